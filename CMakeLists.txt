@@ -1,0 +1,76 @@
+cmake_minimum_required(VERSION 3.25)
+project(hekla VERSION 0.1.0 LANGUAGES CXX)
+
+option(HEKLA_BUILD_TESTS "Build the test program" ${PROJECT_IS_TOP_LEVEL})
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(flatbuffers REQUIRED CONFIG)
+find_package(glslang REQUIRED CONFIG)
+find_package(SPIRV-Tools REQUIRED CONFIG)
+find_package(Threads REQUIRED)
+find_package(Vulkan REQUIRED)
+find_path(VMA_INCLUDE_DIR vk_mem_alloc.h PATH_SUFFIXES vma REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+# Sets `variable` to the C++ sources below the given folders.
+function(hekla_sources variable)
+  list(TRANSFORM ARGN APPEND "/*.cpp")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+set(generated "${PROJECT_BINARY_DIR}/generated")
+add_custom_command(
+  OUTPUT "${generated}/model_generated.h"
+  COMMAND flatbuffers::flatc --cpp --scoped-enums -o "${generated}" "${PROJECT_SOURCE_DIR}/schema/model.fbs"
+  DEPENDS schema/model.fbs)
+file(GLOB shaders CONFIGURE_DEPENDS shaders/*)
+add_custom_command(
+  OUTPUT "${generated}/shaders.inc"
+  COMMAND ${CMAKE_COMMAND} "-DSHADERS=${PROJECT_SOURCE_DIR}/shaders" "-DOUTPUT=${generated}/shaders.inc"
+          -P "${PROJECT_SOURCE_DIR}/cmake/embed_shaders.cmake"
+  DEPENDS ${shaders} cmake/embed_shaders.cmake)
+add_custom_target(hekla_generated DEPENDS "${generated}/model_generated.h" "${generated}/shaders.inc")
+
+# The internal headers, which are included by their path from the root.
+add_library(hekla_internal INTERFACE)
+target_include_directories(hekla_internal INTERFACE . include)
+target_include_directories(hekla_internal SYSTEM INTERFACE "${generated}" "${XXHASH_INCLUDE_DIR}")
+target_link_libraries(hekla_internal INTERFACE Eigen3::Eigen Threads::Threads)
+add_dependencies(hekla_internal hekla_generated)
+
+# Models in memory and on disk. Knows no device.
+hekla_sources(sources backend/base backend/graph)
+add_library(hekla_graph STATIC ${sources})
+target_link_libraries(hekla_graph PRIVATE hekla_internal flatbuffers::flatbuffers)
+
+hekla_sources(sources backend/vulkan)
+add_library(hekla_vulkan STATIC ${sources})
+target_include_directories(hekla_vulkan SYSTEM PRIVATE "${VMA_INCLUDE_DIR}")
+target_compile_definitions(hekla_vulkan PRIVATE VULKAN_HPP_NO_CONSTRUCTORS VULKAN_HPP_NO_SPACESHIP_OPERATOR
+                                                VULKAN_HPP_ENABLE_DYNAMIC_LOADER_TOOL=0)
+target_precompile_headers(hekla_vulkan PRIVATE <vulkan/vulkan_raii.hpp> <filesystem> <format>)
+target_link_libraries(hekla_vulkan PRIVATE hekla_internal hekla_graph Vulkan::Vulkan glslang::glslang
+                                           glslang::glslang-default-resource-limits SPIRV-Tools)
+
+hekla_sources(sources backend/execution backend/plan backend/session ops)
+add_library(hekla STATIC ${sources})
+add_library(hekla::hekla ALIAS hekla)
+target_include_directories(hekla PUBLIC include)
+target_precompile_headers(hekla PRIVATE <Eigen/Core> <algorithm> <filesystem> <format> <functional> <map> <ranges>)
+target_link_libraries(hekla PRIVATE hekla_internal hekla_graph hekla_vulkan)
+
+add_subdirectory(converter)
+add_subdirectory(tools)
+if(HEKLA_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()

@@ -1,0 +1,94 @@
+#include "backend/graph/types.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "backend/base/fail.hpp"
+
+namespace hekla {
+namespace {
+
+struct TypeRow {
+  DataType type;
+  std::string_view name;
+  std::size_t size;
+  char kind;  // As NumPy has it.
+};
+
+constexpr auto type_rows = std::to_array<TypeRow>({
+    {DataType::float32, "float32", 4, 'f'},
+    {DataType::int64, "int64", 8, 'i'},
+    {DataType::float16, "float16", 2, 'f'},
+    {DataType::boolean, "bool", 1, 'b'},
+    {DataType::int32, "int32", 4, 'i'},
+    {DataType::uint8, "uint8", 1, 'u'},
+    {DataType::int8, "int8", 1, 'i'},
+    {DataType::uint16, "uint16", 2, 'u'},
+    {DataType::int16, "int16", 2, 'i'},
+    {DataType::float64, "float64", 8, 'f'},
+    {DataType::uint32, "uint32", 4, 'u'},
+    {DataType::uint64, "uint64", 8, 'u'},
+    {DataType::bfloat16, "bfloat16", 2, 'f'},
+});
+
+const TypeRow& row_of(DataType type) {
+  const auto* const row = std::ranges::find(type_rows, type, &TypeRow::type);
+  if (row == type_rows.end()) fail("{} is not a data type", static_cast<int>(type));
+  return *row;
+}
+
+template <class T, class Spell>
+std::string bracketed(std::span<const T> items, Spell spell) {
+  std::string text;
+  for (const T& item : items) text += (text.empty() ? "" : ", ") + spell(item);
+  return "[" + text + "]";
+}
+
+}  // namespace
+
+std::size_t size_of(DataType type) { return row_of(type).size; }
+std::string_view name_of(DataType type) { return row_of(type).name; }
+bool is_float(DataType type) { return row_of(type).kind == 'f'; }
+bool is_signed_integer(DataType type) { return row_of(type).kind == 'i'; }
+
+std::optional<DataType> data_type_of(std::int64_t onnx_number) {
+  for (const TypeRow& row : type_rows) {
+    if (static_cast<std::int64_t>(row.type) == onnx_number) return row.type;
+  }
+  return std::nullopt;
+}
+
+std::int64_t element_count(std::span<const std::int64_t> shape) {
+  // Empty axes are passed over, so that no stride of an accepted shape can overflow either.
+  constexpr std::int64_t most = std::int64_t{1} << 48;
+  std::int64_t count = 1;
+  bool empty = false;
+  for (const std::int64_t size : shape) {
+    if (size < 0) fail("the shape {} has a negative size", to_string(shape));
+    if (size > most / count) fail("the shape {} has too many elements", to_string(shape));
+    empty = empty || size == 0;
+    count *= std::max<std::int64_t>(size, 1);
+  }
+  return empty ? 0 : count;
+}
+
+std::string to_string(std::span<const std::int64_t> shape) {
+  return bracketed(shape, [](std::int64_t size) { return std::to_string(size); });
+}
+
+std::string to_string(std::span<const Dimension> shape) {
+  return bracketed(shape, [](const Dimension& axis) {
+    if (axis.size >= 0) return std::to_string(axis.size);
+    return axis.name.empty() ? "?" : axis.name;
+  });
+}
+
+Tensor::Tensor(DataType type, Shape shape, std::span<const std::byte> bytes, std::shared_ptr<const void> owner)
+    : type_(type), shape_(std::move(shape)), bytes_(bytes), owner_(std::move(owner)) {
+  const std::size_t needed = static_cast<std::size_t>(element_count(shape_)) * size_of(type);
+  if (bytes.size() != needed) {
+    fail("a {} tensor of shape {} takes {} bytes, not {}", name_of(type), to_string(shape_), needed, bytes.size());
+  }
+}
+
+}  // namespace hekla

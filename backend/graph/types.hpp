@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "hekla/model.hpp"
+#include "hekla/tensor.hpp"
+
+namespace hekla {
+
+/// The type with this ONNX number, if Hekla has it.
+std::optional<DataType> data_type_of(std::int64_t onnx_number);
+
+bool is_float(DataType type);
+bool is_signed_integer(DataType type);
+
+/// The product of the sizes. Throws for a negative size, and for a product that no machine could hold.
+std::int64_t element_count(std::span<const std::int64_t> shape);
+
+/// As in "[1, 3, 224, 224]".
+std::string to_string(std::span<const std::int64_t> shape);
+
+/// As in "[batch, 3, ?, ?]".
+std::string to_string(std::span<const Dimension> shape);
+
+}  // namespace hekla

@@ -1,0 +1,46 @@
+name: hekla
+channels:
+  - conda-forge
+dependencies:
+  # Toolchain. The old sysroot lets the bundle run on glibc 2.28 and later.
+  - gxx_linux-64 14.*
+  - sysroot_linux-64 2.28.*
+  - cmake >=3.25
+  - ninja
+  - ccache
+  - mold
+  - patchelf
+  # Core library
+  - libvulkan-loader 1.4.*
+  - libvulkan-headers 1.4.*
+  - vulkan-memory-allocator 3.3.*
+  - glslang 16.*
+  - spirv-tools
+  - flatbuffers 25.*
+  - eigen 5.*
+  - xxhash
+  # Converter. Later releases of onnx no longer ship the operators' test data.
+  - libonnx 1.22.*
+  - libprotobuf
+  # Command
+  - cli11 2.*
+  - nlohmann_json 3.*
+  - indicators 2.*
+  - libzip 1.*
+  # Tests, and a device for machines without a GPU
+  - catch2 3.*
+  - mesa-lavapipe 26.*
+  - vulkan-validation-layers 1.4.*
+  - python 3.11.*
+  - pip
+  - numpy
+  - onnx 1.22.*
+  - onnxruntime * *cpu*
+  - huggingface_hub
+  - tokenizers
+  - pytest
+  # Lint
+  - clang-format 21.*
+  - clang-tools 21.*
+  - ruff
+  - mypy

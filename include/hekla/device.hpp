@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hekla {
+
+/// The kinds of device, best first.
+enum class DeviceKind : std::uint8_t { discrete_gpu, integrated_gpu, virtual_gpu, cpu, other, reference };
+
+struct DeviceInfo {
+  std::string name;
+  std::string driver;
+  DeviceKind kind = DeviceKind::other;
+  std::uint64_t memory_bytes = 0;
+  bool cooperative_matrices = false;  ///< Whether fp16 products run on matrix units.
+};
+
+/// The machine's Vulkan devices, best first. Throws if it has no Vulkan driver.
+std::vector<DeviceInfo> list_devices();
+
+/// An open device, which any number of sessions may share. Copies refer to the same one.
+class Device {
+ public:
+  /// `selector` is an index into `list_devices()`, a part of a device's name in any case, or "reference" for the CPU
+  /// reference, which needs no Vulkan. Without one, the best device is opened.
+  static Device open(std::string_view selector = {});
+
+  [[nodiscard]] const DeviceInfo& info() const;
+
+ private:
+  friend struct DeviceAccess;
+  struct State;
+  explicit Device(std::shared_ptr<State> state) : state_(std::move(state)) {}
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace hekla

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "hekla/device.hpp"
+#include "hekla/error.hpp"
+#include "hekla/model.hpp"
+#include "hekla/session.hpp"
+#include "hekla/tensor.hpp"

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hekla {
+
+/// An element type, numbered as in ONNX. A boolean takes one byte.
+enum class DataType : std::uint8_t {
+  float32 = 1,
+  uint8 = 2,
+  int8 = 3,
+  uint16 = 4,
+  int16 = 5,
+  int32 = 6,
+  int64 = 7,
+  boolean = 9,
+  float16 = 10,
+  float64 = 11,
+  uint32 = 12,
+  uint64 = 13,
+  bfloat16 = 16,
+};
+
+/// The bytes that one element takes.
+std::size_t size_of(DataType type);
+
+/// The type's name as NumPy spells it.
+std::string_view name_of(DataType type);
+
+using Shape = std::vector<std::int64_t>;
+
+/// A dense, row-major, immutable array in host memory. Copies share their elements.
+class Tensor {
+ public:
+  /// A float32 tensor without elements.
+  Tensor() = default;
+
+  /// Refers to `bytes` without copying them. They must stay valid while `owner` lives or, with no owner, while the
+  /// tensor and its copies do. Throws unless they are exactly the elements of `shape`.
+  Tensor(DataType type, Shape shape, std::span<const std::byte> bytes, std::shared_ptr<const void> owner = {});
+
+  /// Takes over `values`, whose bytes are the elements.
+  template <class T>
+  static Tensor of(DataType type, Shape shape, std::vector<T> values) {
+    const auto owner = std::make_shared<const std::vector<T>>(std::move(values));
+    return {type, std::move(shape), std::as_bytes(std::span(*owner)), owner};
+  }
+
+  [[nodiscard]] DataType type() const { return type_; }
+  [[nodiscard]] const Shape& shape() const { return shape_; }
+  [[nodiscard]] std::span<const std::byte> bytes() const { return bytes_; }
+
+  /// The elements. `T` must be the C++ type that matches `type()`.
+  template <class T>
+  [[nodiscard]] std::span<const T> values() const {
+    return {reinterpret_cast<const T*>(bytes_.data()), bytes_.size() / sizeof(T)};
+  }
+
+ private:
+  DataType type_ = DataType::float32;
+  Shape shape_{0};
+  std::span<const std::byte> bytes_;
+  std::shared_ptr<const void> owner_;
+};
+
+/// A model's inputs or outputs, by name.
+using Tensors = std::map<std::string, Tensor, std::less<>>;
+
+}  // namespace hekla
