@@ -1,6 +1,7 @@
 name: hekla
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   # Toolchain. The old sysroot lets the bundle run on glibc 2.28 and later.
   - gxx_linux-64 14.*
