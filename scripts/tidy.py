@@ -1,0 +1,89 @@
+"""Runs clang-tidy on all cores, skipping each file that has passed with exactly the same inputs."""
+
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+ENVIRONMENT = ROOT / ".env"
+BUILD = ROOT / "build"
+PASSED = BUILD / "tidy"
+
+
+def portable_arguments(command: str) -> list[str]:
+    """A compiler command without its output and without GCC's precompiled header, which clang cannot read."""
+    arguments = []
+    words = iter(shlex.split(command))
+    for word in words:
+        if word in ("-o", "-include"):
+            next(words)
+        elif word not in ("-c", "-Werror", "-Winvalid-pch", "-fpch-preprocess"):
+            arguments.append(word)
+    return arguments
+
+
+def compile_commands() -> dict[Path, list[str]]:
+    entries = json.loads((BUILD / "compile_commands.json").read_text())
+    return {Path(entry["file"]): portable_arguments(entry["command"]) for entry in entries}
+
+
+def included_files(arguments: list[str]) -> list[Path]:
+    """The source and those of its headers that are not the environment's. Empty if it does not preprocess."""
+    rule = subprocess.run([*arguments, "-M"], capture_output=True, text=True, check=False)
+    if rule.returncode != 0:
+        return []
+    paths = (Path(word).resolve() for word in shlex.split(rule.stdout.replace("\\\n", " "))[1:])
+    return [path for path in paths if not path.is_relative_to(ENVIRONMENT)]
+
+
+def fingerprint(arguments: list[str], files: list[Path]) -> str:
+    digest = hashlib.sha256(shlex.join(arguments).encode())
+    digest.update(str((ENVIRONMENT / ".stamp").stat().st_mtime_ns).encode())
+    for path in [ROOT / ".clang-tidy", Path(__file__), *files]:
+        digest.update(hashlib.sha256(path.read_bytes()).digest())
+    return digest.hexdigest()
+
+
+def check(source: Path, arguments: list[str], files: list[Path]) -> bool:
+    record = PASSED / fingerprint(arguments, files)
+    if record.exists():
+        return True
+    with tempfile.TemporaryDirectory() as folder:
+        entry = {"directory": str(BUILD), "file": str(source), "arguments": arguments}
+        Path(folder, "compile_commands.json").write_text(json.dumps([entry]))
+        command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", "-p", folder, str(source)]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        print(result.stdout + result.stderr, end="", flush=True)
+        return False
+    print(f"clang-tidy: {source.relative_to(ROOT)} is clean", flush=True)
+    if files:
+        record.touch()
+    return True
+
+
+def tidy(paths: list[Path]) -> bool:
+    """Checks the given sources, and each given header through a source that includes it."""
+    commands = {source: words for source, words in compile_commands().items() if not source.is_relative_to(BUILD)}
+    sources = [path for path in paths if path in commands]
+    headers = [path for path in paths if path not in commands]
+    PASSED.mkdir(exist_ok=True)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        scanned = list(commands) if headers else sources
+        includes = dict(zip(scanned, pool.map(lambda source: included_files(commands[source]), scanned), strict=True))
+        reached = True
+        for header in headers:
+            users = [source for source in scanned if header in includes[source]]
+            if not users:
+                print(f"clang-tidy: the build does not compile {header.relative_to(ROOT)}", file=sys.stderr)
+                reached = False
+            elif set(users).isdisjoint(sources):
+                sources.append(min(users, key=lambda source: len(includes[source])))
+        results = list(pool.map(lambda source: check(source, commands[source], includes[source]), sources))
+    return reached and all(results)

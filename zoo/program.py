@@ -1,0 +1,60 @@
+"""Drives the `hekla` program."""
+
+import json
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zoo.inputs import Tensors
+
+
+class ProgramError(Exception):
+    """The program failed. The message is what it printed."""
+
+
+@contextmanager
+def input_options(inputs: Tensors) -> Iterator[list[str]]:
+    with tempfile.TemporaryDirectory() as folder:
+        options = []
+        for index, (name, tensor) in enumerate(inputs.items()):
+            path = Path(folder, f"{index}.npy")
+            np.save(path, tensor)
+            options += ["-i", f"{name}={path}"]
+        yield options
+
+
+@dataclass(frozen=True)
+class Program:
+    path: Path
+    device: str | None = None
+
+    def convert(self, model: Path, target: Path) -> Path:
+        self._call("convert", model, "-o", target)
+        return target
+
+    def run(self, model: Path, inputs: Tensors, precision: str) -> Tensors:
+        with tempfile.TemporaryDirectory() as folder:
+            archive = Path(folder, "outputs.npz")
+            self._execute("run", model, inputs, precision, "-o", archive)
+            with np.load(archive) as outputs:
+                return dict(outputs)
+
+    def bench(self, model: Path, inputs: Tensors, precision: str, *options: str) -> dict[str, Any]:
+        return dict(json.loads(self._execute("bench", model, inputs, precision, "--json", *options)))
+
+    def _execute(self, command: str, model: Path, inputs: Tensors, precision: str, *options: str | Path) -> str:
+        device = [] if self.device is None else ["--device", self.device]
+        with input_options(inputs) as files:
+            return self._call(command, model, *files, "--precision", precision, *device, *options)
+
+    def _call(self, *arguments: str | Path) -> str:
+        result = subprocess.run([self.path, *arguments], capture_output=True, text=True, check=False)
+        if result.returncode != 0:
+            raise ProgramError(f"{result.stderr.strip()} (exit status {result.returncode})")
+        return result.stdout
