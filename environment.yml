@@ -40,8 +40,9 @@ dependencies:
   - huggingface_hub
   - tokenizers
   - pytest
-  # Lint
-  - clang-format 21.*
-  - clang-tools 21.*
+  # Lint. From release 22 clang-tidy skips system headers, which makes it three times as fast; it needs clang's own.
+  - clang-format 22.*
+  - clang-tools 22.*
+  - clang-22
   - ruff
   - mypy

@@ -56,7 +56,7 @@ def install_licences(libraries: list[Path], folder: Path) -> None:
 
 
 def owned_by_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-    return entry.replace(uid=0, gid=0, uname="", gname="")
+    return entry.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
 def main() -> None:

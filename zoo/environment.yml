@@ -5,7 +5,7 @@ channels:
 dependencies:
   - python 3.11.*
   - numpy
-  - onnx 1.22.*
+  - onnx
   - onnxruntime * *cpu*
   - huggingface_hub
   # The publishers' export tools. Later releases of PyTorch need a newer onnxscript than conda-forge has.
