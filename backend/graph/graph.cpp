@@ -1,0 +1,88 @@
+#include "backend/graph/graph.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "backend/base/fail.hpp"
+#include "backend/graph/graph_limits.hpp"
+
+namespace hekla {
+namespace {
+
+/// The values that one graph has defined so far. They hide those of the same name in the graphs around it.
+struct Scope {
+  const Scope* outer = nullptr;
+  std::size_t nesting = 0;
+  std::unordered_set<std::string_view> names;
+
+  [[nodiscard]] bool sees(std::string_view name) const {
+    return names.contains(name) || (outer != nullptr && outer->sees(name));
+  }
+
+  void declare(std::string_view role, std::string_view name) {
+    if (name.empty()) fail("an {} has no name", role);
+    if (!names.insert(name).second) fail("{} \"{}\" is defined twice", role, name);
+  }
+};
+
+void verify_graph(const Graph& graph, Scope scope, std::size_t& nodes);
+
+void verify_node(const Node& node, Scope& scope, std::size_t& nodes) {
+  if (node.op.empty()) fail("{} has no operator", describe(node));
+  for (const std::string& input : node.inputs) {
+    if (!input.empty() && !scope.sees(input)) {
+      fail("{} reads \"{}\", which nothing before it defines", describe(node), input);
+    }
+  }
+  for (const auto& [name, attribute] : node.attributes) {
+    const auto* const subgraph = std::get_if<std::shared_ptr<const Graph>>(&attribute);
+    if (subgraph == nullptr) continue;
+    if (*subgraph == nullptr) fail("attribute \"{}\" of {} holds no graph", name, describe(node));
+    verify_graph(**subgraph, {.outer = &scope, .nesting = scope.nesting + 1}, nodes);
+  }
+  for (const std::string& output : node.outputs) {
+    if (!output.empty() && !scope.names.insert(output).second) {
+      fail("{} writes \"{}\", which is already defined", describe(node), output);
+    }
+  }
+}
+
+void verify_graph(const Graph& graph, Scope scope, std::size_t& nodes) {
+  nodes += graph.nodes.size();
+  check_graph_limits(nodes, scope.nesting);
+  for (const auto& [name, tensor] : graph.initializers) scope.declare("initializer", name);
+  for (const TensorInfo& input : graph.inputs) scope.declare("input", input.name);
+  for (const Node& node : graph.nodes) verify_node(node, scope, nodes);
+  for (const TensorInfo& output : graph.outputs) {
+    if (!scope.sees(output.name)) fail("nothing defines the output \"{}\"", output.name);
+  }
+}
+
+}  // namespace
+
+void check_graph_limits(std::size_t nodes, std::size_t nesting) {
+  if (nodes > max_graph_nodes) fail("the model has more than {} nodes", max_graph_nodes);
+  if (nesting > max_graph_nesting) fail("the model's subgraphs are nested more than {} deep", max_graph_nesting);
+}
+
+std::string describe(const Node& node) {
+  const auto output = std::ranges::find_if_not(node.outputs, &std::string::empty);
+  const std::string& name = node.name.empty() && output != node.outputs.end() ? *output : node.name;
+  return std::format("node \"{}\" ({}{}{})", name, node.domain, node.domain.empty() ? "" : ".", node.op);
+}
+
+void verify(const Graph& graph) {
+  if (graph.outputs.empty()) fail("the model has no outputs");
+  std::size_t nodes = 0;
+  verify_graph(graph, {}, nodes);
+}
+
+Model ModelAccess::make(Graph graph) {
+  verify(graph);
+  return Model(std::make_shared<const Graph>(std::move(graph)));
+}
+
+const std::vector<TensorInfo>& Model::inputs() const { return graph_->inputs; }
+const std::vector<TensorInfo>& Model::outputs() const { return graph_->outputs; }
+
+}  // namespace hekla
