@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "backend/base/files.hpp"
+
+namespace hekla {
+
+/// The files in which a model keeps weights. Each is mapped once.
+class ExternalData {
+ public:
+  explicit ExternalData(std::filesystem::path model) : model_(std::move(model)) {}
+
+  /// `size` bytes from `offset` in the file at `location`. Throws if that lies outside the model's folder.
+  MappedFile read(const std::string& location, std::uint64_t offset, std::size_t size);
+
+ private:
+  [[nodiscard]] std::filesystem::path resolve(const std::string& location) const;
+
+  std::filesystem::path model_;
+  std::map<std::string, MappedFile> files_;
+};
+
+}  // namespace hekla

@@ -1,0 +1,186 @@
+#include "converter/graph_reader.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "backend/base/fail.hpp"
+#include "backend/graph/graph_limits.hpp"
+#include "backend/graph/types.hpp"
+#include "converter/node_order.hpp"
+#include "converter/scope.hpp"
+
+namespace hekla {
+namespace {
+
+constexpr std::size_t max_call_depth = 100;
+
+/// Runs `work`, and puts the thing that it reads before the message of any error.
+template <class Work>
+auto reading(std::string_view role, std::string_view name, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    fail("{} \"{}\": {}", role, name, error.what());
+  }
+}
+
+TensorInfo read_declaration(const onnx::ValueInfoProto& stored) {
+  if (stored.type().value_case() == onnx::TypeProto::VALUE_NOT_SET) fail("it declares no type");
+  if (!stored.type().has_tensor_type()) fail("it is a sequence, map or the like, and Hekla takes only dense tensors");
+  const onnx::TypeProto::Tensor& type = stored.type().tensor_type();
+  TensorInfo info{.name = stored.name(), .type = read_data_type(type.elem_type())};
+  if (!type.has_shape()) return info;
+  std::vector<Dimension>& shape = info.shape.emplace();
+  for (const onnx::TensorShapeProto::Dimension& axis : type.shape().dim()) {
+    // Some exporters call every open axis "?", which does not make them equal.
+    shape.push_back({.size = axis.has_dim_value() ? std::max<std::int64_t>(axis.dim_value(), -1) : -1,
+                     .name = axis.dim_param() == "?" ? "" : axis.dim_param()});
+  }
+  return info;
+}
+
+/// A subgraph's inputs and outputs get their types from the node that runs it, so they need not declare any.
+TensorInfo read_inner_declaration(const onnx::ValueInfoProto& stored, const Scope& scope) {
+  TensorInfo info = data_type_of(stored.type().tensor_type().elem_type()) ? read_declaration(stored) : TensorInfo{};
+  info.name = scope.value(stored.name());
+  return info;
+}
+
+Tensor constant_value(const Node& node) {
+  if (node.attributes.size() != 1 || node.outputs.size() != 1) {
+    fail("{} must have one attribute and one output", describe(node));
+  }
+  const auto& [name, value] = *node.attributes.begin();
+  if (const auto* const tensor = std::get_if<Tensor>(&value)) return *tensor;
+  if (const auto* const real = std::get_if<float>(&value)) return Tensor::of(DataType::float32, {}, std::vector{*real});
+  if (const auto* const integer = std::get_if<std::int64_t>(&value)) {
+    return Tensor::of(DataType::int64, {}, std::vector{*integer});
+  }
+  if (const auto* const reals = std::get_if<std::vector<float>>(&value)) {
+    return Tensor::of(DataType::float32, {std::ssize(*reals)}, *reals);
+  }
+  if (const auto* const integers = std::get_if<std::vector<std::int64_t>>(&value)) {
+    return Tensor::of(DataType::int64, {std::ssize(*integers)}, *integers);
+  }
+  fail("{} has a \"{}\", but Hekla's tensors hold only numbers", describe(node), name);
+}
+
+void add_initializer(Graph& graph, const std::string& name, Tensor tensor) {
+  if (!graph.initializers.emplace(name, std::move(tensor)).second) fail("\"{}\" is defined twice", name);
+}
+
+class GraphReader {
+ public:
+  GraphReader(const onnx::ModelProto& model, TensorReader& tensors) : tensors_(&tensors) {
+    for (const onnx::FunctionProto& function : model.functions()) {
+      const FunctionKey key{normal_domain(function.domain()), function.name(), function.overload()};
+      if (!functions_.emplace(key, &function).second) fail("function \"{}\" is defined twice", function.name());
+    }
+  }
+
+  Graph read(const onnx::GraphProto& stored, const Scope& scope) {
+    check_graph_limits(nodes_, nesting_);
+    const auto declaration = [&](std::string_view role, const onnx::ValueInfoProto& value) {
+      if (nesting_ > 0) return read_inner_declaration(value, scope);
+      return reading(role, value.name(), [&] { return read_declaration(value); });
+    };
+    Graph graph;
+    const auto initializer = [&](const std::string& name, const auto& tensor) {
+      add_initializer(graph, scope.value(name), reading("initializer", name, [&] { return tensors_->read(tensor); }));
+    };
+    for (const auto& tensor : stored.initializer()) initializer(tensor.name(), tensor);
+    for (const auto& tensor : stored.sparse_initializer()) initializer(tensor.values().name(), tensor);
+    for (const auto& input : stored.input()) {
+      if (!graph.initializers.contains(scope.value(input.name()))) graph.inputs.push_back(declaration("input", input));
+    }
+    for (const auto& output : stored.output()) graph.outputs.push_back(declaration("output", output));
+    for (const auto& node : stored.node()) add_node(graph, node, scope);
+    sort_nodes(graph.nodes);
+    return graph;
+  }
+
+ private:
+  using FunctionKey = std::tuple<std::string_view, std::string_view, std::string_view>;
+
+  void add_node(Graph& graph, const onnx::NodeProto& stored, const Scope& scope) {
+    check_graph_limits(++nodes_, nesting_);
+    const auto function = functions_.find({normal_domain(stored.domain()), stored.op_type(), stored.overload()});
+    if (function != functions_.end()) {
+      add_call(graph, *function->second, stored, scope);
+      return;
+    }
+    Node node = scope.outline(stored);
+    if (node.version <= 0) fail("the model imports no opset for the domain of {}", describe(node));
+    for (const onnx::AttributeProto& attribute : stored.attribute()) {
+      if (const auto argument = scope.resolve(attribute)) add_attribute(node, attribute.name(), *argument);
+    }
+    if (node.domain.empty() && node.op == "Constant") {
+      Tensor value = constant_value(node);
+      add_initializer(graph, node.outputs[0], std::move(value));
+    } else {
+      graph.nodes.push_back(std::move(node));
+    }
+  }
+
+  void add_call(Graph& graph, const onnx::FunctionProto& function, const onnx::NodeProto& call, const Scope& scope) {
+    if (++call_depth_ > max_call_depth) {
+      fail("function \"{}\" calls itself, or lies more than {} calls deep", function.name(), max_call_depth);
+    }
+    const Scope body = scope.enter(function, call, std::format("{}#{}/", function.name(), ++calls_));
+    for (const onnx::NodeProto& node : function.node()) add_node(graph, node, body);
+    for (int index = 0; index < call.output_size(); ++index) {
+      // The two differ where a function returns one of its inputs, or one value twice.
+      const std::string result = body.value(function.output(index));
+      const std::string output = scope.value(call.output(index));
+      if (output.empty() || output == result) continue;
+      graph.nodes.push_back({.op = "Identity", .version = body.opset(""), .inputs = {result}, .outputs = {output}});
+    }
+    --call_depth_;
+  }
+
+  void add_attribute(Node& node, const std::string& name, Scope::Argument argument) {
+    if (node.attributes.contains(name)) fail("{} has the attribute \"{}\" twice", describe(node), name);
+    if (argument.attribute->type() == onnx::AttributeProto::GRAPH) {
+      const onnx::GraphProto& subgraph = argument.attribute->g();
+      ++nesting_;
+      node.attributes[name] = std::make_shared<const Graph>(read(subgraph, argument.scope->enter(subgraph)));
+      --nesting_;
+      return;
+    }
+    try {
+      node.attributes[name] = read_value(*argument.attribute);
+    } catch (const Error& error) {
+      fail("attribute \"{}\" of {}: {}", name, describe(node), error.what());
+    }
+  }
+
+  Attribute read_value(const onnx::AttributeProto& stored) {
+    using Kind = onnx::AttributeProto;
+    switch (stored.type()) {
+      case Kind::INT: return stored.i();
+      case Kind::FLOAT: return stored.f();
+      case Kind::STRING: return stored.s();
+      case Kind::TENSOR: return tensors_->read(stored.t());
+      case Kind::SPARSE_TENSOR: return tensors_->read(stored.sparse_tensor());
+      case Kind::INTS: return std::vector<std::int64_t>(stored.ints().begin(), stored.ints().end());
+      case Kind::FLOATS: return std::vector<float>(stored.floats().begin(), stored.floats().end());
+      case Kind::STRINGS: return std::vector<std::string>(stored.strings().begin(), stored.strings().end());
+      default: fail("Hekla lacks attributes of the kind {}", Kind::AttributeType_Name(stored.type()));
+    }
+  }
+
+  TensorReader* tensors_;
+  std::map<FunctionKey, const onnx::FunctionProto*> functions_;
+  std::size_t nodes_ = 0;
+  std::size_t calls_ = 0;
+  std::size_t nesting_ = 0;
+  std::size_t call_depth_ = 0;
+};
+
+}  // namespace
+
+Graph read_graph(const onnx::ModelProto& model, TensorReader& tensors) {
+  return GraphReader(model, tensors).read(model.graph(), Scope(model));
+}
+
+}  // namespace hekla

@@ -1,0 +1,42 @@
+#include "hekla/onnx.hpp"
+
+#include <limits>
+
+#include "backend/base/fail.hpp"
+#include "backend/base/files.hpp"
+#include "backend/graph/file_format.hpp"
+#include "converter/graph_reader.hpp"
+
+namespace hekla {
+namespace {
+
+std::shared_ptr<const onnx::ModelProto> parse(std::span<const std::byte> file) {
+  refuse_placeholder(file);
+  if (has_file_magic(file)) fail("the file is a Hekla model, not an ONNX one");
+  if (file.size() > std::numeric_limits<int>::max()) {
+    fail("an ONNX file cannot exceed 2 GiB; export the model with external data");
+  }
+  auto model = std::make_shared<onnx::ModelProto>();
+  // A file that ends between two fields still parses. The opsets come after the graph.
+  if (!model->ParseFromArray(file.data(), static_cast<int>(file.size())) || !model->has_graph() ||
+      model->opset_import().empty()) {
+    fail("the file is cut short, damaged or not an ONNX model");
+  }
+  return model;
+}
+
+}  // namespace
+
+Model load_onnx(const std::filesystem::path& path) {
+  MappedFile file = map_file(path);
+  try {
+    const std::shared_ptr<const onnx::ModelProto> model = parse(file.bytes);
+    file = {};
+    TensorReader tensors(model, path);
+    return ModelAccess::make(read_graph(*model, tensors));
+  } catch (const Error& error) {
+    fail("cannot load \"{}\": {}", path.string(), error.what());
+  }
+}
+
+}  // namespace hekla

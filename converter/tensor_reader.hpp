@@ -1,0 +1,38 @@
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include <memory>
+#include <unordered_map>
+
+#include "converter/external_data.hpp"
+#include "hekla/tensor.hpp"
+
+namespace hekla {
+
+/// The type with this ONNX number. Throws, with ONNX's name for it, if Hekla lacks it.
+DataType read_data_type(std::int32_t number);
+
+/// Turns a model's tensors, however they are stored, into dense ones that are aligned to their element size.
+/// Wherever it can, a result points into the message or the external file, and keeps that alive.
+class TensorReader {
+ public:
+  /// Every message given to `read` must be a part of `model`.
+  TensorReader(std::shared_ptr<const onnx::ModelProto> model, const std::filesystem::path& path)
+      : model_(std::move(model)), external_(path) {}
+
+  Tensor read(const onnx::TensorProto& stored);
+  Tensor read(const onnx::SparseTensorProto& stored);
+
+ private:
+  MappedFile read_bytes(const onnx::TensorProto& stored, DataType type, std::size_t size);
+  MappedFile read_external(const onnx::TensorProto& stored, std::size_t size);
+
+  std::shared_ptr<const onnx::ModelProto> model_;
+  ExternalData external_;
+  std::size_t densified_bytes_ = 0;
+  /// By message, since a function's constants are read again at every call.
+  std::unordered_map<const void*, Tensor> tensors_;
+};
+
+}  // namespace hekla
