@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "hekla/model.hpp"
+
+namespace hekla::tools {
+
+/// Whether the path ends in the lower-case `extension`, in any case.
+bool has_extension(const std::filesystem::path& path, std::string_view extension);
+
+/// Loads a `.hekla` or an ONNX file, whichever it is.
+Model load_model(const std::filesystem::path& path);
+
+}  // namespace hekla::tools

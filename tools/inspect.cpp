@@ -1,0 +1,71 @@
+#include <algorithm>
+#include <format>
+#include <iostream>
+#include <set>
+
+#include "backend/graph/graph.hpp"
+#include "backend/graph/types.hpp"
+#include "tools/file_kinds.hpp"
+#include "tools/phrases.hpp"
+#include "tools/subcommands.hpp"
+
+namespace hekla::tools {
+namespace {
+
+/// What a graph and its subgraphs hold.
+struct Census {
+  std::set<std::pair<std::string, std::int64_t>> opsets;
+  std::map<std::string, std::size_t> operators;
+  std::size_t nodes = 0;
+  std::size_t tensors = 0;
+  std::uint64_t weight_bytes = 0;
+
+  void add(const Tensor& tensor) {
+    ++tensors;
+    weight_bytes += tensor.bytes().size();
+  }
+
+  void add(const Graph& graph) {
+    nodes += graph.nodes.size();
+    for (const auto& [name, tensor] : graph.initializers) add(tensor);
+    for (const Node& node : graph.nodes) {
+      opsets.emplace(node.domain.empty() ? "ai.onnx" : node.domain, node.version);
+      ++operators[node.domain.empty() ? node.op : node.domain + "." + node.op];
+      for (const auto& [name, attribute] : node.attributes) {
+        if (const auto* const tensor = std::get_if<Tensor>(&attribute)) add(*tensor);
+        if (const auto* const subgraph = std::get_if<std::shared_ptr<const Graph>>(&attribute)) add(**subgraph);
+      }
+    }
+  }
+};
+
+void print_declarations(std::string_view title, const std::vector<TensorInfo>& declarations) {
+  std::size_t width = 0;
+  for (const TensorInfo& info : declarations) width = std::max(width, info.name.size());
+  std::cout << title << '\n';
+  for (const TensorInfo& info : declarations) {
+    std::cout << std::format("  {:<{}}  {} {}\n", info.name, width, name_of(info.type),
+                             info.shape ? to_string(*info.shape) : "of any shape");
+  }
+}
+
+}  // namespace
+
+void inspect(const std::filesystem::path& path) {
+  const Model model = load_model(path);
+  Census census;
+  census.add(*ModelAccess::graph(model));
+
+  print_declarations("inputs", model.inputs());
+  print_declarations("outputs", model.outputs());
+  std::cout << "opsets\n";
+  for (const auto& [domain, version] : census.opsets) std::cout << std::format("  {} {}\n", domain, version);
+
+  std::vector<std::pair<std::string, std::size_t>> operators(census.operators.begin(), census.operators.end());
+  std::ranges::stable_sort(operators, std::greater{}, [](const auto& entry) { return entry.second; });
+  std::cout << std::format("operators ({} nodes)\n", census.nodes);
+  for (const auto& [name, count] : operators) std::cout << std::format("  {:>5}  {}\n", count, name);
+  std::cout << std::format("weights\n  {} in {} tensors\n", bytes_phrase(census.weight_bytes), census.tensors);
+}
+
+}  // namespace hekla::tools

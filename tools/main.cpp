@@ -1,0 +1,107 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+
+#include "tools/subcommands.hpp"
+
+namespace hekla::tools {
+namespace {
+
+constexpr int failure_status = 1;
+constexpr int usage_status = 2;
+
+struct Arguments {
+  SessionArguments session;
+  BenchArguments bench;
+  std::filesystem::path output;
+};
+
+CLI::App& add_model_command(CLI::App& app, const std::string& name, const std::string& summary, Arguments& arguments) {
+  CLI::App& command = *app.add_subcommand(name, summary);
+  command.add_option("MODEL", arguments.session.model, "An .onnx or .hekla file")->required()->type_name("");
+  return command;
+}
+
+void add_session_options(CLI::App& command, SessionArguments& arguments) {
+  command.add_option("-i,--input", arguments.inputs, "An input, or an .npz archive of inputs")
+      ->type_name("NAME=FILE.npy");
+  const auto set_precision = [&arguments](const std::string& name) {
+    arguments.precision = name == "fp16" ? Precision::fp16 : Precision::fp32;
+  };
+  command.add_option_function<std::string>("--precision", set_precision, "How to store floats [as the model does]")
+      ->check(CLI::IsMember({"fp32", "fp16"}))
+      ->option_text("fp32|fp16");
+  command.add_option("--device", arguments.device, "One of `hekla devices` [the best]")
+      ->type_name("INDEX|NAME|reference");
+}
+
+void add_subcommands(CLI::App& app, Arguments& arguments) {
+  CLI::App& running = add_model_command(app, "run", "Run a model and write its outputs", arguments);
+  add_session_options(running, arguments.session);
+  running.add_option("-o,--output", arguments.output, "A folder for .npy files, or one archive")
+      ->required()
+      ->type_name("DIR|FILE.npz");
+  running.callback([&] { run(arguments.session, arguments.output); });
+
+  CLI::App& converting = add_model_command(app, "convert", "Write an ONNX model as a .hekla file", arguments);
+  converting.add_option("-o,--output", arguments.output, "The file to write")->required()->type_name("MODEL.hekla");
+  converting.callback([&] { convert(arguments.session.model, arguments.output); });
+
+  CLI::App& benching = add_model_command(app, "bench", "Measure a model's time and memory", arguments);
+  add_session_options(benching, arguments.session);
+  benching.add_option("--shape", arguments.bench.shapes, "The shape of an input to generate")
+      ->type_name("NAME=1x3x224x224");
+  benching.add_option("--runs", arguments.bench.runs, "Timed runs [those that fit in a second, at least 5]")
+      ->check(CLI::Range(1, 100'000'000))
+      ->option_text("N");
+  benching.add_option("--warmup", arguments.bench.warmup_seconds, "Run this long before timing")
+      ->check(CLI::Range(0.0, 86'400.0))
+      ->option_text("SECONDS");
+  benching.add_flag("--json", arguments.bench.json, "Print the report as JSON");
+  benching.callback([&] { bench(arguments.session, arguments.bench); });
+
+  add_model_command(app, "inspect", "Show a model's inputs, outputs, operators and weights", arguments).callback([&] {
+    inspect(arguments.session.model);
+  });
+  app.add_subcommand("devices", "List the devices, best first")->callback(devices);
+}
+
+int report(std::string_view message, int status) {
+  std::cerr << "hekla: " << message << '\n';
+  return status;
+}
+
+int execute(int count, char** words) {
+  Arguments arguments;
+  CLI::App app("Runs neural networks on Vulkan.", "hekla");
+  app.set_version_flag("--version", "hekla " HEKLA_VERSION);
+  // Were one required, CLI11 would report that in place of a misspelt name.
+  app.require_subcommand(0, 1);
+  add_subcommands(app, arguments);
+  try {
+    app.parse(count, words);
+    if (app.get_subcommands().empty()) throw CLI::RequiredError::Subcommand(1);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const std::string command = app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
+    return report(std::string(error.what()) + "; see `hekla " + command + "--help`", usage_status);
+  }
+  return std::cout.flush() ? 0 : report("cannot write to standard output", failure_status);
+}
+
+}  // namespace
+}  // namespace hekla::tools
+
+int main(int count, char** words) {
+  namespace tools = hekla::tools;
+  // Past the limit on file size a write then fails like any other, and is cleaned up.
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+  try {
+    return tools::execute(count, words);
+  } catch (const std::bad_alloc&) {
+    return tools::report("out of host memory", tools::failure_status);
+  } catch (const std::exception& error) {
+    return tools::report(error.what(), tools::failure_status);
+  }
+}

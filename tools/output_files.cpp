@@ -1,0 +1,68 @@
+#include "tools/output_files.hpp"
+
+#include <algorithm>
+#include <format>
+#include <iostream>
+
+#include "tools/file_kinds.hpp"
+#include "tools/npy.hpp"
+#include "tools/npz.hpp"
+#include "tools/staged_folder.hpp"
+
+namespace hekla::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// File systems take 255 bytes, which leaves room for a number and the extension.
+constexpr std::size_t max_stem_bytes = 240;
+
+std::string safe_stem(std::string name) {
+  if (name.size() > max_stem_bytes) {
+    std::size_t end = max_stem_bytes;
+    // Not within a UTF-8 character.
+    while (end > 0 && (static_cast<unsigned char>(name[end]) & 0xC0U) == 0x80U) --end;
+    name.resize(end);
+  }
+  std::ranges::replace_if(name, [](unsigned char letter) { return letter == '/' || letter < ' '; }, '_');
+  // The file would be hidden.
+  if (name.starts_with('.')) name[0] = '_';
+  return name;
+}
+
+/// The output that each file holds, by the file's stem. Outputs whose names are safe choose first, and so keep them.
+std::map<std::string, std::string> assign_stems(const Tensors& outputs) {
+  std::map<std::string, std::string> stems;
+  for (const auto& [name, tensor] : outputs) {
+    if (safe_stem(name) == name) stems.emplace(name, name);
+  }
+  std::map<std::string, int> repeats;
+  for (const auto& [name, tensor] : outputs) {
+    const std::string safe = safe_stem(name);
+    if (safe == name) continue;
+    std::string stem = safe;
+    while (!stems.emplace(stem, name).second) stem = std::format("{}-{}", safe, ++repeats[safe] + 1);
+  }
+  return stems;
+}
+
+}  // namespace
+
+void write_outputs(const fs::path& destination, const Tensors& outputs) {
+  if (has_extension(destination, ".npz")) {
+    StagedFolder folder(destination.parent_path());
+    folder.stage(destination.filename(), [&](const fs::path& path) { write_npz(path, outputs); });
+    folder.commit();
+    return;
+  }
+  StagedFolder folder(destination);
+  std::string notes;
+  for (const auto& [stem, name] : assign_stems(outputs)) {
+    folder.stage(stem + ".npy", [&](const fs::path& path) { write_npy(path, outputs.at(name)); });
+    if (stem != name) notes += std::format("hekla: note: output \"{}\" is in \"{}.npy\"\n", name, stem);
+  }
+  folder.commit();
+  std::cerr << notes;
+}
+
+}  // namespace hekla::tools
