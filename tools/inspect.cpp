@@ -39,6 +39,10 @@ struct Census {
   }
 };
 
+std::string counted(std::size_t count, std::string_view noun) {
+  return std::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 void print_declarations(std::string_view title, const std::vector<TensorInfo>& declarations) {
   std::size_t width = 0;
   for (const TensorInfo& info : declarations) width = std::max(width, info.name.size());
@@ -63,9 +67,10 @@ void inspect(const std::filesystem::path& path) {
 
   std::vector<std::pair<std::string, std::size_t>> operators(census.operators.begin(), census.operators.end());
   std::ranges::stable_sort(operators, std::greater{}, [](const auto& entry) { return entry.second; });
-  std::cout << std::format("operators ({} nodes)\n", census.nodes);
+  std::cout << std::format("operators ({})\n", counted(census.nodes, "node"));
   for (const auto& [name, count] : operators) std::cout << std::format("  {:>5}  {}\n", count, name);
-  std::cout << std::format("weights\n  {} in {} tensors\n", bytes_phrase(census.weight_bytes), census.tensors);
+  std::cout << std::format("weights\n  {} in {}\n", bytes_phrase(census.weight_bytes),
+                           counted(census.tensors, "tensor"));
 }
 
 }  // namespace hekla::tools

@@ -9,6 +9,7 @@ namespace {
 
 constexpr int failure_status = 1;
 constexpr int usage_status = 2;
+constexpr std::string_view message_prefix = "hekla: ";
 
 struct Arguments {
   SessionArguments session;
@@ -67,7 +68,7 @@ void add_subcommands(CLI::App& app, Arguments& arguments) {
 }
 
 int report(std::string_view message, int status) {
-  std::cerr << "hekla: " << message << '\n';
+  std::cerr << message_prefix << message << '\n';
   return status;
 }
 
@@ -85,7 +86,10 @@ int execute(int count, char** words) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
     const std::string command = app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
-    return report(std::string(error.what()) + "; see `hekla " + command + "--help`", usage_status);
+    std::string message = error.what();
+    // CLI11 puts the program's name before some of its messages.
+    if (message.starts_with(message_prefix)) message.erase(0, message_prefix.size());
+    return report(message + "; see `hekla " + command + "--help`", usage_status);
   }
   return std::cout.flush() ? 0 : report("cannot write to standard output", failure_status);
 }
