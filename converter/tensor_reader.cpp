@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "backend/base/fail.hpp"
 #include "backend/graph/types.hpp"
@@ -63,7 +64,7 @@ Tensor densify(const Tensor& values, const Tensor& indices, const Shape& shape) 
   const Shape indexed = flat ? Shape{element_count(shape)} : shape;
   const std::size_t size = size_of(values.type());
   std::vector<std::byte> dense(static_cast<std::size_t>(element_count(shape)) * size);
-  for (std::size_t item = 0; item < static_cast<std::size_t>(count); ++item) {
+  for (std::size_t item = 0; std::cmp_less(item, count); ++item) {
     const auto index = indices.values<std::int64_t>().subspan(item * indexed.size(), indexed.size());
     std::ranges::copy(values.bytes().subspan(item * size, size), &dense[flat_position(index, indexed) * size]);
   }

@@ -105,7 +105,7 @@ Tensor generate(DataType type, const Shape& shape, std::mt19937& random) {
 void generate_missing_inputs(const Model& model, const std::vector<std::string>& shape_arguments, Tensors& inputs) {
   const Shapes shapes = known_shapes(model, shape_arguments, inputs);
   const Symbols symbols = bind_symbols(model, shapes);
-  std::mt19937 random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): every benchmark should see the same values.
+  std::mt19937 random;  // NOLINT(bugprone-random-generator-seed): every benchmark should see the same values.
   for (const TensorInfo& input : model.inputs()) {
     if (inputs.contains(input.name)) continue;
     const Shape shape = shapes.contains(input.name) ? shapes.at(input.name) : declared_shape(input, symbols);

@@ -55,7 +55,7 @@ Tensors read_entries(zip_t* archive) {
 }
 
 zip_buffer_fragment_t fragment(std::span<const std::byte> bytes) {
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): libzip only reads a source that it does not own.
+  // libzip only reads a source that it does not own.
   return {.data = reinterpret_cast<zip_uint8_t*>(const_cast<std::byte*>(bytes.data())), .length = bytes.size()};
 }
 

@@ -58,7 +58,8 @@ void write_outputs(const fs::path& destination, const Tensors& outputs) {
   StagedFolder folder(destination);
   std::string notes;
   for (const auto& [stem, name] : assign_stems(outputs)) {
-    folder.stage(stem + ".npy", [&](const fs::path& path) { write_npy(path, outputs.at(name)); });
+    const Tensor& tensor = outputs.find(name)->second;
+    folder.stage(stem + ".npy", [&](const fs::path& path) { write_npy(path, tensor); });
     if (stem != name) notes += std::format("hekla: note: output \"{}\" is in \"{}.npy\"\n", name, stem);
   }
   folder.commit();
