@@ -1,0 +1,19 @@
+#pragma once
+
+#include <concepts>
+#include <type_traits>
+
+namespace hekla {
+
+/// For a dividend that is not negative.
+template <std::integral T>
+constexpr T divide_up(T dividend, std::type_identity_t<T> divisor) {
+  return (dividend + divisor - 1) / divisor;
+}
+
+template <std::integral T>
+constexpr T round_up(T value, std::type_identity_t<T> multiple) {
+  return divide_up(value, multiple) * multiple;
+}
+
+}  // namespace hekla

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string_view>
+
+namespace hekla {
+
+using Progress = std::function<void(std::string_view task, std::size_t done, std::size_t total)>;
+
+/// Calls `work` with every index below `count`, on all cores, and rethrows the first failure.
+void for_each_in_parallel(std::size_t count, const std::function<void(std::size_t)>& work, std::string_view task = {},
+                          const Progress& progress = {});
+
+}  // namespace hekla

@@ -1,0 +1,45 @@
+#include "backend/vulkan/buffer.hpp"
+
+#include <algorithm>
+
+#include "backend/vulkan/context.hpp"
+
+namespace hekla::vulkan {
+namespace {
+
+VmaAllocationCreateInfo allocation_for(Memory memory) {
+  if (memory == Memory::device) return {.usage = VMA_MEMORY_USAGE_AUTO_PREFER_DEVICE};
+  const bool host = memory == Memory::host;
+  const VmaAllocationCreateFlags access =
+      host ? VMA_ALLOCATION_CREATE_HOST_ACCESS_RANDOM_BIT : VMA_ALLOCATION_CREATE_HOST_ACCESS_SEQUENTIAL_WRITE_BIT;
+  return {.flags = access | VMA_ALLOCATION_CREATE_MAPPED_BIT,
+          .usage = host ? VMA_MEMORY_USAGE_AUTO_PREFER_HOST : VMA_MEMORY_USAGE_AUTO_PREFER_DEVICE,
+          .requiredFlags = VK_MEMORY_PROPERTY_HOST_COHERENT_BIT};
+}
+
+}  // namespace
+
+Buffer::Buffer(const Device& device, std::uint64_t bytes, Memory memory) : context_(device.context()), size_(bytes) {
+  using Usage = vk::BufferUsageFlagBits;
+  const vk::BufferCreateInfo info{.size = std::max(bytes, binding_alignment),
+                                  .usage = memory == Memory::parameters
+                                               ? Usage::eUniformBuffer
+                                               : Usage::eStorageBuffer | Usage::eTransferSrc | Usage::eTransferDst};
+  const VmaAllocationCreateInfo wanted = allocation_for(memory);
+  VmaAllocationInfo made{};
+  const auto result =
+      static_cast<vk::Result>(vmaCreateBuffer(context_->allocator.get(), info, &wanted, &handle_, &allocation_, &made));
+  if (result != vk::Result::eSuccess) {
+    fail("cannot allocate {} MiB on {}, which has {} MiB: {}", (bytes >> 20) + 1, device.info().name,
+         device.info().memory_bytes >> 20, vk::to_string(result));
+  }
+  mapped_ = static_cast<std::byte*>(made.pMappedData);
+}
+
+Buffer::~Buffer() { vmaDestroyBuffer(context_->allocator.get(), handle_, allocation_); }
+
+Range allocate(const Device& device, std::uint64_t bytes, Memory memory) {
+  return {.buffer = std::make_shared<const Buffer>(device, bytes, memory), .offset = 0, .size = bytes};
+}
+
+}  // namespace hekla::vulkan

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace hekla {
+
+/// The size of one cooperative matrix product, of fp16 operands with an fp32 sum.
+struct MatrixShape {
+  std::uint32_t m = 0;
+  std::uint32_t n = 0;
+  std::uint32_t k = 0;
+};
+
+/// What planning may rely on. The defaults are the least that Vulkan 1.1 promises.
+struct Capabilities {
+  std::uint32_t workgroups = 65535;  ///< On each axis.
+  std::uint32_t invocations = 128;
+  std::uint32_t shared_bytes = 16384;
+  std::uint32_t push_constant_bytes = 128;
+  std::uint32_t storage_buffers = 4;
+  std::uint64_t storage_range = std::uint64_t{1} << 27;
+
+  /// A size that a kernel can ask all its subgroups to have, with shuffles; 0 if there is none.
+  std::uint32_t subgroup_size = 0;
+  bool storage8 = false;
+  bool storage16 = false;
+  bool float16 = false;
+  bool int64 = false;
+  std::optional<MatrixShape> matrix;
+
+  /// How many workgroups it takes to occupy the device. A guess, where the driver does not say.
+  std::uint32_t compute_units = 16;
+};
+
+/// Every device can bind a buffer at a multiple of this.
+constexpr std::uint64_t binding_alignment = 256;
+
+}  // namespace hekla

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <vk_mem_alloc.h>
+
+#include <mutex>
+#include <string>
+#include <vulkan/vulkan_raii.hpp>
+
+#include "backend/base/fail.hpp"
+#include "backend/vulkan/device.hpp"
+
+namespace hekla::vulkan {
+
+/// What the validation layers have reported and nobody has been told yet.
+class Findings {
+ public:
+  void add(std::string_view message);
+  void throw_any();
+
+ private:
+  std::mutex mutex_;
+  std::string messages_;
+};
+
+struct Context {
+  bool validate = false;
+  Findings findings;
+  vk::raii::Context loader{vkGetInstanceProcAddr};
+  vk::raii::Instance instance{nullptr};
+  vk::raii::DebugUtilsMessengerEXT messenger{nullptr};
+  vk::raii::PhysicalDevice physical{nullptr};
+  vk::PhysicalDeviceProperties properties;
+  DeviceInfo info;
+  Capabilities capabilities;
+  vk::raii::Device device{nullptr};
+  std::unique_ptr<VmaAllocator_T, decltype(&vmaDestroyAllocator)> allocator{nullptr, vmaDestroyAllocator};
+  std::uint32_t queue_family = 0;
+  std::uint32_t timestamp_bits = 0;
+  vk::raii::Queue queue{nullptr};
+  std::mutex queue_mutex;
+};
+
+/// Runs `work`, and turns a Vulkan failure into an `Error` that says what was being done.
+template <class Work>
+decltype(auto) attempt(std::string_view action, const Work& work) {
+  try {
+    return work();
+  } catch (const vk::DeviceLostError&) {
+    fail("cannot {}: the device was lost, and must be opened again", action);
+  } catch (const vk::Error& error) {
+    fail("cannot {}: {}", action, error.what());
+  }
+}
+
+}  // namespace hekla::vulkan

@@ -1,0 +1,155 @@
+#include "backend/vulkan/device.hpp"
+
+#include <array>
+#include <utility>
+
+#include "backend/vulkan/context.hpp"
+#include "backend/vulkan/survey.hpp"
+
+namespace hekla::vulkan {
+namespace {
+
+constexpr const char* validation_layer = "VK_LAYER_KHRONOS_validation";
+
+VKAPI_ATTR vk::Bool32 VKAPI_CALL note_finding(vk::DebugUtilsMessageSeverityFlagBitsEXT /*severity*/,
+                                              vk::DebugUtilsMessageTypeFlagsEXT /*types*/,
+                                              const vk::DebugUtilsMessengerCallbackDataEXT* data, void* findings) {
+  static_cast<Findings*>(findings)->add(data->pMessage);
+  return vk::False;
+}
+
+void create_instance(Context& context) {
+  const vk::ApplicationInfo application{.pEngineName = "Hekla", .apiVersion = vk::ApiVersion13};
+  vk::InstanceCreateInfo info{.pApplicationInfo = &application};
+  if (!context.validate) {
+    context.instance = context.loader.createInstance(info);
+    return;
+  }
+  const vk::Bool32 on = vk::True;
+  const auto enable = [&](const char* name) {
+    return vk::LayerSettingEXT{.pLayerName = validation_layer,
+                               .pSettingName = name,
+                               .type = vk::LayerSettingTypeEXT::eBool32,
+                               .valueCount = 1,
+                               .pValues = &on};
+  };
+  // Without the second setting, synchronization validation ignores what shaders read and write.
+  const std::array settings{enable("validate_sync"), enable("syncval_shader_accesses_heuristic")};
+  const auto layer = vk::LayerSettingsCreateInfoEXT{}.setSettings(settings);
+  const std::array extensions{vk::EXTDebugUtilsExtensionName, vk::EXTLayerSettingsExtensionName};
+  info.setPNext(&layer).setPEnabledLayerNames(validation_layer).setPEnabledExtensionNames(extensions);
+  context.instance = context.loader.createInstance(info);
+  using Severity = vk::DebugUtilsMessageSeverityFlagBitsEXT;
+  context.messenger =
+      context.instance.createDebugUtilsMessengerEXT({.messageSeverity = Severity::eWarning | Severity::eError,
+                                                     .messageType = vk::DebugUtilsMessageTypeFlagBitsEXT::eValidation,
+                                                     .pfnUserCallback = note_finding,
+                                                     .pUserData = &context.findings});
+}
+
+std::vector<Survey> find_devices(Context& context) {
+  std::vector<Survey> surveys;
+  std::string cause;
+  try {
+    create_instance(context);
+    surveys = survey_devices(context.instance);
+  } catch (const vk::LayerNotPresentError&) {
+    fail("validation was asked for, but {} is not installed", validation_layer);
+  } catch (const vk::Error& error) {
+    cause = std::format(" ({})", error.what());
+  }
+  if (surveys.empty()) {
+    fail("no Vulkan 1.1 device was found{}: install your GPU's Vulkan driver or, with no GPU, Mesa's lavapipe", cause);
+  }
+  return surveys;
+}
+
+std::vector<DeviceInfo> infos_of(std::span<const Survey> surveys) {
+  std::vector<DeviceInfo> infos;
+  for (const Survey& survey : surveys) infos.push_back(survey.info);
+  return infos;
+}
+
+void create_device(Context& context) {
+  const Capabilities& wanted = context.capabilities;
+  const auto flag = [](bool on) { return on ? vk::True : vk::False; };
+  vk::PhysicalDeviceCooperativeMatrixFeaturesKHR matrices{.cooperativeMatrix = vk::True};
+  vk::PhysicalDeviceVulkan13Features features13{.pNext = wanted.matrix ? &matrices : nullptr,
+                                                .subgroupSizeControl = flag(wanted.subgroup_size != 0),
+                                                .computeFullSubgroups = flag(wanted.subgroup_size != 0),
+                                                .maintenance4 = vk::True};
+  vk::PhysicalDeviceVulkan12Features features12{.pNext = &features13,
+                                                .storageBuffer8BitAccess = flag(wanted.storage8),
+                                                .shaderFloat16 = flag(wanted.float16),
+                                                .vulkanMemoryModel = flag(wanted.matrix.has_value())};
+  const auto offered =
+      context.physical.getFeatures2<vk::PhysicalDeviceFeatures2, vk::PhysicalDeviceVulkanMemoryModelFeatures>();
+  // With the memory model on, even an atomic in a kernel without it needs this.
+  features12.vulkanMemoryModelDeviceScope =
+      features12.vulkanMemoryModel &
+      offered.get<vk::PhysicalDeviceVulkanMemoryModelFeatures>().vulkanMemoryModelDeviceScope;
+  vk::PhysicalDeviceVulkan11Features features11{.pNext = &features12,
+                                                .storageBuffer16BitAccess = flag(wanted.storage16)};
+  const vk::PhysicalDeviceFeatures features{.shaderInt64 = flag(wanted.int64)};
+
+  const float priority = 1;
+  const vk::DeviceQueueCreateInfo queue{
+      .queueFamilyIndex = context.queue_family, .queueCount = 1, .pQueuePriorities = &priority};
+  vk::DeviceCreateInfo info{.pNext = context.properties.apiVersion >= vk::ApiVersion13 ? &features11 : nullptr,
+                            .pEnabledFeatures = &features};
+  info.setQueueCreateInfos(queue);
+  const char* const matrix_extension = vk::KHRCooperativeMatrixExtensionName;
+  if (wanted.matrix) info.setPEnabledExtensionNames(matrix_extension);
+  context.device = context.physical.createDevice(info);
+  context.queue = context.device.getQueue(context.queue_family, 0);
+}
+
+void create_allocator(Context& context) {
+  const VmaAllocatorCreateInfo info{.physicalDevice = *context.physical,
+                                    .device = *context.device,
+                                    .preferredLargeHeapBlockSize = VkDeviceSize{32} << 20,
+                                    .instance = *context.instance,
+                                    .vulkanApiVersion = vk::ApiVersion11};
+  VmaAllocator allocator = nullptr;
+  const auto result = static_cast<vk::Result>(vmaCreateAllocator(&info, &allocator));
+  if (result != vk::Result::eSuccess) fail("cannot create a memory allocator: {}", vk::to_string(result));
+  context.allocator.reset(allocator);
+}
+
+}  // namespace
+
+void Findings::add(std::string_view message) {
+  const std::scoped_lock lock(mutex_);
+  messages_.append("\n").append(message);
+}
+
+void Findings::throw_any() {
+  const std::scoped_lock lock(mutex_);
+  if (!messages_.empty()) fail("the validation layers report:{}", std::exchange(messages_, {}));
+}
+
+std::vector<DeviceInfo> list_devices() {
+  Context context;
+  return infos_of(find_devices(context));
+}
+
+Device::Device(const std::function<std::size_t(std::span<const DeviceInfo>)>& choose, bool validate)
+    : context_(std::make_shared<Context>()) {
+  Context& context = *context_;
+  context.validate = validate;
+  const std::vector<Survey> surveys = find_devices(context);
+  const Survey& chosen = surveys.at(choose(infos_of(surveys)));
+  context.physical = chosen.physical;
+  context.properties = chosen.physical.getProperties();
+  context.info = chosen.info;
+  context.capabilities = chosen.capabilities;
+  context.queue_family = chosen.queue_family;
+  context.timestamp_bits = chosen.physical.getQueueFamilyProperties()[chosen.queue_family].timestampValidBits;
+  attempt("open " + chosen.info.name, [&] { create_device(context); });
+  create_allocator(context);
+}
+
+const DeviceInfo& Device::info() const { return context_->info; }
+const Capabilities& Device::capabilities() const { return context_->capabilities; }
+
+}  // namespace hekla::vulkan

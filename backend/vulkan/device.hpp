@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "backend/vulkan/capabilities.hpp"
+#include "hekla/device.hpp"
+
+namespace hekla::vulkan {
+
+/// The handles of an open device. Whatever is made on it shares it, so objects may be destroyed in any order.
+struct Context;
+
+/// The devices that can compute, best first.
+std::vector<DeviceInfo> list_devices();
+
+class Device {
+ public:
+  /// Opens the device that `choose` picks from `list_devices()`. With `validate`, every shader goes through
+  /// SPIRV-Tools, and a finding of the validation layers (synchronization too) fails the next submission.
+  Device(const std::function<std::size_t(std::span<const DeviceInfo>)>& choose, bool validate);
+
+  [[nodiscard]] const DeviceInfo& info() const;
+  [[nodiscard]] const Capabilities& capabilities() const;
+  [[nodiscard]] const std::shared_ptr<Context>& context() const { return context_; }
+
+ private:
+  std::shared_ptr<Context> context_;
+};
+
+}  // namespace hekla::vulkan

@@ -1,0 +1,128 @@
+#include "backend/vulkan/survey.hpp"
+
+#include <algorithm>
+
+namespace hekla::vulkan {
+namespace {
+
+template <class Properties>
+Properties properties_of(const vk::raii::PhysicalDevice& physical) {
+  return physical.getProperties2<vk::PhysicalDeviceProperties2, Properties>().template get<Properties>();
+}
+
+template <class Features>
+Features features_of(const vk::raii::PhysicalDevice& physical) {
+  return physical.getFeatures2<vk::PhysicalDeviceFeatures2, Features>().template get<Features>();
+}
+
+bool has_extension(const vk::raii::PhysicalDevice& physical, std::string_view name) {
+  return std::ranges::any_of(physical.enumerateDeviceExtensionProperties(),
+                             [&](const auto& extension) { return name == extension.extensionName.data(); });
+}
+
+DeviceKind kind_of(vk::PhysicalDeviceType type) {
+  switch (type) {
+    case vk::PhysicalDeviceType::eDiscreteGpu: return DeviceKind::discrete_gpu;
+    case vk::PhysicalDeviceType::eIntegratedGpu: return DeviceKind::integrated_gpu;
+    case vk::PhysicalDeviceType::eVirtualGpu: return DeviceKind::virtual_gpu;
+    case vk::PhysicalDeviceType::eCpu: return DeviceKind::cpu;
+    default: return DeviceKind::other;
+  }
+}
+
+std::uint32_t fixed_subgroup_size(const vk::raii::PhysicalDevice& physical) {
+  const auto features = features_of<vk::PhysicalDeviceVulkan13Features>(physical);
+  const auto control = properties_of<vk::PhysicalDeviceVulkan13Properties>(physical);
+  const auto subgroups = properties_of<vk::PhysicalDeviceSubgroupProperties>(physical);
+  const bool usable = features.subgroupSizeControl == vk::True && features.computeFullSubgroups == vk::True &&
+                      (control.requiredSubgroupSizeStages & vk::ShaderStageFlagBits::eCompute) &&
+                      (subgroups.supportedOperations & vk::SubgroupFeatureFlagBits::eShuffle);
+  return usable ? subgroups.subgroupSize : 0;
+}
+
+std::optional<MatrixShape> largest_matrix(const vk::raii::PhysicalDevice& physical) {
+  if (!has_extension(physical, vk::KHRCooperativeMatrixExtensionName) ||
+      features_of<vk::PhysicalDeviceCooperativeMatrixFeaturesKHR>(physical).cooperativeMatrix == vk::False ||
+      features_of<vk::PhysicalDeviceVulkan12Features>(physical).vulkanMemoryModel == vk::False) {
+    return std::nullopt;
+  }
+  // The product kernel's tiles are made of powers of two from 8 to 16.
+  const auto fits = [](std::uint32_t size) { return size == 8 || size == 16; };
+  std::optional<MatrixShape> best;
+  for (const auto& offer : physical.getCooperativeMatrixPropertiesKHR()) {
+    const bool halves = offer.AType == vk::ComponentTypeKHR::eFloat16 && offer.BType == offer.AType;
+    const bool floats = offer.CType == vk::ComponentTypeKHR::eFloat32 && offer.ResultType == offer.CType;
+    if (!halves || !floats || offer.scope != vk::ScopeKHR::eSubgroup) continue;
+    if (!fits(offer.MSize) || !fits(offer.NSize) || !fits(offer.KSize)) continue;
+    if (!best || offer.MSize * offer.NSize * offer.KSize > best->m * best->n * best->k) {
+      best = MatrixShape{.m = offer.MSize, .n = offer.NSize, .k = offer.KSize};
+    }
+  }
+  return best;
+}
+
+Capabilities capabilities_of(const vk::raii::PhysicalDevice& physical) {
+  const vk::PhysicalDeviceProperties properties = physical.getProperties();
+  const vk::PhysicalDeviceLimits& limits = properties.limits;
+  Capabilities offered{
+      .workgroups = std::ranges::min(limits.maxComputeWorkGroupCount),
+      .invocations = std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]),
+      .shared_bytes = limits.maxComputeSharedMemorySize,
+      .push_constant_bytes = limits.maxPushConstantsSize,
+      .storage_buffers = limits.maxPerStageDescriptorStorageBuffers,
+      .storage_range = limits.maxStorageBufferRange,
+      .int64 = physical.getFeatures().shaderInt64 == vk::True,
+  };
+  if (properties.deviceType == vk::PhysicalDeviceType::eCpu) offered.compute_units = 4;
+  if (has_extension(physical, vk::NVShaderSmBuiltinsExtensionName)) {
+    offered.compute_units = properties_of<vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV>(physical).shaderSMCount;
+  }
+  if (properties.apiVersion < vk::ApiVersion13) return offered;
+
+  const auto features = features_of<vk::PhysicalDeviceVulkan12Features>(physical);
+  offered.storage8 = features.storageBuffer8BitAccess == vk::True;
+  offered.storage16 = features_of<vk::PhysicalDeviceVulkan11Features>(physical).storageBuffer16BitAccess == vk::True;
+  offered.float16 = features.shaderFloat16 == vk::True;
+  offered.subgroup_size = fixed_subgroup_size(physical);
+  if (offered.float16 && offered.subgroup_size != 0) offered.matrix = largest_matrix(physical);
+  return offered;
+}
+
+DeviceInfo info_of(const vk::raii::PhysicalDevice& physical, const Capabilities& capabilities) {
+  const vk::PhysicalDeviceProperties properties = physical.getProperties();
+  DeviceInfo info{.name = properties.deviceName,
+                  .driver = std::to_string(properties.driverVersion),
+                  .kind = kind_of(properties.deviceType),
+                  .cooperative_matrices = capabilities.matrix.has_value()};
+  if (properties.apiVersion >= vk::ApiVersion12) {
+    const auto driver = properties_of<vk::PhysicalDeviceDriverProperties>(physical);
+    info.driver = std::string(driver.driverName) + " " + std::string(driver.driverInfo);
+  }
+  const vk::PhysicalDeviceMemoryProperties memory = physical.getMemoryProperties();
+  for (const vk::MemoryHeap& heap : std::span(memory.memoryHeaps).first(memory.memoryHeapCount)) {
+    if (heap.flags & vk::MemoryHeapFlagBits::eDeviceLocal) info.memory_bytes = std::max(info.memory_bytes, heap.size);
+  }
+  return info;
+}
+
+}  // namespace
+
+std::vector<Survey> survey_devices(const vk::raii::Instance& instance) {
+  std::vector<Survey> surveys;
+  for (const vk::raii::PhysicalDevice& physical : instance.enumeratePhysicalDevices()) {
+    const auto families = physical.getQueueFamilyProperties();
+    const auto family = std::ranges::find_if(families, [](const auto& queues) {
+      return static_cast<bool>(queues.queueFlags & vk::QueueFlagBits::eCompute);
+    });
+    if (physical.getProperties().apiVersion < vk::ApiVersion11 || family == families.end()) continue;
+    const Capabilities capabilities = capabilities_of(physical);
+    surveys.push_back({.physical = physical,
+                       .info = info_of(physical, capabilities),
+                       .capabilities = capabilities,
+                       .queue_family = static_cast<std::uint32_t>(family - families.begin())});
+  }
+  std::ranges::stable_sort(surveys, {}, [](const Survey& survey) { return survey.info.kind; });
+  return surveys;
+}
+
+}  // namespace hekla::vulkan
