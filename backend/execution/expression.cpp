@@ -1,0 +1,51 @@
+#include "backend/execution/expression.hpp"
+
+#include <algorithm>
+#include <format>
+
+namespace hekla {
+
+std::string_view name_of(Function function) {
+#define HEKLA_NAME(name) #name,
+  static constexpr std::array names{HEKLA_FUNCTIONS(HEKLA_NAME)};
+#undef HEKLA_NAME
+  return names.at(static_cast<std::size_t>(function));
+}
+
+std::size_t Expression::add(Term term) {
+  terms.push_back(std::move(term));
+  return terms.size() - 1;
+}
+
+std::size_t Expression::read(const Value& operand) {
+  const auto known = std::ranges::find_if(operands, [&](const Value& other) { return same_elements(other, operand); });
+  const auto index = static_cast<std::size_t>(known - operands.begin());
+  if (index == operands.size()) operands.push_back(operand);
+  return add({.function = Function::operand, .type = operand.type, .operand = index});
+}
+
+void Expression::append(const Expression& other, TensorId tensor, std::size_t replacement) {
+  std::vector<std::size_t> places;
+  for (Term term : other.terms) {
+    if (term.function == Function::operand) {
+      const Value& operand = other.operands[term.operand];
+      places.push_back(operand.tensor == tensor ? replacement : read(operand));
+    } else {
+      for (std::size_t& argument : term.arguments) argument = places[argument];
+      places.push_back(add(std::move(term)));
+    }
+  }
+}
+
+std::string Expression::signature() const {
+  std::string text;
+  for (const Term& term : terms) {
+    text += std::format("{} {} {} {} {}", name_of(term.function), name_of(term.type), term.operand, term.real,
+                        term.integer);
+    for (const std::size_t argument : term.arguments) text += std::format(" {}", argument);
+    text += ";";
+  }
+  return text;
+}
+
+}  // namespace hekla

@@ -1,0 +1,93 @@
+#include "backend/execution/glsl.hpp"
+
+#include <bit>
+#include <format>
+
+namespace hekla {
+namespace {
+
+std::string glsl_offset(const std::string& coordinate, std::span<const Run> runs, Parameters& parameters) {
+  std::string text;
+  std::int64_t inner = 1;
+  for (std::size_t run = runs.size(); run-- > 0; inner *= runs[run].size) {
+    if (runs[run].stride == 0) continue;
+    text += " + " + coordinate;
+    if (inner != 1) text += " / " + parameters.add(inner);
+    if (run != 0) text += " % " + parameters.add(runs[run].size);
+    if (runs[run].stride != 1) text += " * " + parameters.add(runs[run].stride);
+  }
+  return text;
+}
+
+std::string glsl_literal(const Term& term, Parameters& parameters) {
+  if (is_float(term.type)) return parameters.add_real(term.real);
+  const std::string low = parameters.add(term.integer);
+  if (size_of(term.type) < 8) return low;
+  return std::format("decode_uint64(uvec2({}, {}))", low, parameters.add(term.integer >> 32));
+}
+
+std::string glsl_term(const Term& term, Parameters& parameters) {
+  if (term.function == Function::result) return "result";
+  if (term.function == Function::operand) return std::format("x{}", term.operand);
+  if (term.function == Function::literal) return glsl_literal(term, parameters);
+  std::string arguments;
+  for (const std::size_t argument : term.arguments) {
+    arguments += std::format("{}t{}", arguments.empty() ? "" : ", ", argument);
+  }
+  return term.function == Function::cast ? arguments : std::format("apply_{}({})", name_of(term.function), arguments);
+}
+
+}  // namespace
+
+std::string Parameters::add(std::int64_t value) {
+  const std::size_t index = words_.size();
+  words_.push_back(static_cast<std::uint32_t>(value));
+  return std::format("parameters[{}].{}", index / 4, "xyzw"[index % 4]);
+}
+
+std::string Parameters::add_real(double value) {
+  return std::format("uintBitsToFloat({})", add(std::bit_cast<std::uint32_t>(static_cast<float>(value))));
+}
+
+std::string_view glsl_type(DataType type) {
+  if (is_float(type)) return "float";
+  if (type == DataType::int64) return "int64_t";
+  if (type == DataType::uint64) return "uint64_t";
+  return type == DataType::uint32 ? "uint" : "int";
+}
+
+std::string glsl_index(const Value& x, std::span<const std::int64_t> extents, Parameters& parameters) {
+  std::string text = parameters.add(x.offset);
+  if (const auto axes = runs_by_axis(x, extents)) {
+    for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+      text += glsl_offset(std::format("c{}", axis), (*axes)[axis], parameters);
+    }
+    return text;
+  }
+  std::string position = "c0";
+  for (std::size_t axis = 1; axis < extents.size(); ++axis) {
+    position = std::format("({} * {} + c{})", position, parameters.add(extents[axis]), axis);
+  }
+  return text + glsl_offset(position, runs_of(x), parameters);
+}
+
+std::string glsl_epilogue(const Expression& expression, DataType result, Parameters& parameters) {
+  const DataType type = expression.terms.empty() ? result : expression.terms.back().type;
+  std::string text = std::format("{} epilogue({} result", glsl_type(type), glsl_type(result));
+  for (std::size_t index = 0; index < expression.operands.size(); ++index) {
+    text += std::format(", {} x{}", glsl_type(expression.operands[index].type), index);
+  }
+  text += ") {\n";
+  std::string last = "result";
+  for (std::size_t index = 0; index < expression.terms.size(); ++index) {
+    const Term& term = expression.terms[index];
+    // Narrow integers wrap at every step. Narrow floats are rounded only where the model asks for it.
+    const bool narrowed = !is_float(term.type) || term.function == Function::cast;
+    last = std::format("t{}", index);
+    text += std::format("  const {} {} = as_{}({});\n", glsl_type(term.type), last,
+                        narrowed ? name_of(term.type) : "float32", glsl_term(term, parameters));
+  }
+  return text + std::format("  return {};\n}}\n", last);
+}
+
+}  // namespace hekla

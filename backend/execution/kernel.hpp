@@ -1,0 +1,86 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "backend/execution/device_tensor.hpp"
+#include "backend/execution/glsl.hpp"
+#include "backend/execution/primitive.hpp"
+#include "backend/vulkan/pipelines.hpp"
+
+namespace hekla {
+
+/// One storage buffer of a dispatch.
+struct Binding {
+  TensorId tensor = 0;
+  std::uint32_t page = 0;
+  bool read = false;
+  bool written = false;
+};
+
+/// A composed kernel with all that running it takes, except addresses.
+struct Dispatch {
+  vulkan::Shader shader;
+  std::vector<Binding> bindings;
+  std::vector<std::uint32_t> parameters;
+  std::array<std::uint32_t, 3> workgroups{};
+  std::string label;
+  std::vector<const Node*> sources;
+};
+
+/// A file of `shaders/` whose holes are being filled.
+///
+/// An operand is a value seen as an array of the given `extents`, so a kernel's coordinates need not be the value's
+/// axes. It is accessed `lanes` elements at a time along the last coordinate, whose extent `lanes` must divide.
+class Kernel {
+ public:
+  Kernel(std::string_view file, const std::vector<DeviceTensor>& tensors, const Capabilities& capabilities)
+      : file_(file), tensors_(tensors), capabilities_(capabilities) {}
+
+  /// Compiles a constant in. Only for structure: each new value costs a pipeline.
+  void define(std::string_view name, std::string_view text);
+  void define(std::string_view name, std::int64_t value) { define(name, std::to_string(value)); }
+  void define_flag(std::string_view name, bool on) { define(name, on ? "1" : "0"); }
+
+  /// Passes a number at run time, which the kernel reads as the uint, the float or the ivec3 `name`.
+  void pass(std::string_view name, std::int64_t value) { define(name, parameters_.add(value)); }
+  void pass_real(std::string_view name, double value) { define(name, parameters_.add_real(value)); }
+  /// Fewer than three values are the last components, and the constant `filler` makes up the rest.
+  void pass(std::string_view name, std::span<const std::int64_t> values, std::int64_t filler);
+
+  /// Gives the kernel `T[lanes] name(coordinates…)`: see shaders/load.glsl.
+  void read(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes = 1);
+  /// Gives the kernel `name_store(coordinates…, T[lanes])`: see shaders/store.glsl.
+  void write(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes = 1);
+  /// Gives the kernel `store_result(coordinates…, T[lanes])`, which applies the epilogue and writes the first output.
+  void result(const Operation& operation, const Shape& extents, std::int64_t lanes = 1);
+
+  /// Makes this run after the earlier writes to `x`, where it overwrites them.
+  void follow(const Value& x) { bindings_[bind(x.tensor)].read = true; }
+
+  /// Asks for subgroups of `Capabilities::subgroup_size`, which must divide the number of threads.
+  void use_subgroups();
+
+  Dispatch finish(std::int64_t threads, std::int64_t workgroups) &&;
+
+ private:
+  /// The first of a tensor's bindings.
+  std::size_t bind(TensorId tensor);
+  void add_operand(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes, bool written);
+  void note_type(DataType type);
+
+  std::string_view file_;
+  const std::vector<DeviceTensor>& tensors_;
+  const Capabilities& capabilities_;
+  std::string defines_;
+  std::string functions_;
+  Parameters parameters_;
+  std::vector<Binding> bindings_;
+  bool subgroups_ = false;
+  bool int64_ = false;
+};
+
+/// The greatest power of two up to `most` that divides `extent`.
+std::int64_t lanes_for(std::int64_t extent, std::int64_t most);
+
+}  // namespace hekla

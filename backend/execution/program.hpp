@@ -1,0 +1,88 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+
+#include "backend/base/digest.hpp"
+#include "backend/execution/primitive.hpp"
+
+namespace hekla {
+
+/// What a program knows about one of its tensors.
+struct Slot {
+  DataType type = DataType::float32;
+  std::int64_t count = 0;
+  /// The operations that write it, each its own elements.
+  std::vector<std::size_t> producers;
+  /// Its elements, if they are given or have been worked out.
+  std::optional<Tensor> data;
+  /// It depends on no input, so the host can work it out.
+  bool constant = false;
+  /// It is constant and worth keeping: the device gets it as a weight, and does not compute it.
+  bool folded = false;
+  /// `data` belongs to the model, so its address identifies it.
+  bool in_model = false;
+  /// It stays in fp32 under any precision.
+  bool wide = false;
+  /// It may hold a constant beyond the range of fp16, as the masks of attention do.
+  bool huge = false;
+  /// How many stored elements its producers read.
+  std::int64_t source_count = 0;
+};
+
+/// Up to this many elements, a constant is too small for its storage to matter.
+constexpr std::int64_t small_constant = 16384;
+
+/// A model lowered for one set of input shapes: operations on tensors, each element written once.
+class Program {
+ public:
+  Value add_input(DataType type, const Shape& shape);
+  Value add_constant(const Tensor& tensor, bool in_model = false);
+  /// A tensor for operations to write. All of them are added before any that reads it.
+  Value add_tensor(DataType type, const Shape& shape);
+  void add(Operation operation);
+
+  [[nodiscard]] std::size_t tensor_count() const { return slots_.size(); }
+  [[nodiscard]] const Slot& slot(TensorId tensor) const { return slots_[tensor]; }
+  [[nodiscard]] Slot& slot(TensorId tensor) { return slots_[tensor]; }
+  /// A pass may change an operation into any that writes the same elements.
+  [[nodiscard]] Operation& operation(std::size_t index) { return operations_[index]; }
+  [[nodiscard]] const Operation& operation(std::size_t index) const { return operations_[index]; }
+
+  /// Whether `x` shows all of its tensor, in the order of memory.
+  [[nodiscard]] bool is_whole(const Value& x) const;
+  /// The device's operation that alone writes the tensor of `x`, as its only output and in the order of memory.
+  [[nodiscard]] const Operation* producer(const Value& x) const;
+
+  /// The operations that the device must run to make the outputs, each after those that it needs.
+  [[nodiscard]] std::vector<std::size_t> live_operations() const;
+  /// For each tensor, how often live operations read it and how often it is an output.
+  [[nodiscard]] std::vector<int> use_counts() const;
+
+  /// Works out constant values with the reference. Safe to call from several threads.
+  [[nodiscard]] std::vector<Tensor> evaluate(std::span<const Value> values) const;
+  /// The elements of `x` while lowering. Unless it is constant, `ask` supplies them.
+  Tensor value_of(const Value& x);
+  /// Equal for constant tensors that are made the same way, in any program of the same model.
+  [[nodiscard]] Digest identity(TensorId tensor) const;
+
+  std::vector<Value> inputs;
+  std::vector<Value> outputs;
+  std::function<Tensor(const Value&)> ask;
+  /// The node being lowered, which new operations name as their source.
+  const Node* source = nullptr;
+  /// Whether new tensors are wide.
+  bool widen = false;
+
+ private:
+  /// The operations behind `roots` in an order in which they can run, looking past no tensor that is `given`.
+  [[nodiscard]] std::vector<std::size_t> ancestors(std::span<const Value> roots,
+                                                   const std::function<bool(const Slot&)>& given) const;
+
+  // Deques, so that passes can hold references while they add.
+  std::deque<Slot> slots_;
+  std::deque<Operation> operations_;
+};
+
+}  // namespace hekla

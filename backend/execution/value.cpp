@@ -1,0 +1,183 @@
+#include "backend/execution/value.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "backend/base/fail.hpp"
+
+namespace hekla {
+
+std::int64_t normal_axis(std::int64_t index, std::int64_t rank) {
+  if (index < -rank || index >= rank) fail("there is no axis {} among {} axes", index, rank);
+  return index < 0 ? index + rank : index;
+}
+
+std::int64_t Value::axis(std::int64_t index) const { return normal_axis(index, rank()); }
+
+std::int64_t Value::count(std::int64_t first, std::int64_t last) const {
+  return element_count(std::span(shape).subspan(first, last - first));
+}
+
+Value dense_view(TensorId tensor, DataType type, const Shape& shape) {
+  element_count(shape);
+  Value x{.tensor = tensor, .type = type, .shape = shape, .strides = Shape(shape.size())};
+  std::exclusive_scan(shape.rbegin(), shape.rend(), x.strides.rbegin(), std::int64_t{1}, std::multiplies());
+  return x;
+}
+
+Value permute(const Value& x, const Shape& order) {
+  std::vector<bool> seen(x.shape.size());
+  if (order.size() != seen.size()) fail("{} is not an order of {} axes", to_string(order), x.rank());
+  Value y = x;
+  for (std::size_t index = 0; index < order.size(); ++index) {
+    const std::int64_t axis = x.axis(order[index]);
+    if (seen[axis]) fail("{} names an axis twice", to_string(order));
+    seen[axis] = true;
+    y.shape[index] = x.shape[axis];
+    y.strides[index] = x.strides[axis];
+  }
+  return y;
+}
+
+Value unpermute(const Value& x, const Shape& order) {
+  Shape inverse(order.size());
+  for (std::int64_t index = 0; index < std::ssize(order); ++index) inverse[order[index]] = index;
+  return permute(x, inverse);
+}
+
+Value move_axis(const Value& x, std::int64_t from, std::int64_t to) {
+  Shape order(x.shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  order.erase(order.begin() + x.axis(from));
+  order.insert(order.begin() + x.axis(to), x.axis(from));
+  return permute(x, order);
+}
+
+Value slice(const Value& x, std::int64_t axis, std::int64_t start, std::int64_t count, std::int64_t step) {
+  axis = x.axis(axis);
+  const auto inside = [&](std::int64_t position) { return position >= 0 && position < x.shape[axis]; };
+  if (count < 0 || (count > 0 && (!inside(start) || count > x.shape[axis] || !inside(start + (count - 1) * step)))) {
+    fail("axis {} of {} has no {} elements from {} on", axis, to_string(x.shape), count, start);
+  }
+  Value y = x;
+  y.shape[axis] = count;
+  if (count > 0) y.offset += start * x.strides[axis];
+  if (count > 1) y.strides[axis] *= step;
+  return y;
+}
+
+Value unsqueeze(const Value& x, std::int64_t axis) {
+  axis = normal_axis(axis, x.rank() + 1);
+  Value y = x;
+  y.shape.insert(y.shape.begin() + axis, 1);
+  y.strides.insert(y.strides.begin() + axis, 0);
+  return y;
+}
+
+Value pick(const Value& x, std::int64_t axis, std::int64_t position) {
+  Value y = slice(x, axis, position, 1);
+  y.shape.erase(y.shape.begin() + x.axis(axis));
+  y.strides.erase(y.strides.begin() + x.axis(axis));
+  return y;
+}
+
+Value broadcast(const Value& x, const Shape& shape) {
+  element_count(shape);
+  const std::int64_t added = std::ssize(shape) - x.rank();
+  Value y{.tensor = x.tensor, .type = x.type, .shape = shape, .strides = Shape(shape.size()), .offset = x.offset};
+  for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (added < 0 || (x.shape[axis] != 1 && x.shape[axis] != shape[added + axis])) {
+      fail("the shape {} does not broadcast to {}", to_string(x.shape), to_string(shape));
+    }
+    if (x.shape[axis] != 1) y.strides[added + axis] = x.strides[axis];
+  }
+  return y;
+}
+
+Value unbroadcast(const Value& x) {
+  Value y = x;
+  for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (x.strides[axis] == 0) y.shape[axis] = std::min<std::int64_t>(x.shape[axis], 1);
+  }
+  return y;
+}
+
+std::optional<Value> reshape_view(const Value& x, const Shape& shape) {
+  if (element_count(shape) != x.count()) fail("cannot reshape {} to {}", to_string(x.shape), to_string(shape));
+  const auto axes = runs_by_axis(x, shape);
+  if (!axes) return std::nullopt;
+  Value y{.tensor = x.tensor, .type = x.type, .shape = shape, .strides = {}, .offset = x.offset};
+  for (const std::vector<Run>& runs : *axes) {
+    if (runs.size() > 1) return std::nullopt;
+    y.strides.push_back(runs.empty() ? 0 : runs[0].stride);
+  }
+  return y;
+}
+
+Shape broadcast_shape(const Shape& a, const Shape& b) {
+  Shape result = a.size() >= b.size() ? a : b;
+  const Shape& shorter = a.size() >= b.size() ? b : a;
+  for (std::size_t back = 1; back <= shorter.size(); ++back) {
+    std::int64_t& size = result[result.size() - back];
+    const std::int64_t other = shorter[shorter.size() - back];
+    if (size != other && size != 1 && other != 1) {
+      fail("the shapes {} and {} do not broadcast together", to_string(a), to_string(b));
+    }
+    if (size == 1) size = other;
+  }
+  return result;
+}
+
+Shape memory_order(const Value& x) {
+  Shape order(x.shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  Shape places = order;
+  std::erase_if(places, [&](std::int64_t axis) { return x.shape[axis] == 1 || x.strides[axis] == 0; });
+  Shape sorted = places;
+  std::ranges::stable_sort(sorted, std::greater(), [&](std::int64_t axis) { return std::abs(x.strides[axis]); });
+  for (std::size_t index = 0; index < places.size(); ++index) order[places[index]] = sorted[index];
+  return order;
+}
+
+std::vector<Run> runs_of(const Value& x) {
+  std::vector<Run> runs;
+  if (x.count() == 0) return runs;
+  for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
+    const Run run{.size = x.shape[axis], .stride = x.strides[axis]};
+    if (run.size == 1) continue;
+    if (!runs.empty() && runs.back().stride == run.size * run.stride) {
+      runs.back() = {.size = runs.back().size * run.size, .stride = run.stride};
+    } else {
+      runs.push_back(run);
+    }
+  }
+  return runs;
+}
+
+std::optional<std::vector<std::vector<Run>>> runs_by_axis(const Value& x, std::span<const std::int64_t> sizes) {
+  std::vector<Run> runs = runs_of(x);
+  std::vector<std::vector<Run>> axes(sizes.size());
+  for (std::size_t axis = sizes.size(); axis-- > 0 && !runs.empty();) {
+    for (std::int64_t wanted = sizes[axis]; wanted > 1 && !runs.empty();) {
+      Run& run = runs.back();
+      const std::int64_t taken = std::min(wanted, run.size);
+      if (wanted % taken != 0 || run.size % taken != 0) return std::nullopt;
+      axes[axis].insert(axes[axis].begin(), {.size = taken, .stride = run.stride});
+      wanted /= taken;
+      run = {.size = run.size / taken, .stride = run.stride * taken};
+      if (run.size == 1) runs.pop_back();
+    }
+  }
+  return axes;
+}
+
+bool is_contiguous(const Value& x) {
+  const std::vector<Run> runs = runs_of(x);
+  return runs.empty() || (runs.size() == 1 && runs[0].stride == 1);
+}
+
+bool same_elements(const Value& a, const Value& b) {
+  return a.tensor == b.tensor && a.offset == b.offset && runs_of(a) == runs_of(b);
+}
+
+}  // namespace hekla

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "backend/graph/types.hpp"
+
+namespace hekla {
+
+using TensorId = std::uint32_t;
+
+/// A strided view of one of a program's tensors, which are flat runs of elements. Transposing, slicing, broadcasting
+/// and most reshaping only make another view. Two values with equally many elements correspond in row-major order,
+/// whatever their shapes.
+struct Value {
+  TensorId tensor = 0;
+  DataType type = DataType::float32;
+  Shape shape;
+  Shape strides;
+  std::int64_t offset = 0;
+
+  [[nodiscard]] std::int64_t rank() const { return std::ssize(shape); }
+  [[nodiscard]] std::int64_t count() const { return element_count(shape); }
+  /// An axis counted from the front, given one that may count from the back. Throws if there is none.
+  [[nodiscard]] std::int64_t axis(std::int64_t index) const;
+  [[nodiscard]] std::int64_t size(std::int64_t index) const { return shape[axis(index)]; }
+  /// The elements in the axes from `first` up to `last`.
+  [[nodiscard]] std::int64_t count(std::int64_t first, std::int64_t last) const;
+
+  bool operator==(const Value&) const = default;
+};
+
+/// `index` counted from the front of `rank` axes. Throws if it is outside them.
+std::int64_t normal_axis(std::int64_t index, std::int64_t rank);
+
+/// The whole of a tensor, in row-major order.
+Value dense_view(TensorId tensor, DataType type, const Shape& shape);
+
+/// Axis `i` of the result is axis `order[i]` of `x`.
+Value permute(const Value& x, const Shape& order);
+/// Undoes `permute` with the same order.
+Value unpermute(const Value& x, const Shape& order);
+Value move_axis(const Value& x, std::int64_t from, std::int64_t to);
+Value slice(const Value& x, std::int64_t axis, std::int64_t start, std::int64_t count, std::int64_t step = 1);
+/// Adds an axis of size 1, which is `axis` of the result.
+Value unsqueeze(const Value& x, std::int64_t axis);
+/// Keeps one position of an axis, and drops the axis.
+Value pick(const Value& x, std::int64_t axis, std::int64_t position);
+Value broadcast(const Value& x, const Shape& shape);
+/// Shrinks to size 1 every axis that only repeats.
+Value unbroadcast(const Value& x);
+/// Nothing if strides cannot express the new shape.
+std::optional<Value> reshape_view(const Value& x, const Shape& shape);
+
+/// The shape that both broadcast to. Throws if there is none.
+Shape broadcast_shape(const Shape& a, const Shape& b);
+
+/// The axes from the outermost in memory to the innermost. Those without an extent in memory keep their place.
+Shape memory_order(const Value& x);
+
+/// Elements that lie evenly spaced.
+struct Run {
+  std::int64_t size = 1;
+  std::int64_t stride = 0;
+  bool operator==(const Run&) const = default;
+};
+
+/// The fewest nested runs that visit a value's elements in order, the outermost first.
+std::vector<Run> runs_of(const Value& x);
+
+/// The same runs, shared out among axes of the given sizes. Nothing if some run straddles two of them unevenly.
+std::optional<std::vector<std::vector<Run>>> runs_by_axis(const Value& x, std::span<const std::int64_t> sizes);
+
+/// Whether the elements follow each other in memory.
+bool is_contiguous(const Value& x);
+
+/// Whether both visit the same elements in the same order.
+bool same_elements(const Value& a, const Value& b);
+
+}  // namespace hekla

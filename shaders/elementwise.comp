@@ -1,0 +1,8 @@
+// The epilogue does all the work.
+
+void main() {
+  if (item_index() >= ITEMS) return;
+  RESULT_TYPE unused[target_LANES];
+  EACH(lane, target_LANES) unused[lane] = RESULT_TYPE(0);
+  store_result(item_index() * target_LANES, unused);
+}

@@ -1,0 +1,44 @@
+// What every kernel starts with. Names in capitals that no file defines come from backend/execution/kernel.cpp and
+// from the kernel's execution.
+#extension GL_EXT_control_flow_attributes : require
+#if INT64
+#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
+#endif
+#if FLOAT16
+#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#endif
+#if STORAGE8
+#extension GL_EXT_shader_8bit_storage : require
+#endif
+#if STORAGE16
+#extension GL_EXT_shader_16bit_storage : require
+#endif
+#ifdef SUBGROUP_SIZE
+#extension GL_KHR_shader_subgroup_shuffle : require
+#endif
+
+layout(local_size_x = THREADS) in;
+
+#if UNIFORM_PARAMETERS
+layout(set = 1, binding = 0) uniform Parameters { uvec4 parameters[PARAMETER_VECTORS]; };
+#else
+layout(push_constant) uniform Parameters { uvec4 parameters[PARAMETER_VECTORS]; };
+#endif
+
+#define EACH(index, count) [[unroll]] for (uint index = 0; index < (count); ++index)
+
+// Workgroups are laid out in rows, since one axis holds too few. The last row may reach past WORKGROUPS.
+uint workgroup_index() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }
+
+// With subgroups, neighbours by this number share one. Vulkan does not promise that of the local index.
+uint thread_index() {
+#ifdef SUBGROUP_SIZE
+  return gl_SubgroupID * SUBGROUP_SIZE + gl_SubgroupInvocationID;
+#else
+  return gl_LocalInvocationID.x;
+#endif
+}
+
+uint item_index() { return workgroup_index() * THREADS + thread_index(); }
+
+#include "types.glsl"

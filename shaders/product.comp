@@ -1,0 +1,118 @@
+// result[batch, m, n] = sum over k of left[batch, m, k] * right[batch, n, k], for matrix products and convolutions.
+//
+// A workgroup makes one tile. Its teams stand in a grid of TEAMS_M by TEAMS_N by TEAMS_K, and each sums FRAGMENTS_M by
+// FRAGMENTS_N fragments over its share of K. The tier says what a team and a fragment are. Operands, and at the end the
+// sums, pass through shared memory as words of 16 bytes.
+
+const uint tile_m = TEAMS_M * FRAGMENTS_M * FRAGMENT_M;
+const uint tile_n = TEAMS_N * FRAGMENTS_N * FRAGMENT_N;
+const uint tile_k = TEAMS_K * FRAGMENTS_K * FRAGMENT_K;
+
+// Rows are padded by one word so that a column of the tile falls in different banks.
+const uint row_words = tile_k / WORD_LANES, pitch = row_words + 1;
+const uint sum_pitch = tile_n / 4 + 1;
+// The sums of a large tile do not fit at once, and leave in passes of this many rows.
+const uint pass_rows = PASS_FRAGMENTS * TEAMS_M * FRAGMENT_M;
+shared uvec4 stage[max((tile_m + tile_n) * pitch, TEAMS_K * pass_rows * sum_pitch)];
+
+#if COOPERATIVE
+#include "product_cooperative.glsl"
+#else
+#include "product_scalar.glsl"
+#endif
+#include "product_operands.glsl"
+
+// Each thread fetches the same word of every so many rows.
+const uint rows_at_once = THREADS / row_words;
+const uint left_fetches = (tile_m + rows_at_once - 1) / rows_at_once;
+const uint right_fetches = (tile_n + rows_at_once - 1) / rows_at_once;
+uint fetched_row(uint fetch) { return fetch * rows_at_once + thread_index() / row_words; }
+bool has_row(uint fetch, uint rows) { return rows >= rows_at_once || fetched_row(fetch) < rows; }
+
+uint batch, first_m, first_n;
+LeftRow left_rows[left_fetches];
+uvec4 next_left[left_fetches], next_right[right_fetches];
+Sum sums[FRAGMENTS_M * FRAGMENTS_N];
+
+// Rows past the edge repeat the last one, since their sums are never stored.
+void fetch_step(uint first_k) {
+  const uint k = first_k + thread_index() % row_words * WORD_LANES;
+  EACH(fetch, left_fetches) {
+    if (has_row(fetch, tile_m)) next_left[fetch] = left_word(batch, left_rows[fetch], k);
+  }
+  EACH(fetch, right_fetches) {
+    if (has_row(fetch, tile_n)) next_right[fetch] = right_word(batch, min(first_n + fetched_row(fetch), N - 1), k);
+  }
+}
+
+void stage_step() {
+  const uint word = thread_index() % row_words;
+  EACH(fetch, left_fetches) {
+    if (has_row(fetch, tile_m)) stage[fetched_row(fetch) * pitch + word] = next_left[fetch];
+  }
+  EACH(fetch, right_fetches) {
+    if (has_row(fetch, tile_n)) stage[right_start(fetched_row(fetch)) + word] = next_right[fetch];
+  }
+}
+
+void multiply_step(uvec3 team) {
+  EACH(step, FRAGMENTS_K) {
+    const uint word = (step * TEAMS_K + team.z) * (FRAGMENT_K / WORD_LANES);
+    Left lefts[FRAGMENTS_M];
+    EACH(i, FRAGMENTS_M) lefts[i] = load_left((i * TEAMS_M + team.x) * FRAGMENT_M, word);
+    EACH(j, FRAGMENTS_N) {
+      const Right fragment = load_right((j * TEAMS_N + team.y) * FRAGMENT_N, word);
+      EACH(i, FRAGMENTS_M) sums[i * FRAGMENTS_N + j] = multiply_add(lefts[i], fragment, sums[i * FRAGMENTS_N + j]);
+    }
+  }
+}
+
+// Adds up the teams' shares of the staged rows, and stores them from row `pass_m` of the result on.
+void store_pass(uint pass_m) {
+  const uint row_items = tile_n / target_LANES;
+  for (uint turn = 0; turn < (pass_rows * row_items + THREADS - 1) / THREADS; ++turn) {
+    const uint item = turn * THREADS + thread_index();
+    const uint row = item / row_items, column = item % row_items * target_LANES;
+    if (row >= pass_rows || pass_m + row >= M || first_n + column >= N) continue;
+    RESULT_TYPE results[target_LANES];
+    EACH(word, (target_LANES + 3) / 4) {
+      Four total = Four(0);
+      EACH(share, TEAMS_K) total += unpack_sums(stage[(share * pass_rows + row) * sum_pitch + column / 4 + word]);
+      EACH(lane, min(target_LANES, 4)) results[word * 4 + lane] = total[target_LANES < 4 ? column % 4 + lane : lane];
+    }
+    store_result(IN_MEMORY_ORDER(batch, pass_m + row), first_n + column, results);
+  }
+}
+
+void main() {
+  if (workgroup_index() >= WORKGROUPS) return;
+  first_n = workgroup_index() % TILES_N * tile_n;
+  first_m = workgroup_index() / TILES_N % TILES_M * tile_m;
+  batch = workgroup_index() / (TILES_N * TILES_M);
+  const uint team_index = thread_index() / TEAM_THREADS;
+  const uvec3 team = uvec3(team_index / TEAMS_N % TEAMS_M, team_index % TEAMS_N, team_index / (TEAMS_N * TEAMS_M));
+
+  EACH(fetch, left_fetches) left_rows[fetch] = left_row(min(first_m + fetched_row(fetch), M - 1));
+  EACH(fragment, FRAGMENTS_M * FRAGMENTS_N) sums[fragment] = Sum(0);
+
+  // The next step's operands travel from memory while this one's are multiplied.
+  fetch_step(0);
+  [[dont_unroll]] for (uint first_k = 0; first_k < K; first_k += tile_k) {
+    stage_step();
+    barrier();
+    if (first_k + tile_k < K) fetch_step(first_k + tile_k);
+    multiply_step(team);
+    barrier();
+  }
+
+  EACH(pass, FRAGMENTS_M / PASS_FRAGMENTS) {
+    if (pass > 0) barrier();
+    EACH(i, PASS_FRAGMENTS) EACH(j, FRAGMENTS_N) {
+      const uint row = team.z * pass_rows + (i * TEAMS_M + team.x) * FRAGMENT_M;
+      const uint column = (j * TEAMS_N + team.y) * FRAGMENT_N;
+      stage_sum(sums[(pass * PASS_FRAGMENTS + i) * FRAGMENTS_N + j], row * sum_pitch + column / 4);
+    }
+    barrier();
+    store_pass(first_m + pass * pass_rows);
+  }
+}

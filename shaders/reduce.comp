@@ -1,0 +1,37 @@
+// Reduces each of the PARTS stretches of every row to one element.
+
+#define SUM 0
+#define MEAN 1
+#define PRODUCT 2
+#define MINIMUM 3
+#define MAXIMUM 4
+
+#define Partial source_TYPE
+#define SHUFFLE subgroupShuffleXor
+
+Partial combine(Partial a, Partial b) {
+#if KIND == SUM || KIND == MEAN
+  return a + b;
+#elif KIND == PRODUCT
+  return a * b;
+#else
+  return (KIND == MINIMUM ? a < b : a > b) || isnan(float(a)) ? a : b;
+#endif
+}
+
+#include "rows.glsl"
+
+void main() {
+  const uint row = team_index() % ROWS, part = team_index() / ROWS;
+  const uint first = part * PART_COLUMNS, last = part < PARTS ? min(first + PART_COLUMNS, COLUMNS) : 0;
+  // No stretch is empty, and an extreme is not changed by meeting an element twice.
+  Partial own = KIND == PRODUCT ? Partial(1) : Partial(0);
+  if (KIND == MINIMUM || KIND == MAXIMUM) own = source(row, 0)[0];
+  EACH_COLUMN(column, first, last) {
+    const Partial x[] = source(row, column);
+    EACH(lane, source_LANES) own = combine(own, x[lane]);
+  }
+  own = across_team(own);
+  if (KIND == MEAN) own /= Partial(DIVISOR);
+  if (part < PARTS && member_index() == 0) store_result(row, part, Partial[1](own));
+}

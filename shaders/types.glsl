@@ -1,0 +1,81 @@
+// Element types: decode_T and encode_T go between memory and the type that kernels compute in, and as_T converts
+// to T as ONNX's Cast does. Bits travel in the low end of a uvec2; decoding ignores those above the type's width.
+
+#define INFINITY uintBitsToFloat(0x7F800000u)
+#define NOT_A_NUMBER uintBitsToFloat(0x7FC00000u)
+const float half_limit = 65504.0;
+
+// The pieces in which buffers are accessed.
+#define Unit8 uint8_t
+#define Unit16 uint16_t
+#define Unit32 uint
+#define Unit64 uvec2
+#define Unit128 uvec4
+
+uvec2 bits_of(uint unit, uint bit) { return uvec2(unit >> bit, 0); }
+uvec2 bits_of(uvec2 unit, uint bit) { return uvec2(unit[bit / 32] >> (bit % 32), unit.y); }
+uvec2 bits_of(uvec4 unit, uint bit) { return uvec2(unit[bit / 32] >> (bit % 32), unit[bit / 32 | 1]); }
+
+uint pack_halves(vec2 pair) {
+#if FLOAT16
+  return packFloat2x16(f16vec2(pair));
+#else
+  // packHalf2x16 may truncate, which drifts and hides an overflow. So it gets values that are already rounded.
+  const uvec2 bits = floatBitsToUint(pair);
+  vec2 rounded = uintBitsToFloat((bits + 0xFFFu + (bits >> 13 & 1u)) & 0xFFFFE000u);
+  rounded = mix(rounded, sign(pair) * INFINITY, greaterThan(abs(rounded), vec2(half_limit)));
+  return packHalf2x16(mix(rounded, pair, isnan(pair)));
+#endif
+}
+
+float decode_float32(uvec2 bits) { return uintBitsToFloat(bits.x); }
+uvec2 encode_float32(float x) { return uvec2(floatBitsToUint(x), 0); }
+#define as_float32(x) float(x)
+#define as_float64(x) float(x)
+
+float decode_saturated(uvec2 bits) {
+  const float x = decode_float32(bits);
+  return abs(x) > half_limit && !isinf(x) ? sign(x) * half_limit : x;
+}
+
+float decode_float16(uvec2 bits) { return unpackHalf2x16(bits.x).x; }
+uvec2 encode_float16(float x) { return uvec2(pack_halves(vec2(x, 0)), 0); }
+#define as_float16(x) decode_float16(encode_float16(float(x)))
+
+float decode_bfloat16(uvec2 bits) { return uintBitsToFloat(bits.x << 16); }
+uvec2 encode_bfloat16(float x) {
+  const uint bits = floatBitsToUint(x);
+  return uvec2(isnan(x) ? 0x7FC0u : (bits + 0x7FFFu + (bits >> 16 & 1u)) >> 16, 0);
+}
+#define as_bfloat16(x) decode_bfloat16(encode_bfloat16(float(x)))
+
+#define as_bool(x) int((x) != 0)
+#define as_int8(x) bitfieldExtract(int(x), 0, 8)
+#define as_int16(x) bitfieldExtract(int(x), 0, 16)
+#define as_int32(x) int(x)
+#define as_uint8(x) (int(x) & 0xFF)
+#define as_uint16(x) (int(x) & 0xFFFF)
+#define as_uint32(x) uint(x)
+
+int decode_bool(uvec2 bits) { return as_bool(bits.x & 0xFFu); }
+int decode_int8(uvec2 bits) { return as_int8(bits.x); }
+int decode_int16(uvec2 bits) { return as_int16(bits.x); }
+int decode_int32(uvec2 bits) { return as_int32(bits.x); }
+int decode_uint8(uvec2 bits) { return as_uint8(bits.x); }
+int decode_uint16(uvec2 bits) { return as_uint16(bits.x); }
+uint decode_uint32(uvec2 bits) { return bits.x; }
+
+#define encode_bool(x) uvec2(as_bool(x), 0)
+#define encode_int8(x) uvec2(as_uint8(x), 0)
+#define encode_int16(x) uvec2(as_uint16(x), 0)
+#define encode_int32(x) uvec2(x, 0)
+#define encode_uint8 encode_int8
+#define encode_uint16 encode_int16
+#define encode_uint32 encode_int32
+
+#define as_int64(x) int64_t(x)
+#define as_uint64(x) uint64_t(x)
+#define decode_uint64(bits) packUint2x32(bits)
+#define decode_int64(bits) int64_t(packUint2x32(bits))
+#define encode_uint64(x) unpackUint2x32(uint64_t(x))
+#define encode_int64 encode_uint64
