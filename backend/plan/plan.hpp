@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+
+#include "backend/execution/encoder.hpp"
+#include "backend/execution/registry.hpp"
+#include "backend/plan/schedule.hpp"
+#include "hekla/session.hpp"
+
+namespace hekla {
+
+/// Every decision about a run with one set of input shapes, as plain data.
+struct Plan {
+  Encoding encoding;
+  Levels levels;
+  Values inputs;
+  /// Each shows the whole of a tensor in the arena, unless it is constant.
+  Values outputs;
+  /// The folded tensors that dispatches read.
+  std::vector<TensorId> weights;
+  /// Where the other tensors are, except alarms and inputs that nothing needs.
+  std::map<TensorId, std::uint64_t> arena_offsets;
+  std::uint64_t arena_bytes = 0;
+};
+
+struct PlanOptions {
+  Capabilities capabilities;
+  Precision precision = Precision::model;
+  /// Unused bytes to leave after every tensor in the arena, where stray writes can be found.
+  std::uint64_t guard_bytes = 0;
+};
+
+/// Runs the registry's passes on a lowered program, then encodes, schedules and places it.
+Plan make_plan(Program& program, const Registry& registry, const PlanOptions& options);
+
+}  // namespace hekla

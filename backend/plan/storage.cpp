@@ -1,0 +1,41 @@
+#include "backend/plan/storage.hpp"
+
+namespace hekla {
+
+DataType transfer_type(DataType type) { return type == DataType::float64 ? DataType::float32 : type; }
+
+std::vector<DeviceTensor> choose_storage(const Program& program, Precision precision) {
+  // Small constants lose accuracy and save nothing as halves, unless a primitive computes with them.
+  std::vector<bool> computed_with(program.tensor_count());
+  for (const std::size_t index : program.live_operations()) {
+    const Operation& operation = program.operation(index);
+    if (operation.primitive->moves_elements()) continue;
+    for (const Value& x : operation.inputs) computed_with[x.tensor] = true;
+  }
+
+  std::vector<DeviceTensor> tensors;
+  for (TensorId id = 0; id < program.tensor_count(); ++id) {
+    const Slot& slot = program.slot(id);
+    DeviceTensor& tensor = tensors.emplace_back(transfer_type(slot.type), slot.count);
+    if (!is_float(slot.type)) continue;
+    if (precision == Precision::fp32 || slot.wide) {
+      if (!slot.folded) tensor.storage = DataType::float32;
+      continue;
+    }
+    tensor.half = slot.type == DataType::float16 || (precision == Precision::fp16 && slot.type != DataType::bfloat16);
+    const bool keeps_type = slot.folded ? slot.count <= small_constant && !computed_with[id] : slot.huge;
+    if (tensor.half && !keeps_type) tensor.storage = DataType::float16;
+  }
+
+  for (const Value& x : program.outputs) {
+    if (!program.slot(x.tensor).folded) tensors[x.tensor].storage = transfer_type(x.type);
+  }
+  for (const Value& x : program.inputs) {
+    DeviceTensor& tensor = tensors[x.tensor];
+    tensor.storage = transfer_type(x.type);
+    tensor.saturate = tensor.half && tensor.storage == DataType::float32;
+  }
+  return tensors;
+}
+
+}  // namespace hekla

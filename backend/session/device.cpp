@@ -1,0 +1,61 @@
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cstdlib>
+
+#include "backend/base/fail.hpp"
+#include "backend/session/device_state.hpp"
+
+namespace hekla {
+namespace {
+
+std::size_t select_device(std::span<const DeviceInfo> devices, std::string_view selector) {
+  // A number past the last index may still be part of a name, as in "4090".
+  std::size_t index = 0;
+  const auto [end, error] = std::from_chars(selector.data(), std::to_address(selector.end()), index);
+  const bool number = error == std::errc() && end == std::to_address(selector.end());
+  if (selector.empty() || (number && index < devices.size())) return index;
+
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  std::string list;
+  for (std::size_t candidate = 0; candidate < devices.size(); ++candidate) {
+    const DeviceInfo& device = devices[candidate];
+    // Mesa's lavapipe reports the name of its code generator.
+    const std::string names = device.name + (device.name.starts_with("llvmpipe") ? " lavapipe" : "");
+    const bool named = !std::ranges::search(names, selector, {}, lower, lower).empty();
+    if (named && (!number || selector.size() > 2)) return candidate;
+    list += std::format("{} is {}; ", candidate, device.name);
+  }
+  fail(R"(there is no device "{}": {}"reference" is the CPU reference)", selector, list);
+}
+
+}  // namespace
+
+std::vector<DeviceInfo> list_devices() { return vulkan::list_devices(); }
+
+Device Device::open(std::string_view selector) {
+  const char* const validate = std::getenv("HEKLA_VALIDATE");
+  return DeviceAccess::open(selector, validate != nullptr && std::string_view(validate) == "1");
+}
+
+const DeviceInfo& Device::info() const { return state_->info; }
+
+Device DeviceAccess::open(std::string_view selector, bool validate) {
+  if (selector == "reference") {
+    return Device(std::make_shared<Device::State>(
+        DeviceInfo{.name = "reference", .driver = "Eigen", .kind = DeviceKind::reference}));
+  }
+  const vulkan::Device device([&](std::span<const DeviceInfo> all) { return select_device(all, selector); }, validate);
+  return wrap({.device = device,
+               .pipelines = std::make_shared<vulkan::Pipelines>(device, vulkan::DiskCache()),
+               .capabilities = device.capabilities(),
+               .validate = validate});
+}
+
+Device DeviceAccess::wrap(Gpu gpu) {
+  DeviceInfo info = gpu.device.info();
+  info.cooperative_matrices = gpu.capabilities.matrix.has_value();
+  return Device(std::make_shared<Device::State>(std::move(info), std::move(gpu)));
+}
+
+}  // namespace hekla

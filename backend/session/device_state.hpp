@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+
+#include "backend/vulkan/pipelines.hpp"
+#include "hekla/device.hpp"
+
+namespace hekla {
+
+/// An open Vulkan device, as sessions use it.
+struct Gpu {
+  vulkan::Device device;
+  std::shared_ptr<vulkan::Pipelines> pipelines;
+  /// What plans may use, which can be less than the device has.
+  Capabilities capabilities;
+  /// Whether shaders, commands and every run's writes are checked. Slow.
+  bool validate = false;
+};
+
+struct Device::State {
+  DeviceInfo info;
+  std::optional<Gpu> gpu;  ///< Absent for the reference.
+};
+
+/// The way between a `Device` and its state, for code inside Hekla.
+struct DeviceAccess {
+  static Device open(std::string_view selector, bool validate);
+  static Device wrap(Gpu gpu);
+  static const std::optional<Gpu>& gpu(const Device& device) { return device.state_->gpu; }
+};
+
+}  // namespace hekla

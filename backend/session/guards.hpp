@@ -1,0 +1,29 @@
+#pragma once
+
+#include "backend/plan/plan.hpp"
+#include "backend/vulkan/buffer.hpp"
+
+namespace hekla {
+
+/// Finds kernels that read what nobody wrote, or write outside their tensors. For validated runs only.
+class Guards {
+ public:
+  /// The room that a plan should leave between tensors.
+  static constexpr std::uint64_t bytes = 256;
+
+  /// Fills the arena with bytes that are NaN as any float.
+  Guards(const vulkan::Device& device, const Plan& plan, const vulkan::Range& arena);
+
+  /// Throws if the run has changed a byte that belongs to no tensor.
+  void check() const;
+
+ private:
+  void copy(const vulkan::Range& from, const vulkan::Range& to) const;
+
+  const vulkan::Device& device_;
+  const Plan& plan_;
+  vulkan::Range arena_;
+  vulkan::Range mirror_;
+};
+
+}  // namespace hekla

@@ -1,0 +1,55 @@
+#include "backend/session/inputs.hpp"
+
+#include <algorithm>
+
+#include "backend/base/fail.hpp"
+#include "backend/execution/host_tensor.hpp"
+
+namespace hekla {
+namespace {
+
+std::string names_of(std::span<const TensorInfo> declared) {
+  std::string names;
+  for (const TensorInfo& input : declared) names += std::format("{}\"{}\"", names.empty() ? "" : ", ", input.name);
+  return names.empty() ? "none" : names;
+}
+
+// Axes that share a symbol are not compared: exporters give one name to sizes that differ.
+void check_shape(const TensorInfo& declared, const Shape& shape) {
+  const auto fits = [](const Dimension& axis, std::int64_t size) { return axis.size < 0 || axis.size == size; };
+  if (declared.shape && !std::ranges::equal(*declared.shape, shape, fits)) {
+    fail("input \"{}\" has shape {}, but the model expects {}", declared.name, to_string(shape),
+         to_string(*declared.shape));
+  }
+}
+
+Tensor with_type(const TensorInfo& declared, const Tensor& given) {
+  Tensor converted = convert(given, declared.type);
+  if (given.type() == declared.type || (is_float(given.type()) && is_float(declared.type))) return converted;
+  // The reals differ where a sign or a fraction was lost, and the integers where low bits were.
+  if ((reals_of(converted) != reals_of(given)).any() || (integers_of(converted) != integers_of(given)).any()) {
+    fail("input \"{}\" is {}, and converting it to the model's {} would change its values", declared.name,
+         name_of(given.type()), name_of(declared.type));
+  }
+  return converted;
+}
+
+}  // namespace
+
+std::vector<Tensor> accept_inputs(std::span<const TensorInfo> declared, const Tensors& given) {
+  for (const auto& [name, tensor] : given) {
+    if (std::ranges::find(declared, name, &TensorInfo::name) == declared.end()) {
+      fail("the model has no input \"{}\"; it takes {}", name, names_of(declared));
+    }
+  }
+  std::vector<Tensor> inputs;
+  for (const TensorInfo& input : declared) {
+    const auto found = given.find(input.name);
+    if (found == given.end()) fail("input \"{}\" is missing; the model takes {}", input.name, names_of(declared));
+    check_shape(input, found->second.shape());
+    inputs.push_back(with_type(input, found->second));
+  }
+  return inputs;
+}
+
+}  // namespace hekla

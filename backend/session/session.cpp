@@ -1,0 +1,50 @@
+#include "hekla/session.hpp"
+
+#include <mutex>
+
+#include "backend/execution/host_tensor.hpp"
+#include "backend/session/inputs.hpp"
+#include "backend/session/runner.hpp"
+#include "ops/builtin.hpp"
+
+namespace hekla {
+
+struct Session::State {
+  std::shared_ptr<const Graph> graph;
+  Registry registry;
+  std::optional<Runner> runner;  ///< Absent on the reference.
+  std::mutex mutex;
+};
+
+Session::Session(const Model& model, const Device& device, SessionOptions options)
+    : state_(std::make_unique<State>(ModelAccess::graph(model), builtin_registry())) {
+  state_->registry.check(*state_->graph);
+  if (const std::optional<Gpu>& gpu = DeviceAccess::gpu(device)) {
+    state_->runner.emplace(*state_->graph, state_->registry, *gpu, std::move(options));
+  }
+}
+
+Session::Session(Session&&) noexcept = default;
+Session& Session::operator=(Session&&) noexcept = default;
+Session::~Session() = default;
+
+Tensors Session::run(const Tensors& inputs) {
+  const Graph& graph = *state_->graph;
+  const std::vector<Tensor> accepted = accept_inputs(graph.inputs, inputs);
+  const std::scoped_lock lock(state_->mutex);
+  std::optional<Runner>& runner = state_->runner;
+  const std::vector<Tensor> results = runner ? runner->run(accepted) : run_reference(graph, state_->registry, accepted);
+  Tensors outputs;
+  for (std::size_t index = 0; index < results.size(); ++index) {
+    outputs[graph.outputs[index].name] = convert(results[index], graph.outputs[index].type);
+  }
+  return outputs;
+}
+
+RunStatistics Session::statistics() const {
+  const std::scoped_lock lock(state_->mutex);
+  const std::optional<Runner>& runner = state_->runner;
+  return runner ? runner->statistics() : RunStatistics{};
+}
+
+}  // namespace hekla

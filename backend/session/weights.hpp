@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+
+#include "backend/base/parallel.hpp"
+#include "backend/plan/plan.hpp"
+#include "backend/vulkan/buffer.hpp"
+
+namespace hekla {
+
+/// Where tensors are on the device.
+using Placement = std::map<TensorId, vulkan::Range>;
+
+/// A session's weights on the device. Each is worked out and uploaded once, and lives while some plan holds it.
+class Weights {
+ public:
+  explicit Weights(vulkan::Device device) : device_(std::move(device)) {}
+
+  /// Finds or uploads the weights of a plan.
+  Placement place(const Program& program, const Plan& plan, const Progress& progress);
+
+  /// The device memory that they take.
+  [[nodiscard]] std::uint64_t bytes() const;
+
+ private:
+  using Key = std::pair<Digest, DataType>;
+  struct Entry {
+    std::weak_ptr<const vulkan::Buffer> buffer;
+    std::uint64_t offset = 0;
+    std::uint64_t size = 0;
+  };
+
+  vulkan::Device device_;
+  std::map<Key, Entry> entries_;
+};
+
+}  // namespace hekla

@@ -1,0 +1,74 @@
+#include "ops/builder.hpp"
+
+#include <numeric>
+
+#include "backend/execution/host_tensor.hpp"
+
+namespace hekla {
+namespace {
+
+const Value& single(const Value& x) {
+  if (x.count() != 1) fail("one number is expected, not a tensor of shape {}", to_string(x.shape));
+  return x;
+}
+
+}  // namespace
+
+Value Builder::emit(std::shared_ptr<const Primitive> primitive, Values inputs, DataType type, const Shape& shape) {
+  Value y = program_.add_tensor(type, shape);
+  program_.add({.primitive = std::move(primitive), .inputs = std::move(inputs), .outputs = {y}});
+  return y;
+}
+
+Value Builder::filled(const Shape& shape, double value, DataType type) {
+  return broadcast(constant(make_tensor(type, {}, Reals(Reals::Constant(1, value)))), shape);
+}
+
+Value Builder::constant(const Shape& values, DataType type) {
+  return constant(convert(Tensor::of(DataType::int64, {std::ssize(values)}, values), type));
+}
+
+Value Builder::iota(std::int64_t count, DataType type) { return constant(axes_between(0, count), type); }
+
+Shape Builder::integers(const Value& x) {
+  const Integers values = integers_of(program_.value_of(x));
+  return {values.begin(), values.end()};
+}
+
+std::vector<double> Builder::reals(const Value& x) {
+  const Reals values = reals_of(program_.value_of(x));
+  return {values.begin(), values.end()};
+}
+
+std::int64_t Builder::integer(const Value& x) { return integers(single(x))[0]; }
+double Builder::real(const Value& x) { return reals(single(x))[0]; }
+
+bool Builder::is_known_number(const Value& x) const {
+  const Slot& slot = program_.slot(x.tensor);
+  return slot.folded && slot.count <= small_constant && unbroadcast(x).count() == 1;
+}
+
+std::optional<double> Builder::known_number(const Value& x) {
+  return is_known_number(x) ? std::optional(real(unbroadcast(x))) : std::nullopt;
+}
+
+void require_float(const Value& x) {
+  if (!is_float(x.type)) fail("floats are expected, not {}", name_of(x.type));
+}
+
+Shape axes_between(std::int64_t first, std::int64_t last) {
+  Shape axes(std::max<std::int64_t>(last - first, 0));
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+Value per_channel(const Value& list, const Value& x) {
+  if (list.shape != Shape{x.size(1)}) {
+    fail("{} channels need as many values, not a tensor of shape {}", x.size(1), to_string(list.shape));
+  }
+  Value spread = list;
+  for (std::int64_t axis = 2; axis < x.rank(); ++axis) spread = unsqueeze(spread, -1);
+  return spread;
+}
+
+}  // namespace hekla

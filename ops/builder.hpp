@@ -1,0 +1,120 @@
+#pragma once
+
+#include <utility>
+#include <variant>
+
+#include "backend/execution/call.hpp"
+#include "backend/execution/program.hpp"
+
+namespace hekla {
+
+/// A value, or a number that takes the type of the values beside it.
+using Operand = std::variant<Value, double>;
+
+/// What rules and passes add operations with. It works out the shapes of results, and refuses operands that do not
+/// fit. Views cost nothing and need no builder: see backend/execution/value.hpp.
+class Builder {
+ public:
+  explicit Builder(Program& program) : program_(program) {}
+
+  [[nodiscard]] Program& program() const { return program_; }
+
+  /// Applies a primitive that has one output.
+  Value emit(std::shared_ptr<const Primitive> primitive, Values inputs, DataType type, const Shape& shape);
+
+  // Constants
+
+  Value constant(const Tensor& tensor) { return program_.add_constant(tensor); }
+  Value filled(const Shape& shape, double value, DataType type);
+  /// A list, of rank 1.
+  Value constant(const Shape& values, DataType type = DataType::int64);
+  /// 0, 1, 2, … below `count`.
+  Value iota(std::int64_t count, DataType type = DataType::int64);
+
+  // The elements of a value that decides a shape. A graph input that is read this way joins the plan's key.
+
+  Shape integers(const Value& x);
+  std::vector<double> reals(const Value& x);
+  /// Throws unless `x` has one element.
+  std::int64_t integer(const Value& x);
+  double real(const Value& x);
+  /// The number that `x` repeats, if that is known already.
+  std::optional<double> known_number(const Value& x);
+
+  // Moving elements
+
+  /// A view where strides allow it, and otherwise a copy.
+  Value reshape(const Value& x, const Shape& shape);
+  /// The same elements, as the whole of a tensor in row-major order.
+  Value contiguous(const Value& x);
+  /// A new tensor for `copy` to fill, laid out in memory as `like` is.
+  Value blank(const Value& like, const Shape& shape);
+  /// Each element of a blank is written exactly once, and before any is read.
+  void copy(const Value& from, const Value& to);
+  Value concat(std::span<const Value> parts, std::int64_t axis);
+  /// Adds elements of `filler` before and after each axis. Negative amounts take elements away.
+  Value pad(const Value& x, const Shape& before, const Shape& after, const Value& filler);
+
+  // Arithmetic, with broadcasting
+
+  Value apply(Function function, std::initializer_list<Operand> operands);
+  Value cast(const Value& x, DataType type);
+  Value select(const Value& condition, const Operand& a, const Operand& b);
+  Value add(const Operand& a, const Operand& b) { return apply(Function::add, {a, b}); }
+  Value sub(const Operand& a, const Operand& b) { return apply(Function::sub, {a, b}); }
+  Value mul(const Operand& a, const Operand& b) { return apply(Function::mul, {a, b}); }
+  Value div(const Operand& a, const Operand& b) { return apply(Function::div, {a, b}); }
+  Value min(const Operand& a, const Operand& b) { return apply(Function::min, {a, b}); }
+  Value max(const Operand& a, const Operand& b) { return apply(Function::max, {a, b}); }
+  Value clamp(const Value& x, const Operand& low, const Operand& high) { return min(max(x, low), high); }
+  Value equal(const Operand& a, const Operand& b) { return apply(Function::equal, {a, b}); }
+  Value less(const Operand& a, const Operand& b) { return apply(Function::less, {a, b}); }
+  Value less_equal(const Operand& a, const Operand& b) { return apply(Function::less_equal, {a, b}); }
+  Value both(const Value& a, const Value& b) { return apply(Function::bit_and, {a, b}); }
+  Value either(const Value& a, const Value& b) { return apply(Function::bit_or, {a, b}); }
+  Value negation(const Value& truth) { return equal(truth, 0.0); }
+  Value neg(const Value& x) { return apply(Function::neg, {x}); }
+  Value abs(const Value& x) { return apply(Function::abs, {x}); }
+  Value floor(const Value& x) { return apply(Function::floor, {x}); }
+  /// Halves go to the even neighbour.
+  Value round(const Value& x) { return apply(Function::round, {x}); }
+  Value sqrt(const Value& x) { return apply(Function::sqrt, {x}); }
+  Value exp(const Value& x) { return apply(Function::exp, {x}); }
+  Value log(const Value& x) { return apply(Function::log, {x}); }
+  Value tanh(const Value& x) { return apply(Function::tanh, {x}); }
+  Value sigmoid(const Value& x) { return div(1.0, add(exp(neg(x)), 1.0)); }
+
+ private:
+  [[nodiscard]] bool is_known_number(const Value& x) const;
+  Term literal(const Operand& operand, DataType type);
+  Value elementwise(Function function, std::span<const Operand> operands, DataType number_type, DataType type);
+
+  Program& program_;
+};
+
+/// While it lives, new float tensors stay in fp32 under any precision. For intermediates that halves cannot hold,
+/// such as coordinates and sums of squares.
+class Widen {
+ public:
+  explicit Widen(Builder& b) : program_(b.program()), before_(std::exchange(program_.widen, true)) {}
+  Widen(const Widen&) = delete;
+  Widen& operator=(const Widen&) = delete;
+  Widen(Widen&&) = delete;
+  Widen& operator=(Widen&&) = delete;
+  ~Widen() { program_.widen = before_; }
+
+ private:
+  Program& program_;
+  bool before_;
+};
+
+/// Throws unless `x` holds floats.
+void require_float(const Value& x);
+
+/// The axes from `first` up to `last`.
+Shape axes_between(std::int64_t first, std::int64_t last);
+
+/// A list with one element for each channel, shaped to broadcast along axis 1 of `x`.
+Value per_channel(const Value& list, const Value& x);
+
+}  // namespace hekla

@@ -1,0 +1,29 @@
+#include "ops/builtin.hpp"
+
+#include "ops/passes/passes.hpp"
+#include "ops/rules.hpp"
+
+namespace hekla {
+
+Registry builtin_registry() {
+  Registry registry;
+  Rules rules(registry);
+  add_activation_rules(rules);
+  add_arithmetic_rules(rules);
+  add_gather_rules(rules);
+  add_normalize_rules(rules);
+  add_pool_rules(rules);
+  add_product_rules(rules);
+  add_raster_rules(rules);
+  add_reduce_rules(rules);
+  add_shape_rules(rules);
+
+  registry.add(recognize_norms);
+  registry.add(fold_channel_scales);
+  registry.add(convert_layouts);
+  registry.add(fuse_elementwise);
+  registry.add(write_through_copies);
+  return registry;
+}
+
+}  // namespace hekla

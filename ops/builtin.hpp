@@ -1,0 +1,22 @@
+#pragma once
+
+#include "backend/execution/registry.hpp"
+
+namespace hekla {
+
+class Rules;
+
+/// Hekla's own operators and passes.
+Registry builtin_registry();
+
+void add_activation_rules(Rules& rules);
+void add_arithmetic_rules(Rules& rules);
+void add_gather_rules(Rules& rules);
+void add_normalize_rules(Rules& rules);
+void add_pool_rules(Rules& rules);
+void add_product_rules(Rules& rules);
+void add_raster_rules(Rules& rules);
+void add_reduce_rules(Rules& rules);
+void add_shape_rules(Rules& rules);
+
+}  // namespace hekla

@@ -1,0 +1,86 @@
+#include <numbers>
+
+#include "ops/builtin.hpp"
+#include "ops/rules.hpp"
+
+namespace hekla {
+namespace {
+
+Value leaky(Builder& b, const Value& x, const Operand& slope) { return b.select(b.less(x, 0.0), b.mul(x, slope), x); }
+
+Value elu(Builder& b, const Value& x, double alpha) {
+  return b.select(b.less(x, 0.0), b.mul(b.sub(b.exp(x), 1.0), alpha), x);
+}
+
+Value hard_sigmoid(Builder& b, const Value& x, double alpha, double beta) {
+  return b.clamp(b.add(b.mul(x, alpha), beta), 0.0, 1.0);
+}
+
+Value celu(Builder& b, const Call& call) {
+  const Value& x = call.input(0);
+  const double alpha = call.real("alpha", 1);
+  return b.add(b.max(x, 0.0), b.min(b.mul(b.sub(b.exp(b.div(x, alpha)), 1.0), alpha), 0.0));
+}
+
+Value selu(Builder& b, const Call& call) {
+  return b.mul(elu(b, call.input(0), call.real("alpha", 1.67326319217681884765625)),
+               call.real("gamma", 1.05070102214813232421875));
+}
+
+Value gelu(Builder& b, const Call& call) {
+  const Value& x = call.input(0);
+  const double slope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  const Value curve = call.choice("approximate", {"none", "tanh"}) == "tanh"
+                          ? b.tanh(b.mul(x, b.add(b.mul(b.mul(x, x), 0.044715 * slope), slope)))
+                          : b.apply(Function::erf, {b.mul(x, std::numbers::sqrt2 / 2)});
+  return b.mul(b.mul(x, 0.5), b.add(curve, 1.0));
+}
+
+Value shrink(Builder& b, const Call& call) {
+  const Value x = is_float(call.input(0).type) ? call.input(0) : b.cast(call.input(0), DataType::float32);
+  const double bias = call.real("bias", 0);
+  const double threshold = call.real("lambd", 0.5);
+  const Value above = b.select(b.less(threshold, x), b.sub(x, bias), 0.0);
+  return b.cast(b.select(b.less(x, -threshold), b.add(x, bias), above), call.input(0).type);
+}
+
+Value softsign(Builder& b, const Call& call) {
+  const Value& x = call.input(0);
+  return b.div(x, b.add(b.abs(x), 1.0));
+}
+
+Value swish(Builder& b, const Call& call) {
+  const Value& x = call.input(0);
+  return b.mul(x, b.sigmoid(b.mul(x, call.real("alpha", 1))));
+}
+
+Value thresholded_relu(Builder& b, const Call& call) {
+  const Value& x = call.input(0);
+  return b.select(b.less(call.real("alpha", 1), x), x, 0.0);
+}
+
+}  // namespace
+
+void add_activation_rules(Rules& rules) {
+  rules.add("Celu", celu);
+  rules.add("Elu", [](Builder& b, const Call& call) { return elu(b, call.input(0), call.real("alpha", 1)); });
+  rules.add("Gelu", gelu);
+  rules.add("HardSigmoid", [](Builder& b, const Call& call) {
+    return hard_sigmoid(b, call.input(0), call.real("alpha", 0.2), call.real("beta", 0.5));
+  });
+  rules.add("HardSwish", [](Builder& b, const Call& call) {
+    return b.mul(call.input(0), hard_sigmoid(b, call.input(0), 1.0 / 6, 0.5));
+  });
+  rules.add("LeakyRelu",
+            [](Builder& b, const Call& call) { return leaky(b, call.input(0), call.real("alpha", 0.01)); });
+  rules.add("PRelu", [](Builder& b, const Call& call) { return leaky(b, call.input(0), call.input(1)); });
+  rules.add("Relu", [](Builder& b, const Call& call) { return b.max(call.input(0), 0.0); });
+  rules.add("Selu", selu);
+  rules.add("Shrink", shrink);
+  rules.add("Sigmoid", [](Builder& b, const Call& call) { return b.sigmoid(call.input(0)); });
+  rules.add("Softsign", softsign, 1);
+  rules.add("Swish", swish);
+  rules.add("ThresholdedRelu", thresholded_relu);
+}
+
+}  // namespace hekla

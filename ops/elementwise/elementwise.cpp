@@ -1,0 +1,108 @@
+#include "ops/elementwise/elementwise.hpp"
+
+#include "backend/execution/host_tensor.hpp"
+#include "ops/builder.hpp"
+
+namespace hekla {
+namespace {
+
+bool is_comparison(Function function) {
+  return function == Function::equal || function == Function::less || function == Function::less_equal ||
+         function == Function::is_nan;
+}
+
+void check_type(Function function, DataType type) {
+  const bool floats_only = (function >= Function::floor && function <= Function::is_nan);
+  const bool integers_only = function >= Function::bit_and;
+  if (is_float(type) ? integers_only : floats_only) fail("{} is not defined on {}", name_of(function), name_of(type));
+}
+
+/// The type of the values among the operands, which must agree.
+DataType common_type(std::span<const Operand> operands) {
+  std::optional<DataType> common;
+  for (const Operand& operand : operands) {
+    const auto* const x = std::get_if<Value>(&operand);
+    if (x == nullptr) continue;
+    if (common && *common != x->type) fail("the types {} and {} differ", name_of(*common), name_of(x->type));
+    common = x->type;
+  }
+  return common.value_or(DataType::float32);
+}
+
+}  // namespace
+
+std::int64_t streaming_lanes(const Encoder& encoder, const Operation& operation, std::int64_t extent) {
+  const Value& y = operation.outputs[0];
+  const auto word_lanes = static_cast<std::int64_t>(16 / size_of(encoder.tensor(y).storage));
+  return lanes_for(extent, std::clamp<std::int64_t>(word_lanes, 4, 8));
+}
+
+void Elementwise::encode(Encoder& encoder, const Operation& operation) const {
+  const std::int64_t count = operation.outputs[0].count();
+  const std::int64_t lanes = streaming_lanes(encoder, operation, count);
+  Kernel kernel = encoder.kernel("elementwise.comp");
+  kernel.result(operation, {count}, lanes);
+  encoder.dispatch_items(std::move(kernel), count / lanes);
+}
+
+Value Builder::apply(Function function, std::initializer_list<Operand> operands) {
+  const DataType type = common_type(operands);
+  check_type(function, type);
+  return elementwise(function, operands, type, is_comparison(function) ? DataType::boolean : type);
+}
+
+Value Builder::cast(const Value& x, DataType type) {
+  return x.type == type ? x : elementwise(Function::cast, std::array<Operand, 1>{x}, x.type, type);
+}
+
+Value Builder::select(const Value& condition, const Operand& a, const Operand& b) {
+  if (condition.type != DataType::boolean) fail("a condition must be bool, not {}", name_of(condition.type));
+  const std::array<Operand, 3> operands{condition, a, b};
+  const DataType type = common_type(std::span(operands).subspan(1));
+  return elementwise(Function::select, operands, type, type);
+}
+
+Term Builder::literal(const Operand& operand, DataType type) {
+  const auto* const x = std::get_if<Value>(&operand);
+  Term term{.function = Function::literal, .type = x == nullptr ? type : x->type};
+  if (is_float(term.type)) {
+    term.real = x == nullptr ? std::get<double>(operand) : real(unbroadcast(*x));
+  } else {
+    term.integer = x == nullptr ? static_cast<std::int64_t>(std::get<double>(operand)) : integer(unbroadcast(*x));
+  }
+  return term;
+}
+
+Value Builder::elementwise(Function function, std::span<const Operand> operands, DataType number_type, DataType type) {
+  // Axes along which every operand repeats are computed once. The result is laid out like the largest operand, or
+  // like the newest of those, so that a convolution's layout carries through to the next.
+  Shape shape;
+  Shape distinct;
+  std::optional<Value> leader;
+  const auto weight = [](const Value& x) { return std::pair(unbroadcast(x).count(), x.tensor); };
+  for (const Operand& operand : operands) {
+    if (const auto* const x = std::get_if<Value>(&operand)) {
+      shape = broadcast_shape(shape, x->shape);
+      distinct = broadcast_shape(distinct, unbroadcast(*x).shape);
+      if (!leader || weight(*x) > weight(*leader)) leader = *x;
+    }
+  }
+  const auto spread = [&](const Value& x) { return broadcast(unbroadcast(x), distinct); };
+  const Value layout = leader ? spread(*leader) : Value{};
+  const Shape order = memory_order(layout);
+
+  Expression expression;
+  Term last{.function = function, .type = type};
+  for (const Operand& operand : operands) {
+    const auto* const x = std::get_if<Value>(&operand);
+    const bool number = x == nullptr || is_known_number(*x);
+    last.arguments.push_back(number ? expression.add(literal(operand, number_type))
+                                    : expression.read(permute(spread(*x), order)));
+  }
+  expression.add(std::move(last));
+  const Value y = program_.add_tensor(type, permute(layout, order).shape);
+  program_.add({.primitive = std::make_shared<Elementwise>(), .outputs = {y}, .epilogue = std::move(expression)});
+  return broadcast(unpermute(y, order), shape);
+}
+
+}  // namespace hekla

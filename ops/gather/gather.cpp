@@ -1,0 +1,108 @@
+#include "ops/gather/gather.hpp"
+
+#include <cstring>
+#include <numeric>
+
+#include "backend/execution/host_tensor.hpp"
+#include "ops/elementwise/elementwise.hpp"
+
+namespace hekla {
+namespace {
+
+/// result[outer, pick, inner] = table[outer, indices[outer, pick, inner], inner]
+class Gather final : public Primitive {
+ public:
+  Gather(const Value& table, const Value& indices, std::int64_t axis)
+      : outer_(table.count(0, axis)),
+        choices_(table.shape[axis]),
+        inner_(table.count(axis + 1, table.rank())),
+        picks_(indices.count() / std::max<std::int64_t>(outer_ * inner_, 1)) {}
+
+  [[nodiscard]] std::string describe() const override {
+    return std::format("gather {}x{}x{} from {}", outer_, picks_, inner_, choices_);
+  }
+  [[nodiscard]] bool moves_elements() const override { return true; }
+  [[nodiscard]] bool has_alarm() const override { return true; }
+
+  [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
+                                             std::span<const Tensor> inputs) const override {
+    const Integers indices = integers_of(inputs[1]);
+    if ((indices < -choices_).any() || (indices >= choices_).any()) throw Error(complaint());
+    const std::size_t size = size_of(inputs[0].type());
+    std::vector<std::byte> bytes(indices.size() * size);
+    for (std::int64_t place = 0; place < indices.size(); ++place) {
+      const std::int64_t row = place / (picks_ * inner_) * choices_ + (indices[place] + choices_) % choices_;
+      std::memcpy(&bytes[place * size], &inputs[0].bytes()[(row * inner_ + place % inner_) * size], size);
+    }
+    return {Tensor::of(inputs[0].type(), operation.outputs[0].shape, std::move(bytes))};
+  }
+
+  void encode(Encoder& encoder, const Operation& operation) const override {
+    const Value& indices = operation.inputs[1];
+    const std::vector<Run> runs = runs_of(indices);
+    const std::int64_t sharing = !runs.empty() && runs.back().stride == 0 ? std::gcd(runs.back().size, inner_) : 1;
+    const std::int64_t lanes = streaming_lanes(encoder, operation, sharing);
+    Kernel kernel = encoder.kernel("gather.comp");
+    kernel.read("table", operation.inputs[0], {outer_, choices_, inner_}, lanes);
+    kernel.read("indices", indices, {outer_, picks_, inner_});
+    kernel.result(operation, {outer_, picks_, inner_}, lanes);
+    kernel.pass("CHOICES", choices_);
+    kernel.pass("PICKS", picks_);
+    kernel.pass("INNER", inner_);
+    encoder.add_alarm(kernel, complaint());
+    encoder.dispatch_items(std::move(kernel), indices.count() / lanes);
+  }
+
+ private:
+  [[nodiscard]] std::string complaint() const {
+    return std::format("an index is out of range for an axis of size {}", choices_);
+  }
+
+  std::int64_t outer_;
+  std::int64_t choices_;
+  std::int64_t inner_;
+  std::int64_t picks_;
+};
+
+/// `indices` has the shape of the result.
+Value emit_gather(Builder& b, const Value& table, const Value& indices, std::int64_t axis) {
+  if (indices.type != DataType::int64 && indices.type != DataType::int32) {
+    fail("indices must be int32 or int64, not {}", name_of(indices.type));
+  }
+  if (table.count() == 0 && indices.count() > 0) fail("an index is out of range for an axis of size 0");
+  return b.emit(std::make_shared<Gather>(table, indices, axis), {table, indices}, table.type, indices.shape);
+}
+
+}  // namespace
+
+Value gather(Builder& b, const Value& table, const Value& indices, std::int64_t axis) {
+  axis = table.axis(axis);
+  if (indices.rank() == 0 && b.known_number(indices)) {
+    const std::int64_t index = b.integer(indices);
+    const std::int64_t size = table.shape[axis];
+    if (index < -size || index >= size) fail("the index {} is out of range for an axis of size {}", index, size);
+    return pick(table, axis, index < 0 ? index + size : index);
+  }
+  // A single axis of indices keeps the table's layout.
+  const Shape order = indices.rank() == 1 ? memory_order(table) : axes_between(0, table.rank());
+  const Value ordered = permute(table, order);
+  const std::int64_t place = std::ranges::find(order, axis) - order.begin();
+  Shape shape = ordered.shape;
+  shape.insert(shape.erase(shape.begin() + place), indices.shape.begin(), indices.shape.end());
+  Value spread = indices;
+  for (std::int64_t later = place + 1; later < table.rank(); ++later) spread = unsqueeze(spread, -1);
+  const Value y = emit_gather(b, ordered, broadcast(spread, shape), place);
+  return indices.rank() == 1 ? unpermute(y, order) : y;
+}
+
+Value gather_elements(Builder& b, const Value& table, const Value& indices, std::int64_t axis) {
+  axis = table.axis(axis);
+  if (indices.rank() != table.rank()) fail("the indices have rank {}, and the data {}", indices.rank(), table.rank());
+  Value part = table;
+  for (std::int64_t other = 0; other < table.rank(); ++other) {
+    if (other != axis) part = slice(part, other, 0, indices.shape[other]);
+  }
+  return emit_gather(b, part, indices, axis);
+}
+
+}  // namespace hekla

@@ -1,0 +1,38 @@
+#include "ops/normalize/normalize.hpp"
+
+#include "backend/execution/host_tensor.hpp"
+#include "ops/rows.hpp"
+
+namespace hekla {
+
+std::string Normalize::describe() const {
+  return std::format("normalize {}x{}{} epsilon {}", rows_, columns_, centred_ ? " centred" : "", epsilon_);
+}
+
+std::vector<Tensor> Normalize::evaluate(const Operation& operation, std::span<const Tensor> inputs) const {
+  Reals x = reals_of(inputs[0]);
+  for (std::int64_t index = 0; index < rows_; ++index) {
+    auto row = x.segment(index * columns_, columns_);
+    if (centred_) row -= row.mean();
+    row /= std::sqrt(row.square().mean() + epsilon_);
+  }
+  return {make_tensor(inputs[0].type(), operation.outputs[0].shape, x)};
+}
+
+void Normalize::encode(Encoder& encoder, const Operation& operation) const {
+  const RowTeams teams(encoder, operation.inputs[0], rows_, columns_);
+  Kernel kernel = encoder.kernel("normalize.comp");
+  kernel.define_flag("CENTRED", centred_);
+  kernel.pass_real("EPSILON", epsilon_);
+  kernel.result(operation, {rows_, columns_}, teams.lanes());
+  teams.dispatch(encoder, std::move(kernel));
+}
+
+Value normalize(Builder& b, const Value& x, const Shape& axes, bool centred, double epsilon) {
+  require_float(x);
+  const Rows matrix(x, axes);
+  const auto primitive = std::make_shared<Normalize>(matrix.rows, matrix.columns, centred, epsilon);
+  return unpermute(b.emit(primitive, {matrix.ordered}, x.type, matrix.ordered.shape), matrix.order);
+}
+
+}  // namespace hekla

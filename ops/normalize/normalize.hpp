@@ -1,0 +1,26 @@
+#pragma once
+
+#include "ops/builder.hpp"
+
+namespace hekla {
+
+/// Scales each row of its input, seen as a matrix, to a mean square of one, after taking off its mean if `centred`.
+class Normalize final : public Primitive {
+ public:
+  Normalize(std::int64_t rows, std::int64_t columns, bool centred, double epsilon)
+      : rows_(rows), columns_(columns), centred_(centred), epsilon_(epsilon) {}
+
+  [[nodiscard]] std::string describe() const override;
+  [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
+  void encode(Encoder& encoder, const Operation& operation) const override;
+
+ private:
+  std::int64_t rows_;
+  std::int64_t columns_;
+  bool centred_;
+  double epsilon_;
+};
+
+Value normalize(Builder& b, const Value& x, const Shape& axes, bool centred, double epsilon);
+
+}  // namespace hekla

@@ -1,0 +1,111 @@
+#include "ops/rules.hpp"
+
+#include "ops/builtin.hpp"
+#include "ops/normalize/normalize.hpp"
+#include "ops/normalize/softmax.hpp"
+#include "ops/reduce/reduce.hpp"
+
+namespace hekla {
+namespace {
+
+double epsilon_of(const Call& call) { return call.real("epsilon", 1e-5); }
+
+Shape trailing_axes(const Call& call, std::int64_t otherwise) {
+  const Value& x = call.input(0);
+  return axes_between(x.axis(call.integer("axis", otherwise)), x.rank());
+}
+
+auto softmax_rule(bool logarithm) {
+  return [logarithm](Builder& b, const Call& call) {
+    const Shape axes = call.version() < 13 ? trailing_axes(call, 1) : Shape{call.integer("axis", -1)};
+    return softmax(b, call.input(0), axes, logarithm);
+  };
+}
+
+struct Moments {
+  Value mean;
+  Value variance;
+};
+
+Moments moments_of(Builder& b, const Value& x, const Shape& axes) {
+  const Value floats = b.cast(x, DataType::float32);
+  const Widen wide(b);
+  const Value mean = reduce(b, Reduction::mean, floats, axes);
+  const Value centred = b.sub(floats, mean);
+  return {.mean = mean, .variance = reduce(b, Reduction::mean, b.mul(centred, centred), axes)};
+}
+
+Value scale_channels(Builder& b, const Value& x, const Value& scale, const Value& shift) {
+  return b.add(b.mul(x, per_channel(b.cast(scale, x.type), x)), per_channel(b.cast(shift, x.type), x));
+}
+
+Values batch_normalization(Builder& b, const Call& call) {
+  if (!call.flag("spatial", true)) fail("statistics for each position (spatial=0) are not supported");
+  const Value x = call.input(0).rank() == 1 ? unsqueeze(call.input(0), 1) : call.input(0);
+  const auto floats = [&](std::size_t index) { return b.cast(call.input(index), DataType::float32); };
+  Moments moments{.mean = floats(3), .variance = floats(4)};
+  Values outputs(1);
+  if (call.flag("training_mode")) {
+    Shape axes = axes_between(2, x.rank());
+    axes.push_back(0);
+    const Moments batch = moments_of(b, x, axes);
+    moments = {.mean = b.reshape(batch.mean, {x.size(1)}), .variance = b.reshape(batch.variance, {x.size(1)})};
+    const double momentum = call.real("momentum", 0.9);
+    const auto running = [&](std::size_t index, const Value& current) {
+      return b.cast(b.add(b.mul(floats(index), momentum), b.mul(current, 1 - momentum)), call.input(index).type);
+    };
+    outputs.insert(outputs.end(), {running(3, moments.mean), running(4, moments.variance)});
+  }
+  const Value scale = b.div(floats(1), b.sqrt(b.add(moments.variance, epsilon_of(call))));
+  const Value y = scale_channels(b, x, scale, b.sub(floats(2), b.mul(moments.mean, scale)));
+  outputs[0] = b.reshape(y, call.input(0).shape);
+  return outputs;
+}
+
+Values layer_normalization(Builder& b, const Call& call) {
+  const Value& x = call.input(0);
+  const Shape axes = trailing_axes(call, -1);
+  Value y = b.mul(normalize(b, x, axes, true, epsilon_of(call)), call.input(1));
+  if (const std::optional<Value> shift = call.optional_input(2)) y = b.add(y, *shift);
+  if (!call.wants_output(1) && !call.wants_output(2)) return {y};
+  const Moments moments = moments_of(b, x, axes);
+  return {y, moments.mean, b.div(1.0, b.sqrt(b.add(moments.variance, epsilon_of(call))))};
+}
+
+Value rms_normalization(Builder& b, const Call& call) {
+  const Value normal = normalize(b, call.input(0), trailing_axes(call, -1), false, epsilon_of(call));
+  return b.mul(b.cast(normal, call.input(1).type), call.input(1));
+}
+
+Value instance_normalization(Builder& b, const Call& call) {
+  const Value& x = call.input(0);
+  const Value normal = normalize(b, x, axes_between(2, x.rank()), true, epsilon_of(call));
+  return scale_channels(b, normal, call.input(1), call.input(2));
+}
+
+Value group_normalization(Builder& b, const Call& call) {
+  const Value& x = call.input(0);
+  const auto groups = call.require<std::int64_t>("num_groups");
+  if (groups < 1 || x.size(1) % groups != 0) fail("{} channels do not make {} groups", x.size(1), groups);
+  Shape shape = x.shape;
+  shape[1] /= groups;
+  shape.insert(shape.begin() + 1, groups);
+  const Value normal = normalize(b, b.reshape(x, shape), axes_between(2, x.rank() + 1), true, epsilon_of(call));
+  // Before opset 21, scale and shift are given for each group.
+  if (call.version() < 21) return b.reshape(scale_channels(b, normal, call.input(1), call.input(2)), x.shape);
+  return scale_channels(b, b.reshape(normal, x.shape), call.input(1), call.input(2));
+}
+
+}  // namespace
+
+void add_normalize_rules(Rules& rules) {
+  rules.add("BatchNormalization", batch_normalization);
+  rules.add("GroupNormalization", group_normalization);
+  rules.add("InstanceNormalization", instance_normalization);
+  rules.add("LayerNormalization", layer_normalization);
+  rules.add("LogSoftmax", softmax_rule(true));
+  rules.add("RMSNormalization", rms_normalization);
+  rules.add("Softmax", softmax_rule(false));
+}
+
+}  // namespace hekla

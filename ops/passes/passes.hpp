@@ -1,0 +1,25 @@
+#pragma once
+
+#include "backend/execution/program.hpp"
+#include "backend/vulkan/capabilities.hpp"
+
+namespace hekla {
+
+// The passes, in the order in which they run. The first two expect one function in each elementwise operation.
+
+/// Turns layer and RMS norms that a model writes out into the normalize primitive, whose squares cannot overflow.
+void recognize_norms(Program& program, const Capabilities& capabilities);
+
+/// Moves constant factors for each channel, such as a batch norm's, into the weights of the convolution before them.
+void fold_channel_scales(Program& program, const Capabilities& capabilities);
+
+/// Copies operands that lie otherwise than their products want, and outputs that are not in row-major order.
+void convert_layouts(Program& program, const Capabilities& capabilities);
+
+/// Joins elementwise operations into one expression, and makes that the epilogue of the primitive before it.
+void fuse_elementwise(Program& program, const Capabilities& capabilities);
+
+/// Lets an operation write straight to where a copy would have taken its result.
+void write_through_copies(Program& program, const Capabilities& capabilities);
+
+}  // namespace hekla

@@ -1,0 +1,77 @@
+#include "ops/pool/pool.hpp"
+
+#include "backend/execution/host_tensor.hpp"
+#include "ops/elementwise/elementwise.hpp"
+
+namespace hekla {
+namespace {
+
+/// Channels last.
+class Pool final : public Primitive {
+ public:
+  Pool(Pooling kind, Window window) : kind_(kind), window_(std::move(window)) {}
+
+  [[nodiscard]] std::string describe() const override {
+    constexpr std::array names{"maximum", "mean", "mean with padding"};
+    return std::format("pool {} {}", names.at(static_cast<std::size_t>(kind_)), window_.describe());
+  }
+
+  [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
+                                             std::span<const Tensor> inputs) const override {
+    const Value& result = operation.outputs[0];
+    const std::int64_t channels = result.size(-1);
+    const std::int64_t pixels = element_count(window_.output);
+    const Reals x = reals_of(inputs[0]);
+    Reals y = Reals::Zero(result.count());
+    for (std::int64_t place = 0; place < result.size(0) * pixels; ++place) {
+      auto pooled = y.segment(place * channels, channels);
+      double count = 0;
+      for (std::int64_t tap = 0; tap < window_.taps(); ++tap) {
+        const std::int64_t source = window_.source(place % pixels, tap);
+        if (source == Window::padding && kind_ == Pooling::mean_with_padding) ++count;
+        if (source < 0) continue;
+        const auto pixel = x.segment((place / pixels * element_count(window_.input) + source) * channels, channels);
+        if (kind_ == Pooling::maximum && count > 0) {
+          pooled = pooled.max<Eigen::PropagateNaN>(pixel);
+        } else {
+          pooled += pixel;
+        }
+        ++count;
+      }
+      if (kind_ != Pooling::maximum) pooled /= std::max(count, 1.0);
+    }
+    return {make_tensor(result.type, result.shape, y)};
+  }
+
+  void encode(Encoder& encoder, const Operation& operation) const override {
+    const Value& x = operation.inputs[0];
+    const std::int64_t channels = x.size(-1);
+    const std::int64_t pixels = x.size(0) * element_count(window_.output);
+    const std::int64_t lanes = streaming_lanes(encoder, operation, channels);
+    Shape padded = window_.input;
+    for (std::size_t axis = 0; axis < padded.size(); ++axis) padded[axis] += window_.before[axis] + window_.after[axis];
+
+    Kernel kernel = encoder.kernel("pool.comp");
+    window_.define(kernel);
+    kernel.define_flag("MAXIMUM", kind_ == Pooling::maximum);
+    kernel.define_flag("COUNT_PADDING", kind_ == Pooling::mean_with_padding);
+    kernel.pass("PADDED_SIZE", padded, 1);
+    kernel.pass("CHANNELS", channels);
+    kernel.read("source", x, window_.input_extents(x.size(0), {channels}), lanes);
+    kernel.result(operation, {pixels, channels}, lanes);
+    encoder.dispatch_items(std::move(kernel), pixels * channels / lanes);
+  }
+
+ private:
+  Pooling kind_;
+  Window window_;
+};
+
+}  // namespace
+
+Value pool(Builder& b, Pooling kind, const Value& x, const Window& window) {
+  const Shape shape = window.result_shape(x.size(0), x.size(1));
+  return move_axis(b.emit(std::make_shared<Pool>(kind, window), {move_axis(x, 1, -1)}, x.type, shape), -1, 1);
+}
+
+}  // namespace hekla

@@ -1,0 +1,84 @@
+#include "ops/product/product.hpp"
+
+#include "ops/reduce/reduce.hpp"
+
+namespace hekla {
+namespace {
+
+/// The product kernel sums floats and int32.
+bool has_kernel(DataType type) { return is_float(type) || type == DataType::int32; }
+
+void check_types(const Value& left, const Value& right) {
+  if (left.type != right.type) fail("the types {} and {} differ", name_of(left.type), name_of(right.type));
+}
+
+Shape batch_shape(const Value& x) { return {x.shape.begin(), x.shape.end() - 2}; }
+
+Value with_batch(const Value& x, Shape batch) {
+  batch.insert(batch.end(), {x.size(-2), x.size(-1)});
+  return broadcast(x, batch);
+}
+
+}  // namespace
+
+std::string MatMul::describe() const {
+  return std::format("matmul {}x{}x{}x{}", size_.batch, size_.m, size_.n, size_.k);
+}
+
+std::string Convolution::describe() const {
+  return std::format("convolution {} groups {}", window_.describe(), groups_);
+}
+
+ProductSize Convolution::size_of(const Operation& operation) const {
+  const Value& weights = operation.inputs[1];
+  return {.batch = groups_,
+          .m = operation.inputs[0].size(0) * element_count(window_.output),
+          .n = weights.size(0) / groups_,
+          .k = weights.count(1, weights.rank())};
+}
+
+bool Convolution::is_depthwise(const Operation& operation) const {
+  return groups_ > 1 && operation.inputs[1].size(0) == groups_ && operation.inputs[1].size(-1) == 1;
+}
+
+Value matmul(Builder& b, const Value& left, const Value& right) {
+  check_types(left, right);
+  if (left.rank() == 0 || right.rank() == 0 || left.size(-1) != right.size(right.rank() == 1 ? 0 : -2)) {
+    fail("the shapes {} and {} cannot be multiplied", to_string(left.shape), to_string(right.shape));
+  }
+  if (right.rank() == 1) return pick(matmul(b, left, unsqueeze(right, 1)), -1, 0);
+  if (left.rank() == 1) return pick(matmul(b, unsqueeze(left, 0), right), -2, 0);
+  if (!has_kernel(left.type)) {
+    return pick(reduce(b, Reduction::sum, b.mul(unsqueeze(left, -1), unsqueeze(right, -3)), {-2}), -2, 0);
+  }
+
+  const Shape batch = broadcast_shape(batch_shape(left), batch_shape(right));
+  ProductSize size{.batch = element_count(batch), .m = left.size(-2), .n = right.size(-1), .k = left.size(-1)};
+  Shape shape = batch;
+  shape.insert(shape.end(), {size.m, size.n});
+  if (size.k == 0) return b.filled(shape, 0, left.type);
+  Value columns = move_axis(right, -1, -2);
+  if (element_count(batch_shape(right)) == 1) {
+    // One right matrix for all: the batch is only more rows.
+    size.m *= std::exchange(size.batch, 1);
+  } else {
+    columns = with_batch(columns, batch);
+  }
+  return b.emit(std::make_shared<MatMul>(size), {with_batch(left, batch), columns}, left.type, shape);
+}
+
+Value convolve(Builder& b, const Value& x, const Value& weights, const Window& window, std::int64_t groups) {
+  check_types(x, weights);
+  if (!has_kernel(x.type)) fail("a convolution of {} is not supported", name_of(x.type));
+  if (groups < 1 || weights.size(0) % groups != 0 || x.size(1) % groups != 0 || weights.size(1) != x.size(1) / groups) {
+    fail("weights of shape {} in {} groups do not fit an input of shape {}", to_string(weights.shape), groups,
+         to_string(x.shape));
+  }
+  const Shape shape = window.result_shape(x.size(0), weights.size(0));
+  const Value y = x.count() == 0 ? b.filled(shape, 0, x.type)
+                                 : b.emit(std::make_shared<Convolution>(window, groups),
+                                          {move_axis(x, 1, -1), move_axis(weights, 1, -1)}, x.type, shape);
+  return move_axis(y, -1, 1);
+}
+
+}  // namespace hekla

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "ops/builder.hpp"
+#include "ops/product/tiles.hpp"
+#include "ops/window.hpp"
+
+namespace hekla {
+
+/// result[batch, m, n] = sum over k of left[batch, m, k] * right[batch, n, k]
+class MatMul final : public Primitive {
+ public:
+  explicit MatMul(ProductSize size) : size_(size) {}
+
+  [[nodiscard]] const ProductSize& size() const { return size_; }
+
+  [[nodiscard]] std::string describe() const override;
+  [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
+  void encode(Encoder& encoder, const Operation& operation) const override;
+
+ private:
+  ProductSize size_;
+};
+
+/// Convolves images [image, place…, channel] with weights [filter, tap…, channel of the filter's group].
+class Convolution final : public Primitive {
+ public:
+  Convolution(Window window, std::int64_t groups) : window_(std::move(window)), groups_(groups) {}
+
+  [[nodiscard]] std::int64_t groups() const { return groups_; }
+  /// Whether each channel has just one filter, of its own. That has a kernel that wants filters innermost.
+  [[nodiscard]] bool is_depthwise(const Operation& operation) const;
+
+  [[nodiscard]] std::string describe() const override;
+  [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
+  void encode(Encoder& encoder, const Operation& operation) const override;
+
+ private:
+  /// As a product for each group, with a row for each output pixel.
+  [[nodiscard]] ProductSize size_of(const Operation& operation) const;
+  void encode_depthwise(Encoder& encoder, const Operation& operation) const;
+
+  Window window_;
+  std::int64_t groups_;
+};
+
+/// The matrix product, with NumPy's rules for vectors and batches.
+Value matmul(Builder& b, const Value& left, const Value& right);
+
+/// Takes and gives images with channels first, and takes weights as ONNX's Conv does.
+Value convolve(Builder& b, const Value& x, const Value& weights, const Window& window, std::int64_t groups);
+
+}  // namespace hekla

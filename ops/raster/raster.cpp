@@ -1,0 +1,96 @@
+#include "ops/raster/raster.hpp"
+
+#include "ops/builder.hpp"
+#include "ops/elementwise/elementwise.hpp"
+
+namespace hekla {
+
+// Reading the input view and writing the output view, which the caller does, is all there is to it.
+std::vector<Tensor> Raster::evaluate(const Operation& /*operation*/, std::span<const Tensor> inputs) const {
+  return {inputs[0]};
+}
+
+void Raster::encode(Encoder& encoder, const Operation& operation) const {
+  const Value& x = operation.inputs[0];
+  const std::vector<Run> written = runs_of(operation.outputs[0]);
+  const std::int64_t lanes = streaming_lanes(encoder, operation, written.empty() ? 1 : written.back().size);
+  Kernel kernel = encoder.kernel("raster.comp");
+  kernel.read("source", x, {x.count()}, lanes);
+  kernel.result(operation, {x.count()}, lanes);
+  encoder.dispatch_items(std::move(kernel), x.count() / lanes);
+}
+
+Value Builder::reshape(const Value& x, const Shape& shape) {
+  if (std::optional<Value> view = reshape_view(x, shape)) return *std::move(view);
+  return dense_view(contiguous(x).tensor, x.type, shape);
+}
+
+Value Builder::contiguous(const Value& x) {
+  return program_.is_whole(x) ? x : emit(std::make_shared<Raster>(), {x}, x.type, x.shape);
+}
+
+Value Builder::blank(const Value& like, const Shape& shape) {
+  const Shape order = memory_order(like);
+  Shape stored;
+  for (const std::int64_t axis : order) stored.push_back(shape[axis]);
+  return unpermute(program_.add_tensor(like.type, stored), order);
+}
+
+void Builder::copy(const Value& from, const Value& to) {
+  if (from.type != to.type) fail("the types {} and {} differ", name_of(from.type), name_of(to.type));
+  const Shape order = memory_order(to);
+  program_.add({.primitive = std::make_shared<Raster>(),
+                .inputs = {permute(broadcast(from, to.shape), order)},
+                .outputs = {permute(to, order)}});
+}
+
+Value Builder::concat(std::span<const Value> parts, std::int64_t axis) {
+  if (parts.empty()) fail("there is nothing to concatenate");
+  axis = parts[0].axis(axis);
+  Shape shape = parts[0].shape;
+  shape[axis] = 0;
+  for (const Value& part : parts) {
+    Shape others = part.shape;
+    if (others.size() == shape.size()) others[axis] = shape[axis];
+    if (others != shape) {
+      fail("the shapes {} and {} cannot be joined along axis {}", to_string(parts[0].shape), to_string(part.shape),
+           axis);
+    }
+    shape[axis] += part.shape[axis];
+  }
+  const Value& largest = *std::ranges::max_element(parts, {}, [](const Value& part) { return part.count(); });
+  if (largest.shape == shape) return largest;
+  Value y = blank(largest, shape);
+  std::int64_t start = 0;
+  for (const Value& part : parts) {
+    copy(part, slice(y, axis, start, part.shape[axis]));
+    start += part.shape[axis];
+  }
+  return y;
+}
+
+Value Builder::pad(const Value& x, const Shape& before, const Shape& after, const Value& filler) {
+  Value kept = x;
+  Shape shape;
+  for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
+    shape.push_back(x.shape[axis] + before[axis] + after[axis]);
+    const std::int64_t first = std::max<std::int64_t>(-before[axis], 0);
+    const std::int64_t last = x.shape[axis] + std::min<std::int64_t>(after[axis], 0);
+    kept = slice(kept, axis, first, std::max<std::int64_t>(last - first, 0));
+  }
+  if (kept.shape == shape) return kept;
+  if (kept.count() == 0) return broadcast(filler, shape);
+  Value y = blank(x, shape);
+  Value inside = y;
+  for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
+    const std::int64_t first = std::max<std::int64_t>(before[axis], 0);
+    const std::int64_t last = first + kept.shape[axis];
+    copy(filler, slice(inside, axis, 0, first));
+    copy(filler, slice(inside, axis, last, shape[axis] - last));
+    inside = slice(inside, axis, first, kept.shape[axis]);
+  }
+  copy(kept, inside);
+  return y;
+}
+
+}  // namespace hekla

@@ -1,0 +1,106 @@
+#include "ops/reduce/reduce.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "backend/execution/host_tensor.hpp"
+#include "ops/rows.hpp"
+
+namespace hekla {
+namespace {
+
+// A longer row is cut into stretches, which occupies the device and keeps each running sum short and accurate.
+constexpr std::int64_t steps_per_stretch = 64;
+
+template <class Scalar>
+Eigen::Array<Scalar, Eigen::Dynamic, 1> reduce_rows(Reduction kind, const Scalar* x, std::int64_t rows,
+                                                    std::int64_t columns) {
+  const Eigen::Map<const Eigen::Array<Scalar, Eigen::Dynamic, Eigen::Dynamic>> transposed(x, columns, rows);
+  Eigen::Array<Scalar, Eigen::Dynamic, 1> y(rows);
+  for (std::int64_t index = 0; index < rows; ++index) {
+    const auto row = transposed.col(index);
+    switch (kind) {
+      case Reduction::sum: y[index] = row.sum(); break;
+      case Reduction::mean: y[index] = row.mean(); break;
+      case Reduction::product: y[index] = row.prod(); break;
+      case Reduction::minimum: y[index] = row.template minCoeff<Eigen::PropagateNaN>(); break;
+      case Reduction::maximum: y[index] = row.template maxCoeff<Eigen::PropagateNaN>(); break;
+    }
+  }
+  return y;
+}
+
+/// What ONNX gives for no elements at all.
+double reduction_of_nothing(Reduction kind, DataType type) {
+  if (kind == Reduction::sum) return 0;
+  if (kind == Reduction::product) return 1;
+  if (kind == Reduction::mean) return std::numeric_limits<double>::quiet_NaN();
+  const bool greatest = kind == Reduction::minimum;
+  if (is_float(type)) return (greatest ? 1 : -1) * std::numeric_limits<double>::infinity();
+  if (!is_signed_integer(type)) return greatest ? -1 : 0;
+  const double limit = std::ldexp(1, static_cast<int>(8 * size_of(type)) - 1);
+  return greatest ? limit - 1 : -limit;
+}
+
+}  // namespace
+
+std::string Reduce::describe() const {
+  constexpr std::array names{"sum", "mean", "product", "minimum", "maximum"};
+  return std::format("reduce {} {}x{}", names.at(static_cast<std::size_t>(kind_)), rows_, columns_);
+}
+
+std::vector<Tensor> Reduce::evaluate(const Operation& operation, std::span<const Tensor> inputs) const {
+  const Value& y = operation.outputs[0];
+  if (is_float(y.type))
+    return {make_tensor(y.type, y.shape, reduce_rows(kind_, reals_of(inputs[0]).data(), rows_, columns_))};
+  if (y.type == DataType::uint64) {
+    const auto bits = reduce_rows(kind_, inputs[0].values<std::uint64_t>().data(), rows_, columns_);
+    return {make_tensor(y.type, y.shape, Integers(bits.cast<std::int64_t>()))};
+  }
+  return {make_tensor(y.type, y.shape, reduce_rows(kind_, integers_of(inputs[0]).data(), rows_, columns_))};
+}
+
+void Reduce::encode(Encoder& encoder, const Operation& operation) const {
+  Value x = operation.inputs[0];
+  for (std::int64_t columns = columns_, parts = 0; parts != 1; columns = parts) {
+    const RowTeams teams(encoder, x, rows_, columns);
+    const std::int64_t stretch = std::max<std::int64_t>(teams.stride(), 8) * steps_per_stretch;
+    parts = divide_up(columns, stretch);
+    const bool last = parts == 1;
+    Kernel kernel = encoder.kernel("reduce.comp");
+    kernel.define("KIND", static_cast<std::int64_t>(kind_ == Reduction::mean && !last ? Reduction::sum : kind_));
+    kernel.pass("PARTS", parts);
+    kernel.pass("PART_COLUMNS", stretch);
+    kernel.pass("DIVISOR", columns_);
+    const bool narrow = glsl_type(x.type) == "int";
+    if (!last) x = encoder.scratch(narrow ? DataType::int32 : x.type, {rows_, parts});
+    kernel.result(last ? operation : Operation{.outputs = {x}}, {rows_, parts});
+    teams.dispatch(encoder, std::move(kernel), parts);
+  }
+}
+
+Value reduce(Builder& b, Reduction kind, const Value& x, const Shape& axes) {
+  const Rows matrix(x, axes);
+  if (matrix.columns == 1) return x;
+  Shape shape = matrix.ordered.shape;
+  std::fill(shape.begin() + matrix.kept, shape.end(), 1);
+  const Value y = matrix.columns == 0 ? b.filled(shape, reduction_of_nothing(kind, x.type), x.type)
+                                      : b.emit(std::make_shared<Reduce>(kind, matrix.rows, matrix.columns),
+                                               {matrix.ordered}, x.type, shape);
+  return unpermute(y, matrix.order);
+}
+
+Value position_of(Builder& b, Reduction extreme, const Value& x, std::int64_t axis, bool last) {
+  axis = x.axis(axis);
+  if (x.shape[axis] == 0) fail("an empty axis has no extreme");
+  // The extreme is compared with the elements, so it must not be rounded where they are not.
+  const Widen exact(b);
+  Value found = b.equal(x, reduce(b, extreme, x, {axis}));
+  if (is_float(x.type)) found = b.either(found, b.apply(Function::is_nan, {x}));
+  Value positions = b.iota(x.shape[axis], DataType::int32);
+  for (std::int64_t later = axis + 1; later < x.rank(); ++later) positions = unsqueeze(positions, -1);
+  const Value candidates = b.select(found, positions, last ? 0.0 : static_cast<double>(x.shape[axis] - 1));
+  return b.cast(reduce(b, last ? Reduction::maximum : Reduction::minimum, candidates, {axis}), DataType::int64);
+}
+
+}  // namespace hekla

@@ -1,0 +1,47 @@
+#include "ops/rows.hpp"
+
+namespace hekla {
+namespace {
+
+constexpr std::int64_t threads = 128;
+
+}  // namespace
+
+Rows::Rows(const Value& x, const Shape& axes) : order(memory_order(x)) {
+  std::vector<bool> in_row(x.shape.size());
+  for (const std::int64_t axis : axes) in_row[x.axis(axis)] = true;
+  kept = std::ranges::stable_partition(order, [&](std::int64_t axis) { return !in_row[axis]; }).begin() - order.begin();
+  ordered = permute(x, order);
+  rows = ordered.count(0, kept);
+  columns = ordered.count(kept, x.rank());
+}
+
+RowTeams::RowTeams(const Encoder& encoder, const Value& x, std::int64_t rows, std::int64_t columns)
+    : x_(x), rows_(rows), columns_(columns) {
+  if (const auto axes = runs_by_axis(x, Shape{rows, columns})) {
+    interleaved_ = !(*axes)[0].empty() && (*axes)[0].back().stride == 1;
+  }
+  if (interleaved_) {
+    team_ = rows >= 2 * threads * encoder.capabilities().compute_units ? 1 : 8;
+    return;
+  }
+  // Few sizes of team, so that rows of any length need few pipelines.
+  lanes_ = lanes_for(columns, 4) == 4 ? 4 : 1;
+  const std::int64_t steps = columns / lanes_;
+  team_ = threads;
+  if (steps <= 128) team_ = 32;
+  if (steps <= 8) team_ = 4;
+}
+
+void RowTeams::dispatch(Encoder& encoder, Kernel kernel, std::int64_t teams_per_row) const {
+  kernel.read("source", x_, {rows_, columns_}, lanes_);
+  kernel.pass("ROWS", rows_);
+  kernel.pass("COLUMNS", columns_);
+  kernel.define("TEAM", team_);
+  kernel.define_flag("INTERLEAVED", interleaved_);
+  // Shuffles of 64-bit integers would need a feature of their own.
+  if (encoder.capabilities().subgroup_size != 0 && (is_float(x_.type) || size_of(x_.type) < 8)) kernel.use_subgroups();
+  encoder.dispatch(std::move(kernel), threads, divide_up(rows_ * teams_per_row, threads / team_));
+}
+
+}  // namespace hekla

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "backend/execution/registry.hpp"
+#include "ops/builder.hpp"
+
+namespace hekla {
+
+/// Enters operators of ONNX's default domain in a registry.
+class Rules {
+ public:
+  /// Older opsets broadcast differently.
+  static constexpr std::int64_t first_opset = 7;
+  static constexpr std::int64_t last_opset = 27;
+
+  explicit Rules(Registry& registry) : registry_(registry) {}
+
+  void add(std::string name, std::function<Values(Builder&, const Call&)> rule, std::int64_t since = first_opset);
+  /// For an operator with one output.
+  void add(std::string name, std::function<Value(Builder&, const Call&)> rule, std::int64_t since = first_opset);
+
+ private:
+  Registry& registry_;
+};
+
+/// A list that newer opsets take as input `index`, and older ones as the attribute `name`.
+std::optional<Shape> integers_from(Builder& b, const Call& call, std::size_t index, std::string_view name);
+
+}  // namespace hekla

@@ -1,0 +1,121 @@
+#include "ops/rules.hpp"
+
+#include <cmath>
+
+#include "backend/execution/host_tensor.hpp"
+#include "ops/builtin.hpp"
+
+namespace hekla {
+namespace {
+
+Value constant(Builder& b, const Call& call) {
+  if (const auto tensor = call.find<Tensor>("value")) return b.program().add_constant(*tensor, true);
+  if (const auto number = call.find<float>("value_float")) return b.filled({}, *number, DataType::float32);
+  if (const auto number = call.find<std::int64_t>("value_int")) return pick(b.constant(Shape{*number}), 0, 0);
+  if (const auto list = call.find<Shape>("value_ints")) return b.constant(*list);
+  const auto list = call.require<std::vector<float>>("value_floats");
+  return b.constant(Tensor::of(DataType::float32, {std::ssize(list)}, list));
+}
+
+Value constant_of_shape(Builder& b, const Call& call) {
+  const Shape shape = b.integers(call.input(0));
+  const std::optional<Tensor> value = call.find<Tensor>("value");
+  return value ? broadcast(b.reshape(b.constant(*value), {}), shape) : b.filled(shape, 0, DataType::float32);
+}
+
+Value range(Builder& b, const Call& call) {
+  const DataType type = call.input(0).type;
+  const double start = b.real(call.input(0));
+  const double step = b.real(call.input(2));
+  const double steps = std::ceil((b.real(call.input(1)) - start) / step);
+  if (step == 0 || std::isnan(steps) || steps > 0x1p31) fail("the range has no end within reach");
+  const auto count = static_cast<std::int64_t>(std::max(steps, 0.0));
+  const Integers positions = Integers::LinSpaced(count, 0, count - 1);
+  if (is_float(type)) return b.constant(make_tensor(type, {count}, Reals(start + step * positions.cast<double>())));
+  return b.constant(
+      make_tensor(type, {count}, Integers(b.integer(call.input(0)) + b.integer(call.input(2)) * positions)));
+}
+
+Value shape_of(Builder& b, const Call& call) {
+  const Value& x = call.input(0);
+  const auto bound = [&](std::int64_t axis) {
+    return std::clamp<std::int64_t>(axis < 0 ? axis + x.rank() : axis, 0, x.rank());
+  };
+  const std::int64_t start = bound(call.integer("start", 0));
+  const std::int64_t end = std::max(start, bound(call.integer("end", x.rank())));
+  return b.constant(Shape(x.shape.begin() + start, x.shape.begin() + end));
+}
+
+Value reshape(Builder& b, const Call& call) {
+  const Value& x = call.input(0);
+  Shape shape = b.integers(call.input(1));
+  for (std::int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] == 0 && !call.flag("allowzero")) shape[axis] = x.size(axis);
+  }
+  if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
+    *open = 1;
+    const std::int64_t others = element_count(shape);
+    *open = others == 0 || x.count() % others != 0 ? -1 : x.count() / others;
+    if (*open < 0) fail("cannot reshape {} to {}", to_string(x.shape), to_string(shape));
+  }
+  return b.reshape(x, shape);
+}
+
+Value flatten(Builder& b, const Call& call) {
+  const Value& x = call.input(0);
+  const std::int64_t given = call.integer("axis", 1);
+  const std::int64_t axis = given == x.rank() ? given : x.axis(given);
+  return b.reshape(x, {x.count(0, axis), x.count(axis, x.rank())});
+}
+
+Value squeeze(Builder& b, const Call& call) {
+  const Value& x = call.input(0);
+  const Shape axes = integers_from(b, call, 1, "axes").value_or(Shape{});
+  Shape shape = x.shape;
+  for (const std::int64_t axis : axes) {
+    if (x.size(axis) != 1) fail("axis {} of {} cannot be squeezed", axis, to_string(x.shape));
+    shape[x.axis(axis)] = -1;
+  }
+  std::erase(shape, axes.empty() ? 1 : -1);
+  return b.reshape(x, shape);
+}
+
+Value unsqueeze_rule(Builder& b, const Call& call) {
+  Value y = call.input(0);
+  Shape axes = integers_from(b, call, 1, "axes").value_or(Shape{});
+  for (std::int64_t& axis : axes) axis = normal_axis(axis, y.rank() + std::ssize(axes));
+  std::ranges::sort(axes);
+  for (const std::int64_t axis : axes) y = unsqueeze(y, axis);
+  return y;
+}
+
+Values dropout(Builder& b, const Call& call) {
+  const Value& x = call.input(0);
+  const std::optional<Value> ratio = call.optional_input(1);
+  const std::optional<Value> training = call.optional_input(2);
+  if (training && b.integer(*training) != 0 && (!ratio || b.real(*ratio) != 0)) fail("training mode is not supported");
+  return {x, b.filled(x.shape, 1, call.version() < 10 ? x.type : DataType::boolean)};
+}
+
+Values branch(Builder& b, const Call& call) {
+  return call.inline_graph(b.integer(call.input(0)) != 0 ? "then_branch" : "else_branch");
+}
+
+}  // namespace
+
+void add_shape_rules(Rules& rules) {
+  rules.add("Constant", constant, 1);
+  rules.add("ConstantOfShape", constant_of_shape);
+  rules.add("Dropout", dropout);
+  rules.add("Flatten", flatten);
+  rules.add("Identity", [](Builder& /*b*/, const Call& call) { return call.input(0); }, 1);
+  rules.add("If", branch);
+  rules.add("Range", range);
+  rules.add("Reshape", reshape);
+  rules.add("Shape", shape_of);
+  rules.add("Size", [](Builder& b, const Call& call) { return pick(b.constant(Shape{call.input(0).count()}), 0, 0); });
+  rules.add("Squeeze", squeeze);
+  rules.add("Unsqueeze", unsqueeze_rule);
+}
+
+}  // namespace hekla
