@@ -36,6 +36,10 @@ void add_session_options(CLI::App& command, SessionArguments& arguments) {
       ->type_name("INDEX|NAME|reference");
 }
 
+void add_shape_option(CLI::App& command, std::vector<std::string>& shapes) {
+  command.add_option("--shape", shapes, "The shape of an input to generate")->type_name("NAME=1x3x224x224");
+}
+
 void add_subcommands(CLI::App& app, Arguments& arguments) {
   CLI::App& running = add_model_command(app, "run", "Run a model and write its outputs", arguments);
   add_session_options(running, arguments.session);
@@ -50,8 +54,7 @@ void add_subcommands(CLI::App& app, Arguments& arguments) {
 
   CLI::App& benching = add_model_command(app, "bench", "Measure a model's time and memory", arguments);
   add_session_options(benching, arguments.session);
-  benching.add_option("--shape", arguments.bench.shapes, "The shape of an input to generate")
-      ->type_name("NAME=1x3x224x224");
+  add_shape_option(benching, arguments.bench.shapes);
   benching.add_option("--runs", arguments.bench.runs, "Timed runs [those that fit in a second, at least 5]")
       ->check(CLI::Range(1, 100'000'000))
       ->option_text("N");
@@ -60,6 +63,11 @@ void add_subcommands(CLI::App& app, Arguments& arguments) {
       ->option_text("SECONDS");
   benching.add_flag("--json", arguments.bench.json, "Print the report as JSON");
   benching.callback([&] { bench(arguments.session, arguments.bench); });
+
+  CLI::App& profiling = add_model_command(app, "profile", "Show the device time of each dispatch", arguments);
+  add_session_options(profiling, arguments.session);
+  add_shape_option(profiling, arguments.bench.shapes);
+  profiling.callback([&] { profile(arguments.session, arguments.bench.shapes); });
 
   add_model_command(app, "inspect", "Show a model's inputs, outputs, operators and weights", arguments).callback([&] {
     inspect(arguments.session.model);

@@ -27,6 +27,7 @@ struct BenchArguments {
 void run(const SessionArguments& arguments, const std::filesystem::path& output);
 void bench(const SessionArguments& arguments, const BenchArguments& options);
 void convert(const std::filesystem::path& model, const std::filesystem::path& output);
+void profile(const SessionArguments& arguments, const std::vector<std::string>& shapes);
 void inspect(const std::filesystem::path& path);
 void devices();
 

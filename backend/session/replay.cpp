@@ -66,12 +66,35 @@ void Replay::record_level(vulkan::Commands& commands, std::span<const std::size_
   }
 }
 
+void Replay::record_inputs(vulkan::Commands& commands, const Workspace& workspace) const {
+  for (const auto& [tensor, staged] : inputs_) {
+    commands.copy(workspace.staging.part(staged.offset, staged.size), locate(tensor, workspace));
+  }
+}
+
+std::vector<double> Replay::time_dispatches(const Workspace& workspace) const {
+  std::vector<std::size_t> order;
+  for (const std::vector<std::size_t>& level : plan_.levels) order.insert(order.end(), level.begin(), level.end());
+  vulkan::Commands commands(gpu_.device, order.size() + 1);
+  record_inputs(commands, workspace);
+  commands.timestamp();
+  for (const std::size_t& index : order) {
+    commands.barrier();
+    record_level(commands, {&index, 1}, workspace);
+    commands.timestamp();
+  }
+  commands.run();
+  const std::vector<double> times = commands.timestamps();
+  if (times.empty()) fail("{} has no timestamps", gpu_.device.info().name);
+  std::vector<double> seconds(order.size());
+  for (std::size_t place = 0; place < order.size(); ++place) seconds[order[place]] = times[place + 1] - times[place];
+  return seconds;
+}
+
 void Replay::record(const Workspace& workspace) {
   auto commands = std::make_unique<vulkan::Commands>(gpu_.device, 2);
   commands->timestamp();
-  for (const auto& [tensor, staged] : inputs_) {
-    commands->copy(workspace.staging.part(staged.offset, staged.size), locate(tensor, workspace));
-  }
+  record_inputs(*commands, workspace);
   for (const std::vector<std::size_t>& level : plan_.levels) {
     commands->barrier();
     record_level(*commands, level, workspace);

@@ -23,6 +23,8 @@ class Replay {
 
   /// Takes the inputs in their transfer types. Records first, unless it has since `forget_recording`.
   std::vector<Tensor> run(std::span<const Tensor> inputs, const Workspace& workspace);
+  /// Runs again on the latest inputs, one dispatch at a time, and returns the seconds that each took on the device.
+  [[nodiscard]] std::vector<double> time_dispatches(const Workspace& workspace) const;
   /// Must be called when the workspace changes.
   void forget_recording() { commands_.reset(); }
 
@@ -40,6 +42,7 @@ class Replay {
   void stage(Staging& staging, TensorId tensor, std::uint64_t size);
   [[nodiscard]] vulkan::Range locate(TensorId tensor, const Workspace& workspace) const;
   void record_level(vulkan::Commands& commands, std::span<const std::size_t> level, const Workspace& workspace) const;
+  void record_inputs(vulkan::Commands& commands, const Workspace& workspace) const;
   void record(const Workspace& workspace);
 
   const Gpu& gpu_;

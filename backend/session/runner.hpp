@@ -18,6 +18,11 @@ class Runner {
   std::vector<Tensor> run(std::span<const Tensor> inputs);
 
   [[nodiscard]] RunStatistics statistics() const;
+  /// Of the latest run, which there must have been.
+  [[nodiscard]] const Plan& plan() const { return entries_.front().replay->plan(); }
+  [[nodiscard]] std::vector<double> time_dispatches() const {
+    return entries_.front().replay->time_dispatches(workspace_);
+  }
   [[nodiscard]] std::size_t plans_made() const { return plans_made_; }
 
  private:

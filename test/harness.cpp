@@ -1,0 +1,216 @@
+#include "test/harness.hpp"
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/reporters/catch_reporter_event_listener.hpp>
+#include <catch2/reporters/catch_reporter_registrars.hpp>
+#include <iostream>
+#include <random>
+#include <set>
+
+#include "backend/execution/host_tensor.hpp"
+#include "backend/plan/lowering.hpp"
+#include "ops/builtin.hpp"
+
+namespace hekla::test {
+namespace {
+
+constexpr double fp32_tolerance = 2e-5;
+constexpr double fp16_tolerance = 5e-3;
+
+std::mt19937& generator() {
+  static std::mt19937 shared;  // NOLINT(bugprone-random-generator-seed): every run must see the same numbers.
+  return shared;
+}
+
+std::optional<Gpu>& opened() {
+  static std::optional<Gpu> device;
+  return device;
+}
+
+/// Gives each test the same numbers in any order, and closes the device before the drivers' libraries go.
+class Lifecycle : public Catch::EventListenerBase {
+ public:
+  using EventListenerBase::EventListenerBase;
+  void testCaseStarting(const Catch::TestCaseInfo& /*test*/) override { generator().seed(); }  // NOLINT(bugprone-*)
+  void testRunEnded(const Catch::TestRunStats& /*statistics*/) override { opened().reset(); }
+};
+
+template <class Distribution>
+Input drawn(const Shape& shape, DataType type, Distribution distribution) {
+  Reals elements(element_count(shape));
+  for (double& element : elements) element = distribution(generator());
+  return {.tensor = convert(make_tensor(is_float(type) ? DataType::float16 : type, shape, elements), type)};
+}
+
+/// The device as it is, without its matrix units, and as the weakest that Vulkan allows with 64-bit integers.
+std::map<std::string, Gpu> tiers_of(const Gpu& device) {
+  std::map<std::string, Gpu> tiers{{"scalar", device}, {"minimum", device}};
+  tiers.at("scalar").capabilities.matrix.reset();
+  tiers.at("minimum").capabilities = {.int64 = device.capabilities.int64,
+                                      .compute_units = device.capabilities.compute_units};
+  if (device.capabilities.matrix) tiers.emplace("cooperative", device);
+  return tiers;
+}
+
+std::string describe(const Graph& graph, std::span<const Tensor> inputs) {
+  std::string text;
+  for (const Node& node : graph.nodes) text += node.op + " ";
+  for (const Tensor& input : inputs) text += std::format("{}{} ", name_of(input.type()), to_string(input.shape()));
+  return text;
+}
+
+std::vector<Tensor> compare(const Network& network, const Gpu& device, std::initializer_list<Precision> precisions) {
+  const Graph graph = network.graph();
+  INFO(describe(graph, network.inputs()));
+  std::vector<Tensor> wanted = run_reference(graph, registry(), network.inputs());
+  for (const auto& [tier, restricted] : tiers_of(device)) {
+    for (const Precision precision : precisions) {
+      INFO(tier << " tier in " << (precision == Precision::fp16 ? "fp16" : "fp32"));
+      const std::vector<Tensor> got =
+          Runner(graph, registry(), restricted, {.precision = precision}).run(network.inputs());
+      for (std::size_t index = 0; index < wanted.size(); ++index) {
+        const bool narrow = precision == Precision::fp16 || size_of(wanted[index].type()) == 2;
+        const double tolerance = wanted[index].type() == DataType::bfloat16 ? 4 * fp16_tolerance : fp16_tolerance;
+        CHECK(difference(convert(got[index], wanted[index].type()), wanted[index],
+                         narrow ? tolerance : fp32_tolerance) == std::string());
+      }
+    }
+  }
+  return wanted;
+}
+
+}  // namespace
+
+Input random(const Shape& shape, DataType type) {
+  if (is_float(type)) return drawn(shape, type, std::normal_distribution<double>());
+  return between(is_signed_integer(type) ? -100 : 0, type == DataType::boolean ? 2 : 101, shape, type);
+}
+
+Input between(double low, double high, const Shape& shape, DataType type) {
+  if (is_float(type)) return drawn(shape, type, std::uniform_real_distribution(low, high));
+  return drawn(shape, type, std::uniform_int_distribution(static_cast<int>(low), static_cast<int>(high) - 1));
+}
+
+Input values(const Shape& shape, const std::vector<double>& elements, DataType type) {
+  return {.tensor = make_tensor(type, shape, Reals(Reals::Map(elements.data(), std::ssize(elements))))};
+}
+
+Input weight(Input input) { return {.tensor = std::move(input.tensor), .constant = true}; }
+Input list(const Shape& elements) { return weight({Tensor::of(DataType::int64, {std::ssize(elements)}, elements)}); }
+Input number(double value, DataType type) { return weight(values({}, {value}, type)); }
+
+std::string Network::add(const Input& input) {
+  if (!input.tensor) return "";
+  std::string name = std::format("given{}", graph_.inputs.size() + graph_.initializers.size());
+  if (input.constant) {
+    graph_.initializers[name] = *input.tensor;
+  } else {
+    graph_.inputs.push_back({.name = name, .type = input.tensor->type()});
+    inputs_.push_back(*input.tensor);
+  }
+  return name;
+}
+
+std::string Network::add(std::string op, std::vector<std::string> inputs, Attributes attributes, int outputs) {
+  std::string name = std::format("made{}", graph_.nodes.size());
+  Node& node = graph_.nodes.emplace_back(name, "", std::move(op), opset_, std::move(inputs));
+  node.attributes = std::move(attributes);
+  for (int index = 0; index < outputs; ++index)
+    node.outputs.push_back(index == 0 ? name : std::format("{}.{}", name, index));
+  return name;
+}
+
+Graph Network::graph() const {
+  Graph graph = graph_;
+  std::set<std::string> read;
+  for (const Node& node : graph.nodes) read.insert(node.inputs.begin(), node.inputs.end());
+  for (const Node& node : graph.nodes) {
+    for (const std::string& name : node.outputs) {
+      if (!read.contains(name)) graph.outputs.push_back({.name = name});
+    }
+  }
+  return graph;
+}
+
+Network single_node(std::string op, Attributes attributes, const std::vector<Input>& inputs, int outputs,
+                    std::int64_t opset) {
+  Network network(opset);
+  std::vector<std::string> names;
+  names.reserve(inputs.size());
+  for (const Input& input : inputs) names.push_back(network.add(input));
+  network.add(std::move(op), names, std::move(attributes), outputs);
+  return network;
+}
+
+const Gpu& gpu() {
+  if (!opened()) {
+    opened() = DeviceAccess::gpu(DeviceAccess::open({}, true));
+    const DeviceInfo& info = opened()->device.info();
+    std::cout << "Testing on " << info.name << (info.cooperative_matrices ? ", with" : ", without")
+              << " cooperative matrices\n";
+  }
+  return *opened();
+}
+
+const Registry& registry() {
+  static const Registry builtin = builtin_registry();
+  return builtin;
+}
+
+void check(const Network& network, const Gpu& device) { compare(network, device, {Precision::fp32, Precision::fp16}); }
+
+void check(std::string op, Attributes attributes, const std::vector<Input>& inputs, int outputs) {
+  check(single_node(std::move(op), std::move(attributes), inputs, outputs));
+}
+
+void expect(const Network& network, const Input& expected) {
+  CHECK(difference(compare(network, gpu(), {Precision::fp32})[0], *expected.tensor, fp32_tolerance) == std::string());
+}
+
+void expect(std::string op, Attributes attributes, const std::vector<Input>& inputs, const Input& expected) {
+  INFO(op);
+  expect(single_node(std::move(op), std::move(attributes), inputs), expected);
+}
+
+std::string refusal(const Network& network) {
+  const Graph graph = network.graph();
+  try {
+    Runner(graph, registry(), gpu(), {}).run(network.inputs());
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "";
+}
+
+std::string difference(const Tensor& got, const Tensor& wanted, double tolerance) {
+  if (got.type() != wanted.type() || got.shape() != wanted.shape()) {
+    return std::format("{}{}, not {}{}", name_of(got.type()), to_string(got.shape()), name_of(wanted.type()),
+                       to_string(wanted.shape()));
+  }
+  const Reals x = reals_of(got);
+  const Reals y = reals_of(wanted);
+  if (y.size() == 0) return "";
+  const double typical = y.isFinite().select(y.abs(), 0).mean();
+  Eigen::Array<bool, Eigen::Dynamic, 1> right = integers_of(got) == integers_of(wanted);
+  if (is_float(got.type())) {
+    right = x == y || (x.isNaN() && y.isNaN()) || (y.isFinite() && (x - y).abs() <= tolerance * (y.abs() + typical));
+  }
+  if (right.all()) return "";
+  const auto first = std::ranges::find(right, false) - right.begin();
+  return std::format("{} of {} differ; element {} is {}, not {}", y.size() - right.count(), y.size(), first, x[first],
+                     y[first]);
+}
+
+Plan plan_of(const Network& network, const PlanOptions& options) {
+  // Static, because a plan points to the nodes that it came from.
+  static Graph graph;
+  graph = network.graph();
+  Program program;
+  for (const Tensor& input : network.inputs()) program.add_input(input.type(), input.shape());
+  program.outputs = lower(graph, program.inputs, registry(), program);
+  return make_plan(program, registry(), options);
+}
+
+CATCH_REGISTER_LISTENER(Lifecycle)  // NOLINT(bugprone-throwing-static-initialization)
+
+}  // namespace hekla::test

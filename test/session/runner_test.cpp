@@ -1,0 +1,71 @@
+#include <catch2/catch_test_macros.hpp>
+
+#include "backend/session/guards.hpp"
+#include "test/harness.hpp"
+
+namespace hekla::test {
+namespace {
+
+void check_run(Runner& runner, const Graph& graph, const std::vector<Input>& given) {
+  std::vector<Tensor> inputs;
+  inputs.reserve(given.size());
+  for (const Input& input : given) inputs.push_back(*input.tensor);
+  CHECK(difference(runner.run(inputs)[0], run_reference(graph, registry(), inputs)[0], 1e-5) == std::string());
+}
+
+}  // namespace
+
+TEST_CASE("plans are replayed, and share their weights, arena and pipelines", "[session]") {
+  const Graph graph = single_node("MatMul", {}, {random({1, 16}), weight(random({16, 8}))}).graph();
+  Runner runner(graph, registry(), gpu(), {});
+  check_run(runner, graph, {random({5, 16})});
+  const std::size_t pipelines = gpu().pipelines->size();
+  // The arena grows on the way, under the plans that are already recorded.
+  for (const std::int64_t rows : {5, 8, 5, 6, 8}) check_run(runner, graph, {random({rows, 16})});
+  CHECK(runner.plans_made() == 3);
+  CHECK(gpu().pipelines->size() == pipelines);
+  CHECK(runner.statistics().weight_bytes == sizeof(float) * 16 * 8);
+  CHECK(runner.statistics().dispatches == 1);
+  CHECK(runner.statistics().submits == 1);
+}
+
+TEST_CASE("the cache of plans is bounded", "[session]") {
+  const Graph graph = single_node("Identity", {}, {random({1})}).graph();
+  Runner runner(graph, registry(), gpu(), {});
+  for (std::int64_t size = 1; size <= std::int64_t{Runner::most_plans} + 1; ++size)
+    check_run(runner, graph, {random({size})});
+  check_run(runner, graph, {random({2})});
+  CHECK(runner.plans_made() == Runner::most_plans + 1);
+  check_run(runner, graph, {random({1})});
+  CHECK(runner.plans_made() == Runner::most_plans + 2);
+}
+
+TEST_CASE("an input that decides a shape joins the plan's key", "[session]") {
+  const auto axes = [](double axis) { return values({1}, {axis}, DataType::int64); };
+  const Graph graph = single_node("ReduceSum", {}, {random({3, 3}), axes(0)}).graph();
+  Runner runner(graph, registry(), gpu(), {});
+  for (const double axis : {0, 1, 0}) check_run(runner, graph, {random({3, 3}), axes(axis)});
+  CHECK(runner.plans_made() == 2);
+}
+
+TEST_CASE("constants that depend on a shape are not confused between plans", "[session]") {
+  Network n;
+  const std::string x = n.add(random({2, 4}));
+  const std::string rows = n.add("Cast", {n.add("Shape", {x}, {{"end", 1}})}, {{"to", 1}});
+  n.add("Add", {x, n.add("Mul", {n.add(weight(random({4}))), rows})});
+  const Graph graph = n.graph();
+  Runner runner(graph, registry(), gpu(), {});
+  for (const std::int64_t size : {2, 3, 2}) check_run(runner, graph, {random({size, 4})});
+}
+
+TEST_CASE("the guards notice a write outside every tensor", "[session]") {
+  const Plan plan = plan_of(single_node("Neg", {}, {random({3})}), {.guard_bytes = Guards::bytes});
+  const vulkan::Range arena = allocate(gpu().device, plan.arena_bytes, vulkan::Memory::host);
+  const Guards guards(gpu().device, plan, arena);
+  arena.mapped()[11] = std::byte{0};
+  CHECK_NOTHROW(guards.check());
+  arena.mapped()[12] = std::byte{0};
+  CHECK_THROWS_AS(guards.check(), Error);
+}
+
+}  // namespace hekla::test

@@ -1,0 +1,77 @@
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+#include <fstream>
+#include <random>
+
+#include "backend/vulkan/commands.hpp"
+#include "backend/vulkan/compiler.hpp"
+#include "test/harness.hpp"
+
+namespace hekla::test {
+namespace {
+
+using Catch::Matchers::ContainsSubstring;
+
+vulkan::Shader increment() {
+  return {.source = R"(#version 460
+                       layout(binding = 0) buffer Counter { uint count; };
+                       layout(push_constant) uniform Parameters { uint step; };
+                       void main() { count += step; })",
+          .storage_buffers = 1};
+}
+
+std::uint32_t add_twice(vulkan::Pipelines& pipelines, bool barrier) {
+  const vulkan::Shader shader = increment();
+  const auto pipeline = pipelines.get(std::array{&shader}, {})[0];
+  const std::array counter{allocate(gpu().device, 4, vulkan::Memory::host)};
+  std::ranges::fill(counter[0].mapped(), std::byte{0});
+  vulkan::Commands commands(gpu().device);
+  commands.dispatch(pipeline, counter, std::array{2U}, {1, 1, 1});
+  if (barrier) commands.barrier();
+  commands.dispatch(pipeline, counter, std::array{3U}, {1, 1, 1});
+  commands.run();
+  return std::to_integer<std::uint32_t>(counter[0].mapped()[0]);
+}
+
+}  // namespace
+
+TEST_CASE("validation reports a missing barrier", "[vulkan]") {
+  CHECK(add_twice(*gpu().pipelines, true) == 5);
+  CHECK_THROWS_WITH(add_twice(*gpu().pipelines, false), ContainsSubstring("hazard"));
+}
+
+TEST_CASE("bad shaders are refused with the cause", "[vulkan]") {
+  using vulkan::Target;
+  CHECK_THROWS_WITH(compile_shader("#version 460\nvoid main() { nowhere(); }", Target::vulkan11),
+                    ContainsSubstring("nowhere"));
+  std::vector<std::uint32_t> spirv = compile_shader(increment().source, Target::vulkan11);
+  CHECK_NOTHROW(validate_shader(spirv, Target::vulkan11));
+  spirv.pop_back();
+  CHECK_THROWS_WITH(validate_shader(spirv, Target::vulkan11), ContainsSubstring("not valid SPIR-V"));
+}
+
+TEST_CASE("the caches on disk are reused, and damage costs only time", "[vulkan]") {
+  namespace fs = std::filesystem;
+  const fs::path folder = fs::temp_directory_path() / std::format("hekla-cache-{}", std::random_device{}());
+  const auto run = [&] {
+    vulkan::Pipelines pipelines(gpu().device, vulkan::DiskCache(folder));
+    CHECK(add_twice(pipelines, true) == 5);
+  };
+  run();
+  const std::vector<fs::path> entries(fs::directory_iterator(folder), {});
+  // The shader's SPIR-V, and the driver's pipelines.
+  REQUIRE(entries.size() == 2);
+
+  const auto long_ago = fs::last_write_time(entries[0]) - std::chrono::hours(1);
+  for (const fs::path& entry : entries) fs::last_write_time(entry, long_ago);
+  run();
+  CHECK(std::ranges::count(entries, long_ago, [](const fs::path& entry) { return fs::last_write_time(entry); }) >= 1);
+
+  for (const fs::path& entry : entries) std::fstream(entry).seekp(24) << "damage";
+  run();
+  for (const fs::path& entry : entries) fs::resize_file(entry, 5);
+  run();
+  fs::remove_all(folder);
+}
+
+}  // namespace hekla::test
