@@ -10,7 +10,7 @@ from zoo.networks import Network
 
 
 def export(network: Network, path: Path) -> None:
-    """Writes `path` and its external data, in a folder that appears only once it is complete."""
+    """Writes `path`, in a folder that appears only once it is complete."""
     print(f"exporting {path}", file=sys.stderr)
     # Published transformers have their attention written out, without the guards that PyTorch's fused form exports.
     for module in network.module.modules():
@@ -24,8 +24,11 @@ def export(network: Network, path: Path) -> None:
         partial / path.name,
         input_names=list(network.example),
         output_names=[network.output],
-        dynamic_shapes=[network.symbolic_axes] * len(network.example),
-        verbose=False,
+        dynamic_axes=dict.fromkeys(network.example, network.symbolic_axes),
+        # As the published files are. The newer exporter's optimizer (onnxscript 0.5) gives two convolutions that
+        # read one tensor the same bias when it folds their batch norms.
+        dynamo=False,
+        opset_version=14,
     )
     if path.parent.exists():
         shutil.rmtree(path.parent)
