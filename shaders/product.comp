@@ -56,7 +56,8 @@ void stage_step() {
 }
 
 void multiply_step(uvec3 team) {
-  EACH(step, FRAGMENTS_K) {
+  // Left to the driver: a GPU's unrolls it, and lavapipe would take seconds to compile it unrolled.
+  for (uint step = 0; step < FRAGMENTS_K; ++step) {
     const uint word = (step * TEAMS_K + team.z) * (FRAGMENT_K / WORD_LANES);
     Left lefts[FRAGMENTS_M];
     EACH(i, FRAGMENTS_M) lefts[i] = load_left((i * TEAMS_M + team.x) * FRAGMENT_M, word);
@@ -95,14 +96,17 @@ void main() {
   EACH(fetch, left_fetches) left_rows[fetch] = left_row(min(first_m + fetched_row(fetch), M - 1));
   EACH(fragment, FRAGMENTS_M * FRAGMENTS_N) sums[fragment] = Sum(0);
 
-  // The next step's operands travel from memory while this one's are multiplied.
-  fetch_step(0);
-  [[dont_unroll]] for (uint first_k = 0; first_k < K; first_k += tile_k) {
-    stage_step();
-    barrier();
-    if (first_k + tile_k < K) fetch_step(first_k + tile_k);
-    multiply_step(team);
-    barrier();
+  // Each step's operands travel from memory while the previous one's are multiplied.
+  [[dont_unroll]] for (uint first_k = 0; first_k < K + tile_k; first_k += tile_k) {
+    if (first_k > 0) {
+      stage_step();
+      barrier();
+    }
+    if (first_k < K) fetch_step(first_k);
+    if (first_k > 0) {
+      multiply_step(team);
+      barrier();
+    }
   }
 
   EACH(pass, FRAGMENTS_M / PASS_FRAGMENTS) {

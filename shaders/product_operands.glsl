@@ -33,7 +33,7 @@
 #define ASSEMBLED_WORD(operand, FIND, AT)                                              \
   operand##_TYPE lanes[WORD_LANES];                                                    \
   EACH(lane, WORD_LANES) lanes[lane] = operand##_TYPE(0);                              \
-  EACH(part, WORD_LANES / operand##_LANES) {                                           \
+  for (uint part = 0; part < WORD_LANES / operand##_LANES; ++part) {                                           \
     const uint part_k = k + part * operand##_LANES;                                    \
     FIND(part_k);                                                                      \
     if (found) {                                                                       \

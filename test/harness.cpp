@@ -66,6 +66,8 @@ std::vector<Tensor> compare(const Network& network, const Gpu& device, std::init
   for (const auto& [tier, restricted] : tiers_of(device)) {
     for (const Precision precision : precisions) {
       INFO(tier << " tier in " << (precision == Precision::fp16 ? "fp16" : "fp32"));
+      // Without halves, the cooperative tier is the scalar one again.
+      if (tier == "cooperative" && precision == Precision::fp32) continue;
       const std::vector<Tensor> got =
           Runner(graph, registry(), restricted, {.precision = precision}).run(network.inputs());
       for (std::size_t index = 0; index < wanted.size(); ++index) {

@@ -18,12 +18,12 @@ struct Candidate {
 // The largest first. Small tiles take long steps in K and share each among their teams, since a small product's time
 // goes to waiting for one fetch after another.
 constexpr auto cooperative_candidates = std::to_array<Candidate>({
-    {{2, 2, 1}, {4, 4, 4}},
-    {{2, 2, 1}, {4, 2, 4}},
-    {{2, 2, 1}, {2, 2, 8}},
-    {{2, 1, 2}, {2, 2, 4}},
-    {{1, 1, 4}, {2, 2, 4}},
-    {{1, 1, 4}, {1, 2, 4}},
+    {{4, 2, 1}, {2, 4, 4}},
+    {{4, 2, 1}, {2, 2, 4}},
+    {{2, 2, 2}, {2, 2, 4}},
+    {{2, 1, 4}, {2, 2, 2}},
+    {{2, 2, 2}, {1, 1, 8}},
+    {{1, 1, 8}, {1, 2, 2}},
     {{1, 1, 8}, {1, 1, 4}},
 });
 
@@ -65,6 +65,7 @@ bool fit(Tile& tile, std::int64_t k, const Capabilities& capabilities) {
            tile.shared_bytes() > capabilities.shared_bytes;
   };
   while (too_long() && tile.fragments.k > 1) tile.fragments.k /= 2;
+  while (tile.size().k / 2 >= k && tile.teams.k > 1) tile.teams.k /= 2;
   if (tile.threads() > capabilities.invocations || tile.shared_bytes() > capabilities.shared_bytes) return false;
   // Longer passes only where they take no more shared memory, or little, so that workgroups still share a core.
   const std::int64_t budget = std::max<std::int64_t>(tile.shared_bytes(), capabilities.shared_bytes / 2);

@@ -85,7 +85,7 @@ TEST_CASE("transposes and concatenations cost no dispatch", "[passes]") {
   Network joined;
   const std::string x = joined.add(random({3, 5}));
   joined.add("Concat", {joined.add("Softmax", {x}), joined.add("Neg", {x})}, {{"axis", 1}});
-  CHECK(checked_primitives(joined) == Names{"softmax", "elementwise"});
+  CHECK(checked_primitives(joined) == Names{"elementwise", "softmax"});
   CHECK(plan_of(joined).levels.size() == 1);
 }
 

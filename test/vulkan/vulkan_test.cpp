@@ -14,23 +14,25 @@ using Catch::Matchers::ContainsSubstring;
 
 vulkan::Shader increment() {
   return {.source = R"(#version 460
-                       layout(binding = 0) buffer Counter { uint count; };
+                       layout(binding = 0) readonly buffer From { uint before; };
+                       layout(binding = 1) buffer To { uint after; };
                        layout(push_constant) uniform Parameters { uint step; };
-                       void main() { count += step; })",
-          .storage_buffers = 1};
+                       void main() { after = before + step; })",
+          .storage_buffers = 2};
 }
 
 std::uint32_t add_twice(vulkan::Pipelines& pipelines, bool barrier) {
   const vulkan::Shader shader = increment();
   const auto pipeline = pipelines.get(std::array{&shader}, {})[0];
-  const std::array counter{allocate(gpu().device, 4, vulkan::Memory::host)};
-  std::ranges::fill(counter[0].mapped(), std::byte{0});
+  std::array<vulkan::Range, 3> numbers;
+  for (vulkan::Range& number : numbers) number = allocate(gpu().device, 4, vulkan::Memory::host);
+  std::ranges::fill(numbers[0].mapped(), std::byte{0});
   vulkan::Commands commands(gpu().device);
-  commands.dispatch(pipeline, counter, std::array{2U}, {1, 1, 1});
+  commands.dispatch(pipeline, std::span(numbers).first(2), std::array{2U}, {1, 1, 1});
   if (barrier) commands.barrier();
-  commands.dispatch(pipeline, counter, std::array{3U}, {1, 1, 1});
+  commands.dispatch(pipeline, std::span(numbers).last(2), std::array{3U}, {1, 1, 1});
   commands.run();
-  return std::to_integer<std::uint32_t>(counter[0].mapped()[0]);
+  return std::to_integer<std::uint32_t>(numbers[2].mapped()[0]);
 }
 
 }  // namespace
