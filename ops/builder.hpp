@@ -31,7 +31,8 @@ class Builder {
   /// 0, 1, 2, … below `count`.
   Value iota(std::int64_t count, DataType type = DataType::int64);
 
-  // The elements of a value that decides a shape. A graph input that is read this way joins the plan's key.
+  // The elements of a value that decides a shape. A graph input that is read this way joins the plan's key; a
+  // computed value cuts the plan into segments.
 
   Shape integers(const Value& x);
   std::vector<double> reals(const Value& x);

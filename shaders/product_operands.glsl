@@ -28,12 +28,12 @@
 // Halves that lie in memory as the tier wants them are taken as they are.
 #define STORED_WORD(operand, FIND, AT) \
   FIND(k);                             \
-  return found ? operand##_unit(operand##_index(AT(k))) : uvec4(0);
+  return found ? operand##_unit(operand##_index(AT(k))) : uvec4(0)
 
 #define ASSEMBLED_WORD(operand, FIND, AT)                                              \
   operand##_TYPE lanes[WORD_LANES];                                                    \
   EACH(lane, WORD_LANES) lanes[lane] = operand##_TYPE(0);                              \
-  for (uint part = 0; part < WORD_LANES / operand##_LANES; ++part) {                                           \
+  for (uint part = 0; part < WORD_LANES / operand##_LANES; ++part) {                   \
     const uint part_k = k + part * operand##_LANES;                                    \
     FIND(part_k);                                                                      \
     if (found) {                                                                       \
@@ -41,20 +41,20 @@
       EACH(lane, operand##_LANES) lanes[part * operand##_LANES + lane] = values[lane]; \
     }                                                                                  \
   }                                                                                    \
-  return pack_word(lanes);
+  return pack_word(lanes)
 
-uvec4 left_word(uint batch, LeftRow row, uint k){
+uvec4 left_word(uint batch, LeftRow row, uint k) {
 #if left_HALVES
-    STORED_WORD(left, FIND_LEFT, LEFT_AT)
+  STORED_WORD(left, FIND_LEFT, LEFT_AT);
 #else
-    ASSEMBLED_WORD(left, FIND_LEFT, LEFT_AT)
+  ASSEMBLED_WORD(left, FIND_LEFT, LEFT_AT);
 #endif
 }
 
 uvec4 right_word(uint batch, uint row, uint k) {
 #if right_HALVES
-  STORED_WORD(right, FIND_RIGHT, RIGHT_AT)
+  STORED_WORD(right, FIND_RIGHT, RIGHT_AT);
 #else
-  ASSEMBLED_WORD(right, FIND_RIGHT, RIGHT_AT)
+  ASSEMBLED_WORD(right, FIND_RIGHT, RIGHT_AT);
 #endif
 }

@@ -23,6 +23,8 @@ struct Slot {
   bool folded = false;
   /// `data` belongs to the model, so its address identifies it.
   bool in_model = false;
+  /// It passes from one segment to later ones, and so lives outside the arena.
+  bool carried = false;
   /// It stays in fp32 under any precision.
   bool wide = false;
   /// It may hold a constant beyond the range of fp16, as the masks of attention do.
@@ -70,6 +72,8 @@ class Program {
   std::vector<Value> inputs;
   std::vector<Value> outputs;
   std::function<Tensor(const Value&)> ask;
+  /// Set by the lowering driver: the values that the node being lowered, or a later one, may still read.
+  std::function<std::vector<Value>()> still_needed;
   /// The node being lowered, which new operations name as their source.
   const Node* source = nullptr;
   /// Whether new tensors are wide.

@@ -1,9 +1,22 @@
 #include "backend/plan/lowering.hpp"
 
 #include <unordered_map>
+#include <utility>
 
 namespace hekla {
 namespace {
+
+/// Visits the graph's outputs, and the names that its nodes from `first` on and their subgraphs read.
+void for_each_read(const Graph& graph, std::size_t first, const std::function<void(std::string_view)>& visit) {
+  for (const TensorInfo& output : graph.outputs) visit(output.name);
+  for (const Node& node : std::span(graph.nodes).subspan(first)) {
+    for (const std::string& name : node.inputs) visit(name);
+    for (const auto& [name, attribute] : node.attributes) {
+      const auto* const subgraph = std::get_if<std::shared_ptr<const Graph>>(&attribute);
+      if (subgraph != nullptr) for_each_read(**subgraph, 0, visit);
+    }
+  }
+}
 
 /// The values that the nodes of one graph can see.
 class Scope {
@@ -17,7 +30,9 @@ class Scope {
     }
     for (std::size_t index = 0; index < inputs.size(); ++index) values_[graph_.inputs[index].name] = inputs[index];
     const Node* const outer_source = program_.source;
-    for (const Node& node : graph_.nodes) {
+    auto outer_needs = std::exchange(program_.still_needed, [this] { return still_needed(); });
+    for (; position_ < graph_.nodes.size(); ++position_) {
+      const Node& node = graph_.nodes[position_];
       try {
         lower(node);
       } catch (const Error& error) {
@@ -25,6 +40,7 @@ class Scope {
       }
     }
     program_.source = outer_source;
+    program_.still_needed = std::move(outer_needs);
     Values outputs;
     for (const TensorInfo& output : graph_.outputs) outputs.push_back(find(output.name));
     return outputs;
@@ -48,6 +64,14 @@ class Scope {
     }
   }
 
+  [[nodiscard]] Values still_needed() const {
+    Values needed = outer_ == nullptr ? Values() : outer_->still_needed();
+    for_each_read(graph_, position_, [&](std::string_view name) {
+      if (const auto known = values_.find(name); known != values_.end()) needed.push_back(known->second);
+    });
+    return needed;
+  }
+
   const Value& find(std::string_view name) {
     if (const auto known = values_.find(name); known != values_.end()) return known->second;
     if (const auto weight = graph_.initializers.find(name); weight != graph_.initializers.end()) {
@@ -62,12 +86,29 @@ class Scope {
   const Registry& registry_;
   Program& program_;
   std::unordered_map<std::string_view, Value> values_;
+  std::size_t position_ = 0;
 };
 
 }  // namespace
 
 Values lower(const Graph& graph, std::span<const Value> inputs, const Registry& registry, Program& program) {
   return Scope(graph, nullptr, registry, program).lower(inputs);
+}
+
+Program cut(Program& program, const Value& question) {
+  Values carried;
+  for (const Value& x : program.still_needed()) {
+    Slot& slot = program.slot(x.tensor);
+    if (slot.constant || slot.carried || slot.producers.empty()) continue;
+    slot.carried = true;
+    carried.push_back(dense_view(x.tensor, x.type, {slot.count}));
+  }
+  Program segment = program;
+  segment.widen = false;
+  segment.outputs = {question};
+  segment.outputs.insert(segment.outputs.end(), carried.begin(), carried.end());
+  for (const Value& x : carried) program.slot(x.tensor).producers.clear();
+  return segment;
 }
 
 }  // namespace hekla

@@ -51,7 +51,9 @@ Plan make_plan(Program& program, const Registry& registry, const PlanOptions& op
   std::vector<TensorId> activations;
   std::vector<Lifetime> lifetimes;
   for (const auto& [tensor, lifetime] : lifetimes_of(plan)) {
-    if (tensor >= program.tensor_count() || !program.slot(tensor).folded) {
+    const bool scratch = tensor >= program.tensor_count();
+    if (!scratch && program.slot(tensor).carried) continue;
+    if (scratch || !program.slot(tensor).folded) {
       activations.push_back(tensor);
       lifetimes.push_back(lifetime);
       lifetimes.back().bytes += options.guard_bytes;

@@ -14,11 +14,11 @@ struct Plan {
   Encoding encoding;
   Levels levels;
   Values inputs;
-  /// Each shows the whole of a tensor in the arena, unless it is constant.
+  /// Each shows the whole of a tensor, unless it is constant.
   Values outputs;
   /// The folded tensors that dispatches read.
   std::vector<TensorId> weights;
-  /// Where the other tensors are, except alarms and inputs that nothing needs.
+  /// Where the other tensors are, except alarms, carried tensors and inputs that nothing needs.
   std::map<TensorId, std::uint64_t> arena_offsets;
   std::uint64_t arena_bytes = 0;
 };

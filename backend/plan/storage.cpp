@@ -19,12 +19,12 @@ std::vector<DeviceTensor> choose_storage(const Program& program, Precision preci
     DeviceTensor& tensor = tensors.emplace_back(transfer_type(slot.type), slot.count);
     if (!is_float(slot.type)) continue;
     if (precision == Precision::fp32 || slot.wide) {
-      if (!slot.folded) tensor.storage = DataType::float32;
+      if (!slot.folded && !slot.carried) tensor.storage = DataType::float32;
       continue;
     }
     tensor.half = slot.type == DataType::float16 || (precision == Precision::fp16 && slot.type != DataType::bfloat16);
     const bool keeps_type = slot.folded ? slot.count <= small_constant && !computed_with[id] : slot.huge;
-    if (tensor.half && !keeps_type) tensor.storage = DataType::float16;
+    if (tensor.half && !keeps_type && !slot.carried) tensor.storage = DataType::float16;
   }
 
   for (const Value& x : program.outputs) {

@@ -2,18 +2,22 @@
 
 #include <ranges>
 
+#include "backend/execution/host_tensor.hpp"
+#include "backend/plan/storage.hpp"
 #include "backend/session/guards.hpp"
 
 namespace hekla {
 
-Replay::Replay(Program& program, const Registry& registry, const Gpu& gpu, Weights& weights,
-               const SessionOptions& options)
+Replay::Replay(Program& program, std::size_t returned, Placement carried, const Registry& registry, const Gpu& gpu,
+               Weights& weights, const SessionOptions& options)
     : gpu_(gpu),
       plan_(make_plan(program, registry,
                       {.capabilities = gpu.capabilities,
                        .precision = options.precision,
                        .guard_bytes = gpu.validate ? Guards::bytes : 0})),
-      weights_(weights.place(program, plan_, options.progress)) {
+      placed_(std::move(carried)) {
+  placed_.merge(weights.place(program, plan_, options.progress));
+  plan_.outputs.resize(returned);
   std::vector<const vulkan::Shader*> shaders;
   shaders.reserve(plan_.encoding.dispatches.size());
   for (const Dispatch& dispatch : plan_.encoding.dispatches) shaders.push_back(&dispatch.shader);
@@ -26,7 +30,7 @@ Replay::Replay(Program& program, const Registry& registry, const Gpu& gpu, Weigh
   }
   for (std::size_t index = 0; index < plan_.outputs.size(); ++index) {
     const Value& x = plan_.outputs[index];
-    if (plan_.arena_offsets.contains(x.tensor)) {
+    if (!program.slot(x.tensor).folded) {
       stage(outputs_, x.tensor, tensors[x.tensor].bytes());
     } else {
       constant_outputs_[index] = program.evaluate({&x, 1})[0];
@@ -44,7 +48,7 @@ vulkan::Range Replay::locate(TensorId tensor, const Workspace& workspace) const 
   if (const auto found = plan_.arena_offsets.find(tensor); found != plan_.arena_offsets.end()) {
     return workspace.arena.part(found->second, size);
   }
-  if (const auto found = weights_.find(tensor); found != weights_.end()) return found->second;
+  if (const auto found = placed_.find(tensor); found != placed_.end()) return found->second;
   return workspace.staging.part(alarms_.at(tensor).offset, size);
 }
 
@@ -103,6 +107,11 @@ void Replay::record(const Workspace& workspace) {
   commands_ = std::move(commands);
 }
 
+std::optional<double> Replay::device_seconds() const {
+  const std::vector<double> times = commands_ ? commands_->timestamps() : std::vector<double>();
+  return times.empty() ? std::nullopt : std::optional(times.back());
+}
+
 std::vector<Tensor> Replay::run(std::span<const Tensor> inputs, const Workspace& workspace) {
   if (!commands_) record(workspace);
   const auto mapped = [&](const Staged& staged) {
@@ -110,7 +119,9 @@ std::vector<Tensor> Replay::run(std::span<const Tensor> inputs, const Workspace&
   };
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     const auto staged = inputs_.find(plan_.inputs[index].tensor);
-    if (staged != inputs_.end()) std::ranges::copy(inputs[index].bytes(), mapped(staged->second).begin());
+    if (staged == inputs_.end()) continue;
+    const Tensor sent = convert(inputs[index], transfer_type(inputs[index].type()));
+    std::ranges::copy(sent.bytes(), mapped(staged->second).begin());
   }
   for (const Staged& alarm : std::views::values(alarms_)) std::ranges::fill(mapped(alarm), std::byte{0});
 

@@ -15,21 +15,23 @@ struct Workspace {
 /// A plan made ready on a device: a run copies the inputs, submits one recorded command buffer and waits.
 class Replay {
  public:
-  /// Takes a lowered program through planning, and gets its weights and pipelines.
-  Replay(Program& program, const Registry& registry, const Gpu& gpu, Weights& weights, const SessionOptions& options);
+  /// Takes a lowered program through planning, and gets its weights and pipelines. Only its first `returned` outputs
+  /// come back to the host.
+  Replay(Program& program, std::size_t returned, Placement carried, const Registry& registry, const Gpu& gpu,
+         Weights& weights, const SessionOptions& options);
 
   [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] std::uint64_t staging_bytes() const { return staging_bytes_; }
 
-  /// Takes the inputs in their transfer types. Records first, unless it has since `forget_recording`.
+  /// Returns the outputs in their transfer types. Records first, unless it has since `forget_recording`.
   std::vector<Tensor> run(std::span<const Tensor> inputs, const Workspace& workspace);
   /// Runs again on the latest inputs, one dispatch at a time, and returns the seconds that each took on the device.
   [[nodiscard]] std::vector<double> time_dispatches(const Workspace& workspace) const;
   /// Must be called when the workspace changes.
   void forget_recording() { commands_.reset(); }
 
-  /// Of the latest run.
-  [[nodiscard]] const vulkan::Commands* commands() const { return commands_.get(); }
+  /// Of the latest run, while its recording lasts and if the device has timestamps.
+  [[nodiscard]] std::optional<double> device_seconds() const;
 
  private:
   struct Staged {
@@ -47,7 +49,7 @@ class Replay {
 
   const Gpu& gpu_;
   Plan plan_;
-  Placement weights_;
+  Placement placed_;  ///< The weights and the carried tensors.
   std::vector<std::shared_ptr<const vulkan::Pipeline>> pipelines_;
   std::map<std::size_t, Tensor> constant_outputs_;
   Staging inputs_;

@@ -6,63 +6,108 @@
 
 namespace hekla {
 
-bool Runner::Entry::fits(std::span<const Tensor> inputs) const {
-  return std::ranges::equal(shapes, inputs, {}, {}, &Tensor::shape) &&
-         std::ranges::all_of(
-             asked, [&](const auto& value) { return std::ranges::equal(value.second, inputs[value.first].bytes()); });
+std::shared_ptr<const Runner::Segment> Runner::find_next(std::span<const Tensor> inputs) {
+  const auto same_value = [&](const auto& asked) {
+    return std::ranges::equal(asked.second, inputs[asked.first].bytes());
+  };
+  const auto found = std::ranges::find_if(segments_, [&](const std::shared_ptr<const Segment>& segment) {
+    const bool follows = steps_.empty()
+                             ? segment->previous == 0
+                             : segment->previous == steps_.back().segment->number &&
+                                   std::ranges::equal(segment->previous_answer, steps_.back().results[0].bytes());
+    return follows && std::ranges::equal(segment->shapes, inputs, {}, {}, &Tensor::shape) &&
+           std::ranges::all_of(segment->asked, same_value);
+  });
+  if (found == segments_.end()) return nullptr;
+  segments_.splice(segments_.begin(), segments_, found);
+  return segments_.front();
 }
 
-Runner::Entry Runner::plan_for(std::span<const Tensor> inputs) {
-  Entry entry;
+void Runner::plan_rest(std::span<const Tensor> inputs) {
   Program program;
-  for (const Tensor& input : inputs) {
-    entry.shapes.push_back(input.shape());
-    program.add_input(input.type(), input.shape());
-  }
+  for (const Tensor& input : inputs) program.add_input(input.type(), input.shape());
+  std::map<std::size_t, Bytes> asked;
+  // Lowering is deterministic, so the same answers bring the same questions and the same tensor ids.
+  std::size_t questions = 0;
   program.ask = [&](const Value& x) {
     const std::size_t index = std::ranges::find(program.inputs, x.tensor, &Value::tensor) - program.inputs.begin();
-    if (index == inputs.size()) fail("a shape or a branch that depends on computed data is not supported");
-    entry.asked[index].assign(inputs[index].bytes().begin(), inputs[index].bytes().end());
-    return read_view(Tensor::of(x.type, inputs[index].shape(), entry.asked[index]), x);
+    if (index < inputs.size()) {
+      asked[index].assign(inputs[index].bytes().begin(), inputs[index].bytes().end());
+      return read_view(Tensor::of(x.type, inputs[index].shape(), asked[index]), x);
+    }
+    Program so_far = cut(program, x);
+    if (questions == steps_.size()) add_segment({.asked = asked}, so_far, inputs);
+    return steps_[questions++].results[0];
   };
   program.outputs = lower(graph_, program.inputs, registry_, program);
-  entry.replay = std::make_unique<Replay>(program, registry_, gpu_, weights_, options_);
-  ++plans_made_;
-  return entry;
+  add_segment({.asked = asked, .last = true}, program, inputs);
+}
+
+void Runner::add_segment(Segment segment, Program& program, std::span<const Tensor> inputs) {
+  segment.number = ++plans_made_;
+  for (const Tensor& input : inputs) segment.shapes.push_back(input.shape());
+  if (!steps_.empty()) {
+    const std::span<const std::byte> answer = steps_.back().results[0].bytes();
+    segment.previous = steps_.back().segment->number;
+    segment.previous_answer.assign(answer.begin(), answer.end());
+    segment.carried = steps_.back().segment->carried;
+  }
+  const std::size_t returned = segment.last ? program.outputs.size() : 1;
+  for (const Value& x : std::span(program.outputs).subspan(returned)) {
+    const DeviceTensor form{.storage = transfer_type(x.type), .count = x.count()};
+    segment.carried[x.tensor] = allocate(gpu_.device, form.padded_bytes(), vulkan::Memory::device);
+  }
+  segment.replay = std::make_unique<Replay>(program, returned, segment.carried, registry_, gpu_, weights_, options_);
+  segments_.push_front(std::make_shared<const Segment>(std::move(segment)));
+  if (segments_.size() > most_plans) segments_.pop_back();
+  take_step(segments_.front(), inputs);
+}
+
+void Runner::take_step(const std::shared_ptr<const Segment>& segment, std::span<const Tensor> inputs) {
+  reserve(workspace_.arena, segment->replay->plan().arena_bytes, vulkan::Memory::device);
+  reserve(workspace_.staging, segment->replay->staging_bytes(), vulkan::Memory::host);
+  steps_.push_back({.segment = segment, .results = segment->replay->run(inputs, workspace_)});
 }
 
 void Runner::reserve(vulkan::Range& range, std::uint64_t bytes, vulkan::Memory memory) {
   if (range.buffer && range.size >= bytes) return;
-  for (const Entry& entry : entries_) entry.replay->forget_recording();
+  for (const auto& segment : segments_) segment->replay->forget_recording();
   range = {};
   range = allocate(gpu_.device, bytes, memory);
 }
 
 std::vector<Tensor> Runner::run(std::span<const Tensor> inputs) {
-  const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) { return entry.fits(inputs); });
-  if (found != entries_.end()) {
-    entries_.splice(entries_.begin(), entries_, found);
-  } else {
-    entries_.push_front(plan_for(inputs));
-    if (entries_.size() > most_plans) entries_.pop_back();
+  steps_.clear();
+  while (steps_.empty() || !steps_.back().segment->last) {
+    if (const std::shared_ptr<const Segment> known = find_next(inputs)) {
+      take_step(known, inputs);
+    } else {
+      plan_rest(inputs);
+    }
   }
-  Replay& replay = *entries_.front().replay;
-  reserve(workspace_.arena, replay.plan().arena_bytes, vulkan::Memory::device);
-  reserve(workspace_.staging, replay.staging_bytes(), vulkan::Memory::host);
-  std::vector<Tensor> transferred;
-  for (const Tensor& input : inputs) transferred.push_back(convert(input, transfer_type(input.type())));
-  return replay.run(transferred, workspace_);
+  return std::move(steps_.back().results);
 }
 
 RunStatistics Runner::statistics() const {
-  RunStatistics statistics{.weight_bytes = weights_.bytes(), .activation_bytes = workspace_.arena.size};
-  if (const vulkan::Commands* const commands = entries_.empty() ? nullptr : entries_.front().replay->commands()) {
-    statistics.dispatches = commands->dispatches();
-    statistics.submits = 1;
-    if (const std::vector<double> times = commands->timestamps(); !times.empty())
-      statistics.device_seconds = times.back();
+  RunStatistics statistics{
+      .submits = steps_.size(), .weight_bytes = weights_.bytes(), .activation_bytes = workspace_.arena.size};
+  if (steps_.empty()) return statistics;
+  for (const auto& [tensor, range] : steps_.back().segment->carried) statistics.activation_bytes += range.size;
+  double seconds = 0;
+  bool timed = true;
+  for (const Step& step : steps_) {
+    statistics.dispatches += step.segment->replay->plan().encoding.dispatches.size();
+    const std::optional<double> own = step.segment->replay->device_seconds();
+    timed = timed && own;
+    seconds += own.value_or(0);
   }
+  if (timed) statistics.device_seconds = seconds;
   return statistics;
+}
+
+const Replay& Runner::only_replay() const {
+  if (steps_.size() != 1) fail("the run has {} segments, because shapes or branches depend on its data", steps_.size());
+  return *steps_[0].segment->replay;
 }
 
 std::vector<Tensor> run_reference(const Graph& graph, const Registry& registry, std::span<const Tensor> inputs) {

@@ -7,6 +7,9 @@
 namespace hekla {
 
 /// Runs one graph on a Vulkan device, through a bounded cache of plans that share their weights and their arena.
+///
+/// Where a shape or a branch depends on computed data, the run is cut into segments, each with its own plan. A segment
+/// ends with a question, the deciding value, and the answer selects the next. Nothing else comes back to the host.
 class Runner {
  public:
   static constexpr std::size_t most_plans = 64;
@@ -18,25 +21,42 @@ class Runner {
   std::vector<Tensor> run(std::span<const Tensor> inputs);
 
   [[nodiscard]] RunStatistics statistics() const;
-  /// Of the latest run, which there must have been.
-  [[nodiscard]] const Plan& plan() const { return entries_.front().replay->plan(); }
-  [[nodiscard]] std::vector<double> time_dispatches() const {
-    return entries_.front().replay->time_dispatches(workspace_);
-  }
   [[nodiscard]] std::size_t plans_made() const { return plans_made_; }
 
+  /// These two are about the latest run, and throw unless it had one segment.
+  [[nodiscard]] const Plan& plan() const { return only_replay().plan(); }
+  [[nodiscard]] std::vector<double> time_dispatches() const { return only_replay().time_dispatches(workspace_); }
+
  private:
-  struct Entry {
+  using Bytes = std::vector<std::byte>;
+
+  struct Segment {
+    /// Counts from 1. A segment reads the buffers of the very segment that it was planned after.
+    std::size_t number = 0;
+    std::size_t previous = 0;
+    Bytes previous_answer;
     std::vector<Shape> shapes;
     /// The inputs whose values the rules asked for, by index.
-    std::map<std::size_t, std::vector<std::byte>> asked;
+    std::map<std::size_t, Bytes> asked;
+    bool last = false;
+    Placement carried;  ///< By this segment and those before it.
     std::unique_ptr<Replay> replay;
-
-    [[nodiscard]] bool fits(std::span<const Tensor> inputs) const;
   };
 
-  Entry plan_for(std::span<const Tensor> inputs);
+  /// A segment that the current run has been through.
+  struct Step {
+    std::shared_ptr<const Segment> segment;
+    std::vector<Tensor> results;
+  };
+
+  /// The cached segment that continues the current run, if there is one.
+  std::shared_ptr<const Segment> find_next(std::span<const Tensor> inputs);
+  /// Lowers the graph again, with the answers so far, and plans and runs the segments that are left.
+  void plan_rest(std::span<const Tensor> inputs);
+  void add_segment(Segment segment, Program& program, std::span<const Tensor> inputs);
+  void take_step(const std::shared_ptr<const Segment>& segment, std::span<const Tensor> inputs);
   void reserve(vulkan::Range& range, std::uint64_t bytes, vulkan::Memory memory);
+  [[nodiscard]] const Replay& only_replay() const;
 
   const Graph& graph_;
   const Registry& registry_;
@@ -44,7 +64,8 @@ class Runner {
   SessionOptions options_;
   Weights weights_;
   Workspace workspace_;
-  std::list<Entry> entries_;  ///< The latest used first.
+  std::list<std::shared_ptr<const Segment>> segments_;  ///< The latest used first.
+  std::vector<Step> steps_;
   std::size_t plans_made_ = 0;
 };
 

@@ -44,7 +44,6 @@ struct Commands::State {
   std::size_t free_buffers = 0;
   Range free_parameters;
   std::uint32_t timestamps = 0;
-  std::uint64_t dispatches = 0;
   bool recording = true;
 
   // A barrier is recorded only when the next command shows which stage has to wait: a barrier that names the
@@ -156,7 +155,6 @@ void Commands::dispatch(const std::shared_ptr<const Pipeline>& pipeline, std::sp
     buffer.pushConstants<std::uint32_t>(layout.handle, vk::ShaderStageFlagBits::eCompute, 0, parameters);
   }
   buffer.dispatch(workgroups[0], workgroups[1], workgroups[2]);
-  ++state_->dispatches;
 }
 
 void Commands::copy(const Range& from, const Range& to) {
@@ -211,7 +209,5 @@ std::vector<double> Commands::timestamps() const {
                          [&](std::uint64_t tick) { return period * static_cast<double>((tick - ticks[0]) & mask); });
   return seconds;
 }
-
-std::uint64_t Commands::dispatches() const { return state_->dispatches; }
 
 }  // namespace hekla::vulkan

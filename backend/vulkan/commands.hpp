@@ -36,7 +36,6 @@ class Commands {
 
   /// The latest run's timestamps, in seconds since the first. Empty on a device without them.
   [[nodiscard]] std::vector<double> timestamps() const;
-  [[nodiscard]] std::uint64_t dispatches() const;
 
  private:
   struct State;

@@ -48,6 +48,41 @@ TEST_CASE("an input that decides a shape joins the plan's key", "[session]") {
   CHECK(runner.plans_made() == 2);
 }
 
+TEST_CASE("a computed shape cuts the run into segments, which are replayed too", "[session]") {
+  Network n;
+  const std::string x = n.add("Softmax", {n.add(random({6, 5}))});
+  const std::string count = n.add("Abs", {n.add(values({1}, {2}, DataType::int64))});
+  const std::string rows = n.add("Slice", {x, n.add(list({0})), count});
+  n.add("Neg", {n.add("Slice", {rows, n.add(list({0})), n.add("Add", {count, n.add(list({1}))}), n.add(list({1}))})});
+  n.expose(x);
+  check(n);
+
+  Graph graph = n.graph();
+  std::ranges::reverse(graph.outputs);
+  Runner runner(graph, registry(), gpu(), {});
+  for (const double size : {2, -3, -2, 3})
+    check_run(runner, graph, {random({6, 5}), values({1}, {size}, DataType::int64)});
+  // One first segment, and two more for each of two answers. The softmax is carried through, not done again.
+  CHECK(runner.plans_made() == 5);
+  CHECK(runner.statistics().submits == 3);
+  CHECK(runner.statistics().dispatches == 4);
+}
+
+TEST_CASE("a computed condition chooses its branch in every run", "[session]") {
+  Network n;
+  const std::string x = n.add("Tanh", {n.add(random({4}))});
+  const auto branch = [&](const char* op) {
+    const Node node{.op = op, .version = 23, .inputs = {x}, .outputs = {"inner"}};
+    return std::make_shared<const Graph>(Graph{.outputs = {{.name = "inner"}}, .nodes = {node}});
+  };
+  const std::string positive = n.add("Less", {n.add(number(0)), n.add("ReduceSum", {x})});
+  n.add("If", {positive}, {{"then_branch", branch("Exp")}, {"else_branch", branch("Neg")}});
+  const Graph graph = n.graph();
+  Runner runner(graph, registry(), gpu(), {});
+  for (const double low : {1, -2, 1, -2}) check_run(runner, graph, {between(low, low + 1, {4})});
+  CHECK(runner.plans_made() == 3);
+}
+
 TEST_CASE("constants that depend on a shape are not confused between plans", "[session]") {
   Network n;
   const std::string x = n.add(random({2, 4}));
