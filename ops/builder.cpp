@@ -56,6 +56,17 @@ void require_float(const Value& x) {
   if (!is_float(x.type)) fail("floats are expected, not {}", name_of(x.type));
 }
 
+Values split_along(const Value& x, std::int64_t axis, const Shape& sizes) {
+  Values parts;
+  std::int64_t start = 0;
+  for (const std::int64_t size : sizes) {
+    parts.push_back(slice(x, axis, start, size));
+    start += size;
+  }
+  if (start != x.size(axis)) fail("the parts {} do not add up to {}", to_string(sizes), x.size(axis));
+  return parts;
+}
+
 Shape axes_between(std::int64_t first, std::int64_t last) {
   Shape axes(std::max<std::int64_t>(last - first, 0));
   std::iota(axes.begin(), axes.end(), first);

@@ -112,6 +112,9 @@ class Widen {
 /// Throws unless `x` holds floats.
 void require_float(const Value& x);
 
+/// Consecutive parts of an axis, whose sizes must add up to it.
+Values split_along(const Value& x, std::int64_t axis, const Shape& sizes);
+
 /// The axes from `first` up to `last`.
 Shape axes_between(std::int64_t first, std::int64_t last);
 

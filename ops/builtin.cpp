@@ -10,12 +10,16 @@ Registry builtin_registry() {
   Rules rules(registry);
   add_activation_rules(rules);
   add_arithmetic_rules(rules);
+  add_control_rules(rules);
   add_gather_rules(rules);
   add_normalize_rules(rules);
   add_pool_rules(rules);
   add_product_rules(rules);
+  add_random_rules(rules);
   add_raster_rules(rules);
+  add_recurrent_rules(rules);
   add_reduce_rules(rules);
+  add_sequence_rules(rules);
   add_shape_rules(rules);
 
   registry.add(recognize_norms);

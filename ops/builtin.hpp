@@ -11,12 +11,16 @@ Registry builtin_registry();
 
 void add_activation_rules(Rules& rules);
 void add_arithmetic_rules(Rules& rules);
+void add_control_rules(Rules& rules);
 void add_gather_rules(Rules& rules);
 void add_normalize_rules(Rules& rules);
 void add_pool_rules(Rules& rules);
 void add_product_rules(Rules& rules);
+void add_random_rules(Rules& rules);
 void add_raster_rules(Rules& rules);
+void add_recurrent_rules(Rules& rules);
 void add_reduce_rules(Rules& rules);
+void add_sequence_rules(Rules& rules);
 void add_shape_rules(Rules& rules);
 
 }  // namespace hekla

@@ -4,15 +4,25 @@
 
 namespace hekla {
 
-const Value& Call::input(std::size_t index) const {
+const Value& Call::any_input(std::size_t index) const {
   if (index < inputs_.size()) {
     if (const std::optional<Value>& given = inputs_[index]) return *given;
   }
   fail("input {} is missing", index);
 }
 
+const Values& Call::sequence(std::size_t index) const {
+  if (!any_input(index).items) fail("input {} must be a sequence, not a tensor", index);
+  return *any_input(index).items;
+}
+
+const Value& Call::input(std::size_t index) const {
+  if (any_input(index).items) fail("input {} must be a tensor, not a sequence", index);
+  return any_input(index);
+}
+
 std::optional<Value> Call::optional_input(std::size_t index) const {
-  return index < inputs_.size() ? inputs_[index] : std::nullopt;
+  return index < inputs_.size() && inputs_[index] ? std::optional(input(index)) : std::nullopt;
 }
 
 Values Call::inputs(std::size_t first) const {

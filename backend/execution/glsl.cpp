@@ -21,7 +21,7 @@ std::string glsl_offset(const std::string& coordinate, std::span<const Run> runs
 
 std::string glsl_literal(const Term& term, Parameters& parameters) {
   if (is_float(term.type)) return parameters.add_real(term.real);
-  const std::string low = parameters.add(term.integer);
+  std::string low = parameters.add(term.integer);
   if (size_of(term.type) < 8) return low;
   return std::format("decode_uint64(uvec2({}, {}))", low, parameters.add(term.integer >> 32));
 }

@@ -71,6 +71,10 @@ class Program {
 
   std::vector<Value> inputs;
   std::vector<Value> outputs;
+  /// Two uint32 for random numbers: how many runs the session has made, and a number that it drew at its start.
+  Value chance;
+  /// How many tensors of random numbers rules have drawn.
+  std::uint32_t draws = 0;
   std::function<Tensor(const Value&)> ask;
   /// Set by the lowering driver: the values that the node being lowered, or a later one, may still read.
   std::function<std::vector<Value>()> still_needed;

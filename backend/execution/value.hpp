@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -19,6 +20,8 @@ struct Value {
   Shape shape;
   Shape strides;
   std::int64_t offset = 0;
+  /// Set if this is no view but one of ONNX's sequences, which exist only while lowering.
+  std::shared_ptr<const std::vector<Value>> items;
 
   [[nodiscard]] std::int64_t rank() const { return std::ssize(shape); }
   [[nodiscard]] std::int64_t count() const { return element_count(shape); }

@@ -67,7 +67,11 @@ class Scope {
   [[nodiscard]] Values still_needed() const {
     Values needed = outer_ == nullptr ? Values() : outer_->still_needed();
     for_each_read(graph_, position_, [&](std::string_view name) {
-      if (const auto known = values_.find(name); known != values_.end()) needed.push_back(known->second);
+      const auto known = values_.find(name);
+      if (known == values_.end()) return;
+      const std::span<const Value> tensors =
+          known->second.items ? std::span(*known->second.items) : std::span<const Value>(&known->second, 1);
+      needed.insert(needed.end(), tensors.begin(), tensors.end());
     });
     return needed;
   }
@@ -92,7 +96,11 @@ class Scope {
 }  // namespace
 
 Values lower(const Graph& graph, std::span<const Value> inputs, const Registry& registry, Program& program) {
-  return Scope(graph, nullptr, registry, program).lower(inputs);
+  Values outputs = Scope(graph, nullptr, registry, program).lower(inputs);
+  for (std::size_t index = 0; index < outputs.size(); ++index) {
+    if (outputs[index].items) fail("the output \"{}\" is a sequence, not a tensor", graph.outputs[index].name);
+  }
+  return outputs;
 }
 
 Program cut(Program& program, const Value& question) {

@@ -1,11 +1,27 @@
 #include "backend/plan/storage.hpp"
 
 namespace hekla {
+namespace {
+
+DeviceTensor storage_of(const Slot& slot, Precision precision, bool computed_with) {
+  DeviceTensor tensor{.storage = transfer_type(slot.type), .count = slot.count};
+  if (!is_float(slot.type)) return tensor;
+  if (precision == Precision::fp32 || slot.wide) {
+    if (!slot.folded && !slot.carried) tensor.storage = DataType::float32;
+    return tensor;
+  }
+  tensor.half = slot.type == DataType::float16 || (precision == Precision::fp16 && slot.type != DataType::bfloat16);
+  // Small constants lose accuracy and save nothing as halves, unless a primitive computes with them.
+  const bool keeps_type = slot.folded ? slot.count <= small_constant && !computed_with : slot.huge || slot.carried;
+  if (tensor.half && !keeps_type) tensor.storage = DataType::float16;
+  return tensor;
+}
+
+}  // namespace
 
 DataType transfer_type(DataType type) { return type == DataType::float64 ? DataType::float32 : type; }
 
 std::vector<DeviceTensor> choose_storage(const Program& program, Precision precision) {
-  // Small constants lose accuracy and save nothing as halves, unless a primitive computes with them.
   std::vector<bool> computed_with(program.tensor_count());
   for (const std::size_t index : program.live_operations()) {
     const Operation& operation = program.operation(index);
@@ -14,17 +30,9 @@ std::vector<DeviceTensor> choose_storage(const Program& program, Precision preci
   }
 
   std::vector<DeviceTensor> tensors;
+  tensors.reserve(program.tensor_count());
   for (TensorId id = 0; id < program.tensor_count(); ++id) {
-    const Slot& slot = program.slot(id);
-    DeviceTensor& tensor = tensors.emplace_back(transfer_type(slot.type), slot.count);
-    if (!is_float(slot.type)) continue;
-    if (precision == Precision::fp32 || slot.wide) {
-      if (!slot.folded && !slot.carried) tensor.storage = DataType::float32;
-      continue;
-    }
-    tensor.half = slot.type == DataType::float16 || (precision == Precision::fp16 && slot.type != DataType::bfloat16);
-    const bool keeps_type = slot.folded ? slot.count <= small_constant && !computed_with[id] : slot.huge;
-    if (tensor.half && !keeps_type && !slot.carried) tensor.storage = DataType::float16;
+    tensors.push_back(storage_of(program.slot(id), precision, computed_with[id]));
   }
 
   for (const Value& x : program.outputs) {

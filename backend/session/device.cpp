@@ -12,7 +12,7 @@ namespace {
 std::size_t select_device(std::span<const DeviceInfo> devices, std::string_view selector) {
   // A number past the last index may still be part of a name, as in "4090".
   std::size_t index = 0;
-  const auto [end, error] = std::from_chars(selector.data(), std::to_address(selector.end()), index);
+  const auto [end, error] = std::from_chars(std::to_address(selector.begin()), std::to_address(selector.end()), index);
   const bool number = error == std::errc() && end == std::to_address(selector.end());
   if (selector.empty() || (number && index < devices.size())) return index;
 

@@ -26,6 +26,7 @@ std::shared_ptr<const Runner::Segment> Runner::find_next(std::span<const Tensor>
 void Runner::plan_rest(std::span<const Tensor> inputs) {
   Program program;
   for (const Tensor& input : inputs) program.add_input(input.type(), input.shape());
+  program.chance = program.inputs.back();
   std::map<std::size_t, Bytes> asked;
   // Lowering is deterministic, so the same answers bring the same questions and the same tensor ids.
   std::size_t questions = 0;
@@ -39,7 +40,7 @@ void Runner::plan_rest(std::span<const Tensor> inputs) {
     if (questions == steps_.size()) add_segment({.asked = asked}, so_far, inputs);
     return steps_[questions++].results[0];
   };
-  program.outputs = lower(graph_, program.inputs, registry_, program);
+  program.outputs = lower(graph_, std::span(program.inputs).first(inputs.size() - 1), registry_, program);
   add_segment({.asked = asked, .last = true}, program, inputs);
 }
 
@@ -76,7 +77,9 @@ void Runner::reserve(vulkan::Range& range, std::uint64_t bytes, vulkan::Memory m
   range = allocate(gpu_.device, bytes, memory);
 }
 
-std::vector<Tensor> Runner::run(std::span<const Tensor> inputs) {
+std::vector<Tensor> Runner::run(std::span<const Tensor> given) {
+  std::vector<Tensor> inputs(given.begin(), given.end());
+  inputs.push_back(chance_.next());
   steps_.clear();
   while (steps_.empty() || !steps_.back().segment->last) {
     if (const std::shared_ptr<const Segment> known = find_next(inputs)) {
@@ -110,8 +113,10 @@ const Replay& Runner::only_replay() const {
   return *steps_[0].segment->replay;
 }
 
-std::vector<Tensor> run_reference(const Graph& graph, const Registry& registry, std::span<const Tensor> inputs) {
+std::vector<Tensor> run_reference(const Graph& graph, const Registry& registry, std::span<const Tensor> inputs,
+                                  const Tensor& chance) {
   Program program;
+  program.chance = program.add_constant(chance);
   Values given;
   for (const Tensor& input : inputs) given.push_back(program.add_constant(input));
   std::vector<Tensor> outputs = program.evaluate(lower(graph, given, registry, program));

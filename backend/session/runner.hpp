@@ -1,10 +1,21 @@
 #pragma once
 
 #include <list>
+#include <random>
 
 #include "backend/session/replay.hpp"
 
 namespace hekla {
+
+/// The tensor for `Program::chance`, which is new in every run.
+class Chance {
+ public:
+  Tensor next() { return Tensor::of(DataType::uint32, {2}, std::vector{runs_++, drawn_}); }
+
+ private:
+  std::uint32_t runs_ = 0;
+  std::uint32_t drawn_ = std::random_device{}();
+};
 
 /// Runs one graph on a Vulkan device, through a bounded cache of plans that share their weights and their arena.
 ///
@@ -18,7 +29,7 @@ class Runner {
       : graph_(graph), registry_(registry), gpu_(std::move(gpu)), options_(std::move(options)), weights_(gpu_.device) {}
 
   /// Takes and returns tensors in the graph's order.
-  std::vector<Tensor> run(std::span<const Tensor> inputs);
+  std::vector<Tensor> run(std::span<const Tensor> given);
 
   [[nodiscard]] RunStatistics statistics() const;
   [[nodiscard]] std::size_t plans_made() const { return plans_made_; }
@@ -64,12 +75,14 @@ class Runner {
   SessionOptions options_;
   Weights weights_;
   Workspace workspace_;
+  Chance chance_;
   std::list<std::shared_ptr<const Segment>> segments_;  ///< The latest used first.
   std::vector<Step> steps_;
   std::size_t plans_made_ = 0;
 };
 
 /// Runs a graph on the CPU reference, with nothing fused.
-std::vector<Tensor> run_reference(const Graph& graph, const Registry& registry, std::span<const Tensor> inputs);
+std::vector<Tensor> run_reference(const Graph& graph, const Registry& registry, std::span<const Tensor> inputs,
+                                  const Tensor& chance = Chance().next());
 
 }  // namespace hekla

@@ -13,6 +13,7 @@ struct Session::State {
   std::shared_ptr<const Graph> graph;
   Registry registry;
   std::optional<Runner> runner;  ///< Absent on the reference.
+  Chance reference_chance;
   std::mutex mutex;
 };
 
@@ -33,7 +34,9 @@ Tensors Session::run(const Tensors& inputs) {
   const std::vector<Tensor> accepted = accept_inputs(graph.inputs, inputs);
   const std::scoped_lock lock(state_->mutex);
   std::optional<Runner>& runner = state_->runner;
-  const std::vector<Tensor> results = runner ? runner->run(accepted) : run_reference(graph, state_->registry, accepted);
+  const std::vector<Tensor> results =
+      runner ? runner->run(accepted)
+             : run_reference(graph, state_->registry, accepted, state_->reference_chance.next());
   Tensors outputs;
   for (std::size_t index = 0; index < results.size(); ++index) {
     outputs[graph.outputs[index].name] = convert(results[index], graph.outputs[index].type);

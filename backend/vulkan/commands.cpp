@@ -93,7 +93,7 @@ struct Commands::State {
   }
 
   Range hold_parameters(std::span<const std::byte> bytes) {
-    const std::uint64_t size = round_up<std::uint64_t>(bytes.size(), binding_alignment);
+    const auto size = round_up<std::uint64_t>(bytes.size(), binding_alignment);
     if (size > parameter_block_bytes) fail("a kernel has {} bytes of parameters, which is too many", bytes.size());
     if (free_parameters.size < size) free_parameters = allocate(device, parameter_block_bytes, Memory::parameters);
     Range held = free_parameters.part(0, size);

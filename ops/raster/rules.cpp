@@ -54,14 +54,7 @@ Values split(Builder& b, const Call& call) {
     sizes.push_back(std::min(left, divide_up(x.shape[axis], parts)));
     left -= sizes.back();
   }
-  Values outputs;
-  std::int64_t start = 0;
-  for (const std::int64_t size : sizes) {
-    outputs.push_back(slice(x, axis, start, size));
-    start += size;
-  }
-  if (start != x.shape[axis]) fail("the parts {} do not add up to {}", to_string(sizes), x.shape[axis]);
-  return outputs;
+  return split_along(x, axis, sizes);
 }
 
 Value expand(Builder& b, const Call& call) {

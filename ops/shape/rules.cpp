@@ -89,27 +89,13 @@ Value unsqueeze_rule(Builder& b, const Call& call) {
   return y;
 }
 
-Values dropout(Builder& b, const Call& call) {
-  const Value& x = call.input(0);
-  const std::optional<Value> ratio = call.optional_input(1);
-  const std::optional<Value> training = call.optional_input(2);
-  if (training && b.integer(*training) != 0 && (!ratio || b.real(*ratio) != 0)) fail("training mode is not supported");
-  return {x, b.filled(x.shape, 1, call.version() < 10 ? x.type : DataType::boolean)};
-}
-
-Values branch(Builder& b, const Call& call) {
-  return call.inline_graph(b.integer(call.input(0)) != 0 ? "then_branch" : "else_branch");
-}
-
 }  // namespace
 
 void add_shape_rules(Rules& rules) {
   rules.add("Constant", constant, 1);
   rules.add("ConstantOfShape", constant_of_shape);
-  rules.add("Dropout", dropout);
   rules.add("Flatten", flatten);
-  rules.add("Identity", [](Builder& /*b*/, const Call& call) { return call.input(0); }, 1);
-  rules.add("If", branch);
+  rules.add("Identity", [](Builder& /*b*/, const Call& call) { return call.any_input(0); }, 1);
   rules.add("Range", range);
   rules.add("Reshape", reshape);
   rules.add("Shape", shape_of);

@@ -1,0 +1,76 @@
+#include "ops/builtin.hpp"
+#include "ops/control/control.hpp"
+#include "ops/rules.hpp"
+
+namespace hekla {
+namespace {
+
+Value sequence_of(Values items) { return {.items = std::make_shared<const Values>(std::move(items))}; }
+
+/// The position in input `index`, counted from the front, which may be at most `last`. That is also the default.
+std::int64_t position_in(Builder& b, const Call& call, std::size_t index, std::int64_t last) {
+  const std::int64_t length = std::ssize(call.sequence(0));
+  const std::optional<Value> given = call.optional_input(index);
+  const std::int64_t position = given ? b.integer(*given) : last;
+  if (position < -length || position > last || last < 0) fail("a sequence of {} has no position {}", length, position);
+  return position < 0 ? position + length : position;
+}
+
+Value at(Builder& b, const Call& call) {
+  return call.sequence(0)[position_in(b, call, 1, std::ssize(call.sequence(0)) - 1)];
+}
+
+Value insert(Builder& b, const Call& call) {
+  Values items = call.sequence(0);
+  items.insert(items.begin() + position_in(b, call, 2, std::ssize(items)), call.input(1));
+  return sequence_of(std::move(items));
+}
+
+Value erase(Builder& b, const Call& call) {
+  Values items = call.sequence(0);
+  items.erase(items.begin() + position_in(b, call, 1, std::ssize(items) - 1));
+  return sequence_of(std::move(items));
+}
+
+Value length(Builder& b, const Call& call) {
+  return b.filled({}, static_cast<double>(call.sequence(0).size()), DataType::int64);
+}
+
+Value concat(Builder& b, const Call& call) {
+  const auto axis = call.require<std::int64_t>("axis");
+  return call.flag("new_axis") ? stack(b, call.sequence(0), axis) : b.concat(call.sequence(0), axis);
+}
+
+Value split(Builder& b, const Call& call) {
+  const Value& x = call.input(0);
+  const std::int64_t axis = x.axis(call.integer("axis", 0));
+  const std::optional<Value> given = call.optional_input(1);
+  Shape sizes;
+  if (given && given->rank() > 0) {
+    sizes = b.integers(*given);
+  } else {
+    const std::int64_t size = given ? b.integer(*given) : 1;
+    if (size < 1) fail("the parts cannot have size {}", size);
+    for (std::int64_t left = x.shape[axis]; left > 0; left -= size) sizes.push_back(std::min(left, size));
+  }
+  Values items = split_along(x, axis, sizes);
+  if (!given && !call.flag("keepdims", true)) {
+    for (Value& item : items) item = pick(item, axis, 0);
+  }
+  return sequence_of(std::move(items));
+}
+
+}  // namespace
+
+void add_sequence_rules(Rules& rules) {
+  rules.add("ConcatFromSequence", concat);
+  rules.add("SequenceAt", at);
+  rules.add("SequenceConstruct", [](Builder& /*b*/, const Call& call) { return sequence_of(call.inputs()); });
+  rules.add("SequenceEmpty", [](Builder& /*b*/, const Call& /*call*/) { return sequence_of({}); });
+  rules.add("SequenceErase", erase);
+  rules.add("SequenceInsert", insert);
+  rules.add("SequenceLength", length);
+  rules.add("SplitToSequence", split);
+}
+
+}  // namespace hekla

@@ -1,0 +1,94 @@
+#include "ops/rules.hpp"
+
+#include <bit>
+#include <numbers>
+
+#include "ops/builtin.hpp"
+
+namespace hekla {
+namespace {
+
+/// MurmurHash3's finalizer: a one-to-one map of uint32 in which every bit depends on every other.
+Value scramble(Builder& b, Value bits) {
+  const auto fold = [&](const Value& x, double shift) {
+    return b.apply(Function::bit_xor, {x, b.apply(Function::shift_right, {x, shift})});
+  };
+  bits = b.mul(fold(bits, 16), double{0x85EBCA6B});
+  bits = b.mul(fold(bits, 13), double{0xC2B2AE35});
+  return fold(bits, 16);
+}
+
+/// Each element's row-major position, made from a short list for each axis.
+Value positions(Builder& b, const Shape& shape) {
+  Value sum = b.filled({}, 0, DataType::uint32);
+  for (const std::int64_t size : shape) {
+    sum = b.add(b.mul(unsqueeze(sum, -1), static_cast<double>(size)), b.iota(size, DataType::uint32));
+  }
+  return sum;
+}
+
+/// Floats between 0 and 1, with neither. They are a hash of the seed, the run, the draw and the position, so they
+/// need no state and fuse into whatever uses them.
+Value uniform(Builder& b, std::optional<float> seed, const Shape& shape) {
+  const Value& chance = b.program().chance;
+  const Value start = seed ? b.filled({}, std::bit_cast<std::uint32_t>(*seed), DataType::uint32) : pick(chance, 0, 1);
+  const auto draw = static_cast<double>(b.program().draws++);
+  const Value stream = scramble(b, b.add(scramble(b, start), draw));
+  const Value key = scramble(b, b.add(stream, pick(chance, 0, 0)));
+  const Value bits = scramble(b, b.add(scramble(b, b.apply(Function::bit_xor, {positions(b, shape), key})), stream));
+  const Widen wide(b);
+  return b.mul(b.add(b.cast(b.apply(Function::shift_right, {bits, 9.0}), DataType::float32), 0.5), 0x1p-23);
+}
+
+Value spread_evenly(Builder& b, const Call& call, const Shape& shape) {
+  const double low = call.real("low", 0);
+  return b.add(b.mul(uniform(b, call.find<float>("seed"), shape), call.real("high", 1) - low), low);
+}
+
+// By the Box-Muller transform.
+Value normal(Builder& b, const Call& call, const Shape& shape) {
+  const Value radius = b.sqrt(b.max(b.mul(b.log(uniform(b, call.find<float>("seed"), shape)), -2.0), 0.0));
+  const Value turn = b.apply(Function::cos, {b.mul(uniform(b, call.find<float>("seed"), shape), 2 * std::numbers::pi)});
+  return b.add(b.mul(b.mul(radius, turn), call.real("scale", 1)), call.real("mean", 0));
+}
+
+using Distribution = Value (*)(Builder&, const Call&, const Shape&);
+
+auto shaped(Distribution distribution) {
+  return [distribution](Builder& b, const Call& call) {
+    return b.cast(distribution(b, call, call.require<Shape>("shape")), call.type("dtype", DataType::float32));
+  };
+}
+
+auto like(Distribution distribution) {
+  return [distribution](Builder& b, const Call& call) {
+    return b.cast(distribution(b, call, call.input(0).shape), call.type("dtype", call.input(0).type));
+  };
+}
+
+Value bernoulli(Builder& b, const Call& call, const Shape& shape) {
+  return b.less(uniform(b, call.find<float>("seed"), shape), b.cast(call.input(0), DataType::float32));
+}
+
+Values dropout(Builder& b, const Call& call) {
+  const Value& x = call.input(0);
+  const std::optional<Value> training = call.optional_input(2);
+  if (!training || b.integer(*training) == 0)
+    return {x, b.filled(x.shape, 1, call.version() < 10 ? x.type : DataType::boolean)};
+  const Value ratio = b.cast(call.optional_input(1).value_or(b.filled({}, 0.5, x.type)), DataType::float32);
+  const Value kept = b.less_equal(ratio, uniform(b, std::optional<float>(call.find<std::int64_t>("seed")), x.shape));
+  return {b.select(kept, b.div(x, b.cast(b.sub(1.0, ratio), x.type)), 0.0), kept};
+}
+
+}  // namespace
+
+void add_random_rules(Rules& rules) {
+  rules.add("Bernoulli", like(bernoulli));
+  rules.add("Dropout", dropout);
+  rules.add("RandomNormal", shaped(normal));
+  rules.add("RandomNormalLike", like(normal));
+  rules.add("RandomUniform", shaped(spread_evenly));
+  rules.add("RandomUniformLike", like(spread_evenly));
+}
+
+}  // namespace hekla
