@@ -10,17 +10,23 @@ Registry builtin_registry() {
   Rules rules(registry);
   add_activation_rules(rules);
   add_arithmetic_rules(rules);
+  add_attention_rules(rules);
   add_control_rules(rules);
+  add_einsum_rules(rules);
   add_gather_rules(rules);
+  add_linear_attention_rules(rules);
   add_normalize_rules(rules);
   add_pool_rules(rules);
+  add_preview_rules(registry);
   add_product_rules(rules);
+  add_quantize_rules(rules);
   add_random_rules(rules);
   add_raster_rules(rules);
   add_recurrent_rules(rules);
   add_reduce_rules(rules);
   add_sequence_rules(rules);
   add_shape_rules(rules);
+  add_signal_rules(rules);
 
   registry.add(recognize_norms);
   registry.add(fold_channel_scales);

@@ -11,16 +11,22 @@ Registry builtin_registry();
 
 void add_activation_rules(Rules& rules);
 void add_arithmetic_rules(Rules& rules);
+void add_attention_rules(Rules& rules);
 void add_control_rules(Rules& rules);
+void add_einsum_rules(Rules& rules);
 void add_gather_rules(Rules& rules);
+void add_linear_attention_rules(Rules& rules);
 void add_normalize_rules(Rules& rules);
 void add_pool_rules(Rules& rules);
+void add_preview_rules(Registry& registry);
 void add_product_rules(Rules& rules);
+void add_quantize_rules(Rules& rules);
 void add_random_rules(Rules& rules);
 void add_raster_rules(Rules& rules);
 void add_recurrent_rules(Rules& rules);
 void add_reduce_rules(Rules& rules);
 void add_sequence_rules(Rules& rules);
 void add_shape_rules(Rules& rules);
+void add_signal_rules(Rules& rules);
 
 }  // namespace hekla

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "ops/builder.hpp"
+
+namespace hekla {
+
+/// Sees [batch, token, head * feature] as [batch, head, token, feature].
+Value split_heads(Builder& b, const Value& x, std::int64_t heads);
+
+/// Undoes `split_heads`.
+Value join_heads(Builder& b, const Value& x);
+
+/// How many query heads share each head of the keys and values. Throws unless all three are
+/// [batch, head, token, feature] and fit each other.
+std::int64_t head_group(const Value& queries, const Value& keys, const Value& values);
+
+/// Throws unless `x`, which the message calls `name`, has this shape.
+void require_shape(const Value& x, std::string_view name, const Shape& shape);
+
+}  // namespace hekla

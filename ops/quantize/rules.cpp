@@ -1,0 +1,197 @@
+#include "ops/rules.hpp"
+
+#include "backend/base/arithmetic.hpp"
+#include "ops/builtin.hpp"
+#include "ops/product/product.hpp"
+#include "ops/reduce/reduce.hpp"
+
+namespace hekla {
+namespace {
+
+using ZeroPoint = std::optional<Value>;
+
+/// Shapes a scale or a zero point so that it broadcasts to the tensor that it belongs to.
+using Spread = std::function<Value(const Value&)>;
+
+Value as_float(Builder& b, const Value& x) { return b.cast(x, DataType::float32); }
+
+Value scalar(Builder& b, const Value& parameter) {
+  if (parameter.count() != 1) fail("one scale or zero point is expected, not {}", to_string(parameter.shape));
+  return b.reshape(parameter, {});
+}
+
+/// For a parameter of the whole of `x`, or of each position along an axis.
+Value along_axis(Builder& b, const Value& parameter, const Value& x, std::int64_t axis) {
+  if (parameter.count() == 1) return scalar(b, parameter);
+  if (parameter.shape != Shape{x.size(axis)}) {
+    fail("a scale or zero point of shape {} does not fit axis {} of {}", to_string(parameter.shape), axis,
+         to_string(x.shape));
+  }
+  Shape shape(x.shape.size(), 1);
+  shape[x.axis(axis)] = x.size(axis);
+  return b.reshape(parameter, shape);
+}
+
+Value along_blocks(Builder& b, const Value& parameter, const Value& x, std::int64_t axis, std::int64_t block) {
+  axis = x.axis(axis);
+  block = std::min(block, std::max<std::int64_t>(x.size(axis), 1));
+  Shape shape = x.shape;
+  shape[axis] = divide_up(x.size(axis), block);
+  if (parameter.shape != shape) {
+    fail("blocks of {} need a scale and zero point of shape {}, not {}", block, to_string(shape),
+         to_string(parameter.shape));
+  }
+  Shape repeated = shape;
+  repeated.insert(repeated.begin() + axis + 1, block);
+  shape[axis] *= block;
+  return slice(b.reshape(broadcast(unsqueeze(parameter, axis + 1), repeated), shape), axis, 0, x.size(axis));
+}
+
+/// As the attributes of QuantizeLinear and DequantizeLinear say.
+Value by_attributes(Builder& b, const Call& call, const Value& parameter) {
+  const std::int64_t axis = call.integer("axis", 1);
+  const std::int64_t block = call.integer("block_size", 0);
+  if (block < 0) fail("block_size cannot be {}", block);
+  return block == 0 || parameter.count() == 1 ? along_axis(b, parameter, call.input(0), axis)
+                                              : along_blocks(b, parameter, call.input(0), axis, block);
+}
+
+/// An attribute that names a type, or is zero.
+DataType type_or(const Call& call, std::string_view name, DataType otherwise) {
+  return call.integer(name, 0) == 0 ? otherwise : call.type(name);
+}
+
+bool is_short_integer(DataType type) { return !is_float(type) && type != DataType::boolean && size_of(type) <= 2; }
+
+/// The distance of each element from its zero point, as int32.
+Value centred(Builder& b, const Value& x, const ZeroPoint& zero, const Spread& spread) {
+  if (!is_short_integer(x.type) && x.type != DataType::int32) fail("{} is not a quantized type", name_of(x.type));
+  if (zero && zero->type != x.type) fail("{} cannot have a zero point of {}", name_of(x.type), name_of(zero->type));
+  const Value whole = b.cast(x, DataType::int32);
+  return zero ? b.sub(whole, broadcast(b.cast(spread(*zero), DataType::int32), x.shape)) : whole;
+}
+
+/// Rounds a number of steps from the zero point, and saturates it to the zero point's type.
+Value quantized(Builder& b, const Value& steps, const Value& zero) {
+  if (!is_short_integer(zero.type)) fail("quantizing to {} is not supported", name_of(zero.type));
+  const auto levels = static_cast<double>(std::int64_t{1} << (8 * size_of(zero.type)));
+  const double lowest = is_signed_integer(zero.type) ? -levels / 2 : 0;
+  const Value level = b.add(b.round(steps), as_float(b, zero));
+  // Unlike a clamp, this leaves no NaN for the cast, whose result would depend on the device.
+  return b.cast(b.select(b.less(lowest, level), b.min(level, lowest + levels - 1), lowest), zero.type);
+}
+
+Value quantize_linear(Builder& b, const Call& call) {
+  const Widen wide(b);
+  const Value& scale = call.input(1);
+  const ZeroPoint given = call.optional_input(2);
+  const DataType type = type_or(call, "output_dtype", given ? given->type : DataType::uint8);
+  if (given && given->type != type) fail("{} cannot have a zero point of {}", name_of(type), name_of(given->type));
+  const DataType precision = type_or(call, "precision", is_float(scale.type) ? scale.type : DataType::float32);
+  if (!is_float(precision)) fail("the precision cannot be {}", name_of(precision));
+  // Kernels compute in fp32, so only a cast rounds to a lower precision.
+  const auto rounded = [&](const Value& x) { return as_float(b, b.cast(x, precision)); };
+  const Value steps = rounded(b.div(rounded(call.input(0)), by_attributes(b, call, rounded(scale))));
+  return quantized(b, steps, given ? by_attributes(b, call, *given) : b.filled({}, 0, type));
+}
+
+Value dequantize_linear(Builder& b, const Call& call) {
+  const DataType type = type_or(call, "output_dtype", call.input(1).type);
+  if (!is_float(type)) fail("the result cannot be {}", name_of(type));
+  const Spread spread = [&](const Value& parameter) { return by_attributes(b, call, parameter); };
+  // Only the factors are wide: the result is an ordinary activation or weight.
+  const auto [steps, scale] = [&] {
+    const Widen wide(b);
+    return std::pair(as_float(b, centred(b, call.input(0), call.optional_input(2), spread)),
+                     spread(as_float(b, call.input(1))));
+  }();
+  return b.cast(b.mul(steps, scale), type);
+}
+
+Values dynamic_quantize_linear(Builder& b, const Call& call) {
+  const Widen wide(b);
+  const Value x = as_float(b, call.input(0));
+  const auto extreme = [&](Reduction kind) {
+    // Through rows, so that a large tensor is not left to one workgroup.
+    const Value rows = reduce(b, kind, unsqueeze(x, 0), {-1});
+    return scalar(b, reduce(b, kind, rows, axes_between(0, rows.rank())));
+  };
+  const Value low = b.min(extreme(Reduction::minimum), 0.0);
+  const Value scale = b.div(b.sub(b.max(extreme(Reduction::maximum), 0.0), low), 255.0);
+  const Value zero = quantized(b, b.div(b.neg(low), scale), b.filled({}, 0, DataType::uint8));
+  return {quantized(b, b.div(x, scale), zero), scale, zero};
+}
+
+/// For a parameter of the whole of a product's operand, or of each row (axis -2) or column (axis -1).
+Value along_matrix(Builder& b, const Value& parameter, const Value& x, std::int64_t axis) {
+  if (parameter.count() == 1 || x.rank() < 2) return scalar(b, parameter);
+  if (parameter.rank() == 1) return along_axis(b, parameter, x, axis);
+  Shape shape = x.shape;
+  shape[x.axis(axis == -1 ? -2 : -1)] = 1;
+  return broadcast(parameter, shape);
+}
+
+Value integer_matmul(Builder& b, const Value& left, const ZeroPoint& left_zero, const Value& right,
+                     const ZeroPoint& right_zero) {
+  const Value rows = centred(b, left, left_zero, [&](const Value& zero) { return along_matrix(b, zero, left, -2); });
+  return matmul(b, rows,
+                centred(b, right, right_zero, [&](const Value& zero) { return along_matrix(b, zero, right, -1); }));
+}
+
+/// Centring comes first, so that padding stands for the zero point.
+Value integer_convolution(Builder& b, const Call& call, const ZeroPoint& x_zero, const Value& weights,
+                          const ZeroPoint& weights_zero) {
+  if (weights.rank() < 3) fail("weights of shape {} have no taps", to_string(weights.shape));
+  const Value x = centred(b, call.input(0), x_zero, [&](const Value& zero) { return scalar(b, zero); });
+  const Window window = window_of(call, x, {weights.shape.begin() + 2, weights.shape.end()});
+  const Spread per_filter = [&](const Value& zero) { return along_axis(b, zero, weights, 0); };
+  return convolve(b, x, centred(b, weights, weights_zero, per_filter), window, call.integer("group", 1));
+}
+
+/// Takes the sums of a QLinear operator to the scale and zero point of its output.
+Value requantized(Builder& b, const Call& call, const Value& sums, const Value& left_scale, const Value& right_scale) {
+  const Widen wide(b);
+  const Value factor =
+      b.div(b.mul(as_float(b, left_scale), as_float(b, right_scale)), as_float(b, scalar(b, call.input(6))));
+  return quantized(b, b.mul(as_float(b, sums), factor), scalar(b, call.input(7)));
+}
+
+Value quantized_matmul(Builder& b, const Call& call) {
+  const Value& left = call.input(0);
+  const Value& right = call.input(3);
+  const Value sums = integer_matmul(b, left, call.input(2), right, call.input(5));
+  Value left_scale = along_matrix(b, call.input(1), left, -2);
+  Value right_scale = along_matrix(b, call.input(4), right, -1);
+  // The product with a vector lacks that vector's axis.
+  if (right.rank() == 1 && left_scale.rank() > 0) left_scale = pick(left_scale, -1, 0);
+  if (left.rank() == 1 && right_scale.rank() > 0) right_scale = pick(right_scale, -2, 0);
+  return requantized(b, call, sums, left_scale, right_scale);
+}
+
+Value quantized_convolution(Builder& b, const Call& call) {
+  Value sums = integer_convolution(b, call, call.input(2), call.input(3), call.input(5));
+  if (const std::optional<Value> bias = call.optional_input(8)) sums = b.add(sums, per_channel(*bias, sums));
+  return requantized(b, call, sums, scalar(b, call.input(1)), along_axis(b, call.input(4), sums, 1));
+}
+
+Value conv_integer(Builder& b, const Call& call) {
+  return integer_convolution(b, call, call.optional_input(2), call.input(1), call.optional_input(3));
+}
+
+Value matmul_integer(Builder& b, const Call& call) {
+  return integer_matmul(b, call.input(0), call.optional_input(2), call.input(1), call.optional_input(3));
+}
+
+}  // namespace
+
+void add_quantize_rules(Rules& rules) {
+  rules.add("ConvInteger", conv_integer, 10);
+  rules.add("DequantizeLinear", dequantize_linear, 10);
+  rules.add("DynamicQuantizeLinear", dynamic_quantize_linear, 11);
+  rules.add("MatMulInteger", matmul_integer, 10);
+  rules.add("QLinearConv", quantized_convolution, 10);
+  rules.add("QLinearMatMul", quantized_matmul, 10);
+  rules.add("QuantizeLinear", quantize_linear, 10);
+}
+
+}  // namespace hekla

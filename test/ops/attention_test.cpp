@@ -1,0 +1,42 @@
+#include <catch2/catch_test_macros.hpp>
+#include <cmath>
+
+#include "test/harness.hpp"
+
+namespace hekla::test {
+
+TEST_CASE("attention hides what masks and causality hide", "[ops]") {
+  // Equal scores make each output the mean of the values in sight.
+  const Input queries = values({1, 1, 2, 1}, {0, 0});
+  const Input past = values({1, 1, 1, 1}, {2});
+  const Input fresh = values({1, 1, 2, 1}, {4, 9});
+  expect("Attention", {{"is_causal", 1}}, {queries, fresh, fresh, {}, past, past}, values({1, 1, 2, 1}, {3, 5}));
+  const Input short_mask = values({2, 2}, {1, 1, 0, 1}, DataType::boolean);
+  expect("Attention", {}, {queries, fresh, fresh, short_mask, past, past}, values({1, 1, 2, 1}, {3, 4}));
+  check("Attention", {{"q_num_heads", 4}, {"kv_num_heads", 2}, {"softcap", 3.0F}},
+        {random({2, 5, 32}), random({2, 7, 16}), random({2, 7, 6}), random({5, 7})});
+  const Input three_heads = random({1, 3, 2, 4});
+  CHECK_FALSE(refusal(single_node("Attention", {}, {random({1, 4, 2, 4}), three_heads, three_heads})).empty());
+}
+
+TEST_CASE("linear attention follows its recurrence across chunks", "[ops]") {
+  constexpr std::int64_t tokens = 200;
+  constexpr double decay = -1.0 / 128;
+  constexpr double rate = 1.0 / 64;
+  std::vector<double> given;
+  std::vector<double> wanted;
+  double state = 0;
+  for (std::int64_t token = 0; token < tokens; ++token) {
+    given.push_back(static_cast<double>(token % 7));
+    state *= std::exp(decay);
+    state += rate * (given.back() - state);
+    wanted.push_back(state);
+  }
+  const Shape shape{1, tokens, 1};
+  const auto all = [&](double value) { return values(shape, std::vector(tokens, value)); };
+  expect(single_node("LinearAttention", {{"q_num_heads", 1}, {"kv_num_heads", 1}},
+                     {all(1), all(1), values(shape, given), {}, all(decay), all(rate)}, 1, 27),
+         values(shape, wanted));
+}
+
+}  // namespace hekla::test

@@ -1,0 +1,31 @@
+#include <catch2/catch_test_macros.hpp>
+#include <cmath>
+#include <numbers>
+
+#include "test/harness.hpp"
+
+namespace hekla::test {
+
+TEST_CASE("a delayed impulse turns around the circle, by each method of transform", "[ops]") {
+  for (const std::int64_t length : {12, 600, 521}) {
+    const std::int64_t bins = length / 2 + 1;
+    std::vector<double> wanted;
+    for (std::int64_t bin = 0; bin < bins; ++bin) {
+      const double angle = -2 * std::numbers::pi * static_cast<double>(3 * bin) / static_cast<double>(length);
+      wanted.insert(wanted.end(), {std::cos(angle), std::sin(angle)});
+    }
+    expect("DFT", {{"onesided", 1}}, {values({4, 1}, {0, 0, 0, 1}), list({length})}, values({bins, 2}, wanted));
+  }
+}
+
+TEST_CASE("a one-sided inverse of odd length counts its last bin twice", "[ops]") {
+  expect("DFT", {{"onesided", 1}, {"inverse", 1}}, {values({2, 2}, {3, 7, 3, 0}), list({3})},
+         values({3, 1}, {3, 0, 0}));
+}
+
+TEST_CASE("frames of a short-time transform overlap", "[ops]") {
+  check("STFT", {}, {random({2, 50, 1}), list({3}), weight(random({8}))});
+  CHECK_FALSE(refusal(single_node("STFT", {}, {random({1, 7, 1}), list({3}), random({8})})).empty());
+}
+
+}  // namespace hekla::test
