@@ -24,6 +24,8 @@ Registry builtin_registry() {
   add_raster_rules(rules);
   add_recurrent_rules(rules);
   add_reduce_rules(rules);
+  add_resize_rules(rules);
+  add_sample_rules(rules);
   add_sequence_rules(rules);
   add_shape_rules(rules);
   add_signal_rules(rules);

@@ -25,6 +25,8 @@ void add_random_rules(Rules& rules);
 void add_raster_rules(Rules& rules);
 void add_recurrent_rules(Rules& rules);
 void add_reduce_rules(Rules& rules);
+void add_resize_rules(Rules& rules);
+void add_sample_rules(Rules& rules);
 void add_sequence_rules(Rules& rules);
 void add_shape_rules(Rules& rules);
 void add_signal_rules(Rules& rules);

@@ -3,6 +3,7 @@
 #include "ops/builtin.hpp"
 #include "ops/normalize/normalize.hpp"
 #include "ops/normalize/softmax.hpp"
+#include "ops/pool/pool.hpp"
 #include "ops/reduce/reduce.hpp"
 
 namespace hekla {
@@ -96,14 +97,67 @@ Value group_normalization(Builder& b, const Call& call) {
   return scale_channels(b, b.reshape(normal, x.shape), call.input(1), call.input(2));
 }
 
+Value local_response_normalization(Builder& b, const Call& call) {
+  const Value& x = call.input(0);
+  require_float(x);
+  const auto size = call.require<std::int64_t>("size");
+  if (size < 1) fail("the size cannot be {}", size);
+  if (x.count() == 0) return x;
+  const std::int64_t channels = x.size(1);
+  const std::int64_t before = std::min((size - 1) / 2, channels - 1);
+  const std::int64_t after = std::min(size / 2, channels - 1);
+  const Window window{.input = {channels},
+                      .output = {channels},
+                      .size = {before + 1 + after},
+                      .stride = {1},
+                      .dilation = {1},
+                      .before = {before},
+                      .after = {after}};
+  const Value factor = [&] {
+    const Widen wide(b);
+    // The channels of each pixel are pooled as an image of their own.
+    const Value pixels = b.cast(move_axis(x, 1, -1), DataType::float32);
+    const Value sums = sum_pool(b, b.reshape(b.mul(pixels, pixels), {x.count() / channels, 1, channels}), window);
+    const Value base = b.add(b.mul(sums, call.real("alpha", 1e-4) / static_cast<double>(size)), call.real("bias", 1));
+    return move_axis(b.reshape(b.apply(Function::pow, {base, -call.real("beta", 0.75)}), pixels.shape), -1, 1);
+  }();
+  return b.cast(b.mul(b.cast(x, DataType::float32), factor), x.type);
+}
+
+Value lp_normalization(Builder& b, const Call& call) {
+  const Value& x = call.input(0);
+  require_float(x);
+  const std::int64_t p = call.integer("p", 2);
+  if (p != 1 && p != 2) fail("p must be 1 or 2, not {}", p);
+  const Value norm = [&] {
+    const Widen wide(b);
+    const Value floats = b.cast(x, DataType::float32);
+    const Value powers = p == 1 ? b.abs(floats) : b.mul(floats, floats);
+    const Value sum = reduce(b, Reduction::sum, powers, {call.integer("axis", -1)});
+    // A row without a norm holds zeros, which stay.
+    return b.select(b.equal(sum, 0.0), 1.0, p == 1 ? sum : b.sqrt(sum));
+  }();
+  return b.cast(b.div(b.cast(x, DataType::float32), norm), x.type);
+}
+
+Value mean_variance_normalization(Builder& b, const Call& call) {
+  const Value& x = call.input(0);
+  const Shape axes = call.integers("axes", {0, 2, 3});
+  // ONNX adds 1e-9 to the deviation, and so about its square to the variance.
+  return normalize(b, x, axes.empty() ? axes_between(0, x.rank()) : axes, true, 1e-18);
+}
+
 }  // namespace
 
 void add_normalize_rules(Rules& rules) {
   rules.add("BatchNormalization", batch_normalization);
   rules.add("GroupNormalization", group_normalization);
   rules.add("InstanceNormalization", instance_normalization);
+  rules.add("LRN", local_response_normalization);
   rules.add("LayerNormalization", layer_normalization);
   rules.add("LogSoftmax", softmax_rule(true));
+  rules.add("LpNormalization", lp_normalization);
+  rules.add("MeanVarianceNormalization", mean_variance_normalization, 9);
   rules.add("RMSNormalization", rms_normalization);
   rules.add("Softmax", softmax_rule(false));
 }

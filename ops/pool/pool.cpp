@@ -74,4 +74,10 @@ Value pool(Builder& b, Pooling kind, const Value& x, const Window& window) {
   return move_axis(b.emit(std::make_shared<Pool>(kind, window), {move_axis(x, 1, -1)}, x.type, shape), -1, 1);
 }
 
+Value sum_pool(Builder& b, const Value& x, Window window) {
+  // With padding under all of the last window too, every mean is over equally many taps.
+  for (std::size_t axis = 0; axis < window.after.size(); ++axis) window.after[axis] += window.stride[axis];
+  return b.mul(pool(b, Pooling::mean_with_padding, x, window), static_cast<double>(window.taps()));
+}
+
 }  // namespace hekla
