@@ -64,7 +64,7 @@ class PoolRegions final : public Primitive {
     const Reals x = reals_of(inputs[0]);
     const Reals regions = reals_of(inputs[1]);
     Reals y(result.count());
-    for (std::int64_t item = 0; item < result.count(0, 4); ++item) {
+    for (std::int64_t item = 0; item < result.count() / channels; ++item) {
       const std::int64_t bin = item / parts_;
       const auto region = regions.segment(bin / (rows_ * columns_) * region_fields, region_fields);
       const Line across(region.data() + 1, bin % columns_, source.size(2));
@@ -90,7 +90,7 @@ class PoolRegions final : public Primitive {
     kernel.pass("PARTS", parts_);
     kernel.read("source", x, x.shape, lanes);
     kernel.read("regions", operation.inputs[1], operation.inputs[1].shape);
-    kernel.result(operation, {y.count(0, 4), x.size(3)}, lanes);
+    kernel.result(operation, {y.count() / x.size(3), x.size(3)}, lanes);
     encoder.dispatch_items(std::move(kernel), y.count() / lanes);
   }
 

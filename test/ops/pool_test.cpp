@@ -22,4 +22,17 @@ TEST_CASE("pool agrees with its reference", "[ops]") {
          values({1, 1, 3}, {-3, -2, -2}));
 }
 
+TEST_CASE("the position of a maximum is the first, and never in the padding", "[ops]") {
+  Network n;
+  const std::string x = n.add(values({1, 2, 2}, {0, 0, -1, 5}));
+  const std::string maxima = n.add("MaxPool", {x}, {{"kernel_shape", Shape{2}}, {"pads", Shape{1, 1}}}, 2);
+  n.expose(maxima + ".1");
+  expect(n, values({1, 2, 3}, {0, 0, 1, 2, 3, 3}, DataType::int64));
+}
+
+TEST_CASE("an Lp pool's last window may reach past the input", "[ops]") {
+  expect("LpPool", {{"kernel_shape", Shape{2}}, {"strides", Shape{2}}, {"ceil_mode", 1}},
+         {values({1, 1, 3}, {3, -4, -2})}, values({1, 1, 2}, {5, 2}));
+}
+
 }  // namespace hekla::test
