@@ -54,7 +54,8 @@ Value positions_of_maxima(Builder& b, const Value& x, const Value& maxima, const
   while (wanted.rank() < seen.rank()) wanted = unsqueeze(wanted, -1);
   Value found = b.equal(seen, wanted);
   if (is_float(x.type)) found = b.either(found, b.apply(Function::is_nan, {seen}));
-  const Value least = reduce(b, Reduction::minimum, b.select(found, numbers, nowhere), axes_between(x.rank(), seen.rank()));
+  const Value least =
+      reduce(b, Reduction::minimum, b.select(found, numbers, nowhere), axes_between(x.rank(), seen.rank()));
   const Value first = b.reshape(least, maxima.shape);
 
   Shape planes(x.shape.size(), 1);

@@ -43,9 +43,8 @@ Value lp_pool(Builder& b, const Call& call) {
 }
 
 Value global_lp_pool(Builder& b, const Call& call) {
-  return lp_norm(b, call, [&](const Value& powers) {
-    return reduce(b, Reduction::sum, powers, axes_between(2, powers.rank()));
-  });
+  return lp_norm(
+      b, call, [&](const Value& powers) { return reduce(b, Reduction::sum, powers, axes_between(2, powers.rank())); });
 }
 
 }  // namespace

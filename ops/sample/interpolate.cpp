@@ -80,7 +80,8 @@ Value interpolate(Builder& b, const Value& x, const Values& coordinates, Interpo
   const Value gathered = b.reshape(gather_elements(b, table, broadcast(sources, {images, count * points, channels}), 1),
                                    {images, count, points, channels});
   const Value weights = unsqueeze(taps.weights, -1);
-  if (count == 1) return pick(surround == Surround::zeros ? b.select(b.equal(weights, 0.0), 0.0, gathered) : gathered, 1, 0);
+  if (count == 1)
+    return pick(surround == Surround::zeros ? b.select(b.equal(weights, 0.0), 0.0, gathered) : gathered, 1, 0);
   if (is_float(x.type)) return b.cast(blend(b, gathered, weights, 1), x.type);
   const Widen exact(b);
   return cast_blend(b, blend(b, gathered, weights, 1), x.type);

@@ -21,7 +21,9 @@ constexpr std::int64_t samples_per_part = 4096;
 struct Line {
   Line(const double* pairs, std::int64_t bin, std::int64_t pixels)
       : start(pairs[0] + static_cast<double>(bin) * pairs[2]), count(pairs[4]), step(pairs[2] / count), size(pixels) {
-    const auto bounded = [&](double index) { return static_cast<std::int64_t>(index > 0 ? std::min(index, count) : 0); };
+    const auto bounded = [&](double index) {
+      return static_cast<std::int64_t>(index > 0 ? std::min(index, count) : 0);
+    };
     first = step > 0 ? bounded((-1 - start) / step - 1) : 0;
     last = bounded(step > 0 ? (static_cast<double>(size) - start) / step + 2 : count);
   }

@@ -62,9 +62,8 @@ Stretches by_sizes(const Value& x, const Shape& axes, const Shape& sizes, std::s
     if (stretch.input > 0) candidates.push_back(stretch);
   }
   if (policy == "stretch" || candidates.empty()) return stretches;
-  const auto extremes = std::ranges::minmax(candidates, {}, [](const Stretch& candidate) {
-    return candidate.numerator / candidate.denominator;
-  });
+  const auto extremes = std::ranges::minmax(
+      candidates, {}, [](const Stretch& candidate) { return candidate.numerator / candidate.denominator; });
   const Stretch& leader = policy == "not_larger" ? extremes.min : extremes.max;
   for (const std::int64_t axis : axes) {
     Stretch& stretch = stretches[axis];

@@ -70,7 +70,8 @@ Value affine_grid(Builder& b, const Call& call) {
   if (rank != 2 && rank != 3) fail("{} is not the size of images of 2 or 3 dimensions", to_string(size));
   require_shape(theta, {size[0], rank, rank + 1}, "theta");
   const Widen exact(b);
-  const Value matrix = b.reshape(b.cast(theta, DataType::float32), joined({{size[0]}, Shape(rank, 1), {rank, rank + 1}}));
+  const Value matrix =
+      b.reshape(b.cast(theta, DataType::float32), joined({{size[0]}, Shape(rank, 1), {rank, rank + 1}}));
   Value grid = pick(matrix, -1, rank);
   for (std::int64_t axis = 1; axis <= rank; ++axis) {
     const Value centres = pixel_centres(b, size[axis + 1], call.flag("align_corners"));
@@ -132,7 +133,8 @@ Value deformed_columns(Builder& b, const Call& call, const Window& window) {
   const std::int64_t pixels = element_count(window.output);
   const std::int64_t channels = x.size(1) / groups;
   const std::int64_t images = element_count(Shape{x.size(0), groups});
-  require_shape(call.input(2), joined({{x.size(0), element_count(Shape{groups, taps, rank})}, window.output}), "offset");
+  require_shape(call.input(2), joined({{x.size(0), element_count(Shape{groups, taps, rank})}, window.output}),
+                "offset");
   const Values coordinates = deformed_coordinates(b, b.reshape(call.input(2), {images, taps, rank, pixels}), window);
   const Value grouped = b.reshape(x, joined({{images, channels}, window.input}));
   Value columns = b.reshape(interpolate(b, grouped, coordinates, Interpolation::linear, Surround::zeros),

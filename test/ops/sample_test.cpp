@@ -29,8 +29,8 @@ TEST_CASE("interpolated integers are rounded, and saturate", "[ops]") {
 
 TEST_CASE("enlarging by whole factors between convolutions is one copy", "[ops]") {
   Network n;
-  const std::string small = n.add("Conv", {n.add(random({1, 8, 1, 1})), n.add(weight(random({8, 8, 1, 1})))},
-                                  {{"pads", Shape{1, 1, 1, 1}}});
+  const std::string small =
+      n.add("Conv", {n.add(random({1, 8, 1, 1})), n.add(weight(random({8, 8, 1, 1})))}, {{"pads", Shape{1, 1, 1, 1}}});
   const std::string large = n.add("Resize", {small, "", n.add(scales({1, 1, 2, 3}))});
   n.add("Conv", {large, n.add(weight(random({8, 8, 6, 9})))});
   check(n);
