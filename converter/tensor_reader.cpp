@@ -106,13 +106,13 @@ Tensor TensorReader::read(const onnx::SparseTensorProto& stored) {
 
 MappedFile TensorReader::read_bytes(const onnx::TensorProto& stored, DataType type, std::size_t size) {
   if (stored.data_location() == onnx::TensorProto::EXTERNAL) return read_external(stored, size);
-  if (!stored.raw_data().empty()) return {bytes_of(stored.raw_data()), model_};
+  if (!stored.raw_data().empty()) return {bytes_of(stored.raw_data()), owner_};
   switch (type) {
-    case DataType::float32: return {bytes_of(stored.float_data()), model_};
-    case DataType::float64: return {bytes_of(stored.double_data()), model_};
-    case DataType::int32: return {bytes_of(stored.int32_data()), model_};
-    case DataType::int64: return {bytes_of(stored.int64_data()), model_};
-    case DataType::uint64: return {bytes_of(stored.uint64_data()), model_};
+    case DataType::float32: return {bytes_of(stored.float_data()), owner_};
+    case DataType::float64: return {bytes_of(stored.double_data()), owner_};
+    case DataType::int32: return {bytes_of(stored.int32_data()), owner_};
+    case DataType::int64: return {bytes_of(stored.int64_data()), owner_};
+    case DataType::uint64: return {bytes_of(stored.uint64_data()), owner_};
     case DataType::uint32: return narrowed<std::uint32_t>(stored.uint64_data());
     // Each smaller element, even a 16-bit float, has its bits in the low end of an int32.
     default:

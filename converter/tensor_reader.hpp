@@ -17,9 +17,9 @@ DataType read_data_type(std::int32_t number);
 /// Wherever it can, a result points into the message or the external file, and keeps that alive.
 class TensorReader {
  public:
-  /// Every message given to `read` must be a part of `model`.
-  TensorReader(std::shared_ptr<const onnx::ModelProto> model, const std::filesystem::path& path)
-      : model_(std::move(model)), external_(path) {}
+  /// Every message given to `read` must be a part of `owner`, which was read from `path`.
+  TensorReader(std::shared_ptr<const void> owner, const std::filesystem::path& path)
+      : owner_(std::move(owner)), external_(path) {}
 
   Tensor read(const onnx::TensorProto& stored);
   Tensor read(const onnx::SparseTensorProto& stored);
@@ -28,7 +28,7 @@ class TensorReader {
   MappedFile read_bytes(const onnx::TensorProto& stored, DataType type, std::size_t size);
   MappedFile read_external(const onnx::TensorProto& stored, std::size_t size);
 
-  std::shared_ptr<const onnx::ModelProto> model_;
+  std::shared_ptr<const void> owner_;
   ExternalData external_;
   std::size_t densified_bytes_ = 0;
   /// By message, since a function's constants are read again at every call.

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "backend/base/fail.hpp"
+#include "converter/tensor_file.hpp"
 #include "tools/file_kinds.hpp"
 #include "tools/npy.hpp"
 #include "tools/npz.hpp"
@@ -24,6 +25,7 @@ std::optional<std::string> named_input(const Model& model, const std::string& ar
 }
 
 Tensor read_named(const std::string& name, const std::filesystem::path& path) {
+  if (has_extension(path, ".pb")) return read_onnx_tensor(path);
   if (!has_extension(path, ".npz")) return read_npy(path);
   const Tensors arrays = read_npz(path);
   const auto array = arrays.size() == 1 ? arrays.begin() : arrays.find(name);

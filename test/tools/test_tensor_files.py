@@ -1,4 +1,4 @@
-"""Reading and writing .npy and .npz files."""
+"""Reading and writing .npy and .npz files, and reading .pb files."""
 
 import io
 import struct
@@ -32,6 +32,10 @@ def npy(array, version=None):
     return stream.getvalue()
 
 
+def pb(array):
+    return onnx.numpy_helper.from_array(array).SerializeToString()
+
+
 def npy_with_header(text, data=b""):
     return b"\x93NUMPY\x01\x00" + struct.pack("<H", len(text)) + text.encode() + data
 
@@ -51,6 +55,8 @@ def npz(contents, compression=zipfile.ZIP_STORED):
 def test_types_and_shapes(command, array):
     np.save(command.folder / "x.npy", array)
     assert_arrives(command, "x=x.npy", array)
+    (command.folder / "x.pb").write_bytes(pb(array))
+    assert_arrives(command, "x=x.pb", array)
 
 
 ORDINARY = {
@@ -61,6 +67,7 @@ ORDINARY = {
     "both.npy": npy(np.asfortranarray(X.astype(">f4"))),
     "python 2.npy": npy_with_header('{"shape":(2L,3L,4L), "descr":"<f4", "fortran_order":False}', X.tobytes()),
     "é=1.NPY": npy(X),
+    "fields.PB": onnx.helper.make_tensor("other", onnx.TensorProto.FLOAT, X.shape, X.ravel()).SerializeToString(),
     "compressed.NPZ": npz(npy(X), zipfile.ZIP_DEFLATED),
 }
 
@@ -92,6 +99,11 @@ DAMAGED = {
     "complex.npy": (npy(X.astype("c8")), "<c8"),
     "objects.npy": (npy(np.array([None])), "|O"),
     "records.npy": (npy(np.zeros(2, "f4,i4")), "records"),
+    "empty.pb": (b"", "empty"),
+    "cut.pb": (pb(X)[:-1], "cut short"),
+    "array.pb": (npy(X), "not an ONNX tensor"),
+    "complex.pb": (pb(X.astype("c8")), "COMPLEX64"),
+    "terabytes.pb": (onnx.TensorProto(dims=[10**6, 10**6], data_type=1).SerializeToString(), "4000000000000 bytes"),
     "cut.npz": (npz(npy(X))[:-30], "cut short"),
     "terabytes.npz": (npz(TERABYTES, zipfile.ZIP_DEFLATED), "4000000000000 bytes"),
     "altered.npz": (npz(npy(X)).replace(X[1].tobytes(), X[0].tobytes()), "damaged"),
