@@ -11,10 +11,14 @@ Registry builtin_registry() {
   add_activation_rules(rules);
   add_arithmetic_rules(rules);
   add_attention_rules(rules);
+  add_bit_cast_rules(rules);
   add_control_rules(rules);
   add_einsum_rules(rules);
   add_gather_rules(rules);
+  add_indexing_rules(rules);
   add_linear_attention_rules(rules);
+  add_loss_rules(rules);
+  add_mask_rules(rules);
   add_normalize_rules(rules);
   add_pool_rules(rules);
   add_preview_rules(registry);
@@ -26,9 +30,12 @@ Registry builtin_registry() {
   add_reduce_rules(rules);
   add_resize_rules(rules);
   add_sample_rules(rules);
+  add_scan_rules(rules);
+  add_scatter_rules(rules);
   add_sequence_rules(rules);
   add_shape_rules(rules);
   add_signal_rules(rules);
+  add_sort_rules(rules);
 
   registry.add(recognize_norms);
   registry.add(fold_channel_scales);

@@ -12,10 +12,14 @@ Registry builtin_registry();
 void add_activation_rules(Rules& rules);
 void add_arithmetic_rules(Rules& rules);
 void add_attention_rules(Rules& rules);
+void add_bit_cast_rules(Rules& rules);
 void add_control_rules(Rules& rules);
 void add_einsum_rules(Rules& rules);
 void add_gather_rules(Rules& rules);
+void add_indexing_rules(Rules& rules);
 void add_linear_attention_rules(Rules& rules);
+void add_loss_rules(Rules& rules);
+void add_mask_rules(Rules& rules);
 void add_normalize_rules(Rules& rules);
 void add_pool_rules(Rules& rules);
 void add_preview_rules(Registry& registry);
@@ -27,8 +31,11 @@ void add_recurrent_rules(Rules& rules);
 void add_reduce_rules(Rules& rules);
 void add_resize_rules(Rules& rules);
 void add_sample_rules(Rules& rules);
+void add_scan_rules(Rules& rules);
+void add_scatter_rules(Rules& rules);
 void add_sequence_rules(Rules& rules);
 void add_shape_rules(Rules& rules);
 void add_signal_rules(Rules& rules);
+void add_sort_rules(Rules& rules);
 
 }  // namespace hekla

@@ -1,0 +1,48 @@
+#include "backend/execution/encoder.hpp"
+#include "ops/builtin.hpp"
+#include "ops/rules.hpp"
+
+namespace hekla {
+namespace {
+
+/// Reads the bits of each element as another type, which no arithmetic can do for floats.
+class BitCast final : public Primitive {
+ public:
+  explicit BitCast(DataType type) : type_(type) {}
+
+  [[nodiscard]] std::string describe() const override { return std::format("bit cast to {}", name_of(type_)); }
+
+  [[nodiscard]] std::vector<Tensor> evaluate(const Operation& /*operation*/,
+                                             std::span<const Tensor> inputs) const override {
+    return {Tensor(type_, inputs[0].shape(), inputs[0].bytes(), std::make_shared<const Tensor>(inputs[0]))};
+  }
+
+  void encode(Encoder& encoder, const Operation& operation) const override {
+    const Value& x = operation.inputs[0];
+    Kernel kernel = encoder.kernel("bit_cast.comp");
+    kernel.read("source", x, {x.count()});
+    kernel.result(operation, {x.count()});
+    kernel.define("TO_BITS", std::format("encode_{}", name_of(x.type)));
+    kernel.define("FROM_BITS", std::format("decode_{}", name_of(type_)));
+    encoder.dispatch_items(std::move(kernel), x.count());
+  }
+
+ private:
+  DataType type_;
+};
+
+Value bit_cast(Builder& b, const Call& call) {
+  const Value& x = call.input(0);
+  const DataType type = call.type("to");
+  if (size_of(type) != size_of(x.type)) fail("{} and {} differ in width", name_of(x.type), name_of(type));
+  if (type == x.type || (!is_float(type) && !is_float(x.type))) return b.cast(x, type);
+  if (size_of(type) == 8) fail("the bits of a float64 are not kept, since devices hold it as a float32");
+  const Widen exact(b);
+  return b.emit(std::make_shared<BitCast>(type), {x}, type, x.shape);
+}
+
+}  // namespace
+
+void add_bit_cast_rules(Rules& rules) { rules.add("BitCast", bit_cast, 26); }
+
+}  // namespace hekla

@@ -1,0 +1,52 @@
+#include "ops/gather/indexing.hpp"
+
+#include <limits>
+
+#include "ops/gather/gather.hpp"
+
+namespace hekla {
+namespace {
+
+void require_addressable(std::int64_t size) {
+  if (size > std::numeric_limits<std::int32_t>::max()) fail("{} positions are too many to index", size);
+}
+
+}  // namespace
+
+Value positions_along(Builder& b, const Value& x, std::int64_t axis) {
+  require_addressable(x.size(axis));
+  return along_axis(b.iota(x.size(axis), DataType::int32), x, axis);
+}
+
+Value checked_indices(Builder& b, const Value& indices, std::int64_t size) {
+  require_addressable(size);
+  return gather(b, b.iota(size, DataType::int32), indices, 0);
+}
+
+Value flat_indices(Builder& b, const Value& tuples, std::span<const std::int64_t> sizes) {
+  require_addressable(element_count(sizes));
+  if (sizes.empty()) return b.filled({tuples.shape.begin(), tuples.shape.end() - 1}, 0, DataType::int32);
+  Value flat = checked_indices(b, pick(tuples, -1, 0), sizes[0]);
+  for (std::int64_t axis = 1; axis < std::ssize(sizes); ++axis) {
+    const Value index = checked_indices(b, pick(tuples, -1, axis), sizes[axis]);
+    flat = b.add(b.mul(flat, static_cast<double>(sizes[axis])), index);
+  }
+  return flat;
+}
+
+Value forbid_negative(Builder& b, const Value& indices, std::int64_t size) {
+  return b.select(b.less(indices, 0.0), static_cast<double>(size), indices);
+}
+
+Value along_axis(const Value& list, const Value& x, std::int64_t axis) {
+  axis = x.axis(axis);
+  if (list.shape != Shape{x.shape[axis]}) {
+    fail("axis {} of {} needs {} values, not a tensor of shape {}", axis, to_string(x.shape), x.shape[axis],
+         to_string(list.shape));
+  }
+  Value spread = list;
+  for (std::int64_t later = axis + 1; later < x.rank(); ++later) spread = unsqueeze(spread, -1);
+  return spread;
+}
+
+}  // namespace hekla

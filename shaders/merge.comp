@@ -1,0 +1,34 @@
+// Merges every WAYS sorted runs of positions. An entry's place is the number of entries that precede it, which its
+// thread counts by searching the other runs, so threads share nothing.
+
+// NaN needs a place in the order, or two entries could claim one place and leave another unwritten.
+bool is_below(keys_TYPE a, keys_TYPE b) { return a < b || (isnan(float(b)) && !isnan(float(a))); }
+bool precedes(keys_TYPE a, keys_TYPE b) { return DESCENDING != 0 ? is_below(b, a) : is_below(a, b); }
+
+// How many entries of the run at `first` go before `key`. Those of an earlier run also do if they equal it.
+uint count_preceding(uint row, uint first, keys_TYPE key, bool earlier) {
+  uint low = first, high = min(first + RUN, ENTRIES);
+  while (low < high) {
+    const uint middle = low + (high - low) / 2;
+    const keys_TYPE other = keys(row, order(row, middle)[0])[0];
+    if (earlier ? !precedes(key, other) : precedes(other, key)) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low - first;
+}
+
+void main() {
+  if (item_index() >= ITEMS) return;
+  const uint row = item_index() / ENTRIES, entry = item_index() % ENTRIES;
+  const uint run = entry / RUN, group = run / WAYS;
+  const int position = order(row, entry)[0];
+  const keys_TYPE key = keys(row, position)[0];
+  uint place = entry % RUN;
+  for (uint other = group * WAYS; other < (group + 1) * WAYS && place < MERGED; ++other) {
+    if (other != run) place += count_preceding(row, other * RUN, key, other < run);
+  }
+  if (place < MERGED) store_result(row, group * MERGED + place, int[1](position));
+}
