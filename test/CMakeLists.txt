@@ -5,3 +5,16 @@ add_executable(hekla_tests ${sources})
 target_precompile_headers(hekla_tests PRIVATE <catch2/catch_test_macros.hpp> <Eigen/Core> <filesystem> <format> <map> <random>)
 target_link_libraries(hekla_tests PRIVATE hekla hekla_internal hekla_graph Catch2::Catch2WithMain)
 add_test(NAME hekla_tests COMMAND hekla_tests)
+
+# ONNX's node tests come with its Python package. Without it, HEKLA_NODE_TESTS must name their folder at run time.
+find_package(ONNX REQUIRED CONFIG)
+find_package(Python COMPONENTS Interpreter)
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -c "import importlib.util as u; print(u.find_spec('onnx').submodule_search_locations[0])"
+  OUTPUT_VARIABLE onnx_package OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+file(CONFIGURE OUTPUT "${generated}/node_test_paths.hpp" CONTENT [[
+#pragma once
+constexpr const char* installed_node_tests = R"(@onnx_package@/backend/test/data/node)";
+constexpr const char* refused_node_tests = R"(@CMAKE_CURRENT_SOURCE_DIR@/conformance/refused.txt)";
+]] @ONLY)
+target_link_libraries(hekla_tests PRIVATE hekla_onnx ONNX::onnx_proto protobuf::libprotobuf)

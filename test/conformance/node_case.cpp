@@ -1,0 +1,100 @@
+#include "test/conformance/node_case.hpp"
+
+#include <onnx/onnx_pb.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <format>
+
+#include "backend/base/fail.hpp"
+#include "backend/base/files.hpp"
+#include "backend/execution/host_tensor.hpp"
+#include "converter/tensor_file.hpp"
+#include "hekla/onnx.hpp"
+#include "hekla/session.hpp"
+
+namespace hekla::test {
+namespace {
+
+/// These expect the draws of NumPy's generator, so only shapes and types count.
+constexpr std::array<std::string_view, 6> random_cases{
+    "test_bernoulli_seed",           "test_bernoulli_seed_expanded",       "test_training_dropout",
+    "test_training_dropout_default", "test_training_dropout_default_mask", "test_training_dropout_mask"};
+
+bool has_promised_type(const onnx::ValueInfoProto& value) {
+  constexpr std::array promised{DataType::float32, DataType::float16, DataType::int32,  DataType::int64,
+                                DataType::int8,    DataType::uint8,   DataType::boolean};
+  const std::optional<DataType> type = data_type_of(value.type().tensor_type().elem_type());
+  return type && std::ranges::count(promised, *type) > 0;
+}
+
+// The converter is not asked, since what it refuses must be counted too.
+onnx::GraphProto read_declarations(const std::filesystem::path& path) {
+  const MappedFile file = map_file(path);
+  onnx::ModelProto model;
+  if (!model.ParseFromArray(file.bytes.data(), static_cast<int>(file.bytes.size()))) {
+    fail("\"{}\" is damaged", path.string());
+  }
+  return model.graph();
+}
+
+template <class Declarations>
+Tensors read_tensors(const std::filesystem::path& folder, std::string_view role, const Declarations& declared) {
+  Tensors tensors;
+  for (int index = 0; index < declared.size(); ++index) {
+    const std::filesystem::path path = folder / "test_data_set_0" / std::format("{}_{}.pb", role, index);
+    tensors.emplace(declared[index].name(), read_onnx_tensor(path));
+  }
+  return tensors;
+}
+
+template <class Array, class Agree>
+std::string first_difference(const Array& found, const Array& expected, const Agree& agree) {
+  for (std::int64_t index = 0; index < expected.size(); ++index) {
+    if (agree(found[index], expected[index])) continue;
+    return std::format("has {} at element {}, not {}", found[index], index, expected[index]);
+  }
+  return {};
+}
+
+/// Empty if there is none.
+std::string difference(const Tensor& found, const Tensor& expected, bool values_count) {
+  if (found.type() != expected.type() || found.shape() != expected.shape()) {
+    return std::format("is {} {}, not {} {}", name_of(found.type()), to_string(found.shape()), name_of(expected.type()),
+                       to_string(expected.shape()));
+  }
+  if (!values_count) return {};
+  if (!is_float(expected.type())) return first_difference(integers_of(found), integers_of(expected), std::equal_to());
+  const double scale = expected.type() == DataType::float16 ? 10 : 1;
+  return first_difference(reals_of(found), reals_of(expected), [&](double value, double wanted) {
+    if (std::isfinite(wanted)) return std::abs(value - wanted) <= scale * (1e-5 + 1e-3 * std::abs(wanted));
+    return std::isnan(wanted) ? std::isnan(value) : value == wanted;
+  });
+}
+
+}  // namespace
+
+Outcome run_node_case(const std::filesystem::path& folder, const Device& device) {
+  const onnx::GraphProto graph = read_declarations(folder / "model.onnx");
+  if (!std::ranges::all_of(graph.input(), has_promised_type)) return {};
+  if (!std::ranges::all_of(graph.output(), has_promised_type)) return {};
+  const Tensors inputs = read_tensors(folder, "input", graph.input());
+  Tensors outputs;
+  try {
+    outputs = Session(load_onnx(folder / "model.onnx"), device).run(inputs);
+  } catch (const Error& error) {
+    return {Verdict::refused, error.what()};
+  } catch (const std::exception& error) {
+    return {Verdict::wrong, std::format("something other than an Error was thrown: {}", error.what())};
+  }
+  const bool values_count = std::ranges::count(random_cases, folder.filename().string()) == 0;
+  for (const auto& [name, expected] : read_tensors(folder, "output", graph.output())) {
+    const auto found = outputs.find(name);
+    const std::string fault = found == outputs.end() ? "is missing" : difference(found->second, expected, values_count);
+    if (!fault.empty()) return {Verdict::wrong, std::format("output \"{}\" {}", name, fault)};
+  }
+  return {Verdict::passed};
+}
+
+}  // namespace hekla::test
