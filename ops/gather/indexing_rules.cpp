@@ -35,7 +35,8 @@ Value reverse_sequence(Builder& b, const Call& call) {
     fail("the time and batch axes must be 0 and 1 in some order, not {} and {}", time_axis, batch_axis);
   }
   const std::int64_t choices = x.size(time_axis) + 1;
-  const Value lengths = along_axis(checked_indices(b, forbid_negative(b, call.input(1), choices), choices), x, batch_axis);
+  const Value lengths =
+      along_axis(checked_indices(b, forbid_negative(b, call.input(1), choices), choices), x, batch_axis);
   const Value times = positions_along(b, x, time_axis);
   const Value sources = b.select(b.less(times, lengths), b.sub(b.sub(lengths, 1.0), times), times);
   return gather_elements(b, x, broadcast(sources, x.shape), time_axis);

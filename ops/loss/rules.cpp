@@ -9,7 +9,9 @@
 namespace hekla {
 namespace {
 
-Value total(Builder& b, const Value& x) { return b.reshape(reduce(b, Reduction::sum, x, axes_between(0, x.rank())), {}); }
+Value total(Builder& b, const Value& x) {
+  return b.reshape(reduce(b, Reduction::sum, x, axes_between(0, x.rank())), {});
+}
 
 Value likelihood_loss(Builder& b, const Call& call, const Value& log_probabilities) {
   require_float(log_probabilities);

@@ -82,7 +82,9 @@ Value scan_in_levels(Builder& b, Function function, const Value& x, std::int64_t
   Value local = b.emit(std::make_shared<Scan>(function, x, axis), inputs, x.type, x.shape);
   if (x.shape[axis] <= stretch) return local;
 
-  const auto ends = [&](const Value& all) { return slice(all, axis, stretch - 1, (x.shape[axis] - 1) / stretch, stretch); };
+  const auto ends = [&](const Value& all) {
+    return slice(all, axis, stretch - 1, (x.shape[axis] - 1) / stretch, stretch);
+  };
   const std::optional<Value> end_segments = segments ? std::optional(ends(*segments)) : std::nullopt;
   const Value totals = scan_in_levels(b, function, ends(local), axis, end_segments);
   const Value own = b.div(b.iota(x.shape[axis], DataType::int32), static_cast<double>(stretch));

@@ -15,7 +15,8 @@ TEST_CASE("a scan carries its totals across stretches", "[ops]") {
   const std::vector<double> ones(20000, 1);
   std::vector<double> counts(ones.size());
   std::iota(counts.begin(), counts.end(), 0);
-  expect("CumSum", {{"exclusive", 1}}, {values({20000}, ones, DataType::int32), axis}, values({20000}, counts, DataType::int32));
+  expect("CumSum", {{"exclusive", 1}}, {values({20000}, ones, DataType::int32), axis},
+         values({20000}, counts, DataType::int32));
   expect("CumSum", {{"exclusive", 1}}, {values({1}, {7}), axis}, values({1}, {0}));
 }
 
