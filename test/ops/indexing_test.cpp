@@ -7,7 +7,8 @@ namespace hekla::test {
 TEST_CASE("ReverseSequence copies what lies past a length, even a length of zero", "[ops]") {
   const Input x = values({3, 2}, {1, 2, 3, 4, 5, 6});
   expect("ReverseSequence", {}, {x, values({2}, {0, 2}, DataType::int64)}, values({3, 2}, {1, 4, 3, 2, 5, 6}));
-  CHECK(refusal(single_node("ReverseSequence", {}, {x, values({2}, {-1, 2}, DataType::int64)})) != std::string());
+  const Input negative = values({2}, {-1, 2}, DataType::int64);
+  CHECK_FALSE(refusal(single_node("ReverseSequence", {}, {x, negative})).empty());
 }
 
 }  // namespace hekla::test
