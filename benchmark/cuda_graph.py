@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.fx.experimental.optimization import fuse
 
 from zoo.inputs import Tensors
 from zoo.networks import Network
@@ -17,7 +18,10 @@ RUNS = 1000
 def capture(network: Network, inputs: Tensors) -> Callable[[], NDArray[Any]]:
     """Returns a function that uploads the inputs, replays the graph and waits for the output in fp32."""
     torch.backends.cudnn.benchmark = True
-    module = network.module.requires_grad_(False).to("cuda", torch.float16, memory_format=torch.channels_last)
+    module = network.module
+    if any(isinstance(part, torch.nn.BatchNorm2d) for part in module.modules()):
+        module = fuse(module)
+    module = module.requires_grad_(False).to("cuda", torch.float16, memory_format=torch.channels_last)
     host_inputs = [torch.from_numpy(tensor).pin_memory() for tensor in inputs.values()]
     device_inputs = [tensor.cuda() for tensor in host_inputs]
 

@@ -7,7 +7,7 @@
 namespace hekla {
 namespace {
 
-const Value& single(const Value& x) {
+Value single(const Value& x) {
   if (x.count() != 1) fail("one number is expected, not a tensor of shape {}", to_string(x.shape));
   return x;
 }

@@ -32,6 +32,7 @@ Registry builtin_registry() {
   add_sample_rules(rules);
   add_scan_rules(rules);
   add_scatter_rules(rules);
+  add_selection_rules(rules);
   add_sequence_rules(rules);
   add_shape_rules(rules);
   add_signal_rules(rules);

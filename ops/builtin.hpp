@@ -33,6 +33,7 @@ void add_resize_rules(Rules& rules);
 void add_sample_rules(Rules& rules);
 void add_scan_rules(Rules& rules);
 void add_scatter_rules(Rules& rules);
+void add_selection_rules(Rules& rules);
 void add_sequence_rules(Rules& rules);
 void add_shape_rules(Rules& rules);
 void add_signal_rules(Rules& rules);

@@ -1,5 +1,7 @@
 #include "ops/rows.hpp"
 
+#include <algorithm>
+
 namespace hekla {
 namespace {
 

@@ -1,5 +1,7 @@
 #include "ops/window.hpp"
 
+#include <algorithm>
+
 namespace hekla {
 namespace {
 

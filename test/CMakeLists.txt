@@ -12,9 +12,10 @@ find_package(Python COMPONENTS Interpreter)
 execute_process(
   COMMAND "${Python_EXECUTABLE}" -c "import importlib.util as u; print(u.find_spec('onnx').submodule_search_locations[0])"
   OUTPUT_VARIABLE onnx_package OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-file(CONFIGURE OUTPUT "${generated}/node_test_paths.hpp" CONTENT [[
+file(CONFIGURE OUTPUT "${generated}/test_paths.hpp" CONTENT [[
 #pragma once
 constexpr const char* installed_node_tests = R"(@onnx_package@/backend/test/data/node)";
 constexpr const char* refused_node_tests = R"(@CMAKE_CURRENT_SOURCE_DIR@/conformance/refused.txt)";
+constexpr const char* operators_page = R"(@PROJECT_SOURCE_DIR@/docs/operators.md)";
 ]] @ONLY)
 target_link_libraries(hekla_tests PRIVATE hekla_onnx ONNX::onnx_proto protobuf::libprotobuf)

@@ -1,5 +1,6 @@
 #include "test/harness.hpp"
 
+#include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/reporters/catch_reporter_event_listener.hpp>
 #include <catch2/reporters/catch_reporter_registrars.hpp>
@@ -73,8 +74,7 @@ std::vector<Tensor> compare(const Network& network, const Gpu& device, std::init
       for (std::size_t index = 0; index < wanted.size(); ++index) {
         const bool narrow = precision == Precision::fp16 || size_of(wanted[index].type()) == 2;
         const double tolerance = wanted[index].type() == DataType::bfloat16 ? 4 * fp16_tolerance : fp16_tolerance;
-        CHECK(difference(convert(got[index], wanted[index].type()), wanted[index],
-                         narrow ? tolerance : fp32_tolerance) == std::string());
+        check_close(convert(got[index], wanted[index].type()), wanted[index], narrow ? tolerance : fp32_tolerance);
       }
     }
   }
@@ -166,7 +166,7 @@ void check(std::string op, Attributes attributes, const std::vector<Input>& inpu
 }
 
 void expect(const Network& network, const Input& expected) {
-  CHECK(difference(compare(network, gpu(), {Precision::fp32})[0], *expected.tensor, fp32_tolerance) == std::string());
+  check_close(compare(network, gpu(), {Precision::fp32})[0], *expected.tensor, fp32_tolerance);
 }
 
 void expect(std::string op, Attributes attributes, const std::vector<Input>& inputs, const Input& expected) {
@@ -182,6 +182,12 @@ std::string refusal(const Network& network) {
     return error.what();
   }
   return "";
+}
+
+void check_close(const Tensor& got, const Tensor& wanted, double tolerance) {
+  const std::string found = difference(got, wanted, tolerance);
+  INFO(found);
+  CHECK(found.empty());
 }
 
 std::string difference(const Tensor& got, const Tensor& wanted, double tolerance) {

@@ -62,6 +62,9 @@ std::string refusal(const Network& network);
 /// How `got` differs from `wanted`; empty if every element is within `tolerance` of it and of the typical element.
 std::string difference(const Tensor& got, const Tensor& wanted, double tolerance);
 
+/// Fails the test on any `difference`.
+void check_close(const Tensor& got, const Tensor& wanted, double tolerance);
+
 /// What the device would do, worked out without one.
 Plan plan_of(const Network& network, const PlanOptions& options = {.capabilities = {.storage_buffers = 16}});
 

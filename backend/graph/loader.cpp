@@ -1,5 +1,7 @@
 #include <model_generated.h>
 
+#include <algorithm>
+
 #include "backend/base/fail.hpp"
 #include "backend/base/files.hpp"
 #include "backend/graph/file_format.hpp"

@@ -1,5 +1,6 @@
 #include "backend/plan/lowering.hpp"
 
+#include <algorithm>
 #include <unordered_map>
 #include <utility>
 
@@ -67,11 +68,7 @@ class Scope {
   [[nodiscard]] Values still_needed() const {
     Values needed = outer_ == nullptr ? Values() : outer_->still_needed();
     for_each_read(graph_, position_, [&](std::string_view name) {
-      const auto known = values_.find(name);
-      if (known == values_.end()) return;
-      const std::span<const Value> tensors =
-          known->second.items ? std::span(*known->second.items) : std::span<const Value>(&known->second, 1);
-      needed.insert(needed.end(), tensors.begin(), tensors.end());
+      if (const auto known = values_.find(name); known != values_.end()) needed.push_back(known->second);
     });
     return needed;
   }
@@ -105,11 +102,14 @@ Values lower(const Graph& graph, std::span<const Value> inputs, const Registry& 
 
 Program cut(Program& program, const Value& question) {
   Values carried;
-  for (const Value& x : program.still_needed()) {
+  const auto carry = [&](const Value& x) {
     Slot& slot = program.slot(x.tensor);
-    if (slot.constant || slot.carried || slot.producers.empty()) continue;
+    if (slot.constant || slot.carried || slot.producers.empty()) return;
     slot.carried = true;
     carried.push_back(dense_view(x.tensor, x.type, {slot.count}));
+  };
+  for (const Value& x : program.still_needed()) {
+    std::ranges::for_each(x.items ? std::span<const Value>(*x.items) : std::span(&x, 1), carry);
   }
   Program segment = program;
   segment.widen = false;

@@ -1,5 +1,7 @@
 #include "backend/session/guards.hpp"
 
+#include <algorithm>
+
 #include "backend/vulkan/commands.hpp"
 
 namespace hekla {

@@ -1,5 +1,7 @@
 #include "backend/session/runner.hpp"
 
+#include <algorithm>
+
 #include "backend/execution/host_tensor.hpp"
 #include "backend/plan/lowering.hpp"
 #include "backend/plan/storage.hpp"

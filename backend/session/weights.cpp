@@ -1,5 +1,6 @@
 #include "backend/session/weights.hpp"
 
+#include <algorithm>
 #include <ranges>
 
 #include "backend/execution/host_tensor.hpp"

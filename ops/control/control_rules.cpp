@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <limits>
 
 #include "ops/builtin.hpp"
@@ -26,6 +27,21 @@ class Trips {
     const Values outputs = call_.inline_graph("body", before);
     std::copy_n(outputs.begin(), state_.size(), state_.begin());
     for (std::size_t index = 0; index < kept_.size(); ++index) kept_[index].push_back(outputs[state_.size() + index]);
+  }
+
+  /// Whether the first state is true. If that cuts a segment, what the trips have made so far is carried on.
+  bool goes_on(Builder& b) const {
+    if (state_[0].items) fail("the condition is a sequence");
+    const auto around = b.program().still_needed;
+    b.program().still_needed = [&] {
+      Values needed = around();
+      needed.insert(needed.end(), state_.begin(), state_.end());
+      for (const Values& parts : kept_) needed.insert(needed.end(), parts.begin(), parts.end());
+      return needed;
+    };
+    const bool answer = b.integer(state_[0]) != 0;
+    b.program().still_needed = around;
+    return answer;
   }
 
   /// One kept output from all trips. Without a trip, only the body's declaration tells its type and shape.
@@ -57,11 +73,7 @@ Values loop(Builder& b, const Call& call) {
   Values state{condition.value_or(b.filled({}, 1, DataType::boolean))};
   for (std::size_t index = 2; index < call.node().inputs.size(); ++index) state.push_back(call.any_input(index));
   Trips trips(call, std::move(state));
-  const auto goes_on = [&] {
-    if (trips.state()[0].items) fail("the condition is a sequence");
-    return !condition || b.integer(trips.state()[0]) != 0;
-  };
-  for (std::int64_t trip = 0; trip < limit && goes_on(); ++trip) {
+  for (std::int64_t trip = 0; trip < limit && (!condition || trips.goes_on(b)); ++trip) {
     check_trips(trip + 1);
     trips.take({b.filled({}, static_cast<double>(trip), DataType::int64)}, {});
   }

@@ -1,5 +1,6 @@
 #include "ops/gather/gather.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <numeric>
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "ops/passes/match.hpp"
 #include "ops/passes/passes.hpp"
 #include "ops/product/product.hpp"

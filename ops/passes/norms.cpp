@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "ops/normalize/normalize.hpp"
 #include "ops/passes/match.hpp"
 #include "ops/passes/passes.hpp"

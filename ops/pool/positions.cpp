@@ -1,5 +1,6 @@
 #include "ops/pool/positions.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include "ops/reduce/reduce.hpp"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <span>
 
 #include "backend/base/arithmetic.hpp"
@@ -23,27 +22,6 @@ constexpr auto cooperative_candidates = std::to_array<Candidate>({
     {{2, 2, 2}, {2, 2, 4}},
     {{2, 1, 4}, {2, 2, 2}},
     {{2, 2, 2}, {1, 1, 8}},
-    {{1, 1, 8}, {1, 2, 2}},
-    {{1, 1, 8}, {1, 1, 4}},
-});
-
-constexpr auto trial_candidates = std::to_array<Candidate>({
-    {{2, 2, 1}, {4, 4, 4}},
-    {{4, 2, 1}, {2, 4, 4}},
-    {{2, 2, 1}, {4, 4, 2}},
-    {{2, 2, 1}, {4, 2, 4}},
-    {{4, 2, 1}, {2, 2, 4}},
-    {{2, 2, 1}, {2, 2, 8}},
-    {{2, 2, 1}, {2, 2, 4}},
-    {{2, 2, 2}, {2, 2, 4}},
-    {{2, 1, 2}, {2, 2, 4}},
-    {{2, 1, 4}, {2, 2, 2}},
-    {{1, 2, 4}, {2, 2, 2}},
-    {{1, 1, 4}, {2, 2, 4}},
-    {{1, 1, 8}, {2, 2, 2}},
-    {{2, 2, 1}, {1, 1, 8}},
-    {{2, 2, 2}, {1, 1, 8}},
-    {{1, 1, 4}, {1, 2, 4}},
     {{1, 1, 8}, {1, 2, 2}},
     {{1, 1, 8}, {1, 1, 4}},
 });
@@ -89,7 +67,6 @@ Tile choose_tile(const ProductSize& size, const Capabilities& capabilities, bool
     const MatrixShape& matrix = *capabilities.matrix;
     tier = {.fragment = {matrix.m, matrix.n, matrix.k}, .team_threads = capabilities.subgroup_size, .word_lanes = 8};
     candidates = cooperative_candidates;
-    if (const char* t = std::getenv("HEKLA_TILE")) candidates = std::span(trial_candidates).subspan(std::atoi(t), 1);
   }
   // The largest tile that gives nearly every core a workgroup, and is more than half full.
   Tile chosen;

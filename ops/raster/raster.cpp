@@ -1,5 +1,7 @@
 #include "ops/raster/raster.hpp"
 
+#include <algorithm>
+
 #include "ops/builder.hpp"
 #include "ops/elementwise/elementwise.hpp"
 

@@ -1,5 +1,7 @@
 #include "ops/rules.hpp"
 
+#include <algorithm>
+
 #include "backend/base/arithmetic.hpp"
 #include "ops/builtin.hpp"
 #include "ops/gather/gather.hpp"

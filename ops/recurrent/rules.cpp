@@ -1,5 +1,7 @@
 #include "ops/rules.hpp"
 
+#include <algorithm>
+
 #include "ops/builtin.hpp"
 #include "ops/control/control.hpp"
 #include "ops/product/product.hpp"

@@ -1,5 +1,6 @@
 #include "ops/reduce/reduce.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 

@@ -1,5 +1,6 @@
 #include "ops/sample/regions.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 

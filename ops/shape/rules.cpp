@@ -1,5 +1,6 @@
 #include "ops/rules.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "backend/execution/host_tensor.hpp"

@@ -1,5 +1,6 @@
 #include "ops/sort/sort.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "backend/execution/encoder.hpp"

@@ -6,8 +6,8 @@
 #include <iostream>
 #include <iterator>
 #include <map>
-#include <node_test_paths.hpp>
 #include <set>
+#include <test_paths.hpp>
 
 #include "backend/base/parallel.hpp"
 #include "test/conformance/node_case.hpp"

@@ -9,8 +9,8 @@ void check_under(const Capabilities& limits, const Network& network) {
   Gpu device = gpu();
   device.capabilities = limits;
   const Graph graph = network.graph();
-  CHECK(difference(Runner(graph, registry(), device, {}).run(network.inputs())[0],
-                   run_reference(graph, registry(), network.inputs())[0], 1e-5) == std::string());
+  check_close(Runner(graph, registry(), device, {}).run(network.inputs())[0],
+              run_reference(graph, registry(), network.inputs())[0], 1e-5);
 }
 
 }  // namespace

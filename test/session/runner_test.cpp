@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 
 #include "backend/session/guards.hpp"
@@ -10,7 +11,7 @@ void check_run(Runner& runner, const Graph& graph, const std::vector<Input>& giv
   std::vector<Tensor> inputs;
   inputs.reserve(given.size());
   for (const Input& input : given) inputs.push_back(*input.tensor);
-  CHECK(difference(runner.run(inputs)[0], run_reference(graph, registry(), inputs)[0], 1e-5) == std::string());
+  check_close(runner.run(inputs)[0], run_reference(graph, registry(), inputs)[0], 1e-5);
 }
 
 }  // namespace
