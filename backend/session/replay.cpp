@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "backend/execution/host_tensor.hpp"
 #include "backend/plan/storage.hpp"
@@ -56,12 +57,15 @@ vulkan::Range Replay::locate(TensorId tensor, const Workspace& workspace) const 
 void Replay::record_level(vulkan::Commands& commands, std::span<const std::size_t> level,
                           const Workspace& workspace) const {
   const std::uint64_t page = page_bytes(gpu_.capabilities);
+  std::set<TensorId> written;
   for (const std::size_t index : level) {
     const Dispatch& dispatch = plan_.encoding.dispatches[index];
     std::vector<vulkan::Range> ranges;
     for (const Binding& binding : dispatch.bindings) {
       const vulkan::Range whole = locate(binding.tensor, workspace);
       ranges.push_back(whole.part(binding.page * page, std::min(page, whole.size - binding.page * page)));
+      // The validation layers see whole bindings, and can take writes to different elements of one for a race.
+      if (gpu_.validate && binding.written && !written.insert(binding.tensor).second) commands.barrier();
     }
     commands.dispatch(pipelines_[index], ranges, dispatch.parameters, dispatch.workgroups);
   }
