@@ -49,12 +49,7 @@ float apply_sqrt(float x) { return x < 0 ? NOT_A_NUMBER : sqrt(x); }
 float apply_log(float x) { return x < 0 ? NOT_A_NUMBER : x == 0 ? -INFINITY : log(x); }
 float with_sign(float size, float x) { return x < 0 ? -size : size; }
 
-// A device's quotient may be 2.5 ulp off, which floor and ceil turn into a whole unit. One step mends it.
-float apply_div(float a, float b) {
-  precise const float quotient = a / b;
-  precise const float better = fma(fma(-quotient, b, a), 1 / b, quotient);
-  return isnan(better) || isinf(better) ? quotient : better;
-}
+float apply_div(float a, float b) { return exact_quotient(a, b); }
 
 float apply_rem(float a, float b) {
   if (isinf(b)) return isinf(a) ? NOT_A_NUMBER : a;

@@ -41,4 +41,11 @@ uint thread_index() {
 
 uint item_index() { return workgroup_index() * THREADS + thread_index(); }
 
+// A device's quotient may be 2.5 ulp off, which floor and ceil turn into a whole unit. One step mends it.
+float exact_quotient(float a, float b) {
+  precise const float quotient = a / b;
+  precise const float better = fma(fma(-quotient, b, a), 1 / b, quotient);
+  return isnan(better) || isinf(better) ? quotient : better;
+}
+
 #include "types.glsl"

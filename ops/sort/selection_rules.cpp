@@ -4,6 +4,7 @@
 #include "ops/reduce/reduce.hpp"
 #include "ops/rules.hpp"
 #include "ops/sort/sort.hpp"
+#include "ops/sort/suppression.hpp"
 
 namespace hekla {
 namespace {
@@ -34,10 +35,53 @@ Value compress(Builder& b, const Call& call) {
   return gather(b, axis ? x : b.reshape(x, {x.count()}), positions_of_truths(b, call.input(1)), axis.value_or(0));
 }
 
+/// Boxes as their low corner and then their high one.
+Value ordered_corners(Builder& b, const Value& boxes, bool centred) {
+  const Value first = slice(boxes, -1, 0, 2);
+  const Value second = slice(boxes, -1, 2, 2);
+  if (!centred) return b.concat(std::array{b.min(first, second), b.max(first, second)}, -1);
+  const Value half = b.mul(second, 0.5);
+  return b.concat(std::array{b.sub(first, half), b.add(first, half)}, -1);
+}
+
+Value non_max_suppression(Builder& b, const Call& call) {
+  const Value& boxes = call.input(0);
+  const Value& scores = call.input(1);
+  require_float(boxes);
+  if (scores.rank() != 3 || boxes.shape != Shape{scores.size(0), scores.size(2), 4}) {
+    fail("boxes of shape {} do not fit scores of shape {}", to_string(boxes.shape), to_string(scores.shape));
+  }
+  const std::optional<Value> most = call.optional_input(2);
+  if (!most || scores.count() == 0) return b.filled({0, 3}, 0, DataType::int64);
+  const std::int64_t classes = scores.size(1);
+  const std::int64_t count = scores.size(2);
+  const Shape rows{scores.size(0) * classes, count};
+
+  const Widen exact(b);
+  const Value order = sorted_positions(b, scores, 2, count, Direction::descending);
+  const std::optional<Value> least = call.optional_input(4);
+  const Value eligible = least ? b.less(b.reshape(*least, {}), gather_elements(b, scores, order, 2))
+                               : b.filled(scores.shape, 1, DataType::boolean);
+  const Shape each{scores.size(0), classes, count, 4};
+  const Value corners = broadcast(unsqueeze(ordered_corners(b, boxes, call.flag("center_point_box")), 1), each);
+  const Value sorted = gather_elements(b, corners, broadcast(unsqueeze(order, -1), each), 2);
+  const std::optional<Value> overlap = call.optional_input(3);
+  const Value kept = suppress(b, b.reshape(sorted, {rows[0], count, 4}), b.reshape(eligible, rows),
+                              overlap ? b.real(*overlap) : 0, b.integer(*most));
+
+  const Value places = positions_of_truths(b, kept);
+  const Value row = b.div(places, static_cast<double>(count));
+  const Values columns{b.div(row, static_cast<double>(classes)),
+                       b.apply(Function::rem, {row, static_cast<double>(classes)}),
+                       gather(b, b.reshape(order, {order.count()}), places, 0)};
+  return b.cast(stack(b, columns, 1), DataType::int64);
+}
+
 }  // namespace
 
 void add_selection_rules(Rules& rules) {
   rules.add("Compress", compress);
+  rules.add("NonMaxSuppression", non_max_suppression);
   rules.add("NonZero", non_zero);
 }
 
