@@ -123,7 +123,7 @@ void bench(const SessionArguments& arguments, const BenchArguments& options) {
   const Stopwatch opening;
   const Device device = Device::open(arguments.device);
   ProgressLine progress;
-  Session session(model, device, {.precision = arguments.precision, .progress = progress.callback()});
+  Session session(model, device, arguments.options(progress));
   report.load += opening.milliseconds();
   report.device = device.info();
 

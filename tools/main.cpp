@@ -32,6 +32,9 @@ void add_session_options(CLI::App& command, SessionArguments& arguments) {
   command.add_option_function<std::string>("--precision", set_precision, "How to store floats [as the model does]")
       ->check(CLI::IsMember({"fp32", "fp16"}))
       ->option_text("fp32|fp16");
+  command.add_option("--keep-fp32", arguments.keep_fp32, "Keep in fp32 the nodes whose names match")
+      ->allow_extra_args(false)
+      ->type_name("PATTERN");
   command.add_option("--device", arguments.device, "One of `hekla devices` [the best]")
       ->type_name("INDEX|NAME|reference");
 }
@@ -69,6 +72,14 @@ void add_subcommands(CLI::App& app, Arguments& arguments) {
   add_shape_option(profiling, arguments.bench.shapes);
   profiling.callback([&] { profile(arguments.session, arguments.bench.shapes); });
 
+  CLI::App& comparing = add_model_command(app, "compare", "Show each node's error against the reference", arguments);
+  add_session_options(comparing, arguments.session);
+  add_shape_option(comparing, arguments.bench.shapes);
+  comparing.callback([&] { compare(arguments.session, arguments.bench.shapes); });
+
+  add_model_command(app, "check", "List the nodes whose operators Hekla lacks", arguments).callback([&] {
+    check(arguments.session.model);
+  });
   add_model_command(app, "inspect", "Show a model's inputs, outputs, operators and weights", arguments).callback([&] {
     inspect(arguments.session.model);
   });

@@ -2,16 +2,10 @@
 #include <format>
 #include <iostream>
 
-#include "backend/session/inputs.hpp"
-#include "backend/session/runner.hpp"
-#include "ops/builtin.hpp"
-#include "tools/file_kinds.hpp"
-#include "tools/generated_inputs.hpp"
-#include "tools/input_files.hpp"
+#include "backend/session/node_patterns.hpp"
 #include "tools/phrases.hpp"
-#include "tools/progress_line.hpp"
+#include "tools/prepared_run.hpp"
 #include "tools/stopwatch.hpp"
-#include "tools/subcommands.hpp"
 
 namespace hekla::tools {
 namespace {
@@ -35,30 +29,17 @@ std::vector<double> dispatch_seconds(const Runner& runner) {
 
 std::string source_names(const Dispatch& dispatch) {
   std::string names;
-  for (const Node* const node : dispatch.sources) names += " " + (node->name.empty() ? node->op : node->name);
+  for (const Node* const node : dispatch.sources) names.append(" ").append(name_of(*node));
   return names;
 }
 
 }  // namespace
 
 void profile(const SessionArguments& arguments, const std::vector<std::string>& shapes) {
-  const Model model = load_model(arguments.model);
-  Tensors inputs = read_inputs(model, arguments.inputs);
-  generate_missing_inputs(model, shapes, inputs);
-  const Graph& graph = *ModelAccess::graph(model);
-  const Registry registry = builtin_registry();
-  registry.check(graph);
-  const Device device = Device::open(arguments.device);
-  const std::optional<Gpu>& gpu = DeviceAccess::gpu(device);
-  if (!gpu) fail("the reference has no dispatches to profile");
-
-  ProgressLine progress;
-  Runner runner(graph, registry, *gpu, {.precision = arguments.precision, .progress = progress.callback()});
-  runner.run(accept_inputs(graph.inputs, inputs));
-  const std::vector<double> seconds = dispatch_seconds(runner);
-  progress.erase();
-
-  const Plan& plan = runner.plan();
+  PreparedRun prepared(arguments, shapes);
+  prepared.run();
+  const std::vector<double> seconds = dispatch_seconds(prepared.runner());
+  const Plan& plan = prepared.runner().plan();
   double total = 0;
   std::cout << "level  microseconds  kernel | nodes\n";
   for (std::size_t level = 0; level < plan.levels.size(); ++level) {
@@ -69,7 +50,7 @@ void profile(const SessionArguments& arguments, const std::vector<std::string>& 
       total += seconds[index];
     }
   }
-  std::cout << std::format("total  {:>12.1f}  one at a time, on {}\n", total * 1e6, device_phrase(device.info()));
+  std::cout << std::format("total  {:>12.1f}  one at a time, on {}\n", total * 1e6, device_phrase(prepared.device()));
 }
 
 }  // namespace hekla::tools

@@ -35,8 +35,7 @@ void warn_of_overflow(const Tensors& outputs, Precision precision) {
         precision == Precision::fp16 || (precision == Precision::model && tensor.type() == DataType::float16);
     if (!halves || is_finite(tensor)) continue;
     std::cerr << std::format(
-        "hekla: warning: output \"{}\" holds infinity or NaN; fp16 overflows past 65504, so try --precision fp32\n",
-        name);
+        "hekla: warning: output \"{}\" holds infinity or NaN; `hekla compare` shows where fp16 overflows\n", name);
   }
 }
 
@@ -48,7 +47,7 @@ void run(const SessionArguments& arguments, const std::filesystem::path& output)
   const Tensors inputs = read_inputs(model, arguments.inputs);
   const Device device = Device::open(arguments.device);
   ProgressLine progress;
-  Session session(model, device, {.precision = arguments.precision, .progress = progress.callback()});
+  Session session(model, device, arguments.options(progress));
   const double load_time = loading.milliseconds();
 
   const Stopwatch running;

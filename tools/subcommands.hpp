@@ -6,15 +6,21 @@
 #include <vector>
 
 #include "hekla/session.hpp"
+#include "tools/progress_line.hpp"
 
 namespace hekla::tools {
 
-/// What `run` and `bench` share.
+/// What the subcommands that run a model share.
 struct SessionArguments {
   std::filesystem::path model;
   std::vector<std::string> inputs;
   std::string device;
   Precision precision = Precision::model;
+  std::vector<std::string> keep_fp32;
+
+  [[nodiscard]] SessionOptions options(ProgressLine& progress) const {
+    return {.precision = precision, .keep_fp32 = keep_fp32, .progress = progress.callback()};
+  }
 };
 
 struct BenchArguments {
@@ -28,6 +34,8 @@ void run(const SessionArguments& arguments, const std::filesystem::path& output)
 void bench(const SessionArguments& arguments, const BenchArguments& options);
 void convert(const std::filesystem::path& model, const std::filesystem::path& output);
 void profile(const SessionArguments& arguments, const std::vector<std::string>& shapes);
+void compare(const SessionArguments& arguments, const std::vector<std::string>& shapes);
+void check(const std::filesystem::path& path);
 void inspect(const std::filesystem::path& path);
 void devices();
 

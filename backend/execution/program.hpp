@@ -2,7 +2,9 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <optional>
+#include <set>
 
 #include "backend/base/digest.hpp"
 #include "backend/execution/primitive.hpp"
@@ -82,6 +84,10 @@ class Program {
   const Node* source = nullptr;
   /// Whether new tensors are wide.
   bool widen = false;
+  /// The nodes whose inputs and outputs are wide.
+  std::set<const Node*> wide_nodes;
+  /// If present, lowering notes here the outputs of the main graph's nodes, and a run returns those that it stores.
+  std::optional<std::map<std::string_view, Value>> observed;
 
  private:
   /// The operations behind `roots` in an order in which they can run, looking past no tensor that is `given`.

@@ -53,15 +53,28 @@ class Scope {
     inputs.reserve(node.inputs.size());
     for (const std::string& name : node.inputs)
       inputs.push_back(name.empty() ? std::nullopt : std::optional(find(name)));
+    const bool outer_widen = program_.widen;
+    if (program_.wide_nodes.contains(&node)) widen(inputs);
     const Call call(node, std::move(inputs), [this](const Graph& subgraph, std::span<const Value> arguments) {
       return Scope(subgraph, this, registry_, program_).lower(arguments);
     });
     program_.source = &node;
     const Values outputs = registry_.rule(node)(program_, call);
+    program_.widen = outer_widen;
     for (std::size_t index = 0; index < node.outputs.size(); ++index) {
       if (!call.wants_output(index)) continue;
       if (index >= outputs.size()) fail("output {} is not supported", index);
       values_[node.outputs[index]] = outputs[index];
+      if (program_.observed && outer_ == nullptr && !outputs[index].items) {
+        program_.observed->emplace(node.outputs[index], outputs[index]);
+      }
+    }
+  }
+
+  void widen(std::span<const std::optional<Value>> inputs) {
+    program_.widen = true;
+    for (const std::optional<Value>& x : inputs) {
+      if (x && !x->items) program_.slot(x->tensor).wide = true;
     }
   }
 

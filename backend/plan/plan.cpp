@@ -21,6 +21,16 @@ Encoding encode(const Program& program, const PlanOptions& options) {
   return encoding;
 }
 
+std::map<std::string_view, Value> written_among(std::map<std::string_view, Value> values, const Encoding& encoding) {
+  std::vector<bool> written(encoding.tensors.size());
+  for (const Dispatch& dispatch : encoding.dispatches) {
+    for (const Binding& binding : dispatch.bindings)
+      written[binding.tensor] = written[binding.tensor] || binding.written;
+  }
+  std::erase_if(values, [&](const auto& named) { return !written[named.second.tensor]; });
+  return values;
+}
+
 // Inputs arrive at step 0, each level is a step, and outputs leave at the step after the last.
 std::map<TensorId, Lifetime> lifetimes_of(const Plan& plan) {
   std::map<TensorId, Lifetime> lifetimes;
@@ -34,6 +44,7 @@ std::map<TensorId, Lifetime> lifetimes_of(const Plan& plan) {
     }
   }
   for (const Value& x : plan.outputs) use(x.tensor, plan.levels.size() + 1);
+  for (const auto& [name, x] : plan.observed) use(x.tensor, plan.levels.size() + 1);
   for (const Value& x : plan.inputs) {
     if (const auto used = lifetimes.find(x.tensor); used != lifetimes.end()) used->second.first = 0;
   }
@@ -47,6 +58,7 @@ Plan make_plan(Program& program, const Registry& registry, const PlanOptions& op
   for (const Pass& pass : registry.passes()) pass(program, options.capabilities);
   Plan plan{.encoding = encode(program, options), .inputs = program.inputs, .outputs = program.outputs};
   plan.levels = schedule(plan.encoding.dispatches);
+  if (program.observed) plan.observed = written_among(*program.observed, plan.encoding);
 
   std::vector<TensorId> activations;
   std::vector<Lifetime> lifetimes;

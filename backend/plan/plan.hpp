@@ -16,6 +16,8 @@ struct Plan {
   Values inputs;
   /// Each shows the whole of a tensor, unless it is constant.
   Values outputs;
+  /// Those of `Program::observed` that dispatches write. They outlive the run, as outputs do.
+  std::map<std::string_view, Value> observed;
   /// The folded tensors that dispatches read.
   std::vector<TensorId> weights;
   /// Where the other tensors are, except alarms, carried tensors and inputs that nothing needs.

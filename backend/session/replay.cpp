@@ -38,6 +38,7 @@ Replay::Replay(Program& program, std::size_t returned, Placement carried, const 
       constant_outputs_[index] = program.evaluate({&x, 1})[0];
     }
   }
+  for (const Value& x : std::views::values(plan_.observed)) stage(outputs_, x.tensor, tensors[x.tensor].bytes());
   for (const Alarm& alarm : plan_.encoding.alarms) stage(alarms_, alarm.tensor, tensors[alarm.tensor].padded_bytes());
 }
 
@@ -140,15 +141,24 @@ std::vector<Tensor> Replay::run(std::span<const Tensor> inputs, const Workspace&
 
   std::vector<Tensor> outputs;
   for (const Value& x : plan_.outputs) {
-    if (const auto staged = outputs_.find(x.tensor); staged != outputs_.end()) {
-      const std::span<const std::byte> bytes = mapped(staged->second);
-      outputs.push_back(
-          Tensor::of(plan_.encoding.tensors[x.tensor].storage, x.shape, std::vector(bytes.begin(), bytes.end())));
-    } else {
-      outputs.push_back(constant_outputs_.at(outputs.size()));
-    }
+    outputs.push_back(outputs_.contains(x.tensor) ? fetch(x.tensor, x.shape, workspace)
+                                                  : constant_outputs_.at(outputs.size()));
   }
   return outputs;
+}
+
+Tensor Replay::fetch(TensorId tensor, const Shape& shape, const Workspace& workspace) const {
+  const Staged& staged = outputs_.at(tensor);
+  const std::span<const std::byte> bytes = workspace.staging.part(staged.offset, staged.size).mapped();
+  return Tensor::of(plan_.encoding.tensors[tensor].storage, shape, std::vector(bytes.begin(), bytes.end()));
+}
+
+Tensors Replay::observed(const Workspace& workspace) const {
+  Tensors values;
+  for (const auto& [name, x] : plan_.observed) {
+    values.emplace(name, read_view(fetch(x.tensor, {plan_.encoding.tensors[x.tensor].count}, workspace), x));
+  }
+  return values;
 }
 
 }  // namespace hekla

@@ -25,6 +25,8 @@ class Replay {
 
   /// Returns the outputs in their transfer types. Records first, unless it has since `forget_recording`.
   std::vector<Tensor> run(std::span<const Tensor> inputs, const Workspace& workspace);
+  /// The values of `Plan::observed`, straight after a run.
+  [[nodiscard]] Tensors observed(const Workspace& workspace) const;
   /// Runs again on the latest inputs, one dispatch at a time, and returns the seconds that each took on the device.
   [[nodiscard]] std::vector<double> time_dispatches(const Workspace& workspace) const;
   /// Must be called when the workspace changes.
@@ -43,6 +45,7 @@ class Replay {
 
   void stage(Staging& staging, TensorId tensor, std::uint64_t size);
   [[nodiscard]] vulkan::Range locate(TensorId tensor, const Workspace& workspace) const;
+  [[nodiscard]] Tensor fetch(TensorId tensor, const Shape& shape, const Workspace& workspace) const;
   void record_level(vulkan::Commands& commands, std::span<const std::size_t> level, const Workspace& workspace) const;
   void record_inputs(vulkan::Commands& commands, const Workspace& workspace) const;
   void record(const Workspace& workspace);

@@ -5,8 +5,17 @@
 #include "backend/execution/host_tensor.hpp"
 #include "backend/plan/lowering.hpp"
 #include "backend/plan/storage.hpp"
+#include "backend/session/node_patterns.hpp"
 
 namespace hekla {
+
+Runner::Runner(const Graph& graph, const Registry& registry, Gpu gpu, SessionOptions options)
+    : graph_(graph),
+      registry_(registry),
+      gpu_(std::move(gpu)),
+      options_(std::move(options)),
+      wide_nodes_(matching_nodes(graph, options_.keep_fp32)),
+      weights_(gpu_.device) {}
 
 std::shared_ptr<const Runner::Segment> Runner::find_next(std::span<const Tensor> inputs) {
   const auto same_value = [&](const auto& asked) {
@@ -29,6 +38,8 @@ void Runner::plan_rest(std::span<const Tensor> inputs) {
   Program program;
   for (const Tensor& input : inputs) program.add_input(input.type(), input.shape());
   program.chance = program.inputs.back();
+  program.wide_nodes = wide_nodes_;
+  if (observing_) program.observed.emplace();
   std::map<std::size_t, Bytes> asked;
   // Lowering is deterministic, so the same answers bring the same questions and the same tensor ids.
   std::size_t questions = 0;
@@ -70,6 +81,7 @@ void Runner::take_step(const std::shared_ptr<const Segment>& segment, std::span<
   reserve(workspace_.arena, segment->replay->plan().arena_bytes, vulkan::Memory::device);
   reserve(workspace_.staging, segment->replay->staging_bytes(), vulkan::Memory::host);
   steps_.push_back({.segment = segment, .results = segment->replay->run(inputs, workspace_)});
+  if (observing_) observed_.merge(segment->replay->observed(workspace_));
 }
 
 void Runner::reserve(vulkan::Range& range, std::uint64_t bytes, vulkan::Memory memory) {
@@ -83,6 +95,7 @@ std::vector<Tensor> Runner::run(std::span<const Tensor> given) {
   std::vector<Tensor> inputs(given.begin(), given.end());
   inputs.push_back(chance_.next());
   steps_.clear();
+  observed_.clear();
   while (steps_.empty() || !steps_.back().segment->last) {
     if (const std::shared_ptr<const Segment> known = find_next(inputs)) {
       take_step(known, inputs);

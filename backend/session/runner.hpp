@@ -25,14 +25,17 @@ class Runner {
  public:
   static constexpr std::size_t most_plans = 64;
 
-  Runner(const Graph& graph, const Registry& registry, Gpu gpu, SessionOptions options)
-      : graph_(graph), registry_(registry), gpu_(std::move(gpu)), options_(std::move(options)), weights_(gpu_.device) {}
+  Runner(const Graph& graph, const Registry& registry, Gpu gpu, SessionOptions options);
 
   /// Takes and returns tensors in the graph's order.
   std::vector<Tensor> run(std::span<const Tensor> given);
 
   [[nodiscard]] RunStatistics statistics() const;
   [[nodiscard]] std::size_t plans_made() const { return plans_made_; }
+
+  /// Before the first run: makes runs keep, by name, each node output that the device stores. Fusion is unchanged.
+  void observe() { observing_ = true; }
+  [[nodiscard]] const Tensors& observed() const { return observed_; }
 
   /// These two are about the latest run, and throw unless it had one segment.
   [[nodiscard]] const Plan& plan() const { return only_replay().plan(); }
@@ -73,11 +76,14 @@ class Runner {
   const Registry& registry_;
   Gpu gpu_;
   SessionOptions options_;
+  std::set<const Node*> wide_nodes_;
   Weights weights_;
   Workspace workspace_;
   Chance chance_;
   std::list<std::shared_ptr<const Segment>> segments_;  ///< The latest used first.
   std::vector<Step> steps_;
+  bool observing_ = false;
+  Tensors observed_;
   std::size_t plans_made_ = 0;
 };
 

@@ -4,7 +4,9 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "hekla/device.hpp"
 #include "hekla/model.hpp"
@@ -17,6 +19,10 @@ enum class Precision : std::uint8_t { model, fp32, fp16 };
 
 struct SessionOptions {
   Precision precision = Precision::model;
+
+  /// Regular expressions. A node in whose name one is found has its inputs and outputs in fp32 under any precision.
+  /// A node without a name goes by that of its first output.
+  std::vector<std::string> keep_fp32;
 
   /// Told how far long work has come, such as "compiling kernels". Called from any thread, by one at a time.
   std::function<void(std::string_view task, std::size_t done, std::size_t total)> progress;

@@ -7,8 +7,8 @@ def test_lists_each_dispatch_with_its_nodes_and_time(command):
     lines = command.succeed("profile", command.save(MODEL), "--shape", "x=3x8").stdout.splitlines()
     rows = [line.split(maxsplit=2) for line in lines[1:]]
     assert [(level, rest) for level, _, rest in rows[:2]] == [
-        ("0", "softmax 3x8 | Softmax Relu"),
-        ("1", "log softmax 3x8 | LogSoftmax"),
+        ("0", "softmax 3x8 | s t"),
+        ("1", "log softmax 3x8 | y"),
     ]
     assert rows[2][0] == "total"
     assert float(rows[2][1]) > 0

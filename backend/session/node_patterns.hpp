@@ -1,0 +1,17 @@
+#pragma once
+
+#include <set>
+#include <span>
+
+#include "backend/graph/graph.hpp"
+
+namespace hekla {
+
+/// The nodes, also of subgraphs, in whose name one of the regular expressions is found. Throws for an expression that
+/// is not valid or finds nothing.
+std::set<const Node*> matching_nodes(const Graph& graph, std::span<const std::string> patterns);
+
+/// A node's own name or, without one, that of its first output.
+std::string_view name_of(const Node& node);
+
+}  // namespace hekla

@@ -1,0 +1,62 @@
+"""`hekla check`, `hekla compare` and `--keep-fp32`."""
+
+import numpy as np
+import pytest
+
+# The energies pass 65504, and the result does not.
+OVERFLOWING = """
+g (float[4, 16] x) => (float[4, 4] y) {
+  turned = Transpose(x)
+  energies = MatMul(x, turned)
+  total = ReduceSum<keepdims = 0>(energies)
+  share = Div(energies, total)
+  y = Softmax(share)
+}"""
+
+
+@pytest.fixture
+def overflowing(command):
+    np.save(command.folder / "x.npy", np.random.default_rng(0).uniform(100, 200, (4, 16)).astype(np.float32))
+    return [command.save(OVERFLOWING), "-i", "x=x.npy"]
+
+
+def marks(result):
+    return [line.split(maxsplit=1)[1] for line in result.stdout.splitlines() if "<-" in line]
+
+
+def test_check_lists_every_missing_operator_as_run_does(command):
+    model = command.save("g (float[2] x) => (float[2] y) { a = Odd(x)  b = Odd(a)  c = Relu(b)  y = Rare(c) }")
+    message = command.refuse("check", model)
+    assert 'Odd is not supported: node "a" (Odd) and 1 more' in message
+    assert 'Rare is not supported: node "y" (Rare)' in message
+    np.save(command.folder / "x.npy", np.zeros(2, np.float32))
+    assert command.refuse("run", model, "-i", "x=x.npy", "-o", "out") == message
+    assert "every operator" in command.succeed("check", command.save(OVERFLOWING)).stdout
+
+
+def test_compare_marks_nothing_in_fp32(command, overflowing):
+    result = command.succeed("compare", *overflowing)
+    errors = {line.split()[1]: line.split()[0] for line in result.stdout.splitlines()[1:-1]}
+    assert errors.pop("turned") == "-"
+    assert errors.keys() == {"energies", "total", "share", "y"}
+    assert max(map(float, errors.values())) < 1e-5
+    assert marks(result) == []
+
+
+def test_compare_leads_to_the_nodes_that_need_fp32(command, overflowing):
+    halves = [*overflowing, "--precision", "fp16"]
+    assert "hekla compare" in command.succeed("run", *halves, "-o", "out").stderr
+    both = "  <- first to diverge  <- first to overflow fp16"
+    assert marks(command.succeed("compare", *halves)) == ["energies (MatMul)" + both]
+    assert marks(command.succeed("compare", *halves, "--keep-fp32", "energies")) == ["total (ReduceSum)" + both]
+
+    kept = [*halves, "--keep-fp32", "^ener", "--keep-fp32", "total"]
+    assert marks(command.succeed("compare", *kept)) == []
+    assert command.succeed("run", *kept, "-o", "out").stderr == ""
+    expected = command.outputs(overflowing[0], x=np.load(command.folder / "x.npy"))["y"]
+    np.testing.assert_allclose(np.load(command.folder / "out/y.npy"), expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("pattern", "cause"), [("nowhere", "no node's name matches"), ("(", "regular expression")])
+def test_a_pattern_that_cannot_match_is_refused(command, overflowing, pattern, cause):
+    assert cause in command.refuse("run", *overflowing, "-o", "out", "--keep-fp32", pattern)

@@ -1,0 +1,41 @@
+#include "tools/prepared_run.hpp"
+
+#include "backend/session/inputs.hpp"
+#include "ops/builtin.hpp"
+#include "tools/file_kinds.hpp"
+#include "tools/generated_inputs.hpp"
+#include "tools/input_files.hpp"
+
+namespace hekla::tools {
+namespace {
+
+std::vector<Tensor> all_inputs(const Model& model, const SessionArguments& arguments,
+                               const std::vector<std::string>& shapes) {
+  Tensors inputs = read_inputs(model, arguments.inputs);
+  generate_missing_inputs(model, shapes, inputs);
+  return accept_inputs(model.inputs(), inputs);
+}
+
+Gpu gpu_of(const Device& device) {
+  const std::optional<Gpu>& gpu = DeviceAccess::gpu(device);
+  if (!gpu) fail("this command needs a Vulkan device, not the reference");
+  return *gpu;
+}
+
+}  // namespace
+
+PreparedRun::PreparedRun(const SessionArguments& arguments, const std::vector<std::string>& shapes)
+    : model_(load_model(arguments.model)),
+      registry_(builtin_registry()),
+      inputs_(all_inputs(model_, arguments, shapes)),
+      device_(Device::open(arguments.device)),
+      runner_(graph(), registry_, gpu_of(device_), arguments.options(progress_)) {
+  registry_.check(graph());
+}
+
+void PreparedRun::run() {
+  runner_.run(inputs_);
+  progress_.erase();
+}
+
+}  // namespace hekla::tools
