@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "backend/execution/host_tensor.hpp"
+#include "ops/gather/indexing.hpp"
 #include "ops/rows.hpp"
 
 namespace hekla {
@@ -98,8 +99,7 @@ Value position_of(Builder& b, Reduction extreme, const Value& x, std::int64_t ax
   const Widen exact(b);
   Value found = b.equal(x, reduce(b, extreme, x, {axis}));
   if (is_float(x.type)) found = b.either(found, b.apply(Function::is_nan, {x}));
-  Value positions = b.iota(x.shape[axis], DataType::int32);
-  for (std::int64_t later = axis + 1; later < x.rank(); ++later) positions = unsqueeze(positions, -1);
+  const Value positions = positions_along(b, x, axis);
   const Value candidates = b.select(found, positions, last ? 0.0 : static_cast<double>(x.shape[axis] - 1));
   return b.cast(reduce(b, last ? Reduction::maximum : Reduction::minimum, candidates, {axis}), DataType::int64);
 }

@@ -1,6 +1,7 @@
 #include "ops/rules.hpp"
 
 #include "ops/builtin.hpp"
+#include "ops/control/control.hpp"
 #include "ops/scan/scan.hpp"
 
 namespace hekla {
@@ -12,9 +13,7 @@ auto cumulative(Function function, double identity) {
     const std::int64_t axis = x.axis(b.integer(call.input(1)));
     if (x.count() == 0) return x;
     const std::int64_t length = x.shape[axis];
-    const auto directed = [&](const Value& all) {
-      return call.flag("reverse") ? slice(all, axis, length - 1, length, -1) : all;
-    };
+    const auto directed = [&](const Value& all) { return call.flag("reverse") ? reversed(all, axis) : all; };
     if (!call.flag("exclusive")) return directed(scan(b, function, directed(x), axis));
     const Value y = scan(b, function, slice(directed(x), axis, 0, length - 1), axis);
     const Shape after(x.shape.size());
