@@ -28,6 +28,9 @@ dependencies:
   - nlohmann_json 3.*
   - indicators 2.*
   - libzip 1.*
+  - libpng 1.6.*
+  - libjpeg-turbo 3.*
+  - libexif
   # Tests, and a device for machines without a GPU
   - catch2 3.*
   - mesa-lavapipe 26.*
@@ -39,6 +42,7 @@ dependencies:
   - onnxruntime * *cpu*
   - huggingface_hub
   - tokenizers
+  - pillow
   - pytest
   # Lint. From release 22 clang-tidy skips system headers, which makes it three times as fast; it needs clang's own.
   - clang-format 22.*

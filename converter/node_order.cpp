@@ -17,10 +17,8 @@ Names captured_by(const Graph& graph);
 
 Names read_by(const Node& node) {
   Names names(node.inputs.begin(), node.inputs.end());
-  for (const auto& [name, attribute] : node.attributes) {
-    if (const auto* const subgraph = std::get_if<std::shared_ptr<const Graph>>(&attribute)) {
-      std::ranges::copy(captured_by(**subgraph), std::back_inserter(names));
-    }
+  for (const Graph* const subgraph : subgraphs(node)) {
+    std::ranges::copy(captured_by(*subgraph), std::back_inserter(names));
   }
   return names;
 }

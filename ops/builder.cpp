@@ -73,13 +73,4 @@ Shape axes_between(std::int64_t first, std::int64_t last) {
   return axes;
 }
 
-Value per_channel(const Value& list, const Value& x) {
-  if (list.shape != Shape{x.size(1)}) {
-    fail("{} channels need as many values, not a tensor of shape {}", x.size(1), to_string(list.shape));
-  }
-  Value spread = list;
-  for (std::int64_t axis = 2; axis < x.rank(); ++axis) spread = unsqueeze(spread, -1);
-  return spread;
-}
-
 }  // namespace hekla

@@ -53,6 +53,8 @@ class Builder {
   /// Each element of a blank is written exactly once, and before any is read.
   void copy(const Value& from, const Value& to);
   Value concat(std::span<const Value> parts, std::int64_t axis);
+  /// Joins values of one shape along a new axis.
+  Value stack(Values parts, std::int64_t axis);
   /// Adds elements of `filler` before and after each axis. Negative amounts take elements away.
   Value pad(const Value& x, const Shape& before, const Shape& after, const Value& filler);
 
@@ -117,8 +119,5 @@ Values split_along(const Value& x, std::int64_t axis, const Shape& sizes);
 
 /// The axes from `first` up to `last`.
 Shape axes_between(std::int64_t first, std::int64_t last);
-
-/// A list with one element for each channel, shaped to broadcast along axis 1 of `x`.
-Value per_channel(const Value& list, const Value& x);
 
 }  // namespace hekla

@@ -38,11 +38,7 @@ Registry builtin_registry() {
   add_signal_rules(rules);
   add_sort_rules(rules);
 
-  registry.add(recognize_norms);
-  registry.add(fold_channel_scales);
-  registry.add(convert_layouts);
-  registry.add(fuse_elementwise);
-  registry.add(write_through_copies);
+  add_passes(registry);
   return registry;
 }
 

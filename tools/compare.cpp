@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "backend/execution/host_tensor.hpp"
-#include "backend/session/node_patterns.hpp"
 #include "tools/phrases.hpp"
 #include "tools/prepared_run.hpp"
 

@@ -2,7 +2,6 @@
 #include <format>
 #include <iostream>
 
-#include "backend/session/node_patterns.hpp"
 #include "tools/phrases.hpp"
 #include "tools/prepared_run.hpp"
 #include "tools/stopwatch.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backend/base/arithmetic.hpp"
-#include "backend/graph/types.hpp"
+#include "backend/execution/expression.hpp"
 #include "backend/vulkan/capabilities.hpp"
 
 namespace hekla {
@@ -16,6 +16,8 @@ struct DeviceTensor {
   bool half = false;
   /// Finite elements are held within the range of fp16 as they are read.
   bool saturate = false;
+  /// If set, the tensor takes no memory: kernels work its elements out from this as they read them.
+  std::shared_ptr<const Expression> decoding;
 
   [[nodiscard]] std::uint64_t bytes() const { return count * size_of(storage); }
   /// Kernels read whole words of up to 16 bytes, and nothing empty can be bound.

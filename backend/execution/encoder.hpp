@@ -10,11 +10,22 @@ struct Alarm {
   std::string message;
 };
 
+/// A task that a kernel has several ways to do, among which `hekla tune` may measure.
+struct Choice {
+  std::string task;
+  std::vector<std::string> ways;
+  std::size_t taken = 0;
+  /// The dispatches that do it.
+  std::size_t first = 0;
+  std::size_t count = 0;
+};
+
 /// Everything that the device does in one run, before it has an order or addresses.
 struct Encoding {
   std::vector<DeviceTensor> tensors;
   std::vector<Dispatch> dispatches;
   std::vector<Alarm> alarms;
+  std::vector<Choice> choices;
 };
 
 /// Collects the dispatches of one operation.
@@ -30,6 +41,13 @@ class Encoder {
   /// A tensor that lives between two of this operation's dispatches.
   Value scratch(DataType type, const Shape& shape);
 
+  /// Makes kernels work out the tensor of `x` from `expression` wherever they read it.
+  void decode_on_load(const Value& x, const Expression& expression);
+
+  /// The index of the way that tuning has found for a task, or else `usual`. It is for all of the operation's
+  /// dispatches from here on.
+  std::size_t choose(std::string task, std::vector<std::string> ways, std::size_t usual);
+
   /// Gives the kernel `alarm_store(0, int[1](1))`, which makes the run fail with `message`.
   void add_alarm(Kernel& kernel, std::string_view message);
 
@@ -42,6 +60,7 @@ class Encoder {
   const Operation& operation_;
   const Capabilities& capabilities_;
   Encoding& encoding_;
+  bool chosen_ = false;
 };
 
 }  // namespace hekla

@@ -113,6 +113,7 @@ void Kernel::add_operand(std::string_view name, const Value& x, const Shape& ext
 
   const std::vector<Run> runs = runs_of(x);
   const auto bits = static_cast<std::int64_t>(size_of(tensor.storage)) * 8;
+  traffic_ += static_cast<double>(std::min(unbroadcast(x).count(), tensor.count) * bits) / 8;
   const bool wide = fills_words(x, runs, lanes, bits);
   const bool narrow_store =
       written && ((bits == 8 && capabilities_.storage8) || (bits == 16 && capabilities_.storage16));
@@ -165,7 +166,9 @@ Dispatch Kernel::finish(std::int64_t threads, std::int64_t workgroups) && {
                      .full_subgroups = subgroups_},
           .bindings = std::move(bindings_),
           .parameters = std::move(words),
-          .workgroups = {columns, rows, 1}};
+          .workgroups = {columns, rows, 1},
+          .arithmetic = arithmetic_,
+          .traffic = traffic_};
 }
 
 }  // namespace hekla

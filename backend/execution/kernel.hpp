@@ -26,6 +26,8 @@ struct Dispatch {
   std::array<std::uint32_t, 3> workgroups{};
   std::string label;
   std::vector<const Node*> sources;
+  double arithmetic = 0;  ///< The multiplications and additions of a product; zero for other kernels.
+  double traffic = 0;     ///< The bytes of its operands, each counted once.
 };
 
 /// A file of `shaders/` whose holes are being filled.
@@ -61,6 +63,8 @@ class Kernel {
   /// Asks for subgroups of `Capabilities::subgroup_size`, which must divide the number of threads.
   void use_subgroups();
 
+  void count_arithmetic(double operations) { arithmetic_ = operations; }
+
   Dispatch finish(std::int64_t threads, std::int64_t workgroups) &&;
 
  private:
@@ -76,6 +80,8 @@ class Kernel {
   std::string functions_;
   Parameters parameters_;
   std::vector<Binding> bindings_;
+  double arithmetic_ = 0;
+  double traffic_ = 0;
   bool subgroups_ = false;
   bool int64_ = false;
 };

@@ -12,10 +12,7 @@ void collect_refusals(const Registry& registry, const Graph& graph, Refusals& re
     } catch (const Error& error) {
       refusals[error.what()].push_back(&node);
     }
-    for (const auto& [name, attribute] : node.attributes) {
-      const auto* const subgraph = std::get_if<std::shared_ptr<const Graph>>(&attribute);
-      if (subgraph != nullptr) collect_refusals(registry, **subgraph, refusals);
-    }
+    for (const Graph* const subgraph : subgraphs(node)) collect_refusals(registry, *subgraph, refusals);
   }
 }
 

@@ -81,6 +81,22 @@ Value pick(const Value& x, std::int64_t axis, std::int64_t position) {
   return y;
 }
 
+Value reversed(const Value& x, std::int64_t axis) { return slice(x, axis, x.size(axis) - 1, x.size(axis), -1); }
+
+Value ending_at(const Value& table, const Value& x, std::int64_t axis) {
+  Value spread = table;
+  for (std::int64_t later = x.axis(axis) + 1; later < x.rank(); ++later) spread = unsqueeze(spread, -1);
+  return spread;
+}
+
+Value along_axis(const Value& list, const Value& x, std::int64_t axis) {
+  if (list.shape != Shape{x.size(axis)}) {
+    fail("axis {} of {} needs {} values, not a tensor of shape {}", x.axis(axis), to_string(x.shape), x.size(axis),
+         to_string(list.shape));
+  }
+  return ending_at(list, x, axis);
+}
+
 Value broadcast(const Value& x, const Shape& shape) {
   element_count(shape);
   const std::int64_t added = std::ssize(shape) - x.rank();

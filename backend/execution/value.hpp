@@ -50,6 +50,12 @@ Value slice(const Value& x, std::int64_t axis, std::int64_t start, std::int64_t 
 Value unsqueeze(const Value& x, std::int64_t axis);
 /// Keeps one position of an axis, and drops the axis.
 Value pick(const Value& x, std::int64_t axis, std::int64_t position);
+/// `x` with the positions along an axis in the opposite order.
+Value reversed(const Value& x, std::int64_t axis);
+/// Adds axes of size 1 to `table`, so that it broadcasts with its last axis on `axis` of `x`.
+Value ending_at(const Value& table, const Value& x, std::int64_t axis);
+/// Likewise for a list, which must have one element for each position of that axis.
+Value along_axis(const Value& list, const Value& x, std::int64_t axis);
 Value broadcast(const Value& x, const Shape& shape);
 /// Shrinks to size 1 every axis that only repeats.
 Value unbroadcast(const Value& x);

@@ -34,11 +34,9 @@ void verify_node(const Node& node, Scope& scope, std::size_t& nodes) {
       fail("{} reads \"{}\", which nothing before it defines", describe(node), input);
     }
   }
-  for (const auto& [name, attribute] : node.attributes) {
-    const auto* const subgraph = std::get_if<std::shared_ptr<const Graph>>(&attribute);
-    if (subgraph == nullptr) continue;
-    if (*subgraph == nullptr) fail("attribute \"{}\" of {} holds no graph", name, describe(node));
-    verify_graph(**subgraph, {.outer = &scope, .nesting = scope.nesting + 1}, nodes);
+  for (const Graph* const subgraph : subgraphs(node)) {
+    if (subgraph == nullptr) fail("an attribute of {} holds no graph", describe(node));
+    verify_graph(*subgraph, {.outer = &scope, .nesting = scope.nesting + 1}, nodes);
   }
   for (const std::string& output : node.outputs) {
     if (!output.empty() && !scope.names.insert(output).second) {
@@ -65,10 +63,21 @@ void check_graph_limits(std::size_t nodes, std::size_t nesting) {
   if (nesting > max_graph_nesting) fail("the model's subgraphs are nested more than {} deep", max_graph_nesting);
 }
 
-std::string describe(const Node& node) {
+std::vector<const Graph*> subgraphs(const Node& node) {
+  std::vector<const Graph*> graphs;
+  for (const auto& [name, attribute] : node.attributes) {
+    if (const auto* const held = std::get_if<std::shared_ptr<const Graph>>(&attribute)) graphs.push_back(held->get());
+  }
+  return graphs;
+}
+
+std::string_view name_of(const Node& node) {
   const auto output = std::ranges::find_if_not(node.outputs, &std::string::empty);
-  const std::string& name = node.name.empty() && output != node.outputs.end() ? *output : node.name;
-  return std::format("node \"{}\" ({}{}{})", name, node.domain, node.domain.empty() ? "" : ".", node.op);
+  return node.name.empty() && output != node.outputs.end() ? *output : node.name;
+}
+
+std::string describe(const Node& node) {
+  return std::format("node \"{}\" ({}{}{})", name_of(node), node.domain, node.domain.empty() ? "" : ".", node.op);
 }
 
 void verify(const Graph& graph) {

@@ -34,7 +34,13 @@ struct Graph {
   std::vector<Node> nodes;
 };
 
-/// The node in a message: `node "/conv1/Conv" (Conv)`. One without a name goes by its first output.
+/// The graphs in a node's attributes.
+std::vector<const Graph*> subgraphs(const Node& node);
+
+/// A node's own name or, without one, that of its first output.
+std::string_view name_of(const Node& node);
+
+/// The node in a message: `node "/conv1/Conv" (Conv)`.
 std::string describe(const Node& node);
 
 /// Throws unless every value is defined once and before its use, and every output exists.

@@ -12,10 +12,7 @@ void for_each_read(const Graph& graph, std::size_t first, const std::function<vo
   for (const TensorInfo& output : graph.outputs) visit(output.name);
   for (const Node& node : std::span(graph.nodes).subspan(first)) {
     for (const std::string& name : node.inputs) visit(name);
-    for (const auto& [name, attribute] : node.attributes) {
-      const auto* const subgraph = std::get_if<std::shared_ptr<const Graph>>(&attribute);
-      if (subgraph != nullptr) for_each_read(**subgraph, 0, visit);
-    }
+    for (const Graph* const subgraph : subgraphs(node)) for_each_read(*subgraph, 0, visit);
   }
 }
 

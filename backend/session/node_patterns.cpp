@@ -14,18 +14,11 @@ void collect(const Graph& graph, const std::regex& pattern, std::set<const Node*
   for (const Node& node : graph.nodes) {
     const std::string_view name = name_of(node).substr(0, most_searched);
     if (std::regex_search(name.begin(), name.end(), pattern)) found.insert(&node);
-    for (const auto& [key, attribute] : node.attributes) {
-      const auto* const subgraph = std::get_if<std::shared_ptr<const Graph>>(&attribute);
-      if (subgraph != nullptr) collect(**subgraph, pattern, found);
-    }
+    for (const Graph* const subgraph : subgraphs(node)) collect(*subgraph, pattern, found);
   }
 }
 
 }  // namespace
-
-std::string_view name_of(const Node& node) {
-  return node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
-}
 
 std::set<const Node*> matching_nodes(const Graph& graph, std::span<const std::string> patterns) {
   std::set<const Node*> all;

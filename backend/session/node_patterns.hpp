@@ -11,7 +11,4 @@ namespace hekla {
 /// is not valid or finds nothing.
 std::set<const Node*> matching_nodes(const Graph& graph, std::span<const std::string> patterns);
 
-/// A node's own name or, without one, that of its first output.
-std::string_view name_of(const Node& node);
-
 }  // namespace hekla

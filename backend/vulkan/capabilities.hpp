@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
+#include <string>
 
 namespace hekla {
 
@@ -11,6 +14,9 @@ struct MatrixShape {
   std::uint32_t n = 0;
   std::uint32_t k = 0;
 };
+
+/// For each task that a kernel has several ways to do, the name of the way that was measured to be fastest.
+using Tuning = std::map<std::string, std::string>;
 
 /// What planning may rely on. The defaults are the least that Vulkan 1.1 promises.
 struct Capabilities {
@@ -28,9 +34,12 @@ struct Capabilities {
   bool float16 = false;
   bool int64 = false;
   std::optional<MatrixShape> matrix;
+  /// With `matrix`: VK_NV_cooperative_matrix2 multiplies tiles of any multiple of 32 with 128 or 256 threads.
+  bool workgroup_matrices = false;
 
   /// How many workgroups it takes to occupy the device. A guess, where the driver does not say.
   std::uint32_t compute_units = 16;
+  std::shared_ptr<const Tuning> tuning;
 };
 
 /// Every device can bind a buffer at a multiple of this.

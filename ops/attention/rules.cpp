@@ -159,7 +159,7 @@ Values causal_convolution(Builder& b, const Call& call) {
                       .before = {0},
                       .after = {0}};
   Value y = x.count() == 0 ? x : convolve(b, whole, weights, window, x.size(1));
-  if (const std::optional<Value> bias = call.optional_input(2)) y = b.add(y, per_channel(*bias, y));
+  if (const std::optional<Value> bias = call.optional_input(2)) y = b.add(y, along_axis(*bias, y, 1));
   if (call.choice("activation", {"none", "silu", "swish"}) != "none") y = b.mul(y, b.sigmoid(y));
   return {y, slice(whole, 2, x.size(2), past.size(2))};
 }

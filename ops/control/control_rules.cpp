@@ -46,7 +46,7 @@ class Trips {
 
   /// One kept output from all trips. Without a trip, only the body's declaration tells its type and shape.
   [[nodiscard]] Value stacked(Builder& b, std::size_t index, std::int64_t axis) const {
-    if (!kept_[index].empty()) return stack(b, kept_[index], axis);
+    if (!kept_[index].empty()) return b.stack(kept_[index], axis);
     const TensorInfo declared = call_.require<std::shared_ptr<const Graph>>("body")->outputs[state_.size() + index];
     Shape shape{0};
     for (const Dimension& dimension : declared.shape.value_or(std::vector<Dimension>())) {
@@ -125,16 +125,6 @@ Values scan(Builder& b, const Call& call) {
 void check_trips(std::int64_t trips) {
   if (trips > most_trips) fail("a loop may take at most {} trips", most_trips);
 }
-
-Value stack(Builder& b, Values parts, std::int64_t axis) {
-  for (Value& part : parts) {
-    if (part.items) fail("sequences cannot be stacked");
-    part = unsqueeze(part, axis);
-  }
-  return b.concat(parts, axis);
-}
-
-Value reversed(const Value& x, std::int64_t axis) { return slice(x, axis, x.size(axis) - 1, x.size(axis), -1); }
 
 void add_control_rules(Rules& rules) {
   rules.add("If", branch);

@@ -1,5 +1,4 @@
 #include "ops/builtin.hpp"
-#include "ops/control/control.hpp"
 #include "ops/rules.hpp"
 
 namespace hekla {
@@ -38,7 +37,7 @@ Value length(Builder& b, const Call& call) {
 
 Value concat(Builder& b, const Call& call) {
   const auto axis = call.require<std::int64_t>("axis");
-  return call.flag("new_axis") ? stack(b, call.sequence(0), axis) : b.concat(call.sequence(0), axis);
+  return call.flag("new_axis") ? b.stack(call.sequence(0), axis) : b.concat(call.sequence(0), axis);
 }
 
 Value split(Builder& b, const Call& call) {

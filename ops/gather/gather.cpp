@@ -90,9 +90,7 @@ Value gather(Builder& b, const Value& table, const Value& indices, std::int64_t 
   const std::int64_t place = std::ranges::find(order, axis) - order.begin();
   Shape shape = ordered.shape;
   shape.insert(shape.erase(shape.begin() + place), indices.shape.begin(), indices.shape.end());
-  Value spread = indices;
-  for (std::int64_t later = place + 1; later < table.rank(); ++later) spread = unsqueeze(spread, -1);
-  const Value y = emit_gather(b, ordered, broadcast(spread, shape), place);
+  const Value y = emit_gather(b, ordered, broadcast(ending_at(indices, ordered, place), shape), place);
   return indices.rank() == 1 ? unpermute(y, order) : y;
 }
 

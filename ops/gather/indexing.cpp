@@ -38,15 +38,4 @@ Value forbid_negative(Builder& b, const Value& indices, std::int64_t size) {
   return b.select(b.less(indices, 0.0), static_cast<double>(size), indices);
 }
 
-Value along_axis(const Value& list, const Value& x, std::int64_t axis) {
-  axis = x.axis(axis);
-  if (list.shape != Shape{x.shape[axis]}) {
-    fail("axis {} of {} needs {} values, not a tensor of shape {}", axis, to_string(x.shape), x.shape[axis],
-         to_string(list.shape));
-  }
-  Value spread = list;
-  for (std::int64_t later = axis + 1; later < x.rank(); ++later) spread = unsqueeze(spread, -1);
-  return spread;
-}
-
 }  // namespace hekla

@@ -16,7 +16,4 @@ Value flat_indices(Builder& b, const Value& tuples, std::span<const std::int64_t
 /// Puts negative indices out of the range of an axis of `size`, for operators that do not count from the end.
 Value forbid_negative(Builder& b, const Value& indices, std::int64_t size);
 
-/// A list with one element for each position of an axis of `x`, shaped to broadcast with `x`.
-Value along_axis(const Value& list, const Value& x, std::int64_t axis);
-
 }  // namespace hekla

@@ -37,7 +37,7 @@ Moments moments_of(Builder& b, const Value& x, const Shape& axes) {
 }
 
 Value scale_channels(Builder& b, const Value& x, const Value& scale, const Value& shift) {
-  return b.add(b.mul(x, per_channel(b.cast(scale, x.type), x)), per_channel(b.cast(shift, x.type), x));
+  return b.add(b.mul(x, along_axis(b.cast(scale, x.type), x, 1)), along_axis(b.cast(shift, x.type), x, 1));
 }
 
 Values batch_normalization(Builder& b, const Call& call) {

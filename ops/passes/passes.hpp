@@ -1,9 +1,10 @@
 #pragma once
 
-#include "backend/execution/program.hpp"
-#include "backend/vulkan/capabilities.hpp"
+#include "backend/execution/registry.hpp"
 
 namespace hekla {
+
+void add_passes(Registry& registry);
 
 // The passes, in the order in which they run. The first two expect one function in each elementwise operation.
 

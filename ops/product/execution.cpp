@@ -36,6 +36,7 @@ class ProductKernel {
     kernel_.define("PASS_FRAGMENTS", tile_.pass_fragments);
 
     const Extent whole = tile_.size();
+    kernel_.count_arithmetic(2 * static_cast<double>(batch * m * n) * static_cast<double>(k));
     kernel_.pass("M", m);
     kernel_.pass("N", n);
     kernel_.pass("K", k);

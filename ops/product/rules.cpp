@@ -28,7 +28,7 @@ Shape taps_of(const Value& weights) {
 
 Value with_bias(Builder& b, const Call& call, const Value& y) {
   const std::optional<Value> bias = call.optional_input(2);
-  return bias ? b.add(y, per_channel(*bias, y)) : y;
+  return bias ? b.add(y, along_axis(*bias, y, 1)) : y;
 }
 
 Value conv(Builder& b, const Call& call) {

@@ -21,7 +21,7 @@ Value scalar(Builder& b, const Value& parameter) {
 }
 
 /// For a parameter of the whole of `x`, or of each position along an axis.
-Value along_axis(Builder& b, const Value& parameter, const Value& x, std::int64_t axis) {
+Value whole_or_along(Builder& b, const Value& parameter, const Value& x, std::int64_t axis) {
   if (parameter.count() == 1) return scalar(b, parameter);
   if (parameter.shape != Shape{x.size(axis)}) {
     fail("a scale or zero point of shape {} does not fit axis {} of {}", to_string(parameter.shape), axis,
@@ -52,7 +52,7 @@ Value by_attributes(Builder& b, const Call& call, const Value& parameter) {
   const std::int64_t axis = call.integer("axis", 1);
   const std::int64_t block = call.integer("block_size", 0);
   if (block < 0) fail("block_size cannot be {}", block);
-  return block == 0 || parameter.count() == 1 ? along_axis(b, parameter, call.input(0), axis)
+  return block == 0 || parameter.count() == 1 ? whole_or_along(b, parameter, call.input(0), axis)
                                               : along_blocks(b, parameter, call.input(0), axis, block);
 }
 
@@ -125,7 +125,7 @@ Values dynamic_quantize_linear(Builder& b, const Call& call) {
 /// For a parameter of the whole of a product's operand, or of each row (axis -2) or column (axis -1).
 Value along_matrix(Builder& b, const Value& parameter, const Value& x, std::int64_t axis) {
   if (parameter.count() == 1 || x.rank() < 2) return scalar(b, parameter);
-  if (parameter.rank() == 1) return along_axis(b, parameter, x, axis);
+  if (parameter.rank() == 1) return whole_or_along(b, parameter, x, axis);
   Shape shape = x.shape;
   shape[x.axis(axis == -1 ? -2 : -1)] = 1;
   return broadcast(parameter, shape);
@@ -144,7 +144,7 @@ Value integer_convolution(Builder& b, const Call& call, const ZeroPoint& x_zero,
   if (weights.rank() < 3) fail("weights of shape {} have no taps", to_string(weights.shape));
   const Value x = centred(b, call.input(0), x_zero, [&](const Value& zero) { return scalar(b, zero); });
   const Window window = window_of(call, x, {weights.shape.begin() + 2, weights.shape.end()});
-  const Spread per_filter = [&](const Value& zero) { return along_axis(b, zero, weights, 0); };
+  const Spread per_filter = [&](const Value& zero) { return whole_or_along(b, zero, weights, 0); };
   return convolve(b, x, centred(b, weights, weights_zero, per_filter), window, call.integer("group", 1));
 }
 
@@ -170,8 +170,8 @@ Value quantized_matmul(Builder& b, const Call& call) {
 
 Value quantized_convolution(Builder& b, const Call& call) {
   Value sums = integer_convolution(b, call, call.input(2), call.input(3), call.input(5));
-  if (const std::optional<Value> bias = call.optional_input(8)) sums = b.add(sums, per_channel(*bias, sums));
-  return requantized(b, call, sums, scalar(b, call.input(1)), along_axis(b, call.input(4), sums, 1));
+  if (const std::optional<Value> bias = call.optional_input(8)) sums = b.add(sums, along_axis(*bias, sums, 1));
+  return requantized(b, call, sums, scalar(b, call.input(1)), whole_or_along(b, call.input(4), sums, 1));
 }
 
 Value conv_integer(Builder& b, const Call& call) {

@@ -71,6 +71,14 @@ Value Builder::concat(std::span<const Value> parts, std::int64_t axis) {
   return y;
 }
 
+Value Builder::stack(Values parts, std::int64_t axis) {
+  for (Value& part : parts) {
+    if (part.items) fail("sequences cannot be stacked");
+    part = unsqueeze(part, axis);
+  }
+  return concat(parts, axis);
+}
+
 Value Builder::pad(const Value& x, const Shape& before, const Shape& after, const Value& filler) {
   Value kept = x;
   Shape shape;

@@ -136,7 +136,7 @@ Values run_direction(Builder& b, const Call& call, const Cell& cell, const Value
     }
     states = std::move(next);
   }
-  states.insert(states.begin(), all.empty() ? b.filled({0, shape[0], shape[1]}, 0, x.type) : stack(b, all, 0));
+  states.insert(states.begin(), all.empty() ? b.filled({0, shape[0], shape[1]}, 0, x.type) : b.stack(all, 0));
   return states;
 }
 
@@ -153,7 +153,7 @@ auto recurrent(Cell cell) {
     for (std::size_t output = 0; output <= cell.states; ++output) {
       Values parts;
       for (const Values& results : directions) parts.push_back(results[output]);
-      const Value y = stack(b, parts, -3);
+      const Value y = b.stack(parts, -3);
       outputs.push_back(batch_first ? move_axis(y, -2, 0) : y);
     }
     return outputs;

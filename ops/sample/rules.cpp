@@ -165,7 +165,7 @@ Value deform_conv(Builder& b, const Call& call) {
   const Value y = b.reshape(convolve(b, columns, filters, rows, call.integer("group", 1)),
                             joined({{x.size(0), weights.size(0)}, window.output}));
   const std::optional<Value> bias = call.optional_input(3);
-  return bias ? b.add(y, per_channel(*bias, y)) : y;
+  return bias ? b.add(y, along_axis(*bias, y, 1)) : y;
 }
 
 /// Sums the elements along `axis` that share a place, in an axis of `size`. Places outside it are dropped.

@@ -18,12 +18,6 @@ Value real_table(Builder& b, const Shape& shape, const std::vector<double>& valu
   return b.constant(make_tensor(DataType::float32, shape, Reals(Reals::Map(values.data(), std::ssize(values)))));
 }
 
-Value ending_at(const Value& table, const Value& x, std::int64_t axis) {
-  Value spread = table;
-  for (std::int64_t later = axis + 1; later < x.rank(); ++later) spread = unsqueeze(spread, -1);
-  return spread;
-}
-
 Value gather_taps(Builder& b, const Value& x, std::int64_t axis, const Shape& sources, std::int64_t taps) {
   Shape shape = x.shape;
   shape[axis] = std::ssize(sources) / taps;

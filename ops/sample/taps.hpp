@@ -14,9 +14,6 @@ void check_table(const Shape& shape);
 /// A float32 table that keeps its precision.
 Value real_table(Builder& b, const Shape& shape, const std::vector<double>& values);
 
-/// Adds axes of size 1 to `table`, so that it broadcasts with its last axis on `axis` of `x`.
-Value ending_at(const Value& table, const Value& x, std::int64_t axis);
-
 /// Replaces an axis with two, [tap, sample], and keeps the layout. `sources` has them in row-major order.
 Value gather_taps(Builder& b, const Value& x, std::int64_t axis, const Shape& sources, std::int64_t taps);
 

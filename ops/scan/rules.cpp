@@ -1,7 +1,6 @@
 #include "ops/rules.hpp"
 
 #include "ops/builtin.hpp"
-#include "ops/control/control.hpp"
 #include "ops/scan/scan.hpp"
 
 namespace hekla {

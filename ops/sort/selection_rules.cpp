@@ -1,5 +1,4 @@
 #include "ops/builtin.hpp"
-#include "ops/control/control.hpp"
 #include "ops/gather/gather.hpp"
 #include "ops/reduce/reduce.hpp"
 #include "ops/rules.hpp"
@@ -26,7 +25,7 @@ Value non_zero(Builder& b, const Call& call) {
     const Value outer = b.div(positions, static_cast<double>(x.count(axis + 1, x.rank())));
     coordinates.push_back(b.cast(b.apply(Function::rem, {outer, static_cast<double>(x.shape[axis])}), DataType::int64));
   }
-  return stack(b, coordinates, 0);
+  return b.stack(coordinates, 0);
 }
 
 Value compress(Builder& b, const Call& call) {
@@ -74,7 +73,7 @@ Value non_max_suppression(Builder& b, const Call& call) {
   const Values columns{b.div(row, static_cast<double>(classes)),
                        b.apply(Function::rem, {row, static_cast<double>(classes)}),
                        gather(b, b.reshape(order, {order.count()}), places, 0)};
-  return b.cast(stack(b, columns, 1), DataType::int64);
+  return b.cast(b.stack(columns, 1), DataType::int64);
 }
 
 }  // namespace
