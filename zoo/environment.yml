@@ -4,12 +4,17 @@ channels:
   - nodefaults
 dependencies:
   - python 3.11.*
+  - pip
   - numpy
   - onnx
   - onnxruntime * *cpu*
   - huggingface_hub
+  # Photographs and drawn text.
+  - scikit-image
+  - pillow
   # The publishers' export tools. Later releases of PyTorch need a newer onnxscript than conda-forge has.
   - pytorch 2.10.* cpu*
+  - torchvision
   - onnxscript
   - timm
   - transformers 5.*

@@ -23,8 +23,8 @@ def export(network: Network, path: Path) -> None:
         tuple(map(torch.from_numpy, network.example.values())),
         partial / path.name,
         input_names=list(network.example),
-        output_names=[network.output],
-        dynamic_axes=dict.fromkeys(network.example, network.symbolic_axes),
+        output_names=network.outputs,
+        dynamic_axes=network.symbolic_axes,
         # As the published files are. The newer exporter's optimizer (onnxscript 0.5) gives two convolutions that
         # read one tensor the same bias when it folds their batch norms.
         dynamo=False,

@@ -1,9 +1,10 @@
 """The ways to obtain a model's ONNX file. PyTorch is imported on use, since the default environment lacks it."""
 
-from abc import ABC, abstractmethod
+import importlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from zoo.networks import Network
@@ -11,46 +12,37 @@ if TYPE_CHECKING:
 DEFAULT_EXPORTS = Path(__file__).resolve().parent.parent / "build" / "zoo"
 
 
-class Source(ABC):
-    @abstractmethod
+def architecture(name: str, /, **arguments: Any) -> Callable[..., "Network"]:
+    """The function MODULE.FUNCTION of `zoo.networks` with these arguments."""
+    module, function = name.split(".")
+    return lambda **more: getattr(importlib.import_module(f"zoo.networks.{module}"), function)(**arguments, **more)
+
+
+@dataclass(frozen=True)
+class Source:
+    """An architecture with seeded weights."""
+
+    build: Callable[..., "Network"]
+
     def network(self, *, seeded: bool) -> "Network":
         """The model in PyTorch. With seeded weights, nothing is downloaded."""
+        if not seeded:
+            raise ValueError("only the seeded form of this model is a PyTorch module")
+        return self.build()
 
     def onnx_file(self, folder: Path, *, seeded: bool) -> Path:
         """Exports the model below `folder`, unless it is there already."""
-        path = folder / ("seeded" if seeded else "trained") / "model.onnx"
+        path = folder / "seeded" / "model.onnx"
         if not path.exists():
             from zoo.export import export
 
-            export(self.network(seeded=seeded), path)
+            export(self.network(seeded=True), path)
         return path
 
 
 @dataclass(frozen=True)
-class TimmModel(Source):
-    name: str
-
-    def network(self, *, seeded: bool) -> "Network":
-        from zoo.networks import timm_classifier
-
-        return timm_classifier(self.name, seeded=seeded)
-
-
-@dataclass(frozen=True)
-class PublishedEncoder(Source):
-    """A BERT encoder that is published as ONNX. The sizes describe it for a seeded export."""
-
+class HubFile(Source):
     repository: str
-    layers: int
-    width: int
-    heads: int
-
-    def network(self, *, seeded: bool) -> "Network":
-        from zoo.networks import seeded_bert
-
-        if not seeded:
-            raise ValueError(f"{self.repository} publishes its trained weights only as ONNX")
-        return seeded_bert(self.layers, self.width, self.heads)
 
     def onnx_file(self, folder: Path, *, seeded: bool) -> Path:
         if seeded:
