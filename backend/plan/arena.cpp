@@ -1,41 +1,167 @@
 #include "backend/plan/arena.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <set>
+#include <utility>
 
 #include "backend/base/arithmetic.hpp"
 #include "backend/vulkan/capabilities.hpp"
 
 namespace hekla {
+namespace {
 
-// The largest goes first, each into the lowest gap among those that are alive with it.
-Arena pack(std::span<const Lifetime> lifetimes) {
-  std::vector<std::size_t> order(lifetimes.size());
+// The search ends within this part of the least that is conceivable, or when it has used up either allowance.
+constexpr std::uint64_t tolerated_waste = 25;
+constexpr std::size_t most_rounds = 100;
+constexpr std::size_t most_comparisons = 4'000'000;
+
+using Indices = std::vector<std::size_t>;
+
+template <class Key>
+Indices sorted_by(std::size_t count, Key key) {
+  Indices order(count);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](std::size_t index) { return lifetimes[index].bytes; });
+  std::ranges::stable_sort(order, {}, key);
+  return order;
+}
 
-  Arena arena{.offsets = std::vector<std::uint64_t>(lifetimes.size())};
-  std::vector<std::vector<std::size_t>> placed_at_step;
-  for (const std::size_t index : order) {
-    const Lifetime& lifetime = lifetimes[index];
-    placed_at_step.resize(std::max(placed_at_step.size(), lifetime.last + 1));
-    std::vector<std::size_t> rivals;
-    for (std::size_t step = lifetime.first; step <= lifetime.last; ++step) {
-      for (const std::size_t other : placed_at_step[step]) {
-        if (step == std::max(lifetime.first, lifetimes[other].first)) rivals.push_back(other);
+/// The unused ranges below the highest byte in use.
+class Gaps {
+ public:
+  /// From the smallest gap that is large enough, or else from the top.
+  std::uint64_t take(std::uint64_t bytes) {
+    const auto fitting = by_size_.lower_bound({bytes, 0});
+    if (fitting == by_size_.end()) return std::exchange(top_, top_ + bytes);
+    const auto [size, offset] = *fitting;
+    remove(by_offset_.find(offset));
+    if (size > bytes) add(offset + bytes, size - bytes);
+    return offset;
+  }
+
+  void give_back(std::uint64_t offset, std::uint64_t bytes) {
+    if (const auto above = by_offset_.find(offset + bytes); above != by_offset_.end()) bytes += remove(above);
+    if (auto below = by_offset_.lower_bound(offset); below != by_offset_.begin()) {
+      if (--below; below->first + below->second == offset) {
+        offset = below->first;
+        bytes += remove(below);
       }
-      placed_at_step[step].push_back(index);
     }
-    std::ranges::sort(rivals, {}, [&](std::size_t other) { return arena.offsets[other]; });
-    std::uint64_t offset = 0;
-    for (const std::size_t other : rivals) {
-      if (offset + lifetime.bytes <= arena.offsets[other]) break;
-      offset = std::max(offset, round_up(arena.offsets[other] + lifetimes[other].bytes, binding_alignment));
+    if (offset + bytes == top_) {
+      top_ = offset;
+    } else {
+      add(offset, bytes);
     }
-    arena.offsets[index] = offset;
-    arena.bytes = std::max(arena.bytes, offset + lifetime.bytes);
+  }
+
+ private:
+  using Sizes = std::map<std::uint64_t, std::uint64_t>;
+
+  void add(std::uint64_t offset, std::uint64_t bytes) {
+    by_offset_.emplace(offset, bytes);
+    by_size_.emplace(bytes, offset);
+  }
+
+  std::uint64_t remove(Sizes::iterator gap) {
+    const std::uint64_t bytes = gap->second;
+    by_size_.erase({bytes, gap->first});
+    by_offset_.erase(gap);
+    return bytes;
+  }
+
+  Sizes by_offset_;
+  std::set<std::pair<std::uint64_t, std::uint64_t>> by_size_;
+  std::uint64_t top_ = 0;
+};
+
+/// Allocates and frees step by step, which is quick however many are alive together.
+Arena pack_in_time(std::span<const Lifetime> lifetimes, const Indices& by_first) {
+  const Indices by_last = sorted_by(lifetimes.size(), [&](std::size_t index) { return lifetimes[index].last; });
+  const auto aligned = [&](std::size_t index) { return round_up(lifetimes[index].bytes, binding_alignment); };
+  Arena arena{.offsets = std::vector<std::uint64_t>(lifetimes.size())};
+  Gaps gaps;
+  auto ending = by_last.begin();
+  for (const std::size_t index : by_first) {
+    for (; lifetimes[*ending].last < lifetimes[index].first; ++ending) {
+      gaps.give_back(arena.offsets[*ending], aligned(*ending));
+    }
+    arena.offsets[index] = gaps.take(aligned(index));
+    arena.bytes = std::max(arena.bytes, arena.offsets[index] + lifetimes[index].bytes);
   }
   return arena;
+}
+
+/// For each lifetime, those that have a step in common with it. Returns how many are listed, and gives up at the limit.
+std::size_t find_rivals(std::span<const Lifetime> lifetimes, const Indices& by_first, std::vector<Indices>& rivals) {
+  std::size_t listed = 0;
+  for (auto one = by_first.begin(); one != by_first.end() && listed <= most_comparisons; ++one) {
+    for (auto other = one + 1; other != by_first.end() && lifetimes[*other].first <= lifetimes[*one].last; ++other) {
+      rivals[*one].push_back(*other);
+      rivals[*other].push_back(*one);
+      listed += 2;
+    }
+  }
+  return listed;
+}
+
+/// Each in turn goes into the lowest gap among its rivals.
+Arena pack_in_order(std::span<const Lifetime> lifetimes, std::span<const Indices> rivals, const Indices& order) {
+  Arena arena{.offsets = std::vector<std::uint64_t>(lifetimes.size())};
+  std::vector<bool> placed(lifetimes.size());
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> taken;
+  for (const std::size_t index : order) {
+    taken.clear();
+    for (const std::size_t other : rivals[index]) {
+      if (placed[other]) taken.emplace_back(arena.offsets[other], arena.offsets[other] + lifetimes[other].bytes);
+    }
+    std::ranges::sort(taken);
+    std::uint64_t offset = 0;
+    for (const auto& [start, end] : taken) {
+      if (offset + lifetimes[index].bytes <= start) break;
+      offset = std::max(offset, round_up(end, binding_alignment));
+    }
+    placed[index] = true;
+    arena.offsets[index] = offset;
+    arena.bytes = std::max(arena.bytes, offset + lifetimes[index].bytes);
+  }
+  return arena;
+}
+
+}  // namespace
+
+std::uint64_t peak_bytes(std::span<const Lifetime> lifetimes, std::uint64_t alignment) {
+  std::vector<std::uint64_t> changes(1);
+  for (const Lifetime& lifetime : lifetimes) {
+    changes.resize(std::max(changes.size(), lifetime.last + 2));
+    changes[lifetime.first] += round_up(lifetime.bytes, alignment);
+    changes[lifetime.last + 1] -= round_up(lifetime.bytes, alignment);
+  }
+  std::partial_sum(changes.begin(), changes.end(), changes.begin());
+  return std::ranges::max(changes);
+}
+
+// The largest go first. Those that then reach too high move up in the order, and all are placed again.
+Arena pack(std::span<const Lifetime> lifetimes) {
+  const std::uint64_t least = peak_bytes(lifetimes, binding_alignment);
+  const std::uint64_t goal = least + least / tolerated_waste;
+  const Indices by_first = sorted_by(lifetimes.size(), [&](std::size_t index) { return lifetimes[index].first; });
+  Arena best = pack_in_time(lifetimes, by_first);
+  if (best.bytes <= goal) return best;
+
+  std::vector<Indices> rivals(lifetimes.size());
+  const std::size_t rounds = std::min(most_rounds, most_comparisons / find_rivals(lifetimes, by_first, rivals));
+  std::vector<double> urgency(lifetimes.size());
+  std::ranges::transform(lifetimes, urgency.begin(), [](const Lifetime& x) { return static_cast<double>(x.bytes); });
+  for (std::size_t round = 0; round < rounds && best.bytes > goal; ++round) {
+    const Indices order = sorted_by(lifetimes.size(), [&](std::size_t index) { return -urgency[index]; });
+    Arena arena = pack_in_order(lifetimes, rivals, order);
+    for (const std::size_t index : order) {
+      if (arena.offsets[index] + lifetimes[index].bytes > goal) urgency[index] *= 1.5;
+    }
+    if (arena.bytes < best.bytes) best = std::move(arena);
+  }
+  return best;
 }
 
 }  // namespace hekla

@@ -18,6 +18,9 @@ struct Arena {
   std::uint64_t bytes = 0;
 };
 
+/// The most bytes that are needed at one step, with each lifetime's rounded up to a multiple of `alignment`.
+std::uint64_t peak_bytes(std::span<const Lifetime> lifetimes, std::uint64_t alignment = 1);
+
 /// Lays lifetimes out so that only those without a step in common share memory.
 Arena pack(std::span<const Lifetime> lifetimes);
 

@@ -78,6 +78,7 @@ Plan make_plan(Program& program, const Registry& registry, const PlanOptions& op
     plan.arena_offsets[activations[index]] = arena.offsets[index];
   }
   plan.arena_bytes = arena.bytes;
+  plan.live_bytes = peak_bytes(lifetimes);
   return plan;
 }
 

@@ -23,6 +23,8 @@ struct Plan {
   /// Where the other tensors are, except alarms, carried tensors and inputs that nothing needs.
   std::map<TensorId, std::uint64_t> arena_offsets;
   std::uint64_t arena_bytes = 0;
+  /// The most bytes of those tensors that are alive on one level. No arena could be smaller.
+  std::uint64_t live_bytes = 0;
 };
 
 struct PlanOptions {
