@@ -1,10 +1,12 @@
 #include "tools/input_files.hpp"
 
+#include <algorithm>
 #include <optional>
 
 #include "backend/base/fail.hpp"
 #include "converter/tensor_file.hpp"
 #include "tools/file_kinds.hpp"
+#include "tools/image_files.hpp"
 #include "tools/npy.hpp"
 #include "tools/npz.hpp"
 
@@ -24,7 +26,7 @@ std::optional<std::string> named_input(const Model& model, const std::string& ar
   return argument.substr(0, separator);
 }
 
-Tensor read_named(const std::string& name, const std::filesystem::path& path) {
+Tensor read_array(const std::string& name, const std::filesystem::path& path) {
   if (has_extension(path, ".pb")) return read_onnx_tensor(path);
   if (!has_extension(path, ".npz")) return read_npy(path);
   const Tensors arrays = read_npz(path);
@@ -33,28 +35,53 @@ Tensor read_named(const std::string& name, const std::filesystem::path& path) {
   return array->second;
 }
 
-Tensors read_argument(const Model& model, const std::string& argument) {
-  if (const std::optional<std::string> name = named_input(model, argument)) {
+class InputReader {
+ public:
+  InputReader(const Model& model, const ImageArguments& images) : model_(model), images_(images) {}
+
+  Tensors read(const std::string& argument) {
+    if (const std::optional<std::string> name = named_input(model_, argument)) {
+      return read_named(*name, argument.substr(name->size() + 1));
+    }
+    if (has_extension(argument, ".npz")) return read_npz(argument);
+    const std::vector<TensorInfo>& inputs = model_.inputs();
+    if (inputs.size() == 1 && is_image_file(argument)) return read_named(inputs[0].name, argument);
+    fail("\"{0}\" needs the name of its input, as in -i {1}={0}", argument, inputs.empty() ? "NAME" : inputs[0].name);
+  }
+
+  [[nodiscard]] bool met_image() const { return met_image_; }
+
+ private:
+  Tensors read_named(const std::string& name, const std::filesystem::path& path) {
     try {
-      return {{*name, read_named(*name, argument.substr(name->size() + 1))}};
+      if (!is_image_file(path)) return {{name, read_array(name, path)}};
+      met_image_ = true;
+      // The session refuses an unknown name, and lists the right ones.
+      const auto declared = std::ranges::find(model_.inputs(), name, &TensorInfo::name);
+      const TensorInfo input = declared == model_.inputs().end() ? TensorInfo{} : *declared;
+      return {{name, tensor_from_image(read_image(path), input, images_)}};
     } catch (const Error& error) {
-      fail("input \"{}\": {}", *name, error.what());
+      fail("input \"{}\": {}", name, error.what());
     }
   }
-  if (has_extension(argument, ".npz")) return read_npz(argument);
-  fail("\"{0}\" needs the name of its input, as in -i {1}={0}", argument,
-       model.inputs().empty() ? "NAME" : model.inputs()[0].name);
-}
+
+  const Model& model_;
+  const ImageArguments& images_;
+  bool met_image_ = false;
+};
 
 }  // namespace
 
-Tensors read_inputs(const Model& model, const std::vector<std::string>& arguments) {
+Tensors read_inputs(const Model& model, const InputArguments& arguments) {
+  InputReader reader(model, arguments.images);
   Tensors inputs;
-  for (const std::string& argument : arguments) {
-    for (const auto& [name, tensor] : read_argument(model, argument)) {
+  for (const std::string& argument : arguments.files) {
+    for (const auto& [name, tensor] : reader.read(argument)) {
       if (!inputs.emplace(name, tensor).second) fail("input \"{}\" is given twice", name);
     }
   }
+  if (arguments.images.any() && !reader.met_image())
+    fail("--resize, --mean and --std are for images, and no input is one");
   return inputs;
 }
 

@@ -4,10 +4,16 @@
 #include <vector>
 
 #include "hekla/model.hpp"
+#include "tools/image_tensors.hpp"
 
 namespace hekla::tools {
 
-/// Reads the arguments of `-i`, each `NAME=FILE.npy`, `NAME=FILE.npz` or `FILE.npz`.
-Tensors read_inputs(const Model& model, const std::vector<std::string>& arguments);
+struct InputArguments {
+  /// Each is `NAME=FILE`, `FILE.npz` or, for a model with one input, an image alone.
+  std::vector<std::string> files;
+  ImageArguments images;
+};
+
+Tensors read_inputs(const Model& model, const InputArguments& arguments);
 
 }  // namespace hekla::tools

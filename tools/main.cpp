@@ -13,7 +13,9 @@ constexpr std::string_view message_prefix = "hekla: ";
 
 struct Arguments {
   SessionArguments session;
+  RunArguments run;
   BenchArguments bench;
+  ProfileArguments profile;
   std::filesystem::path output;
 };
 
@@ -23,9 +25,21 @@ CLI::App& add_model_command(CLI::App& app, const std::string& name, const std::s
   return command;
 }
 
+void add_input_options(CLI::App& command, InputArguments& arguments) {
+  command.add_option("-i,--input", arguments.files, "An input as .npy, .pb, PNG or JPEG, or an .npz archive of inputs")
+      ->type_name("NAME=FILE");
+  command.add_option("--resize", arguments.images.resize, "Stretch images, or scale their shorter side and crop them")
+      ->type_name("WIDTHxHEIGHT|N");
+  command.add_option("--mean", arguments.images.mean, "Subtract from pixels, which run from 0 to 1")
+      ->delimiter(',')
+      ->option_text("R,G,B");
+  command.add_option("--std", arguments.images.deviation, "Then divide them by this")
+      ->delimiter(',')
+      ->option_text("R,G,B");
+}
+
 void add_session_options(CLI::App& command, SessionArguments& arguments) {
-  command.add_option("-i,--input", arguments.inputs, "An input, or an .npz archive of inputs")
-      ->type_name("NAME=FILE.npy");
+  add_input_options(command, arguments.inputs);
   const auto set_precision = [&arguments](const std::string& name) {
     arguments.precision = name == "fp16" ? Precision::fp16 : Precision::fp32;
   };
@@ -43,13 +57,23 @@ void add_shape_option(CLI::App& command, std::vector<std::string>& shapes) {
   command.add_option("--shape", shapes, "The shape of an input to generate")->type_name("NAME=1x3x224x224");
 }
 
-void add_subcommands(CLI::App& app, Arguments& arguments) {
+void add_run(CLI::App& app, Arguments& arguments) {
   CLI::App& running = add_model_command(app, "run", "Run a model and write its outputs", arguments);
   add_session_options(running, arguments.session);
-  running.add_option("-o,--output", arguments.output, "A folder for .npy files, or one archive")
-      ->required()
-      ->type_name("DIR|FILE.npz");
-  running.callback([&] { run(arguments.session, arguments.output); });
+  running.add_option("-o,--output", arguments.run.output, "A folder for .npy files, one archive, or an image")
+      ->type_name("DIR|FILE.npz|FILE.png");
+  CLI::Option* const top = running.add_option("--top", arguments.run.top, "Print the N best classes")
+                               ->check(CLI::Range(1, 100'000'000))
+                               ->option_text("N");
+  running.add_option("--labels", arguments.run.labels, "Their names, one a line")->needs(top)->option_text("FILE");
+  running.callback([&] {
+    if (arguments.run.output.empty() && arguments.run.top == 0) throw CLI::RequiredError("--output or --top");
+    run(arguments.session, arguments.run);
+  });
+}
+
+void add_subcommands(CLI::App& app, Arguments& arguments) {
+  add_run(app, arguments);
 
   CLI::App& converting = add_model_command(app, "convert", "Write an ONNX model as a .hekla file", arguments);
   converting.add_option("-o,--output", arguments.output, "The file to write")->required()->type_name("MODEL.hekla");
@@ -70,14 +94,16 @@ void add_subcommands(CLI::App& app, Arguments& arguments) {
   CLI::App& profiling = add_model_command(app, "profile", "Show the device time of each dispatch", arguments);
   add_session_options(profiling, arguments.session);
   add_shape_option(profiling, arguments.bench.shapes);
-  profiling.callback([&] { profile(arguments.session, arguments.bench.shapes); });
+  profiling.add_flag("--json", arguments.profile.json, "Print the report as JSON");
+  profiling.add_option("--trace", arguments.profile.trace, "Also write a trace for Perfetto")->type_name("FILE");
+  profiling.callback([&] { profile(arguments.session, arguments.bench.shapes, arguments.profile); });
 
   CLI::App& comparing = add_model_command(app, "compare", "Show each node's error against the reference", arguments);
   add_session_options(comparing, arguments.session);
   add_shape_option(comparing, arguments.bench.shapes);
   comparing.callback([&] { compare(arguments.session, arguments.bench.shapes); });
 
-  add_model_command(app, "check", "List the nodes whose operators Hekla lacks", arguments).callback([&] {
+  add_model_command(app, "check", "List the nodes that Hekla cannot run", arguments).callback([&] {
     check(arguments.session.model);
   });
   add_model_command(app, "inspect", "Show a model's inputs, outputs, operators and weights", arguments).callback([&] {

@@ -4,7 +4,11 @@
 #include <format>
 #include <iostream>
 
+#include "backend/base/fail.hpp"
+#include "backend/graph/types.hpp"
 #include "tools/file_kinds.hpp"
+#include "tools/image_files.hpp"
+#include "tools/image_tensors.hpp"
 #include "tools/npy.hpp"
 #include "tools/npz.hpp"
 #include "tools/staged_folder.hpp"
@@ -46,9 +50,38 @@ std::map<std::string, std::string> assign_stems(const Tensors& outputs) {
   return stems;
 }
 
+void write_first_image(const fs::path& destination, const Model& model, const Tensors& outputs) {
+  std::string shapes;
+  for (const TensorInfo& output : model.outputs()) {
+    const Tensor& tensor = outputs.at(output.name);
+    const std::optional<Picture> picture = picture_from_tensor(tensor);
+    if (!picture) {
+      shapes +=
+          std::format("{} \"{}\" has shape {}", shapes.empty() ? ":" : ",", output.name, to_string(tensor.shape()));
+      continue;
+    }
+    StagedFolder folder(destination.parent_path());
+    folder.stage(destination.filename(), [&](const fs::path& path) { write_png(path, picture->image); });
+    folder.commit();
+    if (outputs.size() > 1) std::cerr << std::format("hekla: note: only output \"{}\" is written\n", output.name);
+    if (!picture->warning.empty()) {
+      std::cerr << std::format("hekla: warning: output \"{}\" {}\n", output.name, picture->warning);
+    }
+    return;
+  }
+  fail("no output is one image of 1 to 4 channels{}", shapes);
+}
+
 }  // namespace
 
-void write_outputs(const fs::path& destination, const Tensors& outputs) {
+void write_outputs(const fs::path& destination, const Model& model, const Tensors& outputs) {
+  if (has_extension(destination, ".jpg") || has_extension(destination, ".jpeg")) {
+    fail("images are written only as PNG; end \"{}\" in .png", destination.string());
+  }
+  if (has_extension(destination, ".png")) {
+    write_first_image(destination, model, outputs);
+    return;
+  }
   if (has_extension(destination, ".npz")) {
     StagedFolder folder(destination.parent_path());
     folder.stage(destination.filename(), [&](const fs::path& path) { write_npz(path, outputs); });

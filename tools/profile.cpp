@@ -1,16 +1,31 @@
 #include <algorithm>
+#include <cmath>
 #include <format>
 #include <iostream>
+#include <nlohmann/json.hpp>
 
+#include "backend/base/files.hpp"
 #include "tools/phrases.hpp"
 #include "tools/prepared_run.hpp"
+#include "tools/staged_folder.hpp"
 #include "tools/stopwatch.hpp"
 
 namespace hekla::tools {
 namespace {
 
+using Json = nlohmann::ordered_json;
+
 constexpr std::size_t most_runs = 25;
 constexpr double most_milliseconds = 1000;
+
+struct Row {
+  std::size_t level = 0;
+  std::string kernel;
+  std::vector<std::string> nodes;
+  double microseconds = 0;
+  double tflops = 0;
+  double gbps = 0;
+};
 
 /// The median for each dispatch.
 std::vector<double> dispatch_seconds(const Runner& runner) {
@@ -26,30 +41,98 @@ std::vector<double> dispatch_seconds(const Runner& runner) {
   return medians;
 }
 
-std::string source_names(const Dispatch& dispatch) {
-  std::string names;
-  for (const Node* const node : dispatch.sources) names.append(" ").append(name_of(*node));
-  return names;
+Row row_of(const Dispatch& dispatch, std::size_t level, double seconds) {
+  const auto each_second = [&](double amount) { return seconds > 0 ? amount / seconds : 0; };
+  Row row{.level = level,
+          .kernel = dispatch.label,
+          .microseconds = seconds * 1e6,
+          .tflops = each_second(dispatch.arithmetic) / 1e12,
+          .gbps = each_second(dispatch.traffic) / 1e9};
+  for (const Node* const node : dispatch.sources) row.nodes.emplace_back(name_of(*node));
+  return row;
+}
+
+std::vector<Row> measure(const Runner& runner) {
+  const std::vector<double> seconds = dispatch_seconds(runner);
+  const Plan& plan = runner.plan();
+  std::vector<Row> rows;
+  for (std::size_t level = 0; level < plan.levels.size(); ++level) {
+    for (const std::size_t index : plan.levels[level]) {
+      rows.push_back(row_of(plan.encoding.dispatches[index], level, seconds[index]));
+    }
+  }
+  return rows;
+}
+
+std::string rate_text(double rate) { return rate == 0 ? "-" : std::format("{:.{}f}", rate, rate < 10 ? 3 : 1); }
+
+std::string table_of(const std::vector<Row>& rows, const DeviceInfo& device) {
+  std::string table = "level  microseconds  TFLOP/s     GB/s  kernel | nodes\n";
+  double total = 0;
+  for (const Row& row : rows) {
+    table += std::format("{:>5}  {:>12.1f}  {:>7}  {:>7}  {} |", row.level, row.microseconds, rate_text(row.tflops),
+                         rate_text(row.gbps), row.kernel);
+    for (const std::string& node : row.nodes) table.append(" ").append(node);
+    table += '\n';
+    total += row.microseconds;
+  }
+  return table + std::format("total  {:>12.1f}  one at a time, on {}\n", total, device_phrase(device));
+}
+
+Json json_of(const Row& row) {
+  return {{"level", row.level},   {"kernel", row.kernel}, {"nodes", row.nodes}, {"microseconds", row.microseconds},
+          {"tflops", row.tflops}, {"gbps", row.gbps}};
+}
+
+Json report_of(const std::vector<Row>& rows, const DeviceInfo& device) {
+  Json dispatches = Json::array();
+  for (const Row& row : rows) dispatches.push_back(json_of(row));
+  return {{"device", device.name}, {"dispatches", dispatches}};
+}
+
+/// In the Trace Event format, with the dispatches end to end on one track.
+Json trace_of(const std::vector<Row>& rows, const DeviceInfo& device) {
+  Json events = Json::array();
+  events.push_back({{"ph", "M"}, {"name", "process_name"}, {"pid", 1}, {"args", {{"name", device.name}}}});
+  events.push_back({{"ph", "M"}, {"name", "thread_name"}, {"pid", 1}, {"tid", 1}, {"args", {{"name", "dispatches"}}}});
+  // Viewers round to nanoseconds and drop slices that then overlap. They all hold an eighth of a microsecond exactly.
+  double start = 0;
+  for (const Row& row : rows) {
+    const double length = std::round(row.microseconds * 8) / 8;
+    events.push_back({{"ph", "X"},
+                      {"name", row.kernel},
+                      {"pid", 1},
+                      {"tid", 1},
+                      {"ts", start},
+                      {"dur", length},
+                      {"args", json_of(row)}});
+    start += length;
+  }
+  return {{"traceEvents", events}};
+}
+
+/// A node's name need not be UTF-8.
+std::string text_of(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'; }
+
+void write_text(const std::filesystem::path& destination, const std::string& text) {
+  StagedFolder folder(destination.parent_path());
+  folder.stage(destination.filename(), [&](const std::filesystem::path& path) {
+    PendingFile file(path);
+    file.write(std::as_bytes(std::span(text)));
+    file.commit();
+  });
+  folder.commit();
 }
 
 }  // namespace
 
-void profile(const SessionArguments& arguments, const std::vector<std::string>& shapes) {
+void profile(const SessionArguments& arguments, const std::vector<std::string>& shapes,
+             const ProfileArguments& options) {
   PreparedRun prepared(arguments, shapes);
   prepared.run();
-  const std::vector<double> seconds = dispatch_seconds(prepared.runner());
-  const Plan& plan = prepared.runner().plan();
-  double total = 0;
-  std::cout << "level  microseconds  kernel | nodes\n";
-  for (std::size_t level = 0; level < plan.levels.size(); ++level) {
-    for (const std::size_t index : plan.levels[level]) {
-      const Dispatch& dispatch = plan.encoding.dispatches[index];
-      std::cout << std::format("{:>5}  {:>12.1f}  {} |{}\n", level, seconds[index] * 1e6, dispatch.label,
-                               source_names(dispatch));
-      total += seconds[index];
-    }
-  }
-  std::cout << std::format("total  {:>12.1f}  one at a time, on {}\n", total * 1e6, device_phrase(prepared.device()));
+  const std::vector<Row> rows = measure(prepared.runner());
+  if (!options.trace.empty()) write_text(options.trace, text_of(trace_of(rows, prepared.device())));
+  std::cout << (options.json ? text_of(report_of(rows, prepared.device())) : table_of(rows, prepared.device()));
 }
 
 }  // namespace hekla::tools

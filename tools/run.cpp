@@ -3,6 +3,7 @@
 #include <format>
 #include <iostream>
 
+#include "tools/classes.hpp"
 #include "tools/file_kinds.hpp"
 #include "tools/input_files.hpp"
 #include "tools/output_files.hpp"
@@ -41,10 +42,12 @@ void warn_of_overflow(const Tensors& outputs, Precision precision) {
 
 }  // namespace
 
-void run(const SessionArguments& arguments, const std::filesystem::path& output) {
+void run(const SessionArguments& arguments, const RunArguments& options) {
   const Stopwatch loading;
   const Model model = load_model(arguments.model);
   const Tensors inputs = read_inputs(model, arguments.inputs);
+  const std::vector<std::string> labels =
+      options.labels.empty() ? std::vector<std::string>() : read_labels(options.labels);
   const Device device = Device::open(arguments.device);
   ProgressLine progress;
   Session session(model, device, arguments.options(progress));
@@ -55,9 +58,11 @@ void run(const SessionArguments& arguments, const std::filesystem::path& output)
   const double run_time = running.milliseconds();
   progress.erase();
 
-  write_outputs(output, outputs);
+  const std::string classes = options.top > 0 ? best_classes(model, outputs, options.top, labels) : "";
+  if (!options.output.empty()) write_outputs(options.output, model, outputs);
   warn_of_overflow(outputs, arguments.precision);
-  std::cout << std::format("{}: loaded in {:.0f} ms, first run in {:.1f} ms\n", device_phrase(device.info()), load_time,
+  std::cout << classes
+            << std::format("{}: loaded in {:.0f} ms, first run in {:.1f} ms\n", device_phrase(device.info()), load_time,
                            run_time);
 }
 

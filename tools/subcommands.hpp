@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "hekla/session.hpp"
+#include "tools/input_files.hpp"
 #include "tools/progress_line.hpp"
 
 namespace hekla::tools {
@@ -13,7 +14,7 @@ namespace hekla::tools {
 /// What the subcommands that run a model share.
 struct SessionArguments {
   std::filesystem::path model;
-  std::vector<std::string> inputs;
+  InputArguments inputs;
   std::string device;
   Precision precision = Precision::model;
   std::vector<std::string> keep_fp32;
@@ -23,6 +24,17 @@ struct SessionArguments {
   }
 };
 
+struct RunArguments {
+  std::filesystem::path output;
+  std::size_t top = 0;
+  std::filesystem::path labels;
+};
+
+struct ProfileArguments {
+  bool json = false;
+  std::filesystem::path trace;
+};
+
 struct BenchArguments {
   std::vector<std::string> shapes;
   std::size_t runs = 0;  ///< With none, the time decides.
@@ -30,10 +42,11 @@ struct BenchArguments {
   bool json = false;
 };
 
-void run(const SessionArguments& arguments, const std::filesystem::path& output);
+void run(const SessionArguments& arguments, const RunArguments& options);
 void bench(const SessionArguments& arguments, const BenchArguments& options);
 void convert(const std::filesystem::path& model, const std::filesystem::path& output);
-void profile(const SessionArguments& arguments, const std::vector<std::string>& shapes);
+void profile(const SessionArguments& arguments, const std::vector<std::string>& shapes,
+             const ProfileArguments& options);
 void compare(const SessionArguments& arguments, const std::vector<std::string>& shapes);
 void check(const std::filesystem::path& path);
 void inspect(const std::filesystem::path& path);
