@@ -1,0 +1,133 @@
+"""A run's results as Markdown."""
+
+from collections.abc import Iterable, Sequence
+
+from benchmark.kernels import KERNELS, STREAMED_BYTES
+from benchmark.results import Results
+from benchmark.targets import Verdict, figure, kernel_share, verdicts
+from benchmark.workloads import ENGINES, LOWER_TIERS, VULKAN_PEERS, WORKLOADS, Cell, Record
+
+WORDS = {True: "met", False: "**missed**", None: "not judged"}
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Empty if there are no rows."""
+    lines = ["| " + " | ".join(str(text).replace("|", "\\|") for text in row) + " |\n" for row in [header, *rows]]
+    return "".join([lines[0], "| --- " * len(header) + "|\n", *lines[1:]]) if len(lines) > 1 else ""
+
+
+def ratio(numerator: float | None, denominator: float | None) -> str:
+    return f"{numerator / denominator:.2f}" if numerator and denominator else ""
+
+
+def timing_columns(timing: Record | None) -> list[object]:
+    if timing is None:
+        return ["", "", ""]
+    return [figure(timing["median_ms"]), figure(timing["p99_ms"]), timing.get("clock_mhz") or ""]
+
+
+def timed_cells(results: Results, *tiers: str) -> dict[Cell, Record]:
+    return {cell: record for cell, record in results.cells().items() if cell.tier in tiers and "back_to_back" in record}
+
+
+def latency_table(results: Results, batch: int) -> str:
+    rows = [
+        [
+            WORKLOADS[cell.model].title,
+            ENGINES[cell.engine],
+            ratio(results.milliseconds(cell), results.milliseconds(cell._replace(engine="cuda"))),
+            *timing_columns(record["back_to_back"]),
+            *timing_columns(record.get("sustained")),
+            f"{record['error']:.0e}",
+        ]
+        for cell, record in timed_cells(results, "fp16").items()
+        if cell.batch == batch
+    ]
+    timings = ["Median, ms", "p99", "MHz", "After 5 s: median", "p99", "MHz"]
+    return table(["Model", "Engine", "Over CUDA", *timings, "Error"], rows)
+
+
+def tier_table(results: Results) -> str:
+    rows = [
+        [WORKLOADS[cell.model].title, cell.tier, ENGINES[cell.engine], *timing_columns(record["back_to_back"])]
+        for cell, record in timed_cells(results, *LOWER_TIERS).items()
+    ]
+    return table(["Model", "Tier", "Engine", "Median, ms", "p99", "MHz"], rows)
+
+
+def tuning_table(results: Results) -> str:
+    rows = []
+    for cell, record in timed_cells(results, "tuned").items():
+        plain, tuned = results.milliseconds(cell._replace(tier="fp16")), record["back_to_back"]["median_ms"]
+        rows.append([WORKLOADS[cell.model].title, cell.batch, figure(tuned), ratio(plain, tuned)])
+    return table(["Model", "Batch", "Tuned, ms", "Speed over untuned"], rows)
+
+
+def resource_table(results: Results) -> str:
+    rows = [
+        [
+            WORKLOADS[cell.model].title,
+            cell.batch,
+            record["dispatches"],
+            figure(record["weight_bytes"] / 2**20),
+            figure(record["activation_bytes"] / 2**20),
+            ratio(record["activation_bytes"], record.get("live_bytes")),
+        ]
+        for cell, record in timed_cells(results, "fp16").items()
+        if cell.engine == "hekla"
+    ]
+    return table(["Model", "Batch", "Dispatches", "Weights, MiB", "Activations, MiB", "Over live bytes"], rows)
+
+
+def kernel_table(results: Results) -> str:
+    def columns(name: str, engine: str) -> list[str]:
+        record, flops = results.kernel(name, engine), KERNELS[name].flops
+        if "microseconds" not in record:
+            return ["failed" if "failure" in record else "", ""]
+        amount, unit = (flops, "TFLOP/s") if flops else (2 * STREAMED_BYTES, "TB/s")
+        return [figure(record["microseconds"]), f"{figure(amount / record['microseconds'] / 1e6)} {unit}"]
+
+    rows = [
+        [f"`{name}`", *columns(name, "hekla"), *columns(name, "cuda"), ratio(kernel_share(results, name), 1)]
+        for name in results.json["kernels"]
+    ]
+    return table(["Operation", "Hekla, µs", "Rate", "cuBLAS, cuDNN or a copy, µs", "Rate", "Speed over theirs"], rows)
+
+
+def peer_table(results: Results) -> str:
+    """What a reader needs to weigh the peers' times, and the reason for each figure that is missing."""
+    rows = []
+    for cell, record in results.cells().items():
+        on_cpu = ", ".join(f"{count} {kind}" for kind, count in record.get("on_cpu", {}).items())
+        if "failure" in record:
+            note = f"Failed: {record['failure']}"
+        elif cell.batch == 1 and cell.tier == "fp16" and cell.engine in VULKAN_PEERS and "settings" in record:
+            note = record["settings"] + (f"; on the CPU: {on_cpu}" if on_cpu else "")
+        else:
+            continue
+        case = f"batch {cell.batch}" if cell.tier == "fp16" else cell.tier
+        rows.append([f"{WORKLOADS[cell.model].title}, {case}", ENGINES[cell.engine], note])
+    return table(["Model", "Engine", "Best settings, or why there is no figure"], rows)
+
+
+def verdict_table(judged: Iterable[Verdict]) -> str:
+    rows = [[verdict.subject, verdict.target, verdict.measured, WORDS[verdict.met]] for verdict in judged]
+    return table(["Measure", "Target", "Measured", "Verdict"], rows)
+
+
+def manual_sections(results: Results) -> str:
+    sections = {
+        "Batch 1": latency_table(results, 1),
+        "Batch 32": latency_table(results, 32),
+        "Without matrix units, and in fp32": tier_table(results),
+        "With `hekla tune`": tuning_table(results),
+        "Single operations": kernel_table(results),
+        "Dispatches and memory": resource_table(results),
+        "The peers": peer_table(results),
+        "Targets": verdict_table(verdicts(results)),
+    }
+    versions = {
+        f"{ENGINES[cell.engine]} {record['version']}" for cell, record in results.cells().items() if "version" in record
+    }
+    machine = "; ".join([f"{results.json['device']}, driver {results.json['driver']}", *sorted(versions)])
+    return "\n".join([f"{machine}.\n", *(f"### {title}\n\n{text}" for title, text in sections.items() if text)])

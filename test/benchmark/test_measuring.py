@@ -1,0 +1,61 @@
+"""What stands between an engine and a figure: the choice of cells, the check of outputs and the worker."""
+
+import os
+import sys
+import time
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from benchmark.__main__ import parse_arguments, select
+from benchmark.kernels import attention, convolution, kernel_sample, product
+from benchmark.worker import MeasurementError, Worker
+from benchmark.workloads import Cell
+
+
+def selection(words):
+    return select(parse_arguments([*words.split(), "--hekla", sys.executable]))
+
+
+def test_engines_alternate_within_a_model_and_batch():
+    chosen = selection("bert esrgan --engines ncnn hekla")
+    expected = [("bert", 1), ("bert", 32), ("esrgan", 1)]
+    assert chosen.cells == [Cell(model, engine, batch) for model, batch in expected for engine in ("hekla", "ncnn")]
+    assert chosen.sustained == chosen.cells[:2]
+    assert chosen.experiments == ["lengths"]
+
+
+def test_parts_are_chosen_by_name():
+    chosen = selection("--parts kernels --kernels product-4096 norm")
+    assert (chosen.cells, chosen.experiments, chosen.kernels) == ([], [], ["product-4096x4096x4096", "norm"])
+
+
+@pytest.mark.parametrize("case", [product(200, 8, 16), convolution(5, 8, 3, 4, 3, stride=2), attention(5, 2, 7, 8)])
+def test_a_repeated_batch_passes_unless_a_row_is_misplaced(command, tmp_path, case):
+    _, kernel = case
+    sample = kernel_sample(kernel, tmp_path)
+    outputs = command.outputs(sample.model, **sample.inputs(kernel.batch))
+    assert sample.check(outputs, kernel.batch, 1e-2) > 0
+    outputs["y"][-1] = outputs["y"][0]
+    with pytest.raises(MeasurementError, match="differs"):
+        sample.check(outputs, kernel.batch, 1e-2)
+    with pytest.raises(MeasurementError, match="differs"):
+        sample.check([np.full(kernel.output, np.nan)], kernel.batch, 1e-2)
+
+
+def test_a_worker_outlives_an_error_and_returns_after_a_crash_or_a_hang(tmp_path):
+    with closing(Worker(tmp_path / "log", time_limit=60)) as worker:
+        first = worker.call(os.getpid)
+        with pytest.raises(MeasurementError, match="ValueError"):
+            worker.call(int, "x")
+        assert worker.call(os.getpid) == first
+
+        worker.call(os.write, 2, b"last words\n")
+        with pytest.raises(MeasurementError, match="status 3: last words"):
+            worker.call(os._exit, 3)
+        assert worker.call(os.getpid) != first
+
+        worker.time_limit = 0.1
+        with pytest.raises(MeasurementError, match="no answer"):
+            worker.call(time.sleep, 60)
