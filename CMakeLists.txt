@@ -70,6 +70,7 @@ target_link_libraries(hekla PRIVATE hekla_internal hekla_graph hekla_vulkan)
 
 add_subdirectory(converter)
 add_subdirectory(tools)
+add_subdirectory(benchmark)
 if(HEKLA_BUILD_TESTS)
   add_executable(hekla_example examples/api/run_model.cpp)
   target_link_libraries(hekla_example PRIVATE hekla::hekla hekla::onnx)

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "backend/graph/types.hpp"
+#include "backend/session/inputs.hpp"
 #include "tools/file_kinds.hpp"
 #include "tools/generated_inputs.hpp"
 #include "tools/input_files.hpp"
@@ -39,6 +40,17 @@ double p99(const std::vector<double>& sorted) { return sorted[sorted.size() - 1 
 std::string_view precision_name(Precision precision) {
   if (precision == Precision::model) return "model";
   return precision == Precision::fp16 ? "fp16" : "fp32";
+}
+
+/// The inputs in their declared types, in memory that the device reads by itself.
+Tensors mapped_copies(Session& session, const Model& model, const Tensors& inputs) {
+  Tensors mapped;
+  for (const Tensor& input : accept_inputs(model.inputs(), inputs)) {
+    const MappedTensor copy = session.allocate(input.type(), input.shape());
+    std::ranges::copy(input.bytes(), copy.bytes().begin());
+    mapped.emplace(model.inputs()[mapped.size()].name, copy.tensor());
+  }
+  return mapped;
 }
 
 void warm_up(Session& session, const Tensors& inputs, double seconds, ProgressLine& progress) {
@@ -77,6 +89,7 @@ void print_json(const Report& report, const Tensors& inputs) {
       {"driver", report.device.driver},
       {"precision", report.precision},
       {"shapes", shapes},
+      {"host_memory", "mapped"},
       {"load_ms", report.load},
       {"first_run_ms", report.first_run},
       {"runs", report.host_times.size()},
@@ -85,6 +98,7 @@ void print_json(const Report& report, const Tensors& inputs) {
       {"device_ms", report.device_times.empty() ? Json() : Json(median(report.device_times))},
       {"weight_bytes", report.statistics.weight_bytes},
       {"activation_bytes", report.statistics.activation_bytes},
+      {"live_bytes", report.statistics.live_bytes},
       {"dispatches", report.statistics.dispatches},
       {"submits", report.statistics.submits},
   };
@@ -100,6 +114,7 @@ void print_text(const Report& report, const Tensors& inputs) {
   line("device", device_phrase(report.device));
   line("precision", report.precision);
   for (const auto& [name, tensor] : inputs) line("input", name + " " + to_string(tensor.shape()));
+  line("host memory", "mapped; the inputs are filled once");
   line("load", std::format("{:.1f} ms", report.load));
   line("first run", std::format("{:.1f} ms", report.first_run));
   line("host to host", std::format("median {:.3f} ms, p99 {:.3f} ms, over {} runs", median(report.host_times),
@@ -128,6 +143,7 @@ void bench(const SessionArguments& arguments, const BenchArguments& options) {
   report.device = device.info();
 
   const Stopwatch running;
+  inputs = mapped_copies(session, model, inputs);
   session.run(inputs);
   report.first_run = running.milliseconds();
 

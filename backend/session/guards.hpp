@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/plan/plan.hpp"
+#include "backend/session/transfers.hpp"
 #include "backend/vulkan/buffer.hpp"
 
 namespace hekla {
@@ -11,8 +11,9 @@ class Guards {
   /// The room that a plan should leave between tensors.
   static constexpr std::uint64_t bytes = 256;
 
-  /// Fills the arena with bytes that are NaN as any float.
-  Guards(const vulkan::Device& device, const Plan& plan, const vulkan::Range& arena);
+  /// Fills the arena and the results with bytes that are NaN as any float.
+  Guards(const vulkan::Device& device, const Plan& plan, const vulkan::Range& arena, const Area& area,
+         const vulkan::Range& results);
 
   /// Throws if the run has changed a byte that belongs to no tensor.
   void check() const;
@@ -24,6 +25,8 @@ class Guards {
   const Plan& plan_;
   vulkan::Range arena_;
   vulkan::Range mirror_;
+  const Area& area_;
+  std::span<std::byte> results_;
 };
 
 }  // namespace hekla

@@ -9,10 +9,33 @@
 #include "backend/session/guards.hpp"
 
 namespace hekla {
+namespace {
+
+// One core cannot fill the memory's bandwidth, but a thread is worth starting only for this much.
+constexpr std::size_t bytes_per_thread = std::size_t{2} << 20;
+
+void copy_bytes(std::span<const std::byte> from, std::byte* to) {
+  const std::size_t parts = from.size() / bytes_per_thread;
+  if (parts < 2) {
+    std::ranges::copy(from, to);
+    return;
+  }
+  for_each_in_parallel(parts, [&](std::size_t part) {
+    const std::size_t start = part * bytes_per_thread;
+    std::ranges::copy(from.subspan(start, part + 1 == parts ? std::dynamic_extent : bytes_per_thread), to + start);
+  });
+}
+
+vulkan::Range part_of(const vulkan::Range& area, const Transfer& transfer) {
+  return area.part(transfer.offset, transfer.size);
+}
+
+}  // namespace
 
 Replay::Replay(Program& program, std::size_t returned, Placement carried, const Registry& registry, const Gpu& gpu,
-               Weights& weights, const SessionOptions& options)
+               Weights& weights, std::shared_ptr<vulkan::Pools> pools, const SessionOptions& options)
     : gpu_(gpu),
+      pools_(std::move(pools)),
       plan_(make_plan(program, registry,
                       {.capabilities = gpu.capabilities,
                        .precision = options.precision,
@@ -24,139 +47,176 @@ Replay::Replay(Program& program, std::size_t returned, Placement carried, const 
   shaders.reserve(plan_.encoding.dispatches.size());
   for (const Dispatch& dispatch : plan_.encoding.dispatches) shaders.push_back(&dispatch.shader);
   pipelines_ = gpu.pipelines->get(shaders, options.progress);
-  for (Dispatch& dispatch : plan_.encoding.dispatches) dispatch.shader = {};
+  for (Dispatch& dispatch : plan_.encoding.dispatches) std::string().swap(dispatch.shader.source);
 
-  const std::vector<DeviceTensor>& tensors = plan_.encoding.tensors;
-  for (const Value& x : plan_.inputs) {
-    if (plan_.arena_offsets.contains(x.tensor)) stage(inputs_, x.tensor, tensors[x.tensor].bytes());
-  }
+  std::vector<TensorId> fetched;
   for (std::size_t index = 0; index < plan_.outputs.size(); ++index) {
     const Value& x = plan_.outputs[index];
-    if (!program.slot(x.tensor).folded) {
-      stage(outputs_, x.tensor, tensors[x.tensor].bytes());
-    } else {
+    if (program.slot(x.tensor).folded) {
       constant_outputs_[index] = program.evaluate({&x, 1})[0];
+    } else {
+      fetched.push_back(x.tensor);
     }
   }
-  for (const Value& x : std::views::values(plan_.observed)) stage(outputs_, x.tensor, tensors[x.tensor].bytes());
-  for (const Alarm& alarm : plan_.encoding.alarms) stage(alarms_, alarm.tensor, tensors[alarm.tensor].padded_bytes());
+  for (const Value& x : std::views::values(plan_.observed)) fetched.push_back(x.tensor);
+  transfers_ = plan_transfers(program, plan_, fetched, gpu.validate ? Guards::bytes : 0);
 }
 
-void Replay::stage(Staging& staging, TensorId tensor, std::uint64_t size) {
-  if (staging.try_emplace(tensor, staging_bytes_, size).second) staging_bytes_ += round_up(size, binding_alignment);
-}
-
-vulkan::Range Replay::locate(TensorId tensor, const Workspace& workspace) const {
+vulkan::Range Replay::locate(TensorId tensor, const Places& places) const {
   const std::uint64_t size = plan_.encoding.tensors[tensor].padded_bytes();
-  if (const auto found = plan_.arena_offsets.find(tensor); found != plan_.arena_offsets.end()) {
-    return workspace.arena.part(found->second, size);
-  }
   if (const auto found = placed_.find(tensor); found != placed_.end()) return found->second;
-  return workspace.staging.part(alarms_.at(tensor).offset, size);
+  if (const auto found = transfers_.nearby.tensors.find(tensor); found != transfers_.nearby.tensors.end()) {
+    return places.nearby.part(found->second.offset, size);
+  }
+  const auto result = transfers_.results.tensors.find(tensor);
+  if (result != transfers_.results.tensors.end() && result->second.direct) {
+    return places.results.part(result->second.offset, size);
+  }
+  return places.arena.part(plan_.arena_offsets.at(tensor), size);
 }
 
-void Replay::record_level(vulkan::Commands& commands, std::span<const std::size_t> level,
-                          const Workspace& workspace) const {
+void Replay::record_level(vulkan::Commands& commands, std::span<const std::size_t> level, const Places& places,
+                          Recorded& recorded) const {
   const std::uint64_t page = page_bytes(gpu_.capabilities);
   std::set<TensorId> written;
   for (const std::size_t index : level) {
     const Dispatch& dispatch = plan_.encoding.dispatches[index];
+    // The validation layers see whole bindings, and can take writes to different elements of one for a race.
+    const auto again = [&](const Binding& binding) {
+      return binding.written && !written.insert(binding.tensor).second;
+    };
+    if (gpu_.validate && std::ranges::count_if(dispatch.bindings, again) > 0) commands.barrier();
+    if (recorded[index]) {
+      commands.repeat(*recorded[index]);
+      continue;
+    }
     std::vector<vulkan::Range> ranges;
     for (const Binding& binding : dispatch.bindings) {
-      const vulkan::Range whole = locate(binding.tensor, workspace);
+      const vulkan::Range whole = locate(binding.tensor, places);
       ranges.push_back(whole.part(binding.page * page, std::min(page, whole.size - binding.page * page)));
-      // The validation layers see whole bindings, and can take writes to different elements of one for a race.
-      if (gpu_.validate && binding.written && !written.insert(binding.tensor).second) commands.barrier();
     }
-    commands.dispatch(pipelines_[index], ranges, dispatch.parameters, dispatch.workgroups);
+    recorded[index] = commands.dispatch(pipelines_[index], ranges, dispatch.parameters, dispatch.workgroups);
   }
 }
 
-void Replay::record_inputs(vulkan::Commands& commands, const Workspace& workspace) const {
-  for (const auto& [tensor, staged] : inputs_) {
-    commands.copy(workspace.staging.part(staged.offset, staged.size), locate(tensor, workspace));
+void Replay::record_inputs(vulkan::Commands& commands, const Places& places) const {
+  for (const auto& [tensor, transfer] : transfers_.staged.tensors) {
+    const auto given = places.given.find(tensor);
+    commands.copy(given == places.given.end() ? part_of(places.staged, transfer) : given->second,
+                  locate(tensor, places));
   }
 }
 
-std::vector<double> Replay::time_dispatches(const Workspace& workspace) const {
+std::vector<double> Replay::time_dispatches() const {
+  const Places& places = recordings_.front().places;
   std::vector<std::size_t> order;
   for (const std::vector<std::size_t>& level : plan_.levels) order.insert(order.end(), level.begin(), level.end());
-  vulkan::Commands commands(gpu_.device, order.size() + 1);
-  record_inputs(commands, workspace);
+  vulkan::Commands commands(pools_, order.size() + 1);
+  Recorded recorded(plan_.encoding.dispatches.size());
+  record_inputs(commands, places);
   commands.timestamp();
   for (const std::size_t& index : order) {
     commands.barrier();
-    record_level(commands, {&index, 1}, workspace);
+    record_level(commands, {&index, 1}, places, recorded);
     commands.timestamp();
   }
   commands.run();
   const std::vector<double> times = commands.timestamps();
   if (times.empty()) fail("{} has no timestamps", gpu_.device.info().name);
-  std::vector<double> seconds(order.size());
-  for (std::size_t place = 0; place < order.size(); ++place) seconds[order[place]] = times[place + 1] - times[place];
+  std::vector<double> seconds(recorded.size());
+  for (std::size_t place = 0; place < order.size(); ++place) seconds[order[place]] += times[place + 1] - times[place];
   return seconds;
 }
 
-void Replay::record(const Workspace& workspace) {
-  auto commands = std::make_unique<vulkan::Commands>(gpu_.device, 2);
+vulkan::Commands& Replay::commands_for(const Places& places) {
+  if (const auto found = std::ranges::find(recordings_, places, &Recording::places); found != recordings_.end()) {
+    recordings_.splice(recordings_.begin(), recordings_, found);
+    return *found->commands;
+  }
+  auto commands = std::make_unique<vulkan::Commands>(pools_, 2);
+  Recorded recorded(plan_.encoding.dispatches.size());
   commands->timestamp();
-  record_inputs(*commands, workspace);
+  record_inputs(*commands, places);
   for (const std::vector<std::size_t>& level : plan_.levels) {
     commands->barrier();
-    record_level(*commands, level, workspace);
+    record_level(*commands, level, places, recorded);
   }
   commands->barrier();
-  for (const auto& [tensor, staged] : outputs_) {
-    commands->copy(locate(tensor, workspace).part(0, staged.size), workspace.staging.part(staged.offset, staged.size));
+  for (const auto& [tensor, transfer] : transfers_.results.tensors) {
+    if (!transfer.direct)
+      commands->copy(locate(tensor, places).part(0, transfer.size), part_of(places.results, transfer));
   }
   commands->timestamp();
-  commands_ = std::move(commands);
+  if (recordings_.size() == most_recordings) recordings_.pop_back();
+  return *recordings_.emplace_front(places, std::move(commands)).commands;
+}
+
+void Replay::forget(const vulkan::Buffer& buffer) {
+  recordings_.remove_if([&](const Recording& recording) { return recording.places.use(buffer); });
 }
 
 std::optional<double> Replay::device_seconds() const {
-  const std::vector<double> times = commands_ ? commands_->timestamps() : std::vector<double>();
+  const auto times = recordings_.empty() ? std::vector<double>() : recordings_.front().commands->timestamps();
   return times.empty() ? std::nullopt : std::optional(times.back());
 }
 
-std::vector<Tensor> Replay::run(std::span<const Tensor> inputs, const Workspace& workspace) {
-  if (!commands_) record(workspace);
-  const auto mapped = [&](const Staged& staged) {
-    return workspace.staging.mapped().subspan(staged.offset, staged.size);
-  };
+void Replay::send(std::span<const Tensor> inputs, const Places& places) const {
   for (std::size_t index = 0; index < inputs.size(); ++index) {
-    const auto staged = inputs_.find(plan_.inputs[index].tensor);
-    if (staged == inputs_.end()) continue;
+    const TensorId tensor = plan_.inputs[index].tensor;
+    const bool nearby = transfers_.nearby.tensors.contains(tensor);
+    const Area& area = nearby ? transfers_.nearby : transfers_.staged;
+    const auto transfer = area.tensors.find(tensor);
+    if (transfer == area.tensors.end() || places.given.contains(tensor)) continue;
     const Tensor sent = convert(inputs[index], transfer_type(inputs[index].type()));
-    std::ranges::copy(sent.bytes(), mapped(staged->second).begin());
+    copy_bytes(sent.bytes(), part_of(nearby ? places.nearby : places.staged, transfer->second).mapped().data());
   }
-  for (const Staged& alarm : std::views::values(alarms_)) std::ranges::fill(mapped(alarm), std::byte{0});
+}
+
+std::vector<Tensor> Replay::run(std::span<const Tensor> inputs, Workspace& workspace, bool lend) {
+  Places places;
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    const TensorId tensor = plan_.inputs[index].tensor;
+    const DataType type = inputs[index].type();
+    if (!transfers_.staged.tensors.contains(tensor) || type != transfer_type(type)) continue;
+    if (auto mapped = workspace.find_mapped(inputs[index].bytes())) places.given[tensor] = *std::move(mapped);
+  }
+  const std::shared_ptr<const void> loan = lend ? workspace.lend(transfers_, places) : nullptr;
+  workspace.reserve(plan_.arena_bytes, transfers_, places);
+  vulkan::Commands& commands = commands_for(places);
+  send(inputs, places);
 
   std::optional<Guards> guards;
-  if (gpu_.validate) guards.emplace(gpu_.device, plan_, workspace.arena);
-  commands_->run();
+  if (gpu_.validate) guards.emplace(gpu_.device, plan_, places.arena, transfers_.results, places.results);
+  const auto word_of = [&](const Alarm& alarm) {
+    return part_of(places.results, transfers_.results.tensors.at(alarm.tensor)).mapped();
+  };
+  for (const Alarm& alarm : plan_.encoding.alarms) std::ranges::fill(word_of(alarm), std::byte{0});
+  commands.run();
   if (guards) guards->check();
   for (const Alarm& alarm : plan_.encoding.alarms) {
-    if (mapped(alarms_.at(alarm.tensor))[0] != std::byte{0}) throw Error(alarm.message);
+    if (word_of(alarm)[0] != std::byte{0}) throw Error(alarm.message);
   }
 
   std::vector<Tensor> outputs;
+  outputs.reserve(plan_.outputs.size());
   for (const Value& x : plan_.outputs) {
-    outputs.push_back(outputs_.contains(x.tensor) ? fetch(x.tensor, x.shape, workspace)
-                                                  : constant_outputs_.at(outputs.size()));
+    const auto constant = constant_outputs_.find(outputs.size());
+    outputs.push_back(constant == constant_outputs_.end() ? fetch(x.tensor, x.shape, loan) : constant->second);
   }
   return outputs;
 }
 
-Tensor Replay::fetch(TensorId tensor, const Shape& shape, const Workspace& workspace) const {
-  const Staged& staged = outputs_.at(tensor);
-  const std::span<const std::byte> bytes = workspace.staging.part(staged.offset, staged.size).mapped();
-  return Tensor::of(plan_.encoding.tensors[tensor].storage, shape, std::vector(bytes.begin(), bytes.end()));
+Tensor Replay::fetch(TensorId tensor, const Shape& shape, const std::shared_ptr<const void>& owner) const {
+  const DataType type = plan_.encoding.tensors[tensor].storage;
+  const std::span<const std::byte> bytes =
+      part_of(recordings_.front().places.results, transfers_.results.tensors.at(tensor)).mapped();
+  return owner ? Tensor(type, shape, bytes, owner) : Tensor::of(type, shape, std::vector(bytes.begin(), bytes.end()));
 }
 
-Tensors Replay::observed(const Workspace& workspace) const {
+Tensors Replay::observed() const {
   Tensors values;
   for (const auto& [name, x] : plan_.observed) {
-    values.emplace(name, read_view(fetch(x.tensor, {plan_.encoding.tensors[x.tensor].count}, workspace), x));
+    values.emplace(name, read_view(fetch(x.tensor, {plan_.encoding.tensors[x.tensor].count}, nullptr), x));
   }
   return values;
 }

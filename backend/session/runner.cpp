@@ -15,7 +15,9 @@ Runner::Runner(const Graph& graph, const Registry& registry, Gpu gpu, SessionOpt
       gpu_(std::move(gpu)),
       options_(std::move(options)),
       wide_nodes_(matching_nodes(graph, options_.keep_fp32)),
-      weights_(gpu_.device) {}
+      weights_(gpu_.device),
+      workspace_(gpu_.device, [this](const vulkan::Buffer& buffer) { retire(buffer); }),
+      pools_(make_pools(gpu_.device)) {}
 
 std::shared_ptr<const Runner::Segment> Runner::find_next(std::span<const Tensor> inputs) {
   const auto same_value = [&](const auto& asked) {
@@ -71,24 +73,20 @@ void Runner::add_segment(Segment segment, Program& program, std::span<const Tens
     const DeviceTensor form{.storage = transfer_type(x.type), .count = x.count()};
     segment.carried[x.tensor] = allocate(gpu_.device, form.padded_bytes(), vulkan::Memory::device);
   }
-  segment.replay = std::make_unique<Replay>(program, returned, segment.carried, registry_, gpu_, weights_, options_);
+  segment.replay =
+      std::make_unique<Replay>(program, returned, segment.carried, registry_, gpu_, weights_, pools_, options_);
   segments_.push_front(std::make_shared<const Segment>(std::move(segment)));
   if (segments_.size() > most_plans) segments_.pop_back();
   take_step(segments_.front(), inputs);
 }
 
 void Runner::take_step(const std::shared_ptr<const Segment>& segment, std::span<const Tensor> inputs) {
-  reserve(workspace_.arena, segment->replay->plan().arena_bytes, vulkan::Memory::device);
-  reserve(workspace_.staging, segment->replay->staging_bytes(), vulkan::Memory::host);
-  steps_.push_back({.segment = segment, .results = segment->replay->run(inputs, workspace_)});
-  if (observing_) observed_.merge(segment->replay->observed(workspace_));
+  steps_.push_back({.segment = segment, .results = segment->replay->run(inputs, workspace_, segment->last)});
+  if (observing_) observed_.merge(segment->replay->observed());
 }
 
-void Runner::reserve(vulkan::Range& range, std::uint64_t bytes, vulkan::Memory memory) {
-  if (range.buffer && range.size >= bytes) return;
-  for (const auto& segment : segments_) segment->replay->forget_recording();
-  range = {};
-  range = allocate(gpu_.device, bytes, memory);
+void Runner::retire(const vulkan::Buffer& buffer) {
+  for (const auto& segment : segments_) segment->replay->forget(buffer);
 }
 
 std::vector<Tensor> Runner::run(std::span<const Tensor> given) {
@@ -108,13 +106,17 @@ std::vector<Tensor> Runner::run(std::span<const Tensor> given) {
 
 RunStatistics Runner::statistics() const {
   RunStatistics statistics{
-      .submits = steps_.size(), .weight_bytes = weights_.bytes(), .activation_bytes = workspace_.arena.size};
+      .submits = steps_.size(), .weight_bytes = weights_.bytes(), .activation_bytes = workspace_.arena_bytes()};
   if (steps_.empty()) return statistics;
-  for (const auto& [tensor, range] : steps_.back().segment->carried) statistics.activation_bytes += range.size;
+  std::uint64_t carried = 0;
+  for (const auto& [tensor, range] : steps_.back().segment->carried) carried += range.size;
+  statistics.activation_bytes += carried;
   double seconds = 0;
   bool timed = true;
   for (const Step& step : steps_) {
-    statistics.dispatches += step.segment->replay->plan().encoding.dispatches.size();
+    const Plan& plan = step.segment->replay->plan();
+    for (const auto& level : plan.levels) statistics.dispatches += level.size();
+    statistics.live_bytes = std::max(statistics.live_bytes, plan.live_bytes + carried);
     const std::optional<double> own = step.segment->replay->device_seconds();
     timed = timed && own;
     seconds += own.value_or(0);

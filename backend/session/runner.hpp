@@ -26,6 +26,14 @@ class Runner {
   static constexpr std::size_t most_plans = 64;
 
   Runner(const Graph& graph, const Registry& registry, Gpu gpu, SessionOptions options);
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+  Runner(Runner&&) = delete;
+  Runner& operator=(Runner&&) = delete;
+  ~Runner() = default;
+
+  /// Host memory from which the device fetches inputs by itself.
+  std::shared_ptr<const vulkan::Range> map(std::uint64_t bytes) { return workspace_.map(bytes); }
 
   /// Takes and returns tensors in the graph's order.
   std::vector<Tensor> run(std::span<const Tensor> given);
@@ -39,7 +47,7 @@ class Runner {
 
   /// These two are about the latest run, and throw unless it had one segment.
   [[nodiscard]] const Plan& plan() const { return only_replay().plan(); }
-  [[nodiscard]] std::vector<double> time_dispatches() const { return only_replay().time_dispatches(workspace_); }
+  [[nodiscard]] std::vector<double> time_dispatches() const { return only_replay().time_dispatches(); }
 
  private:
   using Bytes = std::vector<std::byte>;
@@ -69,7 +77,7 @@ class Runner {
   void plan_rest(std::span<const Tensor> inputs);
   void add_segment(Segment segment, Program& program, std::span<const Tensor> inputs);
   void take_step(const std::shared_ptr<const Segment>& segment, std::span<const Tensor> inputs);
-  void reserve(vulkan::Range& range, std::uint64_t bytes, vulkan::Memory memory);
+  void retire(const vulkan::Buffer& buffer);
   [[nodiscard]] const Replay& only_replay() const;
 
   const Graph& graph_;
@@ -79,6 +87,7 @@ class Runner {
   std::set<const Node*> wide_nodes_;
   Weights weights_;
   Workspace workspace_;
+  std::shared_ptr<vulkan::Pools> pools_;
   Chance chance_;
   std::list<std::shared_ptr<const Segment>> segments_;  ///< The latest used first.
   std::vector<Step> steps_;

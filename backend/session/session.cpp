@@ -1,5 +1,6 @@
 #include "hekla/session.hpp"
 
+#include <algorithm>
 #include <mutex>
 
 #include "backend/execution/host_tensor.hpp"
@@ -42,6 +43,18 @@ Tensors Session::run(const Tensors& inputs) {
     outputs[graph.outputs[index].name] = convert(results[index], graph.outputs[index].type);
   }
   return outputs;
+}
+
+MappedTensor Session::allocate(DataType type, Shape shape) {
+  const std::size_t size = element_count(shape) * size_of(type);
+  if (!state_->runner) {
+    const auto owner = std::make_shared<std::vector<std::byte>>(size);
+    return {*owner, Tensor(type, std::move(shape), *owner, owner)};
+  }
+  const std::scoped_lock lock(state_->mutex);
+  const std::shared_ptr<const vulkan::Range> owner = state_->runner->map(size);
+  std::ranges::fill(owner->mapped(), std::byte{0});
+  return {owner->mapped(), Tensor(type, std::move(shape), owner->mapped(), owner)};
 }
 
 RunStatistics Session::statistics() const {

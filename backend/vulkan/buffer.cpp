@@ -21,10 +21,9 @@ VmaAllocationCreateInfo allocation_for(Memory memory) {
 
 Buffer::Buffer(const Device& device, std::uint64_t bytes, Memory memory) : context_(device.context()), size_(bytes) {
   using Usage = vk::BufferUsageFlagBits;
-  const vk::BufferCreateInfo info{.size = std::max(bytes, binding_alignment),
-                                  .usage = memory == Memory::parameters
-                                               ? Usage::eUniformBuffer
-                                               : Usage::eStorageBuffer | Usage::eTransferSrc | Usage::eTransferDst};
+  vk::BufferCreateInfo info{.size = std::max(bytes, binding_alignment),
+                            .usage = Usage::eStorageBuffer | Usage::eTransferSrc | Usage::eTransferDst};
+  if (memory == Memory::parameters) info.usage |= Usage::eUniformBuffer;
   const VmaAllocationCreateInfo wanted = allocation_for(memory);
   VmaAllocationInfo made{};
   const auto result =
@@ -33,6 +32,7 @@ Buffer::Buffer(const Device& device, std::uint64_t bytes, Memory memory) : conte
     fail("cannot allocate {} MiB on {}, which has {} MiB: {}", (bytes >> 20) + 1, device.info().name,
          device.info().memory_bytes >> 20, vk::to_string(result));
   }
+  ++context_->allocations;
   mapped_ = static_cast<std::byte*>(made.pMappedData);
 }
 

@@ -48,6 +48,8 @@ struct Range {
 
   [[nodiscard]] Range part(std::uint64_t start, std::uint64_t bytes) const { return {buffer, offset + start, bytes}; }
   [[nodiscard]] std::span<std::byte> mapped() const { return buffer->mapped().subspan(offset, size); }
+
+  bool operator==(const Range&) const = default;
 };
 
 /// The whole of a new buffer.

@@ -10,20 +10,43 @@
 
 namespace hekla::vulkan {
 
-/// A command buffer that is recorded once and run any number of times. It keeps alive all that it uses, and starts
-/// after everything submitted before it.
+/// How often, since a device was opened, it has been asked for what a steady run must do without.
+struct Activity {
+  std::uint64_t allocations = 0;  ///< Of buffers and pools.
+  std::uint64_t descriptor_updates = 0;
+  std::uint64_t recordings = 0;
+
+  bool operator==(const Activity&) const = default;
+};
+
+Activity activity_of(const Device& device);
+
+/// The pools behind recordings, which cost more to make than a recording does. For one thread at a time, as are all
+/// the recordings that share them.
+struct Pools;
+
+std::shared_ptr<Pools> make_pools(const Device& device);
+
+/// A command buffer that is recorded once and run any number of times. It keeps alive all that it uses, and sees the
+/// results of every run that has returned.
 class Commands {
  public:
-  explicit Commands(const Device& device, std::uint32_t most_timestamps = 0);
+  explicit Commands(std::shared_ptr<Pools> pools, std::uint32_t most_timestamps = 0);
+  explicit Commands(const Device& device, std::uint32_t most_timestamps = 0)
+      : Commands(make_pools(device), most_timestamps) {}
   Commands(const Commands&) = delete;
   Commands& operator=(const Commands&) = delete;
   Commands(Commands&&) = delete;
   Commands& operator=(Commands&&) = delete;
   ~Commands();
 
-  void dispatch(const std::shared_ptr<const Pipeline>& pipeline, std::span<const Range> buffers,
-                std::span<const std::uint32_t> parameters, std::array<std::uint32_t, 3> workgroups);
+  /// Records a dispatch, and returns a number by which `repeat` records it again with the same descriptors.
+  std::size_t dispatch(const std::shared_ptr<const Pipeline>& pipeline, std::span<const Range> buffers,
+                       std::span<const std::uint32_t> parameters, std::array<std::uint32_t, 3> workgroups);
+  void repeat(std::size_t dispatch);
   void copy(const Range& from, const Range& to);
+  /// Writes zeros to a range that starts and ends at multiples of 4 bytes.
+  void clear(const Range& range);
 
   /// What follows waits for what precedes. Nothing between two barriers may depend on anything else there.
   void barrier();

@@ -2,6 +2,7 @@
 
 #include <vk_mem_alloc.h>
 
+#include <atomic>
 #include <mutex>
 #include <string>
 #include <vulkan/vulkan_raii.hpp>
@@ -38,6 +39,9 @@ struct Context {
   std::uint32_t timestamp_bits = 0;
   vk::raii::Queue queue{nullptr};
   std::mutex queue_mutex;
+  std::atomic<std::uint64_t> allocations = 0;
+  std::atomic<std::uint64_t> descriptor_updates = 0;
+  std::atomic<std::uint64_t> recordings = 0;
 };
 
 /// Runs `work`, and turns a Vulkan failure into an `Error` that says what was being done.

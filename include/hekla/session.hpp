@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,6 +36,29 @@ struct RunStatistics {
   std::optional<double> device_seconds;  ///< From timestamps, where the device has them.
   std::uint64_t weight_bytes = 0;        ///< Device memory for weights.
   std::uint64_t activation_bytes = 0;    ///< Device memory for everything that a run computes.
+  std::uint64_t live_bytes = 0;          ///< The most of that which is needed at one time.
+};
+
+/// A tensor that the caller fills in place, from `Session::allocate`. Copies share their elements, which stay valid
+/// while any copy or any `tensor()` lives, also after the session is gone. They must not change during a run.
+class MappedTensor {
+ public:
+  [[nodiscard]] std::span<std::byte> bytes() const { return bytes_; }
+
+  /// The elements. `T` must be the C++ type that matches the tensor's.
+  template <class T>
+  [[nodiscard]] std::span<T> values() const {
+    return {reinterpret_cast<T*>(bytes_.data()), bytes_.size() / sizeof(T)};
+  }
+
+  /// The same elements, as an input. It shows later changes too.
+  [[nodiscard]] const Tensor& tensor() const { return tensor_; }
+
+ private:
+  friend class Session;
+  MappedTensor(std::span<std::byte> bytes, Tensor tensor) : bytes_(bytes), tensor_(std::move(tensor)) {}
+  std::span<std::byte> bytes_;
+  Tensor tensor_;
 };
 
 /// A model made ready on a device. The first run with a set of input shapes plans it; later ones replay that plan.
@@ -50,7 +74,13 @@ class Session {
   ~Session();
 
   /// Runs the model and returns every output. An input of another type is converted, unless an integer would change.
+  /// Outputs belong to the caller for ever. They are not copied on the host while the caller holds those of at most one
+  /// earlier run.
   Tensors run(const Tensors& inputs);
+
+  /// A tensor of zeros in host memory that the device reads by itself, so that this session's runs need not copy it.
+  /// That holds for any input that refers to its bytes or to a part of them.
+  MappedTensor allocate(DataType type, Shape shape);
 
   [[nodiscard]] RunStatistics statistics() const;
 

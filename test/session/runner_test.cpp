@@ -97,11 +97,17 @@ TEST_CASE("constants that depend on a shape are not confused between plans", "[s
 TEST_CASE("the guards notice a write outside every tensor", "[session]") {
   const Plan plan = plan_of(single_node("Neg", {}, {random({3})}), {.guard_bytes = Guards::bytes});
   const vulkan::Range arena = allocate(gpu().device, plan.arena_bytes, vulkan::Memory::host);
-  const Guards guards(gpu().device, plan, arena);
+  const Area area{.tensors = {{0, {.size = 12}}}, .bytes = 256};
+  const vulkan::Range results = allocate(gpu().device, area.bytes, vulkan::Memory::host);
+  const Guards guards(gpu().device, plan, arena, area, results);
+  results.mapped()[11] = std::byte{0};
   arena.mapped()[11] = std::byte{0};
   CHECK_NOTHROW(guards.check());
-  arena.mapped()[12] = std::byte{0};
-  CHECK_THROWS_AS(guards.check(), Error);
+  for (const vulkan::Range& range : {arena, results}) {
+    const std::byte before = std::exchange(range.mapped()[12], std::byte{0});
+    CHECK_THROWS_AS(guards.check(), Error);
+    range.mapped()[12] = before;
+  }
 }
 
 }  // namespace hekla::test

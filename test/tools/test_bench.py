@@ -29,6 +29,8 @@ def test_json_report(command):
     assert figures["shapes"] == {"a": [3, 4], "b": [3, 4], "c": [4]}
     assert (figures["runs"], figures["submits"], figures["precision"]) == (7, 1, "fp16")
     assert figures["dispatches"] >= 1
+    assert 0 < figures["live_bytes"] <= figures["activation_bytes"]
+    assert figures["host_memory"] == "mapped"
     assert 0 < figures["median_ms"] <= figures["p99_ms"]
     assert min(figures["load_ms"], figures["first_run_ms"]) > 0
     assert figures["device"] in command.succeed("devices").stdout

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <vector>
+
+#include "backend/session/transfers.hpp"
+#include "backend/session/weights.hpp"
+
+namespace hekla {
+
+/// The memory of one run, apart from weights. A plan has a recording for each set of places that it meets.
+struct Places {
+  vulkan::Range arena;
+  vulkan::Range nearby;
+  vulkan::Range staged;
+  vulkan::Range results;
+  /// The inputs that the device can reach where they are.
+  Placement given;
+
+  bool operator==(const Places&) const = default;
+  [[nodiscard]] bool use(const vulkan::Buffer& buffer) const;
+};
+
+/// The memory that all of a session's plans share.
+class Workspace {
+ public:
+  /// `retire` is told of each buffer that no run will use again.
+  Workspace(vulkan::Device device, std::function<void(const vulkan::Buffer&)> retire)
+      : device_(std::move(device)), retire_(std::move(retire)) {}
+
+  /// Host memory that the device reads in place, for as long as the result lives.
+  std::shared_ptr<const vulkan::Range> map(std::uint64_t bytes);
+  /// Where the device sees `bytes`, if they are a part of such memory.
+  [[nodiscard]] std::optional<vulkan::Range> find_mapped(std::span<const std::byte> bytes) const;
+
+  /// Makes room for a plan, and fills in all of `places` but the given inputs.
+  void reserve(std::uint64_t arena_bytes, const Transfers& transfers, Places& places);
+  /// Moves the results in `places` to a buffer that can be left to the caller, who gives it back by dropping what this
+  /// returns. Returns null where a copy is cheap, or the caller holds all such buffers.
+  std::shared_ptr<const void> lend(const Transfers& transfers, Places& places);
+
+  [[nodiscard]] std::uint64_t arena_bytes() const { return arena_.size; }
+
+ private:
+  struct Mapping {
+    vulkan::Range range;
+    std::weak_ptr<const vulkan::Range> handle;
+  };
+  struct Loan {
+    vulkan::Range range;
+    std::shared_ptr<std::atomic<bool>> out = std::make_shared<std::atomic<bool>>(false);
+  };
+
+  const vulkan::Range& grow(vulkan::Range& range, std::uint64_t bytes, vulkan::Memory memory);
+  void drop_unused_mappings();
+
+  vulkan::Device device_;
+  std::function<void(const vulkan::Buffer&)> retire_;
+  vulkan::Range arena_;
+  vulkan::Range nearby_;
+  vulkan::Range staged_;
+  vulkan::Range results_;
+  /// Two, because a loop holds one run's outputs until the next has returned.
+  std::array<Loan, 2> loans_;
+  std::vector<Mapping> mappings_;
+};
+
+}  // namespace hekla

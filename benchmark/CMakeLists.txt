@@ -1,0 +1,7 @@
+find_package(CLI11 REQUIRED CONFIG)
+find_package(nlohmann_json REQUIRED CONFIG)
+
+hekla_sources(sources .)
+add_executable(hekla_benchmark ${sources})
+target_link_libraries(hekla_benchmark PRIVATE hekla hekla_onnx hekla_internal hekla_graph CLI11::CLI11
+                                              nlohmann_json::nlohmann_json)

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <variant>
+
+#include "hekla/hekla.hpp"
+
+namespace hekla::benchmark {
+
+using Figures = std::map<std::string, std::variant<std::uint64_t, double>>;
+
+/// What a length that a text encoder has not met yet costs, for every length up to `longest`.
+Figures measure_lengths(const Model& model, const Device& device, std::int64_t longest);
+
+/// Throws unless the relative L2 error of `got` is within what fp16 allows.
+void require_close(const Tensor& got, const Tensor& wanted, std::string_view name);
+
+}  // namespace hekla::benchmark
