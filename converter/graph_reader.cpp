@@ -14,19 +14,10 @@ namespace {
 
 constexpr std::size_t max_call_depth = 100;
 
-/// Runs `work`, and puts the thing that it reads before the message of any error.
-template <class Work>
-auto reading(std::string_view role, std::string_view name, const Work& work) {
-  try {
-    return work();
-  } catch (const Error& error) {
-    fail("{} \"{}\": {}", role, name, error.what());
-  }
-}
-
 TensorInfo read_declaration(const onnx::ValueInfoProto& stored) {
   if (stored.type().value_case() == onnx::TypeProto::VALUE_NOT_SET) fail("it declares no type");
-  if (!stored.type().has_tensor_type()) fail("it is a sequence, map or the like, and Hekla takes only dense tensors");
+  if (!stored.type().has_tensor_type())
+    throw Lacking("a model takes and gives only dense tensors, not sequences, optionals or maps");
   const onnx::TypeProto::Tensor& type = stored.type().tensor_type();
   TensorInfo info{.name = stored.name(), .type = read_data_type(type.elem_type())};
   if (!type.has_shape()) return info;
@@ -47,10 +38,8 @@ TensorInfo read_inner_declaration(const onnx::ValueInfoProto& stored, const Scop
 }
 
 Tensor constant_value(const Node& node) {
-  if (node.attributes.size() != 1 || node.outputs.size() != 1) {
-    fail("{} must have one attribute and one output", describe(node));
-  }
-  const auto& [name, value] = *node.attributes.begin();
+  if (node.attributes.size() != 1 || node.outputs.size() != 1) fail("it must have one attribute and one output");
+  const Attribute& value = node.attributes.begin()->second;
   if (const auto* const tensor = std::get_if<Tensor>(&value)) return *tensor;
   if (const auto* const real = std::get_if<float>(&value)) return Tensor::of(DataType::float32, {}, std::vector{*real});
   if (const auto* const integer = std::get_if<std::int64_t>(&value)) {
@@ -62,7 +51,7 @@ Tensor constant_value(const Node& node) {
   if (const auto* const integers = std::get_if<std::vector<std::int64_t>>(&value)) {
     return Tensor::of(DataType::int64, {std::ssize(*integers)}, *integers);
   }
-  fail("{} has a \"{}\", but Hekla's tensors hold only numbers", describe(node), name);
+  throw Lacking("Hekla lacks the element type STRING");
 }
 
 void add_initializer(Graph& graph, const std::string& name, Tensor tensor) {
@@ -71,7 +60,8 @@ void add_initializer(Graph& graph, const std::string& name, Tensor tensor) {
 
 class GraphReader {
  public:
-  GraphReader(const onnx::ModelProto& model, TensorReader& tensors) : tensors_(&tensors) {
+  GraphReader(const onnx::ModelProto& model, TensorReader& tensors, Refusals& refusals)
+      : tensors_(&tensors), refusals_(&refusals) {
     for (const onnx::FunctionProto& function : model.functions()) {
       const FunctionKey key{normal_domain(function.domain()), function.name(), function.overload()};
       if (!functions_.emplace(key, &function).second) fail("function \"{}\" is defined twice", function.name());
@@ -82,11 +72,12 @@ class GraphReader {
     check_graph_limits(nodes_, nesting_);
     const auto declaration = [&](std::string_view role, const onnx::ValueInfoProto& value) {
       if (nesting_ > 0) return read_inner_declaration(value, scope);
-      return reading(role, value.name(), [&] { return read_declaration(value); });
+      return reading(std::format("{} \"{}\"", role, value.name()), [&] { return read_declaration(value); });
     };
     Graph graph;
     const auto initializer = [&](const std::string& name, const auto& tensor) {
-      add_initializer(graph, scope.value(name), reading("initializer", name, [&] { return tensors_->read(tensor); }));
+      const std::string part = std::format("initializer \"{}\"", name);
+      add_initializer(graph, scope.value(name), reading(part, [&] { return tensors_->read(tensor); }));
     };
     for (const auto& tensor : stored.initializer()) initializer(tensor.name(), tensor);
     for (const auto& tensor : stored.sparse_initializer()) initializer(tensor.values().name(), tensor);
@@ -102,6 +93,19 @@ class GraphReader {
  private:
   using FunctionKey = std::tuple<std::string_view, std::string_view, std::string_view>;
 
+  /// Runs `work`, which reads `part`. Damage ends the reading, but what Hekla lacks does not.
+  template <class Work>
+  std::invoke_result_t<Work> reading(const std::string& part, const Work& work) {
+    try {
+      return work();
+    } catch (const Lacking& lack) {
+      refusals_->add(lack.what(), part);
+      return {};
+    } catch (const Error& error) {
+      fail("{}: {}", part, error.what());
+    }
+  }
+
   void add_node(Graph& graph, const onnx::NodeProto& stored, const Scope& scope) {
     check_graph_limits(++nodes_, nesting_);
     const auto function = functions_.find({normal_domain(stored.domain()), stored.op_type(), stored.overload()});
@@ -115,7 +119,7 @@ class GraphReader {
       if (const auto argument = scope.resolve(attribute)) add_attribute(node, attribute.name(), *argument);
     }
     if (node.domain.empty() && node.op == "Constant") {
-      Tensor value = constant_value(node);
+      Tensor value = reading(describe(node), [&] { return constant_value(node); });
       add_initializer(graph, node.outputs[0], std::move(value));
     } else {
       graph.nodes.push_back(std::move(node));
@@ -147,11 +151,10 @@ class GraphReader {
       --nesting_;
       return;
     }
-    try {
-      node.attributes[name] = read_value(*argument.attribute);
-    } catch (const Error& error) {
-      fail("attribute \"{}\" of {}: {}", name, describe(node), error.what());
-    }
+    // It gives only the type of an element that is not there.
+    if (node.op == "Optional" && argument.attribute->type() == onnx::AttributeProto::TYPE_PROTO) return;
+    const std::string part = std::format("attribute \"{}\" of {}", name, describe(node));
+    node.attributes[name] = reading(part, [&] { return read_value(*argument.attribute); });
   }
 
   Attribute read_value(const onnx::AttributeProto& stored) {
@@ -165,11 +168,13 @@ class GraphReader {
       case Kind::INTS: return std::vector<std::int64_t>(stored.ints().begin(), stored.ints().end());
       case Kind::FLOATS: return std::vector<float>(stored.floats().begin(), stored.floats().end());
       case Kind::STRINGS: return std::vector<std::string>(stored.strings().begin(), stored.strings().end());
-      default: fail("Hekla lacks attributes of the kind {}", Kind::AttributeType_Name(stored.type()));
+      default:
+        throw Lacking(std::format("Hekla lacks attributes of the kind {}", Kind::AttributeType_Name(stored.type())));
     }
   }
 
   TensorReader* tensors_;
+  Refusals* refusals_;
   std::map<FunctionKey, const onnx::FunctionProto*> functions_;
   std::size_t nodes_ = 0;
   std::size_t calls_ = 0;
@@ -179,8 +184,8 @@ class GraphReader {
 
 }  // namespace
 
-Graph read_graph(const onnx::ModelProto& model, TensorReader& tensors) {
-  return GraphReader(model, tensors).read(model.graph(), Scope(model));
+Graph read_graph(const onnx::ModelProto& model, TensorReader& tensors, Refusals& refusals) {
+  return GraphReader(model, tensors, refusals).read(model.graph(), Scope(model));
 }
 
 }  // namespace hekla

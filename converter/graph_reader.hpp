@@ -3,11 +3,13 @@
 #include <onnx/onnx_pb.h>
 
 #include "backend/graph/graph.hpp"
+#include "backend/graph/refusals.hpp"
 #include "converter/tensor_reader.hpp"
 
 namespace hekla {
 
 /// The model's graph, sorted, with local functions inlined and Constant nodes turned into initializers.
-Graph read_graph(const onnx::ModelProto& model, TensorReader& tensors);
+/// What Hekla lacks goes into `refusals`, and leaves an empty stand-in.
+Graph read_graph(const onnx::ModelProto& model, TensorReader& tensors, Refusals& refusals);
 
 }  // namespace hekla

@@ -6,6 +6,7 @@
 #include "backend/base/files.hpp"
 #include "backend/graph/file_format.hpp"
 #include "converter/graph_reader.hpp"
+#include "converter/unsupported_model.hpp"
 
 namespace hekla {
 namespace {
@@ -29,14 +30,18 @@ std::shared_ptr<const onnx::ModelProto> parse(std::span<const std::byte> file) {
 
 Model load_onnx(const std::filesystem::path& path) {
   MappedFile file = map_file(path);
+  UnsupportedModel::Findings findings;
   try {
     const std::shared_ptr<const onnx::ModelProto> model = parse(file.bytes);
     file = {};
     TensorReader tensors(model, path);
-    return ModelAccess::make(read_graph(*model, tensors));
+    findings.graph = read_graph(*model, tensors, findings.refusals);
+    if (findings.refusals.empty()) return ModelAccess::make(std::move(findings.graph));
   } catch (const Error& error) {
     fail("cannot load \"{}\": {}", path.string(), error.what());
   }
+  const std::string message = std::format("cannot load \"{}\": {}", path.string(), findings.refusals.text());
+  throw UnsupportedModel(message, std::move(findings));
 }
 
 }  // namespace hekla

@@ -6,11 +6,18 @@
 #include <unordered_map>
 
 #include "converter/external_data.hpp"
+#include "hekla/error.hpp"
 #include "hekla/tensor.hpp"
 
 namespace hekla {
 
-/// The type with this ONNX number. Throws, with ONNX's name for it, if Hekla lacks it.
+/// Something that is sound ONNX, but that Hekla cannot hold.
+class Lacking : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The type with this ONNX number. Throws `Lacking`, with ONNX's name for it, if Hekla lacks it.
 DataType read_data_type(std::int32_t number);
 
 /// Turns a model's tensors, however they are stored, into dense ones that are aligned to their element size.

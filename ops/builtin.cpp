@@ -13,21 +13,25 @@ Registry builtin_registry() {
   add_attention_rules(rules);
   add_bit_cast_rules(rules);
   add_control_rules(rules);
+  add_determinant_rules(rules);
   add_einsum_rules(rules);
   add_gather_rules(rules);
   add_indexing_rules(rules);
   add_linear_attention_rules(rules);
   add_loss_rules(rules);
   add_mask_rules(rules);
+  add_ngram_rules(rules);
   add_normalize_rules(rules);
   add_pool_rules(rules);
   add_preview_rules(registry);
   add_product_rules(rules);
   add_quantize_rules(rules);
   add_random_rules(rules);
+  add_multinomial_rules(rules, registry);
   add_raster_rules(rules);
   add_recurrent_rules(rules);
   add_reduce_rules(rules);
+  add_region_pool_rules(rules);
   add_resize_rules(rules);
   add_sample_rules(rules);
   add_scan_rules(rules);
@@ -37,6 +41,7 @@ Registry builtin_registry() {
   add_shape_rules(rules);
   add_signal_rules(rules);
   add_sort_rules(rules);
+  add_unique_rules(rules);
 
   add_passes(registry);
   return registry;

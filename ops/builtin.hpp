@@ -14,21 +14,26 @@ void add_arithmetic_rules(Rules& rules);
 void add_attention_rules(Rules& rules);
 void add_bit_cast_rules(Rules& rules);
 void add_control_rules(Rules& rules);
+void add_determinant_rules(Rules& rules);
 void add_einsum_rules(Rules& rules);
 void add_gather_rules(Rules& rules);
 void add_indexing_rules(Rules& rules);
 void add_linear_attention_rules(Rules& rules);
 void add_loss_rules(Rules& rules);
 void add_mask_rules(Rules& rules);
+void add_ngram_rules(Rules& rules);
 void add_normalize_rules(Rules& rules);
 void add_pool_rules(Rules& rules);
 void add_preview_rules(Registry& registry);
 void add_product_rules(Rules& rules);
 void add_quantize_rules(Rules& rules);
 void add_random_rules(Rules& rules);
+/// After the random rules, on one of which it draws.
+void add_multinomial_rules(Rules& rules, const Registry& registry);
 void add_raster_rules(Rules& rules);
 void add_recurrent_rules(Rules& rules);
 void add_reduce_rules(Rules& rules);
+void add_region_pool_rules(Rules& rules);
 void add_resize_rules(Rules& rules);
 void add_sample_rules(Rules& rules);
 void add_scan_rules(Rules& rules);
@@ -38,5 +43,6 @@ void add_sequence_rules(Rules& rules);
 void add_shape_rules(Rules& rules);
 void add_signal_rules(Rules& rules);
 void add_sort_rules(Rules& rules);
+void add_unique_rules(Rules& rules);
 
 }  // namespace hekla

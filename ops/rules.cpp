@@ -1,17 +1,46 @@
 #include "ops/rules.hpp"
 
 namespace hekla {
+namespace {
 
-void Rules::add(std::string name, std::function<Values(Builder&, const Call&)> rule, std::int64_t since) {
+std::string lacking_type_name(std::int64_t number) {
+  static const std::map<std::int64_t, std::string> names{
+      {8, "STRING"},      {14, "COMPLEX64"},      {15, "COMPLEX128"}, {17, "FLOAT8E4M3FN"}, {18, "FLOAT8E4M3FNUZ"},
+      {19, "FLOAT8E5M2"}, {20, "FLOAT8E5M2FNUZ"}, {21, "UINT4"},      {22, "INT4"},         {23, "FLOAT4E2M1"},
+      {24, "FLOAT8E8M0"}, {25, "UINT2"},          {26, "INT2"}};
+  return names.contains(number) ? names.at(number) : std::format("numbered {}", number);
+}
+
+}  // namespace
+
+Registry::Operator& Rules::add(std::string name, std::function<Values(Builder&, const Call&)> rule,
+                               std::int64_t since) {
   const auto with_builder = [rule = std::move(rule)](Program& program, const Call& call) {
     Builder b(program);
     return rule(b, call);
   };
-  registry_.add("", std::move(name), {.first_version = since, .last_version = last_opset, .rule = with_builder});
+  return registry_.add("", std::move(name), {.first_version = since, .last_version = last_opset, .rule = with_builder});
 }
 
-void Rules::add(std::string name, std::function<Value(Builder&, const Call&)> rule, std::int64_t since) {
-  add(std::move(name), [rule = std::move(rule)](Builder& b, const Call& call) { return Values{rule(b, call)}; }, since);
+Registry::Operator& Rules::add(std::string name, std::function<Value(Builder&, const Call&)> rule, std::int64_t since) {
+  const auto listed = [rule = std::move(rule)](Builder& b, const Call& call) { return Values{rule(b, call)}; };
+  Registry::Operator& entry = add(std::move(name), listed, since);
+  entry.checks([](const Call& call) { limit_outputs(call, 1); });
+  return entry;
+}
+
+Check element_type(std::string attribute) {
+  return [attribute = std::move(attribute)](const Call& call) {
+    // Some operators write 0 for their default.
+    const std::int64_t number = call.integer(attribute, 0);
+    if (number != 0 && !data_type_of(number)) fail("Hekla lacks the element type {}", lacking_type_name(number));
+  };
+}
+
+void limit_outputs(const Call& call, std::size_t count) {
+  for (std::size_t index = count; index < call.node().outputs.size(); ++index) {
+    if (call.wants_output(index)) fail("output {} is not supported", index);
+  }
 }
 
 std::optional<Shape> integers_from(Builder& b, const Call& call, std::size_t index, std::string_view name) {

@@ -14,13 +14,21 @@ class Rules {
 
   explicit Rules(Registry& registry) : registry_(registry) {}
 
-  void add(std::string name, std::function<Values(Builder&, const Call&)> rule, std::int64_t since = first_opset);
+  Registry::Operator& add(std::string name, std::function<Values(Builder&, const Call&)> rule,
+                          std::int64_t since = first_opset);
   /// For an operator with one output.
-  void add(std::string name, std::function<Value(Builder&, const Call&)> rule, std::int64_t since = first_opset);
+  Registry::Operator& add(std::string name, std::function<Value(Builder&, const Call&)> rule,
+                          std::int64_t since = first_opset);
 
  private:
   Registry& registry_;
 };
+
+/// Refuses an element type that Hekla lacks, in an attribute that the rule reads with `Call::type`.
+Check element_type(std::string attribute);
+
+/// Throws if the node wants more than its first `count` outputs.
+void limit_outputs(const Call& call, std::size_t count);
 
 /// A list that newer opsets take as input `index`, and older ones as the attribute `name`.
 std::optional<Shape> integers_from(Builder& b, const Call& call, std::size_t index, std::string_view name);

@@ -5,7 +5,9 @@
 
 #include "backend/base/files.hpp"
 #include "backend/graph/file_format.hpp"
+#include "converter/unsupported_model.hpp"
 #include "hekla/onnx.hpp"
+#include "ops/builtin.hpp"
 
 namespace hekla::tools {
 
@@ -18,6 +20,16 @@ Model load_model(const std::filesystem::path& path) {
   // The extension decides who explains a damaged file.
   if (has_extension(path, ".hekla") || has_file_magic(map_file(path).bytes)) return Model::load(path);
   return load_onnx(path);
+}
+
+Model load_runnable_model(const std::filesystem::path& path) try {
+  Model model = load_model(path);
+  builtin_registry().check(*ModelAccess::graph(model));
+  return model;
+} catch (const UnsupportedModel& unsupported) {
+  Refusals refusals = unsupported.findings().refusals;
+  builtin_registry().collect_refusals(unsupported.findings().graph, refusals);
+  throw Error(refusals.text());
 }
 
 }  // namespace hekla::tools

@@ -13,4 +13,7 @@ bool has_extension(const std::filesystem::path& path, std::string_view extension
 /// Loads a `.hekla` or an ONNX file, whichever it is.
 Model load_model(const std::filesystem::path& path);
 
+/// The same, and throws a list of all parts of the model that are known not to run.
+Model load_runnable_model(const std::filesystem::path& path);
+
 }  // namespace hekla::tools

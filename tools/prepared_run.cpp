@@ -25,13 +25,11 @@ Gpu gpu_of(const Device& device) {
 }  // namespace
 
 PreparedRun::PreparedRun(const SessionArguments& arguments, const std::vector<std::string>& shapes)
-    : model_(load_model(arguments.model)),
+    : model_(load_runnable_model(arguments.model)),
       registry_(builtin_registry()),
       inputs_(all_inputs(model_, arguments, shapes)),
       device_(Device::open(arguments.device)),
-      runner_(graph(), registry_, gpu_of(device_), arguments.options(progress_)) {
-  registry_.check(graph());
-}
+      runner_(graph(), registry_, gpu_of(device_), arguments.options(progress_)) {}
 
 void PreparedRun::run() {
   runner_.run(inputs_);

@@ -1,48 +1,57 @@
 #include "backend/execution/registry.hpp"
 
+#include "backend/graph/refusals.hpp"
+
 namespace hekla {
 namespace {
 
-using Refusals = std::map<std::string, std::vector<const Node*>>;
+std::string operator_name(const Node& node) { return node.domain.empty() ? node.op : node.domain + "." + node.op; }
 
-void collect_refusals(const Registry& registry, const Graph& graph, Refusals& refusals) {
-  for (const Node& node : graph.nodes) {
-    try {
-      std::ignore = registry.rule(node);
-    } catch (const Error& error) {
-      refusals[error.what()].push_back(&node);
-    }
-    for (const Graph* const subgraph : subgraphs(node)) collect_refusals(registry, *subgraph, refusals);
+/// Runs `work`, and says whether it went through.
+template <class Work>
+bool note_refusal(const Node& node, Refusals& refusals, const Work& work) {
+  try {
+    work();
+    return true;
+  } catch (const Error& error) {
+    refusals.add(error.what(), describe(node));
+    return false;
   }
 }
 
 }  // namespace
 
-void Registry::add(std::string domain, std::string name, Operator entry) {
+Registry::Operator& Registry::add(std::string domain, std::string name, Operator entry) {
   const auto [place, added] = operators_.emplace(std::pair(std::move(domain), std::move(name)), std::move(entry));
   if (!added) fail("the operator {} is registered twice", place->first.second);
+  return place->second;
 }
 
-const Rule& Registry::rule(const Node& node) const {
-  const auto name = [&] { return node.domain.empty() ? node.op : node.domain + "." + node.op; };
+const Registry::Operator& Registry::entry(const Node& node) const {
   const auto found = operators_.find({node.domain, node.op});
-  if (found == operators_.end()) fail("the operator {} is not supported", name());
+  if (found == operators_.end()) fail("the operator {} is not supported", operator_name(node));
   const Operator& entry = found->second;
   if (node.version < entry.first_version || node.version > entry.last_version) {
-    fail("{} is supported in opsets {} to {}, not {}", name(), entry.first_version, entry.last_version, node.version);
+    fail("{} is supported in opsets {} to {}, not {}", operator_name(node), entry.first_version, entry.last_version,
+         node.version);
   }
-  return entry.rule;
+  return entry;
+}
+
+void Registry::collect_refusals(const Graph& graph, Refusals& refusals) const {
+  for (const Node& node : graph.nodes) {
+    if (note_refusal(node, refusals, [&] { std::ignore = entry(node); })) {
+      const Call call(node, {}, {});
+      for (const Check& reader : entry(node).readers) note_refusal(node, refusals, [&] { reader(call); });
+    }
+    for (const Graph* const subgraph : subgraphs(node)) collect_refusals(*subgraph, refusals);
+  }
 }
 
 void Registry::check(const Graph& graph) const {
   Refusals refusals;
-  collect_refusals(*this, graph, refusals);
-  std::string list;
-  for (const auto& [reason, nodes] : refusals) {
-    list += std::format("\n  {}: {}", reason, describe(*nodes[0]));
-    if (nodes.size() > 1) list += std::format(" and {} more", nodes.size() - 1);
-  }
-  if (!list.empty()) fail("the model cannot run:{}", list);
+  collect_refusals(graph, refusals);
+  if (!refusals.empty()) throw Error(refusals.text());
 }
 
 }  // namespace hekla

@@ -9,8 +9,13 @@
 
 namespace hekla {
 
+class Refusals;
+
 /// Adds the operations that do a node's work, each with its `VulkanExecution`, and returns the node's outputs.
 using Rule = std::function<Values(Program&, const Call&)>;
+
+/// Throws for a node that its rule would refuse under any shapes. The call has attributes and outputs, but no inputs.
+using Check = std::function<void(const Call&)>;
 
 /// Rewrites a program for a device, without changing what it computes.
 using Pass = std::function<void(Program&, const Capabilities&)>;
@@ -22,23 +27,34 @@ class Registry {
     std::int64_t first_version = 0;
     std::int64_t last_version = 0;
     Rule rule;
+    std::vector<Check> readers;
+
+    /// Takes the very functions with which the rule reads its attributes, so that `check` refuses what it would.
+    template <class... Readers>
+    void checks(Readers... more) {
+      (readers.emplace_back(std::move(more)), ...);
+    }
   };
   /// By domain and name.
   using Operators = std::map<std::pair<std::string, std::string>, Operator>;
 
-  void add(std::string domain, std::string name, Operator entry);
+  Operator& add(std::string domain, std::string name, Operator entry);
   /// Passes run in the order in which they are added.
   void add(Pass pass) { passes_.push_back(std::move(pass)); }
 
   /// Throws, with the reason, if there is none for the node.
-  [[nodiscard]] const Rule& rule(const Node& node) const;
-  /// Throws one message that lists every node without a rule, grouped by reason.
+  [[nodiscard]] const Rule& rule(const Node& node) const { return entry(node).rule; }
+  /// Adds each node, in subgraphs too, that is known not to run before any shape is.
+  void collect_refusals(const Graph& graph, Refusals& refusals) const;
+  /// Throws one message that lists those nodes.
   void check(const Graph& graph) const;
 
   [[nodiscard]] const Operators& operators() const { return operators_; }
   [[nodiscard]] const std::vector<Pass>& passes() const { return passes_; }
 
  private:
+  [[nodiscard]] const Operator& entry(const Node& node) const;
+
   Operators operators_;
   std::vector<Pass> passes_;
 };

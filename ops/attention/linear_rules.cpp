@@ -123,8 +123,12 @@ std::pair<Value, Value> solve(Builder& b, const Sequences& given, const Value& f
           b.add(b.mul(last(kept_in_all), last(states)), matmul(b, last(keys_at_end), last(updates)))};
 }
 
+std::string_view update_rule(const Call& call) {
+  return call.choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
+}
+
 Values linear_attention(Builder& b, const Call& call) {
-  const std::string_view rule = call.choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
+  const std::string_view rule = update_rule(call);
   const auto heads = call.require<std::int64_t>("kv_num_heads");
   const Value queries = split_heads(b, call.input(0), call.require<std::int64_t>("q_num_heads"));
   const Value keys = split_heads(b, call.input(1), heads);
@@ -164,6 +168,8 @@ Values linear_attention(Builder& b, const Call& call) {
 
 }  // namespace
 
-void add_linear_attention_rules(Rules& rules) { rules.add("LinearAttention", linear_attention, 27); }
+void add_linear_attention_rules(Rules& rules) {
+  rules.add("LinearAttention", linear_attention, 27).checks(update_rule);
+}
 
 }  // namespace hekla

@@ -139,6 +139,8 @@ Value rotary_embedding(Builder& b, const Call& call) {
   return packed ? join_heads(b, y) : y;
 }
 
+std::string_view activation_of(const Call& call) { return call.choice("activation", {"none", "silu", "swish"}); }
+
 Values causal_convolution(Builder& b, const Call& call) {
   const Value& x = call.input(0);
   const Value& weights = call.input(1);
@@ -160,7 +162,7 @@ Values causal_convolution(Builder& b, const Call& call) {
                       .after = {0}};
   Value y = x.count() == 0 ? x : convolve(b, whole, weights, window, x.size(1));
   if (const std::optional<Value> bias = call.optional_input(2)) y = b.add(y, along_axis(*bias, y, 1));
-  if (call.choice("activation", {"none", "silu", "swish"}) != "none") y = b.mul(y, b.sigmoid(y));
+  if (activation_of(call) != "none") y = b.mul(y, b.sigmoid(y));
   return {y, slice(whole, 2, x.size(2), past.size(2))};
 }
 
@@ -168,7 +170,7 @@ Values causal_convolution(Builder& b, const Call& call) {
 
 void add_attention_rules(Rules& rules) {
   rules.add("Attention", attention, 23);
-  rules.add("CausalConvWithState", causal_convolution, 27);
+  rules.add("CausalConvWithState", causal_convolution, 27).checks(activation_of);
   rules.add("RotaryEmbedding", rotary_embedding, 23);
 }
 

@@ -43,6 +43,6 @@ Value bit_cast(Builder& b, const Call& call) {
 
 }  // namespace
 
-void add_bit_cast_rules(Rules& rules) { rules.add("BitCast", bit_cast, 26); }
+void add_bit_cast_rules(Rules& rules) { rules.add("BitCast", bit_cast, 26).checks(element_type("to")); }
 
 }  // namespace hekla

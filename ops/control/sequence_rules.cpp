@@ -59,16 +59,64 @@ Value split(Builder& b, const Call& call) {
   return sequence_of(std::move(items));
 }
 
+Values map(Builder& b, const Call& call) {
+  const std::size_t length = call.sequence(0).size();
+  std::vector<Values> results(call.require<std::shared_ptr<const Graph>>("body")->outputs.size());
+  // If the body cuts a segment, the results so far are carried on.
+  const auto around = b.program().still_needed;
+  b.program().still_needed = [&] {
+    Values needed = around();
+    for (const Values& items : results) needed.insert(needed.end(), items.begin(), items.end());
+    return needed;
+  };
+  for (std::size_t position = 0; position < length; ++position) {
+    Values inputs;
+    for (std::size_t index = 0; index < call.node().inputs.size(); ++index) {
+      const Value& x = call.any_input(index);
+      if (x.items && x.items->size() != length) fail("the sequences have {} and {} items", length, x.items->size());
+      inputs.push_back(x.items ? (*x.items)[position] : x);
+    }
+    const Values outputs = call.inline_graph("body", inputs);
+    for (std::size_t index = 0; index < outputs.size(); ++index) results[index].push_back(outputs[index]);
+  }
+  b.program().still_needed = around;
+  Values sequences;
+  for (Values& items : results) sequences.push_back(sequence_of(std::move(items)));
+  return sequences;
+}
+
+/// An optional is its element itself. Without one, it is this: an empty sequence, marked by a shape.
+Value nothing() { return {.shape = {0}, .items = std::make_shared<const Values>()}; }
+
+bool has_element(const Call& call) {
+  if (call.node().inputs.empty() || call.node().inputs[0].empty()) return false;
+  const Value& x = call.any_input(0);
+  return !x.items || x.shape.empty();
+}
+
+Value element(Builder& /*b*/, const Call& call) {
+  if (!has_element(call)) fail("the optional is empty");
+  return call.any_input(0);
+}
+
 }  // namespace
 
 void add_sequence_rules(Rules& rules) {
   rules.add("ConcatFromSequence", concat);
+  rules.add(
+      "Optional", [](Builder& /*b*/, const Call& call) { return has_element(call) ? call.any_input(0) : nothing(); },
+      15);
+  rules.add("OptionalGetElement", element, 15);
+  rules.add(
+      "OptionalHasElement",
+      [](Builder& b, const Call& call) { return b.filled({}, has_element(call) ? 1 : 0, DataType::boolean); }, 15);
   rules.add("SequenceAt", at);
   rules.add("SequenceConstruct", [](Builder& /*b*/, const Call& call) { return sequence_of(call.inputs()); });
   rules.add("SequenceEmpty", [](Builder& /*b*/, const Call& /*call*/) { return sequence_of({}); });
   rules.add("SequenceErase", erase);
   rules.add("SequenceInsert", insert);
   rules.add("SequenceLength", length);
+  rules.add("SequenceMap", map, 17);
   rules.add("SplitToSequence", split);
 }
 

@@ -27,10 +27,12 @@ Value selu(Builder& b, const Call& call) {
                call.real("gamma", 1.05070102214813232421875));
 }
 
+std::string_view gelu_approximation(const Call& call) { return call.choice("approximate", {"none", "tanh"}); }
+
 Value gelu(Builder& b, const Call& call) {
   const Value& x = call.input(0);
   const double slope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  const Value curve = call.choice("approximate", {"none", "tanh"}) == "tanh"
+  const Value curve = gelu_approximation(call) == "tanh"
                           ? b.tanh(b.mul(x, b.add(b.mul(b.mul(x, x), 0.044715 * slope), slope)))
                           : b.apply(Function::erf, {b.mul(x, std::numbers::sqrt2 / 2)});
   return b.mul(b.mul(x, 0.5), b.add(curve, 1.0));
@@ -64,7 +66,7 @@ Value thresholded_relu(Builder& b, const Call& call) {
 void add_activation_rules(Rules& rules) {
   rules.add("Celu", celu);
   rules.add("Elu", [](Builder& b, const Call& call) { return elu(b, call.input(0), call.real("alpha", 1)); });
-  rules.add("Gelu", gelu);
+  rules.add("Gelu", gelu).checks(gelu_approximation);
   rules.add("HardSigmoid", [](Builder& b, const Call& call) {
     return hard_sigmoid(b, call.input(0), call.real("alpha", 0.2), call.real("beta", 0.5));
   });

@@ -72,8 +72,10 @@ Value is_inf(Builder& b, const Call& call) {
   return b.either(is("detect_positive", infinity), is("detect_negative", -infinity));
 }
 
+std::string_view shift_direction(const Call& call) { return call.choice("direction", {"LEFT", "RIGHT"}); }
+
 Value bit_shift(Builder& b, const Call& call) {
-  const bool left = call.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
+  const bool left = shift_direction(call) == "LEFT";
   return binary(left ? Function::shift_left : Function::shift_right)(b, call);
 }
 
@@ -139,12 +141,13 @@ void add_arithmetic_rules(Rules& rules) {
   rules.add("Asinh", unary(asinh));
   rules.add("Atan", unary(Function::atan));
   rules.add("Atanh", unary(atanh));
-  rules.add("BitShift", bit_shift);
+  rules.add("BitShift", bit_shift).checks(shift_direction);
   rules.add("BitwiseAnd", binary(Function::bit_and));
   rules.add("BitwiseNot", unary([](Builder& b, const Value& x) { return b.apply(Function::bit_xor, {x, -1.0}); }));
   rules.add("BitwiseOr", binary(Function::bit_or));
   rules.add("BitwiseXor", binary(Function::bit_xor));
-  rules.add("Cast", [](Builder& b, const Call& call) { return b.cast(call.input(0), call.type("to")); });
+  rules.add("Cast", [](Builder& b, const Call& call) { return b.cast(call.input(0), call.type("to")); })
+      .checks(element_type("to"));
   rules.add("CastLike", [](Builder& b, const Call& call) { return b.cast(call.input(0), call.input(1).type); });
   rules.add("Ceil", unary([](Builder& b, const Value& x) { return b.neg(b.floor(b.neg(x))); }));
   rules.add("Clip", clip);

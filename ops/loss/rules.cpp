@@ -13,6 +13,8 @@ Value total(Builder& b, const Value& x) {
   return b.reshape(reduce(b, Reduction::sum, x, axes_between(0, x.rank())), {});
 }
 
+std::string_view reduction_of(const Call& call) { return call.choice("reduction", {"mean", "sum", "none"}); }
+
 Value likelihood_loss(Builder& b, const Call& call, const Value& log_probabilities) {
   require_float(log_probabilities);
   const std::int64_t classes = log_probabilities.size(1);
@@ -37,7 +39,7 @@ Value likelihood_loss(Builder& b, const Call& call, const Value& log_probabiliti
   }
   const Value chosen = b.cast(pick(gather_elements(b, log_probabilities, unsqueeze(labels, 1), 1), 1, 0), type);
   Value loss = b.select(ignored, 0.0, b.mul(b.neg(chosen), weights));
-  const std::string_view reduction = call.choice("reduction", {"mean", "sum", "none"});
+  const std::string_view reduction = reduction_of(call);
   if (reduction != "none") loss = total(b, loss);
   if (reduction == "mean") loss = b.div(loss, total(b, b.select(ignored, 0.0, weights)));
   return b.cast(loss, log_probabilities.type);
@@ -53,8 +55,8 @@ Values softmax_cross_entropy(Builder& b, const Call& call) {
 }  // namespace
 
 void add_loss_rules(Rules& rules) {
-  rules.add("NegativeLogLikelihoodLoss", negative_log_likelihood, 12);
-  rules.add("SoftmaxCrossEntropyLoss", softmax_cross_entropy, 12);
+  rules.add("NegativeLogLikelihoodLoss", negative_log_likelihood, 12).checks(reduction_of);
+  rules.add("SoftmaxCrossEntropyLoss", softmax_cross_entropy, 12).checks(reduction_of);
 }
 
 }  // namespace hekla

@@ -63,7 +63,7 @@ Value hardmax(Builder& b, const Call& call) {
 }  // namespace
 
 void add_mask_rules(Rules& rules) {
-  rules.add("EyeLike", eye_like, 9);
+  rules.add("EyeLike", eye_like, 9).checks(element_type("dtype"));
   rules.add("Hardmax", hardmax);
   rules.add("OneHot", one_hot, 9);
   rules.add("Trilu", trilu, 14);

@@ -40,8 +40,13 @@ Value scale_channels(Builder& b, const Value& x, const Value& scale, const Value
   return b.add(b.mul(x, along_axis(b.cast(scale, x.type), x, 1)), along_axis(b.cast(shift, x.type), x, 1));
 }
 
-Values batch_normalization(Builder& b, const Call& call) {
+void check_batch_form(const Call& call) {
   if (!call.flag("spatial", true)) fail("statistics for each position (spatial=0) are not supported");
+  limit_outputs(call, call.flag("training_mode") ? 3 : 1);
+}
+
+Values batch_normalization(Builder& b, const Call& call) {
+  check_batch_form(call);
   const Value x = call.input(0).rank() == 1 ? unsqueeze(call.input(0), 1) : call.input(0);
   const auto floats = [&](std::size_t index) { return b.cast(call.input(index), DataType::float32); };
   Moments moments{.mean = floats(3), .variance = floats(4)};
@@ -150,7 +155,7 @@ Value mean_variance_normalization(Builder& b, const Call& call) {
 }  // namespace
 
 void add_normalize_rules(Rules& rules) {
-  rules.add("BatchNormalization", batch_normalization);
+  rules.add("BatchNormalization", batch_normalization).checks(check_batch_form);
   rules.add("GroupNormalization", group_normalization);
   rules.add("InstanceNormalization", instance_normalization);
   rules.add("LRN", local_response_normalization);

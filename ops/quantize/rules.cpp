@@ -186,12 +186,12 @@ Value matmul_integer(Builder& b, const Call& call) {
 
 void add_quantize_rules(Rules& rules) {
   rules.add("ConvInteger", conv_integer, 10);
-  rules.add("DequantizeLinear", dequantize_linear, 10);
+  rules.add("DequantizeLinear", dequantize_linear, 10).checks(element_type("output_dtype"));
   rules.add("DynamicQuantizeLinear", dynamic_quantize_linear, 11);
   rules.add("MatMulInteger", matmul_integer, 10);
   rules.add("QLinearConv", quantized_convolution, 10);
   rules.add("QLinearMatMul", quantized_matmul, 10);
-  rules.add("QuantizeLinear", quantize_linear, 10);
+  rules.add("QuantizeLinear", quantize_linear, 10).checks(element_type("output_dtype"), element_type("precision"));
 }
 
 }  // namespace hekla

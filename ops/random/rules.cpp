@@ -83,12 +83,12 @@ Values dropout(Builder& b, const Call& call) {
 }  // namespace
 
 void add_random_rules(Rules& rules) {
-  rules.add("Bernoulli", like(bernoulli));
+  rules.add("Bernoulli", like(bernoulli)).checks(element_type("dtype"));
   rules.add("Dropout", dropout);
-  rules.add("RandomNormal", shaped(normal));
-  rules.add("RandomNormalLike", like(normal));
-  rules.add("RandomUniform", shaped(spread_evenly));
-  rules.add("RandomUniformLike", like(spread_evenly));
+  rules.add("RandomNormal", shaped(normal)).checks(element_type("dtype"));
+  rules.add("RandomNormalLike", like(normal)).checks(element_type("dtype"));
+  rules.add("RandomUniform", shaped(spread_evenly)).checks(element_type("dtype"));
+  rules.add("RandomUniformLike", like(spread_evenly)).checks(element_type("dtype"));
 }
 
 }  // namespace hekla

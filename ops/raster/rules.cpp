@@ -86,6 +86,8 @@ std::int64_t padding_source(std::string_view mode, std::int64_t place, std::int6
   return phase < size ? phase : period - phase;
 }
 
+std::string_view pad_mode(const Call& call) { return call.choice("mode", {"constant", "reflect", "edge", "wrap"}); }
+
 Value pad(Builder& b, const Call& call) {
   const Value& x = call.input(0);
   const Shape pads = required_integers(b, call, 1, "pads");
@@ -97,7 +99,7 @@ Value pad(Builder& b, const Call& call) {
     before[x.axis(axes[index])] = pads[index];
     after[x.axis(axes[index])] = pads[axes.size() + index];
   }
-  const std::string_view mode = call.choice("mode", {"constant", "reflect", "edge", "wrap"});
+  const std::string_view mode = pad_mode(call);
   if (mode == "constant") {
     const std::optional<Value> given = call.optional_input(2);
     return b.pad(x, before, after, given ? b.reshape(*given, {}) : b.filled({}, call.real("value", 0), x.type));
@@ -122,11 +124,13 @@ std::int64_t block_size(const Call& call) {
   return block;
 }
 
+std::string_view depth_order(const Call& call) { return call.choice("mode", {"DCR", "CRD"}); }
+
 Value depth_to_space(Builder& b, const Call& call) {
   const Value& x = call.input(0);
   const std::int64_t block = block_size(call);
   const std::int64_t channels = x.size(1) / (block * block);
-  const Value blocks = call.choice("mode", {"DCR", "CRD"}) == "DCR"
+  const Value blocks = depth_order(call) == "DCR"
                            ? move_axis(b.reshape(x, {x.size(0), block, block, channels, x.size(2), x.size(3)}), 3, 1)
                            : b.reshape(x, {x.size(0), channels, block, block, x.size(2), x.size(3)});
   // Channels last, as the convolutions on both sides have it.
@@ -149,11 +153,11 @@ Value space_to_depth(Builder& b, const Call& call) {
 void add_raster_rules(Rules& rules) {
   rules.add("Concat",
             [](Builder& b, const Call& call) { return b.concat(call.inputs(), call.require<std::int64_t>("axis")); });
-  rules.add("DepthToSpace", depth_to_space);
+  rules.add("DepthToSpace", depth_to_space).checks(block_size, depth_order);
   rules.add("Expand", expand);
-  rules.add("Pad", pad);
+  rules.add("Pad", pad).checks(pad_mode);
   rules.add("Slice", slice_rule);
-  rules.add("SpaceToDepth", space_to_depth);
+  rules.add("SpaceToDepth", space_to_depth).checks(block_size);
   rules.add("Split", split);
   rules.add("Tile", tile);
   rules.add("Transpose", transpose);

@@ -105,25 +105,36 @@ std::optional<Value> given_input(const Call& call, std::size_t index) {
   return input && input->count() > 0 ? input : std::nullopt;
 }
 
+std::string_view transformation_of(const Call& call) {
+  return call.choice("coordinate_transformation_mode",
+                     {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
+                      "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+}
+
+std::string_view rounding_of(const Call& call) {
+  return call.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+}
+
+std::string_view aspect_policy(const Call& call) {
+  return call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+}
+
 Value resize_rule(Builder& b, const Call& call) {
   if (call.version() < 11) return upsample(b, call);
   const Value& x = call.input(0);
   const Shape axes = chosen_axes(call);
   if (axes.empty()) return x;
-  const ResizeMethod method{
-      .interpolation = interpolation_of(call),
-      .transformation = call.choice("coordinate_transformation_mode",
-                                    {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                                     "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
-      .rounding = call.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
-      .cubic_coefficient = call.real("cubic_coeff_a", -0.75),
-      .extrapolation = call.real("extrapolation_value", 0),
-      .antialias = call.flag("antialias"),
-      .exclude_outside = call.flag("exclude_outside")};
+  const ResizeMethod method{.interpolation = interpolation_of(call),
+                            .transformation = transformation_of(call),
+                            .rounding = rounding_of(call),
+                            .cubic_coefficient = call.real("cubic_coeff_a", -0.75),
+                            .extrapolation = call.real("extrapolation_value", 0),
+                            .antialias = call.flag("antialias"),
+                            .exclude_outside = call.flag("exclude_outside")};
   const std::optional<Value> region = given_input(call, 1);
   const std::optional<Value> scales = given_input(call, 2);
   const std::optional<Value> sizes = given_input(call, 3);
-  const std::string_view policy = call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  const std::string_view policy = aspect_policy(call);
   if (scales && sizes) fail("scales and sizes cannot both be given");
   Stretches stretches;
   if (scales) {
@@ -157,8 +168,8 @@ Value center_crop_pad(Builder& b, const Call& call) {
 
 void add_resize_rules(Rules& rules) {
   rules.add("CenterCropPad", center_crop_pad, 18);
-  rules.add("Resize", resize_rule, 10);
-  rules.add("Upsample", upsample);
+  rules.add("Resize", resize_rule, 10).checks(interpolation_of, transformation_of, rounding_of, aspect_policy);
+  rules.add("Upsample", upsample).checks(interpolation_of);
 }
 
 }  // namespace hekla

@@ -32,6 +32,14 @@ Values grid_coordinates(Builder& b, const Value& x, const Value& grid, bool alig
   return coordinates;
 }
 
+std::string_view grid_mode(const Call& call) {
+  return call.choice("mode", {"linear", "nearest", "cubic", "bilinear", "bicubic"});
+}
+
+std::string_view grid_padding(const Call& call) {
+  return call.choice("padding_mode", {"zeros", "border", "reflection"});
+}
+
 Value grid_sample(Builder& b, const Call& call) {
   const Value& x = call.input(0);
   const Value& grid = call.input(1);
@@ -40,10 +48,10 @@ Value grid_sample(Builder& b, const Call& call) {
     fail("a grid of shape {} does not fit an input of shape {}", to_string(grid.shape), to_string(x.shape));
   }
   const bool align_corners = call.flag("align_corners");
-  const std::string_view mode = call.choice("mode", {"linear", "nearest", "cubic", "bilinear", "bicubic"});
+  const std::string_view mode = grid_mode(call);
   Interpolation interpolation = mode.ends_with("cubic") ? Interpolation::cubic : Interpolation::linear;
   if (mode == "nearest") interpolation = Interpolation::nearest;
-  const std::string_view padding = call.choice("padding_mode", {"zeros", "border", "reflection"});
+  const std::string_view padding = grid_padding(call);
   Surround surround = padding == "zeros" ? Surround::zeros : Surround::border;
   if (padding == "reflection") surround = align_corners ? Surround::mirror_at_centre : Surround::mirror_at_edge;
 
@@ -80,16 +88,21 @@ Value affine_grid(Builder& b, const Call& call) {
   return b.cast(grid, theta.type);
 }
 
+std::string_view roi_mode(const Call& call) { return call.choice("mode", {"avg", "max"}); }
+
+std::string_view roi_transformation(const Call& call) {
+  return call.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"});
+}
+
 Value roi_align(Builder& b, const Call& call) {
-  const std::string_view transformation =
-      call.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"});
+  const std::string_view transformation = roi_transformation(call);
   return pool_regions(b, call.input(0), call.input(1), call.input(2),
                       {.rows = call.integer("output_height", 1),
                        .columns = call.integer("output_width", 1),
                        .samples = call.integer("sampling_ratio", 0),
                        .scale = call.real("spatial_scale", 1),
                        .half_pixel = call.version() >= 16 && transformation == "half_pixel",
-                       .maximum = call.choice("mode", {"avg", "max"}) == "max"});
+                       .maximum = roi_mode(call) == "max"});
 }
 
 /// Where the taps of a window fall in one dimension, for each [output pixel, tap].
@@ -214,8 +227,8 @@ void add_sample_rules(Rules& rules) {
   rules.add("AffineGrid", affine_grid, 20);
   rules.add("Col2Im", columns_to_image, 18);
   rules.add("DeformConv", deform_conv, 19);
-  rules.add("GridSample", grid_sample, 16);
-  rules.add("RoiAlign", roi_align, 10);
+  rules.add("GridSample", grid_sample, 16).checks(grid_mode, grid_padding);
+  rules.add("RoiAlign", roi_align, 10).checks(roi_mode, roi_transformation);
 }
 
 }  // namespace hekla

@@ -46,6 +46,8 @@ Value scatter_nd(Builder& b, const Call& call) {
   return b.reshape(y, data.shape);
 }
 
+std::string_view cache_mode(const Call& call) { return call.choice("mode", {"linear", "circular"}); }
+
 Value tensor_scatter(Builder& b, const Call& call) {
   const Value& cache = call.input(0);
   const Value& update = call.input(1);
@@ -59,7 +61,7 @@ Value tensor_scatter(Builder& b, const Call& call) {
   const std::optional<Value> given = call.optional_input(2);
   Value starts = given ? along_axis(*given, cache, 0) : b.filled({}, 0, DataType::int64);
   const auto wrap = [&](const Value& x) { return b.apply(Function::rem, {x, static_cast<double>(capacity)}); };
-  const bool circular = call.choice("mode", {"linear", "circular"}) == "circular";
+  const bool circular = cache_mode(call) == "circular";
   // A negative remainder counts from the end, which makes it the modulus.
   starts = circular ? wrap(starts) : forbid_negative(b, starts, capacity);
   const Value indices = b.add(starts, b.cast(positions_along(b, update, axis), starts.type));
@@ -69,10 +71,10 @@ Value tensor_scatter(Builder& b, const Call& call) {
 }  // namespace
 
 void add_scatter_rules(Rules& rules) {
-  rules.add("Scatter", scatter_elements, 9);
-  rules.add("ScatterElements", scatter_elements, 11);
-  rules.add("ScatterND", scatter_nd, 11);
-  rules.add("TensorScatter", tensor_scatter, 24);
+  rules.add("Scatter", scatter_elements, 9).checks(reduction_of);
+  rules.add("ScatterElements", scatter_elements, 11).checks(reduction_of);
+  rules.add("ScatterND", scatter_nd, 11).checks(reduction_of);
+  rules.add("TensorScatter", tensor_scatter, 24).checks(cache_mode);
 }
 
 }  // namespace hekla

@@ -136,11 +136,11 @@ Value mel_weight_matrix(Builder& b, const Call& call) {
 }  // namespace
 
 void add_signal_rules(Rules& rules) {
-  rules.add("BlackmanWindow", cosine_window(0.42, 0.5, 0.08), 17);
+  rules.add("BlackmanWindow", cosine_window(0.42, 0.5, 0.08), 17).checks(element_type("output_datatype"));
   rules.add("DFT", dft, 17);
-  rules.add("HammingWindow", cosine_window(25.0 / 46, 21.0 / 46, 0), 17);
-  rules.add("HannWindow", cosine_window(0.5, 0.5, 0), 17);
-  rules.add("MelWeightMatrix", mel_weight_matrix, 17);
+  rules.add("HammingWindow", cosine_window(25.0 / 46, 21.0 / 46, 0), 17).checks(element_type("output_datatype"));
+  rules.add("HannWindow", cosine_window(0.5, 0.5, 0), 17).checks(element_type("output_datatype"));
+  rules.add("MelWeightMatrix", mel_weight_matrix, 17).checks(element_type("output_datatype"));
   rules.add("STFT", stft, 17);
 }
 

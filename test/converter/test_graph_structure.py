@@ -100,9 +100,9 @@ def test_functions_that_double_at_each_level(command):
 @pytest.mark.parametrize(
     ("graph", "cause"),
     [
-        ("(string[2] x) => (float y) { y = Relu(x) }", 'input "x": Hekla lacks the element type STRING'),
-        ("(float x) => (complex64 y) { y = Relu(x) }", 'output "y": Hekla lacks the element type COMPLEX64'),
-        ("(seq(float) x) => (float y) { y = Relu(x) }", 'input "x": it is a sequence'),
+        ("(string[2] x) => (float y) { y = Relu(x) }", 'element type STRING:\n    input "x"'),
+        ("(float x) => (complex64 y) { y = Relu(x) }", 'element type COMPLEX64:\n    output "y"'),
+        ("(seq(float) x) => (float y) { y = Relu(x) }", 'not sequences, optionals or maps:\n    input "x"'),
         ("(float x) => (y) { y = Relu(x) }", 'output "y": it declares no type'),
         ("(float x) => (float y) { y = Relu(absent) }", 'reads "absent"'),
         ("(float x) => (float y) { y = Relu(x) y = Neg(x) }", 'writes "y"'),

@@ -1,4 +1,4 @@
-"""`hekla check`, `hekla compare` and `--keep-fp32`."""
+"""`hekla compare` and `--keep-fp32`."""
 
 import numpy as np
 import pytest
@@ -22,16 +22,6 @@ def overflowing(command):
 
 def marks(result):
     return [line.split(maxsplit=1)[1] for line in result.stdout.splitlines() if "<-" in line]
-
-
-def test_check_lists_every_missing_operator_as_run_does(command):
-    model = command.save("g (float[2] x) => (float[2] y) { a = Odd(x)  b = Odd(a)  c = Relu(b)  y = Rare(c) }")
-    message = command.refuse("check", model)
-    assert 'Odd is not supported: node "a" (Odd) and 1 more' in message
-    assert 'Rare is not supported: node "y" (Rare)' in message
-    np.save(command.folder / "x.npy", np.zeros(2, np.float32))
-    assert command.refuse("run", model, "-i", "x=x.npy", "-o", "out") == message
-    assert "every operator" in command.succeed("check", command.save(OVERFLOWING)).stdout
 
 
 def test_compare_marks_nothing_in_fp32(command, overflowing):
