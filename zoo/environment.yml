@@ -18,3 +18,7 @@ dependencies:
   - onnxscript
   - timm
   - transformers 5.*
+  # What Optimum and Ultralytics need besides. They themselves come from PyPI, on first use.
+  - requests
+  - psutil
+  - matplotlib-base

@@ -1,10 +1,10 @@
-"""Seeded inputs for each kind of model."""
+"""Inputs that need no download: seeded numbers, photographs and drawn text."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 Tensors = dict[str, NDArray[Any]]
 
@@ -15,8 +15,17 @@ IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 
 
+def noise(*shape: int) -> NDArray[np.float32]:
+    return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+
 def images(batch: int, height: int, width: int) -> Tensors:
-    return {"images": np.random.default_rng(0).standard_normal((batch, 3, height, width), dtype=np.float32)}
+    return {"images": noise(batch, 3, height, width)}
+
+
+def planes(pictures: list[Image.Image], mean: Any, deviation: Any) -> NDArray[np.float32]:
+    pixels = (np.array(pictures) / 255 - mean) / deviation
+    return np.ascontiguousarray(pixels.transpose(0, 3, 1, 2), np.float32)
 
 
 def photographs(batch: int, height: int, width: int) -> NDArray[np.float32]:
@@ -24,8 +33,15 @@ def photographs(batch: int, height: int, width: int) -> NDArray[np.float32]:
     from skimage import data
 
     pictures = [Image.fromarray(load()).resize((width, height)) for load in (data.chelsea, data.astronaut, data.coffee)]
-    pixels = (np.array(pictures[:batch]) / 255 - IMAGENET_MEAN) / IMAGENET_DEVIATION
-    return np.ascontiguousarray(pixels.transpose(0, 3, 1, 2), np.float32)
+    return planes(pictures[:batch], IMAGENET_MEAN, IMAGENET_DEVIATION)
+
+
+def pages(texts: list[str], height: int, width: int, font_size: int) -> NDArray[np.float32]:
+    """Each text in black on white, with values from -1 to 1."""
+    pictures = [Image.new("RGB", (width, height), "white") for _ in texts]
+    for picture, text in zip(pictures, texts, strict=True):
+        ImageDraw.Draw(picture).text((8, 4), text, "black", ImageFont.load_default(font_size), spacing=font_size)
+    return planes(pictures, 0.5, 0.5)
 
 
 def tokens(batch: int, length: int) -> Tensors:
@@ -38,21 +54,6 @@ def tokens(batch: int, length: int) -> Tensors:
         "attention_mask": mask,
         "token_type_ids": (positions >= lengths // 2) * mask,
     }
-
-
-def prompt(batch: int, length: int) -> Tensors:
-    """distilgpt2's inputs with an empty cache."""
-    cache = [f"past_key_values.{layer}.{part}" for layer in range(6) for part in ("key", "value")]
-    return {
-        "input_ids": np.random.default_rng(0).integers(FIRST_WORD, VOCABULARY_SIZE, (batch, length)),
-        **dict.fromkeys(cache, np.zeros((batch, 12, 0, 64), np.float32)),
-        "attention_mask": np.ones((batch, length), np.int64),
-        "position_ids": np.tile(np.arange(length), (batch, 1)),
-    }
-
-
-def spectrograms(batch: int) -> Tensors:
-    return {"input_features": np.random.default_rng(0).standard_normal((batch, 80, 3000), np.float32)}
 
 
 def describe_shape(inputs: Tensors) -> str:

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Collection
 from pathlib import Path
 
-from zoo.sources import DEFAULT_EXPORTS
+from zoo.store import DEFAULT_EXPORTS
 
 
 def model_parser(description: str | None, names: Collection[str]) -> argparse.ArgumentParser:

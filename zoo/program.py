@@ -33,6 +33,8 @@ def input_options(inputs: Tensors) -> Iterator[list[str]]:
 class Program:
     path: Path
     device: str | None = None
+    keep_fp32: str | None = None
+    options: tuple[str, ...] = ()
 
     def convert(self, model: Path, target: Path) -> Path:
         self._call("convert", model, "-o", target)
@@ -50,8 +52,9 @@ class Program:
 
     def _execute(self, command: str, model: Path, inputs: Tensors, precision: str, *options: str | Path) -> str:
         device = [] if self.device is None else ["--device", self.device]
+        kept = ["--keep-fp32", self.keep_fp32] if self.keep_fp32 and precision == "fp16" else []
         with input_options(inputs) as files:
-            return self._call(command, model, *files, "--precision", precision, *device, *options)
+            return self._call(command, model, *files, "--precision", precision, *device, *kept, *self.options, *options)
 
     def _call(self, *arguments: str | Path) -> str:
         result = subprocess.run([self.path, *arguments], capture_output=True, text=True, check=False)

@@ -65,7 +65,8 @@ Value dft(Builder& b, const Call& call) {
 
 Value stft(Builder& b, const Call& call) {
   const Widen wide(b);
-  const Value x = signals_of(b, call.input(0));
+  // PyTorch exports a real signal without the axis of parts, and ONNX Runtime takes it.
+  const Value x = signals_of(b, call.input(0).rank() == 2 ? unsqueeze(call.input(0), 2) : call.input(0));
   if (x.rank() != 3) fail("a signal is [batch, sample, part], not {}", to_string(x.shape));
   const std::optional<Value> window = call.optional_input(2);
   const std::optional<Value> given_length = call.optional_input(3);

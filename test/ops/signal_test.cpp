@@ -28,4 +28,9 @@ TEST_CASE("frames of a short-time transform overlap", "[ops]") {
   CHECK_FALSE(refusal(single_node("STFT", {}, {random({1, 7, 1}), list({3}), random({8})})).empty());
 }
 
+TEST_CASE("a real signal may lack the axis of parts, as PyTorch exports it", "[ops]") {
+  expect("STFT", {}, {values({1, 4}, {1, 2, 4, 8}), list({2}), weight(values({2}, {1, 1}))},
+         values({1, 2, 2, 2}, {3, 0, -1, 0, 12, 0, -4, 0}));
+}
+
 }  // namespace hekla::test

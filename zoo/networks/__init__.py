@@ -40,3 +40,8 @@ class Call(torch.nn.Module):
 def additive_mask(allowed: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     """An attention mask as the published files make it: zero, or the lowest float."""
     return (1.0 - allowed.to(dtype)) * torch.finfo(dtype).min
+
+
+def causal_mask(input_ids: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    positions = torch.arange(input_ids.shape[1], device=input_ids.device)
+    return additive_mask(positions <= positions[:, None], dtype)[None, None]

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 import transformers
 
-from zoo.inputs import VOCABULARY_SIZE, tokens
-from zoo.networks import SEQUENCE, Network, additive_mask
+from zoo.inputs import VOCABULARY_SIZE, noise, tokens
+from zoo.networks import SEQUENCE, Network, additive_mask, causal_mask
 from zoo.networks.seeding import seed_vectors
 
 # With the usual 0.02, attention is nearly uniform and a fault in it would hardly show.
@@ -93,3 +93,55 @@ def distilgpt2() -> Network:
         **{f"present.{name}": {0: "batch", 2: "total"} for name in cache},
     }
     return Network(CachedDecoder(model).eval(), example, axes, ["logits", *(f"present.{name}" for name in cache)])
+
+
+def t5_small() -> torch.nn.Module:
+    torch.manual_seed(0)
+    # The configuration's defaults are the small model's.
+    model = transformers.T5ForConditionalGeneration(transformers.T5Config())
+    seed_vectors(model)
+    return model
+
+
+class T5Encoder(torch.nn.Module):
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.encoder = model.encoder
+
+    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
+        mask = additive_mask(attention_mask[:, None, None, :], self.encoder.dtype)
+        return self.encoder(input_ids=input_ids, attention_mask=mask).last_hidden_state
+
+
+def t5_encoder() -> Network:
+    example = {name: tokens(2, 16)[name] for name in ("input_ids", "attention_mask")}
+    axes = dict.fromkeys([*example, "last_hidden_state"], SEQUENCE)
+    return Network(T5Encoder(t5_small()).eval(), example, axes, ["last_hidden_state"])
+
+
+class T5Decoder(torch.nn.Module):
+    """All positions in one pass, without a cache."""
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.decoder, self.head = model.decoder, model.lm_head
+
+    def forward(self, input_ids: torch.Tensor, states: torch.Tensor, states_mask: torch.Tensor) -> torch.Tensor:
+        x = self.decoder(
+            input_ids=input_ids,
+            attention_mask=causal_mask(input_ids, states.dtype),
+            encoder_hidden_states=states,
+            encoder_attention_mask=additive_mask(states_mask[:, None, None, :], states.dtype),
+            use_cache=False,
+        ).last_hidden_state
+        return self.head(x * self.head.in_features**-0.5)
+
+
+def t5_decoder() -> Network:
+    example = {
+        "input_ids": tokens(2, 5)["input_ids"],
+        "encoder_hidden_states": noise(2, 16, 512),
+        "encoder_attention_mask": tokens(2, 16)["attention_mask"],
+    }
+    axes = {name: {0: "batch", 1: "source"} for name in example} | dict.fromkeys(["input_ids", "logits"], SEQUENCE)
+    return Network(T5Decoder(t5_small()).eval(), example, axes, ["logits"])
