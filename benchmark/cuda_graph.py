@@ -6,58 +6,18 @@ from typing import Any, TypeVar
 
 import torch
 from numpy.typing import NDArray
-from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from benchmark.peers import Loaded, Settings, Task
+from benchmark.torch_networks import inference_network
 from benchmark.worker import MeasurementError
-from zoo.catalog import MODELS
-from zoo.inputs import Tensors
 
 Result = TypeVar("Result")
-
-
-def fold_batch_norms(module: torch.nn.Module, example: Tensors) -> None:
-    """Finds the pairs by running the network, since symbolic tracing fails on some and misses timm's norms."""
-    names = {part: name for name, part in module.named_modules()}
-    convolved: list[tuple[torch.nn.Module, torch.Tensor]] = []
-    pairs: list[tuple[torch.nn.Module, torch.nn.Module]] = []
-
-    def note(part: torch.nn.Module, inputs: tuple[torch.Tensor, ...], output: torch.Tensor) -> None:
-        if isinstance(part, torch.nn.Conv2d):
-            convolved.append((part, output))
-        else:
-            pairs.extend((convolution, part) for convolution, tensor in convolved if tensor is inputs[0])
-
-    if not any(isinstance(part, torch.nn.BatchNorm2d) for part in names):
-        return
-    hooks = [p.register_forward_hook(note) for p in names if isinstance(p, torch.nn.Conv2d | torch.nn.BatchNorm2d)]
-    module(*map(torch.from_numpy, example.values()))
-    for hook in hooks:
-        hook.remove()
-    for convolution, norm in pairs:
-        module.set_submodule(names[convolution], fuse_conv_bn_eval(convolution, norm))
-        # timm keeps the activation inside the norm.
-        module.set_submodule(names[norm], getattr(norm, "act", torch.nn.Identity()))
-
-
-def use_fused_attention(module: torch.nn.Module) -> None:
-    """SDPA by another name. By its own, transformers adds a mask during a capture, which rules out flash kernels."""
-    for part in module.modules():
-        if hasattr(part, "set_attn_implementation"):
-            from transformers import AttentionInterface
-
-            AttentionInterface.register("fused", AttentionInterface()["sdpa"])
-            part.set_attn_implementation("fused")
 
 
 @cache
 def half_network(name: str) -> torch.nn.Module:
     """On the CPU, so that it can be made while the device is in other hands."""
-    network = MODELS[name].source.network(seeded=True)
-    module = network.module.eval().requires_grad_(False)
-    fold_batch_norms(module, network.example)
-    use_fused_attention(module)
-    return module.requires_grad_(False).to(torch.float16, memory_format=torch.channels_last)
+    return inference_network(name).module.to(torch.float16, memory_format=torch.channels_last)
 
 
 def prepare(name: str) -> None:

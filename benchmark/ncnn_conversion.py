@@ -1,72 +1,45 @@
-"""Converts an ONNX file for ncnn with pnnx."""
+"""Converts a network for ncnn with pnnx, from a TorchScript trace: from ONNX, attention would partly run on the CPU."""
 
 import importlib.util
+import re
 from pathlib import Path
 
 import numpy as np
-import onnx
-from onnx import numpy_helper
 
-from benchmark.samples import Sample
-from benchmark.worker import MeasurementError, run_program
+from benchmark import peers
+from benchmark.worker import MeasurementError, Worker, run_program
+from benchmark.workloads import TOKENS, WORKLOADS
+from zoo.inputs import Tensors, tokens
 
-# pnnx runs the model to learn its shapes, with this in every integer input.
-PROBE_INDEX = 7
-# That run keeps every activation, which for Real-ESRGAN at full size is tens of gigabytes.
+# pnnx keeps the activations of a trial run, which for Real-ESRGAN at full size are tens of gigabytes.
 SMALL_SIDE = 32
-MASK = "attention_mask"
 # The lowest float, which masks use, is infinite in fp16, and zero times that is NaN.
-LOWEST_HALF = float(np.finfo(np.float16).min)
+LOWEST_FLOAT, LOWEST_HALF = r"=-3\.40282\d*e\+?38", "=-6.5504e4"
 
 
-def lengthen_tables(graph: onnx.GraphProto) -> None:
-    tables = {node.input[0] for node in graph.node if node.op_type == "Gather"}
-    for tensor in graph.initializer:
-        if tensor.name in tables and len(tensor.dims) == 2 and tensor.dims[0] <= PROBE_INDEX:
-            padded = np.pad(numpy_helper.to_array(tensor), [(0, PROBE_INDEX + 1 - tensor.dims[0]), (0, 0)])
-            tensor.CopyFrom(numpy_helper.from_array(padded, tensor.name))
+def example_inputs(model: str) -> Tensors:
+    workload = WORKLOADS[model]
+    if workload.shape is None:
+        sentence = tokens(1, TOKENS)
+        # ncnn has no layer that casts integers.
+        return sentence | {"attention_mask": sentence["attention_mask"].astype(np.float32)}
+    shape = (workload.shape[0], SMALL_SIDE, SMALL_SIDE) if workload.any_size else workload.shape
+    return {"input": np.zeros((1, *shape), np.float32)}
 
 
-def take_mask_as_floats(graph: onnx.GraphProto) -> None:
-    """ncnn has no layer that casts integers."""
-    masks = {MASK}
-    for value in graph.input:
-        if value.name == MASK:
-            value.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
-    for node in graph.node:
-        if node.op_type == "Unsqueeze" and node.input[0] in masks:
-            masks.add(node.output[0])
-        elif node.op_type == "Cast" and node.input[0] in masks:
-            node.op_type = "Identity"
-            del node.attribute[:]
-        elif node.op_type == "Constant" and (constant := node.attribute[0].t).data_type == onnx.TensorProto.FLOAT:
-            raised = np.asarray(np.maximum(numpy_helper.to_array(constant), np.float32(LOWEST_HALF)))
-            constant.CopyFrom(numpy_helper.from_array(raised, constant.name))
-
-
-def convert(sample: Sample, any_size: bool, time_limit: float) -> None:
+def convert(model: str, folder: Path, worker: Worker) -> None:
+    """Writes model.ncnn.param and model.ncnn.bin."""
     # Importing the package would import PyTorch, which its program does not need.
     package = importlib.util.find_spec("pnnx")
     if package is None or package.origin is None:
         raise MeasurementError("pnnx is not installed")
-    folder = sample.folder / "ncnn"
-    folder.mkdir()
-    named = sample.inputs(1)
-    inputs = [tensor.astype(np.float32) if name == MASK else tensor for name, tensor in named.items()]
-    if MASK in named:
-        model = onnx.load(sample.model)
-        lengthen_tables(model.graph)
-        take_mask_as_floats(model.graph)
-        onnx.save(model, folder / "model.onnx")
-    else:
-        (folder / "model.onnx").symlink_to(sample.model)
-    if any_size:
-        inputs = [tensor[..., :SMALL_SIDE, :SMALL_SIDE] for tensor in inputs]
-    shapes = ",".join(f"{list(tensor.shape)}{'i64' if tensor.dtype == np.int64 else 'f32'}" for tensor in inputs)
+    inputs = example_inputs(model)
+    worker.call(peers.call, "benchmark.torch_networks", "trace", model, inputs, folder / "model.pt")
+    shapes = ",".join(f"{list(x.shape)}{'i64' if x.dtype == np.int64 else 'f32'}" for x in inputs.values())
     # The weights stay in fp32, for the fp32 rows; ncnn narrows them as it loads.
-    options = [f"inputshape={shapes.replace(' ', '')}", "fp16=0"]
-    run_program([Path(package.origin).with_name("pnnx"), "model.onnx", *options], time_limit, folder=folder)
-    if not (folder / "model.ncnn.param").exists():
-        raise MeasurementError("pnnx writes no model")
-    for unused in folder.glob("model.pnnx*"):
+    options = ["model.pt", f"inputshape={shapes.replace(' ', '')}", "fp16=0"]
+    run_program([Path(package.origin).with_name("pnnx"), *options], worker.time_limit, worker.environment, folder)
+    layers = folder / "model.ncnn.param"
+    layers.write_text(re.sub(LOWEST_FLOAT, LOWEST_HALF, layers.read_text()))
+    for unused in folder.glob("model.p*"):
         unused.unlink()

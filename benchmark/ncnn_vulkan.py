@@ -1,4 +1,4 @@
-"""ncnn on Vulkan, with the model that pnnx makes of the ONNX file."""
+"""ncnn on Vulkan, with the model that pnnx makes of the network."""
 
 import ctypes
 from collections import Counter

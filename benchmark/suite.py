@@ -136,15 +136,16 @@ class Suite:
                 pool.submit(self.isolated, export, model, self.exports)
                 continue
             batch = max((cell.batch for cell in self.cells if cell.model == model), default=1)
-            folder = self.new_folder()
+            folder = self.folder / model
+            folder.mkdir()
             self.samples[model] = pool.submit(self.isolated, model_sample, model, self.exports, folder, batch)
+        for model in dict.fromkeys(cell.model for cell in self.cells if cell.engine == "ncnn"):
+            self.conversions[model] = pool.submit(self.convert, model)
         for name in self.selection.kernels:
             self.results["kernels"][name] = {engine: {} for engine in self.selection.kernel_engines}
             self.samples[name] = pool.submit(kernel_sample, KERNELS[name], self.new_folder())
         for name in self.selection.kernels if "hekla" in self.selection.kernel_engines else []:
             pool.submit(self.attempt, name, self.results["kernels"][name]["hekla"], partial(self.check_kernel, name))
-        for model in dict.fromkeys(cell.model for cell in self.cells if cell.engine == "ncnn"):
-            self.conversions[model] = pool.submit(self.convert, model)
         # Peers take longest to load.
         for shared in self.workers:
             pool.submit(self.check_cells, [cell for cell in self.cells if cell._replace(batch=1) == shared])
@@ -153,7 +154,10 @@ class Suite:
                 pool.submit(self.check_cells, [cell])
 
     def convert(self, model: str) -> None:
-        ncnn_conversion.convert(self.samples[model].result(), WORKLOADS[model].any_size, self.hekla.time_limit)
+        folder = self.folder / model / "ncnn"
+        folder.mkdir()
+        with closing(self.new_worker(FEW_THREADS)) as worker:
+            ncnn_conversion.convert(model, folder, worker)
 
     def check_kernel(self, name: str) -> Record:
         self.jobs[name] = Job.create(self.hekla, self.samples[name].result(), KERNELS[name].batch)
