@@ -1,7 +1,6 @@
 #include "backend/execution/encoder.hpp"
 
 #include <algorithm>
-#include <format>
 
 #include "backend/graph/graph.hpp"
 
@@ -27,6 +26,23 @@ std::size_t Encoder::choose(std::string task, std::vector<std::string> ways, std
   return taken;
 }
 
+bool Encoder::can_swap(const Value& state, const Value& next) const {
+  const DeviceTensor& held = encoding_.tensors[state.tensor];
+  const DeviceTensor& made = encoding_.tensors[next.tensor];
+  const auto has_next = [&](const auto& pair) { return pair.second == next.tensor; };
+  return encoding_.tensor_loops[next.tensor] == loop_ && made.storage == held.storage && made.count == held.count &&
+         !made.decoding && is_contiguous(next) && std::ranges::none_of(encoding_.loops[loop_].swaps, has_next);
+}
+
+Value Encoder::twin(const Value& state) {
+  encoding_.tensors.push_back(tensor(state));
+  return dense_view(static_cast<TensorId>(encoding_.tensors.size() - 1), state.type, state.shape);
+}
+
+void Encoder::swap_each_trip(const Value& state, const Value& next) {
+  encoding_.loops[loop_].swaps.emplace_back(state.tensor, next.tensor);
+}
+
 void Encoder::add_alarm(Kernel& kernel, std::string_view message) {
   const Value word = scratch(DataType::int32, {1});
   kernel.write("alarm", word, {1});
@@ -38,8 +54,9 @@ void Encoder::dispatch(Kernel kernel, std::int64_t threads, std::int64_t workgro
   if (workgroups == 0) return;
   Dispatch& added = encoding_.dispatches.emplace_back(std::move(kernel).finish(threads, workgroups));
   added.label = operation_.primitive->describe();
-  if (!variant.empty()) added.label += std::format(" ({})", variant);
+  if (!variant.empty()) added.label.append(" (").append(variant).append(")");
   added.sources = operation_.sources;
+  if (!encoding_.loops.empty()) encoding_.dispatch_loops.push_back(loop_);
   if (chosen_) ++encoding_.choices.back().count;
 }
 

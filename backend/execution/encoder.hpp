@@ -20,12 +20,24 @@ struct Choice {
   std::size_t count = 0;
 };
 
+/// How the device takes the trips of a loop.
+struct Repetition {
+  LoopId parent = 0;
+  std::int64_t trips = 1;
+  /// The tensors of a state and of its next value, which change places after every trip.
+  std::vector<std::pair<TensorId, TensorId>> swaps;
+};
+
 /// Everything that the device does in one run, before it has an order or addresses.
 struct Encoding {
   std::vector<DeviceTensor> tensors;
   std::vector<Dispatch> dispatches;
   std::vector<Alarm> alarms;
   std::vector<Choice> choices;
+  /// By `LoopId`. All three are empty for a program without loops.
+  std::vector<Repetition> loops;
+  std::vector<LoopId> dispatch_loops;
+  std::vector<LoopId> tensor_loops;  ///< Of the program's own tensors.
 };
 
 /// Collects the dispatches of one operation.
@@ -48,6 +60,16 @@ class Encoder {
   /// dispatches from here on.
   std::size_t choose(std::string task, std::vector<std::string> ways, std::size_t usual);
 
+  /// The dispatches from here on run in each trip of `loop`.
+  void move_to(LoopId loop) { loop_ = loop; }
+  [[nodiscard]] const Repetition& repetition(LoopId loop) const { return encoding_.loops[loop]; }
+  /// Whether `next` is a tensor that the present loop writes, and that can take the place of `state` as it is.
+  [[nodiscard]] bool can_swap(const Value& state, const Value& next) const;
+  /// A scratch tensor that is stored like that of `state`.
+  Value twin(const Value& state);
+  /// Makes the two tensors change places after every trip of the present loop.
+  void swap_each_trip(const Value& state, const Value& next);
+
   /// Gives the kernel `alarm_store(0, int[1](1))`, which makes the run fail with `message`.
   void add_alarm(Kernel& kernel, std::string_view message);
 
@@ -61,6 +83,7 @@ class Encoder {
   const Capabilities& capabilities_;
   Encoding& encoding_;
   bool chosen_ = false;
+  LoopId loop_ = 0;
 };
 
 }  // namespace hekla

@@ -1,7 +1,6 @@
 #include "backend/execution/expression.hpp"
 
 #include <algorithm>
-#include <format>
 
 namespace hekla {
 
@@ -39,11 +38,15 @@ void Expression::append(const Expression& other, TensorId tensor, std::size_t re
 
 std::string Expression::signature() const {
   std::string text;
+  const auto put = [&](const auto& number) { text.append(reinterpret_cast<const char*>(&number), sizeof(number)); };
   for (const Term& term : terms) {
-    text += std::format("{} {} {} {} {}", name_of(term.function), name_of(term.type), term.operand, term.real,
-                        term.integer);
-    for (const std::size_t argument : term.arguments) text += std::format(" {}", argument);
-    text += ";";
+    put(term.function);
+    put(term.type);
+    put(term.operand);
+    put(term.real);
+    put(term.integer);
+    put(term.arguments.size());
+    std::ranges::for_each(term.arguments, put);
   }
   return text;
 }

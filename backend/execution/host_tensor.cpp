@@ -4,6 +4,10 @@
 #include <cmath>
 #include <cstring>
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 #include "backend/base/fail.hpp"
 
 namespace hekla {
@@ -70,16 +74,45 @@ Tensor tensor_of(DataType type, Shape shape, const Array& array) {
   });
 }
 
-/// Calls `visit` with the row-major position and the offset in memory of each of a view's elements.
+/// A tensor whose bytes `fill` writes.
+template <class Fill>
+Tensor filled_tensor(DataType type, const Shape& shape, const Fill& fill) {
+  const std::size_t size = element_count(shape) * size_of(type);
+  const std::shared_ptr<void> owner(::operator new(size), [](void* memory) { ::operator delete(memory); });
+  const std::span bytes(static_cast<std::byte*>(owner.get()), size);
+  fill(bytes);
+  return {type, shape, bytes, owner};
+}
+
+/// Visits two nested runs in square tiles, so that both sides of a transposition stay in the cache.
+template <class Visit>
+void for_each_in_tiles(Run rows, Run columns, std::int64_t position, std::int64_t offset, const Visit& visit) {
+  constexpr std::int64_t tile = 16;
+  const std::int64_t width = std::abs(columns.stride) > tile ? tile : columns.size;
+  for (std::int64_t top = 0; top < rows.size; top += tile) {
+    for (std::int64_t left = 0; left < columns.size; left += width) {
+      const std::int64_t right = std::min(left + width, columns.size);
+      for (std::int64_t row = top; row < std::min(top + tile, rows.size); ++row) {
+        for (std::int64_t column = left; column < right; ++column) {
+          visit(position + row * columns.size + column, offset + row * rows.stride + column * columns.stride);
+        }
+      }
+    }
+  }
+}
+
+/// Calls `visit` with the row-major position and the offset in memory of each of a view's elements, in any order.
 template <class Visit>
 void for_each_element(const Value& view, const Visit& visit) {
   std::vector<Run> outer = runs_of(view);
-  const Run inner = outer.empty() ? Run{} : outer.back();
-  if (!outer.empty()) outer.pop_back();
+  if (outer.size() < 2) outer.insert(outer.begin(), 2 - outer.size(), Run{});
+  const Run rows = outer[outer.size() - 2];
+  const Run columns = outer.back();
+  outer.resize(outer.size() - 2);
   Shape steps(outer.size());
   std::int64_t offset = view.offset;
-  for (std::int64_t position = 0, count = view.count(); position < count; position += inner.size) {
-    for (std::int64_t step = 0; step < inner.size; ++step) visit(position + step, offset + step * inner.stride);
+  for (std::int64_t position = 0, count = view.count(); position < count; position += rows.size * columns.size) {
+    for_each_in_tiles(rows, columns, position, offset, visit);
     for (std::size_t run = outer.size(); run-- > 0;) {
       offset += outer[run].stride;
       if (++steps[run] < outer[run].size) break;
@@ -88,6 +121,45 @@ void for_each_element(const Value& view, const Visit& visit) {
     }
   }
 }
+
+/// Copies between a view of memory and its elements in row-major order, in either direction.
+template <bool IntoView>
+void copy_elements(const Value& view, std::size_t element_size, const std::byte* from, std::byte* to) {
+  const auto copy = [&]<class Word>(Word /*zero*/) {
+    for_each_element(view, [from, to](std::int64_t position, std::int64_t offset) {
+      std::memcpy(to + (IntoView ? offset : position) * sizeof(Word), from + (IntoView ? position : offset) * sizeof(Word),
+                  sizeof(Word));
+    });
+  };
+  switch (element_size) {
+    case 1: return copy(std::uint8_t{});
+    case 2: return copy(std::uint16_t{});
+    case 4: return copy(std::uint32_t{});
+    default: return copy(std::uint64_t{});
+  }
+}
+
+#ifdef __x86_64__
+/// Converts whole groups of eight, several times as fast as portable code, and returns how many elements that was.
+// NOLINTBEGIN(portability-simd-intrinsics)
+[[gnu::target("avx,f16c")]] std::size_t saturate_with_f16c(std::span<const float> floats, std::byte* halves) {
+  const __m256 sign = _mm256_set1_ps(-0.0F);
+  const __m256 limit = _mm256_set1_ps(half_limit);
+  const __m256 infinity = _mm256_set1_ps(std::numeric_limits<float>::infinity());
+  std::size_t done = 0;
+  for (; done + 8 <= floats.size(); done += 8) {
+    const __m256 x = _mm256_loadu_ps(&floats[done]);
+    const __m256 size = _mm256_andnot_ps(sign, x);
+    const __m256 past = _mm256_and_ps(_mm256_cmp_ps(size, limit, _CMP_GT_OQ), _mm256_cmp_ps(size, infinity, _CMP_LT_OQ));
+    const __m256 bound = _mm256_or_ps(_mm256_and_ps(sign, x), limit);
+    const __m256 held = _mm256_or_ps(_mm256_and_ps(past, bound), _mm256_andnot_ps(past, x));
+    const __m128i eight = _mm256_cvtps_ph(held, _MM_FROUND_TO_NEAREST_INT);
+    std::memcpy(halves + done * sizeof(Eigen::half), &eight, sizeof(eight));
+  }
+  return done;
+}
+// NOLINTEND(portability-simd-intrinsics)
+#endif
 
 }  // namespace
 
@@ -104,42 +176,56 @@ Tensor make_tensor(DataType type, Shape shape, const Integers& values) {
 
 Tensor convert(const Tensor& tensor, DataType type) {
   if (tensor.type() == type) return tensor;
+  if (type == DataType::float32 && is_float(tensor.type())) {
+    return filled_tensor(type, tensor.shape(), [&](std::span<std::byte> bytes) {
+      with_element(tensor.type(), [&]<class T>(T /*zero*/) {
+        std::ranges::transform(tensor.values<T>(), reinterpret_cast<float*>(bytes.data()), convert_element<float, T>);
+      });
+    });
+  }
   if (is_float(tensor.type()) || is_float(type)) return make_tensor(type, tensor.shape(), reals_of(tensor));
   return make_tensor(type, tensor.shape(), integers_of(tensor));
 }
 
+void saturate_to_half(const Tensor& tensor, std::span<std::byte> halves) {
+  if (tensor.type() == DataType::float16) {
+    std::ranges::copy(tensor.bytes(), halves.begin());
+    return;
+  }
+  const Tensor converted = convert(tensor, DataType::float32);
+  const std::span<const float> floats = converted.values<float>();
+  std::size_t done = 0;
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("f16c")) done = saturate_with_f16c(floats, halves.data());
+#endif
+  for (; done < floats.size(); ++done) {
+    const float value = floats[done];
+    const Eigen::half half(std::isinf(value) ? value : std::clamp<float>(value, -half_limit, half_limit));
+    std::memcpy(&halves[done * sizeof(half)], &half, sizeof(half));
+  }
+}
+
 Tensor saturate_to_half(const Tensor& tensor) {
   if (tensor.type() == DataType::float16) return tensor;
-  const Tensor floats = convert(tensor, DataType::float32);
-  std::vector<Eigen::half> halves(element_count(tensor.shape()));
-  std::ranges::transform(floats.values<float>(), halves.begin(), [](float value) {
-    return Eigen::half(std::isinf(value) ? value : std::clamp<float>(value, -half_limit, half_limit));
-  });
-  return Tensor::of(DataType::float16, tensor.shape(), std::move(halves));
+  return filled_tensor(DataType::float16, tensor.shape(),
+                       [&](std::span<std::byte> halves) { saturate_to_half(tensor, halves); });
 }
 
 Tensor read_view(const Tensor& whole, const Value& view) {
-  if (view.count() == 0) return {whole.type(), view.shape, {}};
+  const std::int64_t count = view.count();
+  if (count == 0) return {whole.type(), view.shape, {}};
+  const std::size_t size = size_of(whole.type());
   if (is_contiguous(view)) {
-    const std::size_t size = size_of(whole.type());
-    return {whole.type(), view.shape, whole.bytes().subspan(view.offset * size, view.count() * size),
+    return {whole.type(), view.shape, whole.bytes().subspan(view.offset * size, count * size),
             std::make_shared<const Tensor>(whole)};
   }
-  return with_element(whole.type(), [&]<class T>(T /*zero*/) {
-    const std::span<const T> source = whole.values<T>();
-    std::vector<T> elements(view.count());
-    for_each_element(view, [&](std::int64_t position, std::int64_t offset) { elements[position] = source[offset]; });
-    return Tensor::of(whole.type(), view.shape, std::move(elements));
+  return filled_tensor(whole.type(), view.shape, [&](std::span<std::byte> bytes) {
+    copy_elements<false>(view, size, whole.bytes().data(), bytes.data());
   });
 }
 
 void write_view(const Tensor& part, const Value& view, std::span<std::byte> whole) {
-  with_element(part.type(), [&]<class T>(T /*zero*/) {
-    const std::span<const T> source = part.values<T>();
-    for_each_element(view, [&](std::int64_t position, std::int64_t offset) {
-      std::memcpy(&whole[offset * sizeof(T)], &source[position], sizeof(T));
-    });
-  });
+  copy_elements<true>(view, size_of(part.type()), part.bytes().data(), whole.data());
 }
 
 }  // namespace hekla

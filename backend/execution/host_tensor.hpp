@@ -24,6 +24,8 @@ Tensor convert(const Tensor& tensor, DataType type);
 
 /// Converts to float16, with finite values held within ±`half_limit`.
 Tensor saturate_to_half(const Tensor& tensor);
+/// The same, straight into `halves`.
+void saturate_to_half(const Tensor& tensor, std::span<std::byte> halves);
 
 /// The elements that `view` shows of `whole`, which are shared if they are contiguous.
 Tensor read_view(const Tensor& whole, const Value& view);

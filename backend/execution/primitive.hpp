@@ -13,6 +13,9 @@ class Encoder;
 struct Node;
 struct Operation;
 
+/// One of a program's loops. An inner loop has a higher number than those around it, and 0 is outside them all.
+using LoopId = std::uint32_t;
+
 /// The device's half of a primitive. It says what to run, and sees no descriptor, barrier or address.
 class VulkanExecution {
  public:
@@ -40,7 +43,7 @@ class Primitive : public VulkanExecution {
   /// Whether the result holds only elements of the first input, and so needs the same range.
   [[nodiscard]] virtual bool moves_elements() const { return false; }
 
-  /// Whether its kernel takes a binding for `Encoder::add_alarm`.
+  /// Whether its kernel takes one binding beyond its operands, as `Encoder::add_alarm` does.
   [[nodiscard]] virtual bool has_alarm() const { return false; }
 };
 
@@ -59,6 +62,13 @@ struct Operation {
     std::vector<Value> values = inputs;
     values.insert(values.end(), epilogue.operands.begin(), epilogue.operands.end());
     return values;
+  }
+
+  /// Visits the same values without copying them.
+  template <class Visit>
+  void for_each_read(const Visit& visit) const {
+    for (const Value& x : inputs) visit(x);
+    for (const Value& x : epilogue.operands) visit(x);
   }
 
   /// The primitive, if it is a `T`.

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <ranges>
-#include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "backend/base/fail.hpp"
 #include "backend/execution/host_tensor.hpp"
-#include "backend/graph/graph.hpp"
+#include "backend/execution/loop_edge.hpp"
 
 namespace hekla {
 namespace {
@@ -16,8 +16,6 @@ namespace {
 // A constant is folded unless that makes it much larger than what it is made from, which padding does not.
 constexpr std::int64_t always_folded = 4096;
 constexpr std::int64_t most_growth = 8;
-
-bool has_data(const Slot& slot) { return slot.data.has_value(); }
 
 bool is_huge(double value) { return std::isfinite(value) && std::abs(value) > half_limit; }
 
@@ -31,49 +29,27 @@ bool passes_on_huge(const Program& program, const Operation& operation) {
          std::ranges::any_of(operation.epilogue.operands, [&](const Value& x) { return program.slot(x.tensor).huge; });
 }
 
-std::string view_signature(const Value& x) {
-  return std::format("{}{}+{}", to_string(x.shape), to_string(x.strides), x.offset);
+bool holds_huge(const Tensor& tensor) {
+  if (tensor.type() != DataType::float32) return std::ranges::any_of(reals_of(tensor), is_huge);
+  // Every plan asks this of every bias, so it goes in blocks without a branch, which the compiler can vectorize.
+  constexpr std::size_t block = 32;
+  std::span<const float> rest = tensor.values<float>();
+  for (; rest.size() >= block; rest = rest.subspan(block)) {
+    int large = 0;
+    for (std::size_t index = 0; index < block; ++index) large |= std::abs(rest[index]) > float{half_limit} ? 1 : 0;
+    if (large != 0) break;
+  }
+  return std::ranges::any_of(rest, is_huge);
 }
 
-/// The reference's tensors, each kept until its last reader has run.
-class Workspace {
- public:
-  explicit Workspace(const Program& program) : program_(program) {}
-
-  void expect_read(const Value& x) { ++entries_[x.tensor].readers; }
-
-  Tensor read(const Value& x) {
-    const std::optional<Tensor>& given = program_.slot(x.tensor).data;
-    Entry& entry = entries_[x.tensor];
-    Tensor part = read_view(given ? *given : entry.whole, x);
-    if (--entry.readers == 0) entries_.erase(x.tensor);
-    return part;
+/// The elements of a view, less those that it only repeats.
+std::int64_t distinct_count(const Value& x) {
+  std::int64_t count = 1;
+  for (std::size_t axis = 0; axis < x.shape.size(); ++axis) {
+    if (x.strides[axis] != 0 || x.shape[axis] == 0) count *= x.shape[axis];
   }
-
-  void write(const Value& x, const Tensor& part) {
-    Entry& entry = entries_[x.tensor];
-    if (program_.is_whole(x)) {
-      entry.whole = part;
-      return;
-    }
-    if (entry.bytes.empty()) {
-      const std::int64_t count = program_.slot(x.tensor).count;
-      const auto owner = std::make_shared<std::vector<std::byte>>(count * size_of(x.type));
-      entry.bytes = *owner;
-      entry.whole = Tensor(x.type, {count}, entry.bytes, owner);
-    }
-    write_view(part, x, entry.bytes);
-  }
-
- private:
-  struct Entry {
-    Tensor whole;
-    std::span<std::byte> bytes;
-    int readers = 0;
-  };
-  const Program& program_;
-  std::unordered_map<TensorId, Entry> entries_;
-};
+  return count;
+}
 
 }  // namespace
 
@@ -87,9 +63,7 @@ Value Program::add_constant(const Tensor& tensor, bool in_model) {
   Value x = add_tensor(tensor.type(), tensor.shape());
   slots_.back().data = tensor;
   slots_.back().in_model = in_model;
-  if (is_float(x.type) && x.count() <= small_constant) {
-    slots_.back().huge = std::ranges::any_of(reals_of(tensor), is_huge);
-  }
+  slots_.back().huge = is_float(x.type) && slots_.back().count <= small_constant && holds_huge(tensor);
   return x;
 }
 
@@ -103,17 +77,17 @@ Value Program::add_tensor(DataType type, const Shape& shape) {
 void Program::add(Operation operation) {
   if (std::ranges::all_of(operation.outputs, [](const Value& x) { return x.count() == 0; })) return;
   if (operation.sources.empty() && source != nullptr) operation.sources = {source};
-  const std::vector<Value> reads = operation.reads();
   for (const Value& output : operation.outputs) {
     Slot& made = slots_[output.tensor];
     made.producers.push_back(operations_.size());
     made.huge = made.huge || passes_on_huge(*this, operation);
-    for (const Value& x : reads) {
+    operation.for_each_read([&](const Value& x) {
       const Slot& read = slots_[x.tensor];
       made.constant = made.constant && read.constant;
       made.folded = made.folded && read.folded;
-      made.source_count += std::min(read.count, unbroadcast(x).count());
-    }
+      made.loop = std::max(made.loop, read.loop);
+      made.source_count += std::min(read.count, distinct_count(x));
+    });
     made.folded = made.folded && made.count <= std::max(always_folded, most_growth * made.source_count);
   }
   operations_.push_back(std::move(operation));
@@ -125,11 +99,37 @@ const Operation* Program::producer(const Value& x) const {
   const Slot& made = slots_[x.tensor];
   if (made.folded || made.producers.size() != 1) return nullptr;
   const Operation& found = operations_[made.producers[0]];
+  if (const LoopEdge* const passed = edge(found); passed && passed->role() != LoopEdge::Role::fetch) return nullptr;
   return found.outputs.size() == 1 && is_whole(found.outputs[0]) ? &found : nullptr;
 }
 
-std::vector<std::size_t> Program::ancestors(std::span<const Value> roots,
-                                            const std::function<bool(const Slot&)>& given) const {
+const LoopEdge* Program::edge(const Operation& operation) const {
+  return loops.size() > 1 ? operation.as<LoopEdge>() : nullptr;
+}
+
+LoopId Program::loop_of(const Operation& operation) const {
+  const LoopEdge* const passed = edge(operation);
+  if (passed == nullptr) return slots_[operation.outputs[0].tensor].loop;
+  return passed->role() == LoopEdge::Role::fetch ? passed->loop() : loops[passed->loop()].parent;
+}
+
+void Program::update_loops(std::span<const std::size_t> live) {
+  if (loops.size() == 1) return;
+  for (Slot& slot : slots_) slot.loop = 0;
+  for (const std::size_t index : live) {
+    const Operation& operation = operations_[index];
+    LoopId loop = 0;
+    operation.for_each_read([&](const Value& x) { loop = std::max(loop, slots_[x.tensor].loop); });
+    if (const LoopEdge* const passed = edge(operation)) {
+      if (loop > passed->loop()) fail("a pass has moved the edge of a loop into another loop");
+      loop = passed->role() == LoopEdge::Role::leave ? loops[passed->loop()].parent : passed->loop();
+    }
+    for (const Value& y : operation.outputs) slots_[y.tensor].loop = std::max(slots_[y.tensor].loop, loop);
+  }
+}
+
+template <class Given, class IsNew>
+std::vector<std::size_t> Program::walk(std::span<const Value> roots, Given given, IsNew is_new) const {
   struct Visit {
     std::size_t operation;
     bool ready;
@@ -137,18 +137,18 @@ std::vector<std::size_t> Program::ancestors(std::span<const Value> roots,
   std::vector<Visit> stack;
   const auto push_producers = [&](std::span<const Value> values) {
     for (const Value& x : values | std::views::reverse) {
-      if (given(slots_[x.tensor])) continue;
-      for (const std::size_t index : slots_[x.tensor].producers) stack.push_back({index, false});
+      const Slot& read = slots_[x.tensor];
+      if (given(read)) continue;
+      for (const std::size_t index : read.producers) stack.push_back({index, false});
     }
   };
   std::vector<std::size_t> order;
-  std::unordered_set<std::size_t> seen;
   for (push_producers(roots); !stack.empty();) {
     const Visit visit = stack.back();
     stack.pop_back();
     if (visit.ready) {
       order.push_back(visit.operation);
-    } else if (seen.insert(visit.operation).second) {
+    } else if (is_new(visit.operation)) {
       stack.push_back({visit.operation, true});
       push_producers(operations_[visit.operation].epilogue.operands);
       push_producers(operations_[visit.operation].inputs);
@@ -157,79 +157,26 @@ std::vector<std::size_t> Program::ancestors(std::span<const Value> roots,
   return order;
 }
 
-std::vector<std::size_t> Program::live_operations() const { return ancestors(outputs, &Slot::folded); }
+// These walks are many and short, so nothing here may take time in proportion to the program.
+std::vector<std::size_t> Program::ancestors(std::span<const Value> roots, bool (*given)(const Slot&)) const {
+  std::unordered_set<std::size_t> seen;
+  return walk(roots, given, [&](std::size_t index) { return seen.insert(index).second; });
+}
+
+std::vector<std::size_t> Program::live_operations() const {
+  std::vector<char> seen(operations_.size());
+  const auto is_folded = [](const Slot& slot) { return slot.folded; };
+  return walk(outputs, is_folded, [&](std::size_t index) { return std::exchange(seen[index], 1) == 0; });
+}
 
 std::vector<int> Program::use_counts() const {
   std::vector<int> counts(slots_.size());
   for (const Value& x : outputs) ++counts[x.tensor];
   for (const std::size_t index : live_operations()) {
-    for (const Value& x : operations_[index].inputs) ++counts[x.tensor];
-    for (const Value& x : operations_[index].epilogue.operands) ++counts[x.tensor];
+    const LoopId loop = loop_of(operations_[index]);
+    operations_[index].for_each_read([&](const Value& x) { counts[x.tensor] += loop > slots_[x.tensor].loop ? 2 : 1; });
   }
   return counts;
-}
-
-std::vector<Tensor> Program::evaluate(std::span<const Value> values) const {
-  const std::vector<std::size_t> order = ancestors(values, has_data);
-  Workspace workspace(*this);
-  for (const Value& x : values) workspace.expect_read(x);
-  for (const std::size_t index : order) {
-    for (const Value& x : operations_[index].reads()) workspace.expect_read(x);
-  }
-  const auto read_all = [&](std::span<const Value> views) {
-    std::vector<Tensor> tensors;
-    for (const Value& x : views) tensors.push_back(workspace.read(x));
-    return tensors;
-  };
-  for (const std::size_t index : order) {
-    const Operation& step = operations_[index];
-    try {
-      const std::vector<Tensor> results = step.primitive->evaluate(step, read_all(step.reads()));
-      for (std::size_t output = 0; output < results.size(); ++output) {
-        workspace.write(step.outputs[output], results[output]);
-      }
-    } catch (const Error& error) {
-      if (step.sources.empty()) throw;
-      fail("{}: {}", describe(*step.sources[0]), error.what());
-    }
-  }
-  return read_all(values);
-}
-
-Tensor Program::value_of(const Value& x) {
-  Slot& known = slots_[x.tensor];
-  if (!known.constant) return ask(x);
-  if (!known.data) {
-    const std::array whole{dense_view(x.tensor, x.type, {known.count})};
-    known.data = evaluate(whole)[0];
-  }
-  return read_view(*known.data, x);
-}
-
-Digest Program::identity(TensorId tensor) const {
-  std::unordered_map<TensorId, std::string> recipes;
-  const auto digest = [&](TensorId id) {
-    const Slot& known = slots_[id];
-    if (!known.data) return digest_of(recipes[id]);
-    const std::span<const std::byte> bytes = known.data->bytes();
-    const Digest content =
-        known.in_model ? Digest{0, reinterpret_cast<std::uintptr_t>(bytes.data())} : digest_of(bytes);
-    return digest_of(std::format("{} {} {} {}", name_of(known.type), known.count, content[0], content[1]));
-  };
-  const std::array root{Value{.tensor = tensor}};
-  for (const std::size_t index : ancestors(root, has_data)) {
-    const Operation& step = operations_[index];
-    std::string recipe = step.primitive->describe() + step.epilogue.signature();
-    for (const Value& x : step.reads()) {
-      const Digest read = digest(x.tensor);
-      recipe += std::format(" {} {} {}", read[0], read[1], view_signature(x));
-    }
-    for (const Value& x : step.outputs) {
-      recipe += std::format(" to {} {}", name_of(x.type), view_signature(x));
-      recipes[x.tensor] += recipe;
-    }
-  }
-  return digest(tensor);
 }
 
 }  // namespace hekla

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <exception>
 #include <functional>
 #include <map>
 #include <optional>
@@ -10,6 +11,19 @@
 #include "backend/execution/primitive.hpp"
 
 namespace hekla {
+
+class LoopEdge;
+
+/// Operations that run several times: see backend/execution/loop_edge.hpp.
+struct Loop {
+  LoopId parent = 0;
+  std::int64_t trips = 1;
+  /// The most trips that loops within it, multiplied where they nest, take in one of its own.
+  std::int64_t inner_trips = 1;
+};
+
+/// Thrown where a rule asks for the elements of a value in a loop's body, which must then be lowered trip by trip.
+struct DiffersBetweenTrips : std::exception {};
 
 /// What a program knows about one of its tensors.
 struct Slot {
@@ -33,12 +47,14 @@ struct Slot {
   bool huge = false;
   /// How many stored elements its producers read.
   std::int64_t source_count = 0;
+  /// The innermost loop whose trips each write it anew.
+  LoopId loop = 0;
 };
 
 /// Up to this many elements, a constant is too small for its storage to matter.
 constexpr std::int64_t small_constant = 16384;
 
-/// A model lowered for one set of input shapes: operations on tensors, each element written once.
+/// A model lowered for one set of input shapes: operations on tensors, each element written once a trip.
 class Program {
  public:
   Value add_input(DataType type, const Shape& shape);
@@ -59,9 +75,17 @@ class Program {
   /// The device's operation that alone writes the tensor of `x`, as its only output and in the order of memory.
   [[nodiscard]] const Operation* producer(const Value& x) const;
 
+  /// The operation's primitive, if that is the edge of a loop.
+  [[nodiscard]] const LoopEdge* edge(const Operation& operation) const;
+  /// The loop in each of whose trips an operation runs.
+  [[nodiscard]] LoopId loop_of(const Operation& operation) const;
+  /// Works out `Slot::loop` again, after passes have changed what operations read.
+  void update_loops(std::span<const std::size_t> live);
+
   /// The operations that the device must run to make the outputs, each after those that it needs.
   [[nodiscard]] std::vector<std::size_t> live_operations() const;
-  /// For each tensor, how often live operations read it and how often it is an output.
+  /// For each tensor, how often live operations read it and how often it is an output. A read from a loop within
+  /// the tensor's own counts as several.
   [[nodiscard]] std::vector<int> use_counts() const;
 
   /// Works out constant values with the reference. Safe to call from several threads.
@@ -73,6 +97,11 @@ class Program {
 
   std::vector<Value> inputs;
   std::vector<Value> outputs;
+  std::vector<Loop> loops{Loop()};
+  /// The loop whose body is being lowered.
+  LoopId open_loop = 0;
+  /// How often rules have lowered the body of a loop.
+  std::int64_t bodies_lowered = 0;
   /// Two uint32 for random numbers: how many runs the session has made, and a number that it drew at its start.
   Value chance;
   /// How many tensors of random numbers rules have drawn.
@@ -91,8 +120,10 @@ class Program {
 
  private:
   /// The operations behind `roots` in an order in which they can run, looking past no tensor that is `given`.
-  [[nodiscard]] std::vector<std::size_t> ancestors(std::span<const Value> roots,
-                                                   const std::function<bool(const Slot&)>& given) const;
+  [[nodiscard]] std::vector<std::size_t> ancestors(std::span<const Value> roots, bool (*given)(const Slot&)) const;
+  /// The same, where `is_new` notes each operation that is reached and says whether it was for the first time.
+  template <class Given, class IsNew>
+  [[nodiscard]] std::vector<std::size_t> walk(std::span<const Value> roots, Given given, IsNew is_new) const;
 
   // Deques, so that passes can hold references while they add.
   std::deque<Slot> slots_;

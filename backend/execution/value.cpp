@@ -2,10 +2,41 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "backend/base/fail.hpp"
 
 namespace hekla {
+namespace {
+
+/// Visits the runs of a view from the innermost outwards, without a list of them.
+class RunCursor {
+ public:
+  explicit RunCursor(const Value& x) : x_(x), axis_(std::ranges::count(x.shape, 0) == 0 ? x.shape.size() : 0) {}
+
+  /// A run of size 1 after the last.
+  Run next() {
+    Run run;
+    for (; axis_ > 0; --axis_) {
+      const Run outer{.size = x_.shape[axis_ - 1], .stride = x_.strides[axis_ - 1]};
+      if (outer.size == 1) continue;
+      if (run.size == 1) {
+        run = outer;
+      } else if (outer.stride == run.size * run.stride) {
+        run.size *= outer.size;
+      } else {
+        break;
+      }
+    }
+    return run;
+  }
+
+ private:
+  const Value& x_;
+  std::size_t axis_;
+};
+
+}  // namespace
 
 std::int64_t normal_axis(std::int64_t index, std::int64_t rank) {
   if (index < -rank || index >= rank) fail("there is no axis {} among {} axes", index, rank);
@@ -26,16 +57,15 @@ Value dense_view(TensorId tensor, DataType type, const Shape& shape) {
 }
 
 Value permute(const Value& x, const Shape& order) {
-  std::vector<bool> seen(x.shape.size());
-  if (order.size() != seen.size()) fail("{} is not an order of {} axes", to_string(order), x.rank());
+  if (order.size() != x.shape.size()) fail("{} is not an order of {} axes", to_string(order), x.rank());
   Value y = x;
   for (std::size_t index = 0; index < order.size(); ++index) {
     const std::int64_t axis = x.axis(order[index]);
-    if (seen[axis]) fail("{} names an axis twice", to_string(order));
-    seen[axis] = true;
-    y.shape[index] = x.shape[axis];
+    // Until the sizes are filled in, a negative one marks an axis that is taken.
+    if (std::exchange(y.shape[axis], -1) < 0) fail("{} names an axis twice", to_string(order));
     y.strides[index] = x.strides[axis];
   }
+  for (std::size_t index = 0; index < order.size(); ++index) y.shape[index] = x.size(order[index]);
   return y;
 }
 
@@ -120,12 +150,14 @@ Value unbroadcast(const Value& x) {
 
 std::optional<Value> reshape_view(const Value& x, const Shape& shape) {
   if (element_count(shape) != x.count()) fail("cannot reshape {} to {}", to_string(x.shape), to_string(shape));
-  const auto axes = runs_by_axis(x, shape);
-  if (!axes) return std::nullopt;
-  Value y{.tensor = x.tensor, .type = x.type, .shape = shape, .strides = {}, .offset = x.offset};
-  for (const std::vector<Run>& runs : *axes) {
-    if (runs.size() > 1) return std::nullopt;
-    y.strides.push_back(runs.empty() ? 0 : runs[0].stride);
+  Value y{.tensor = x.tensor, .type = x.type, .shape = shape, .strides = Shape(shape.size()), .offset = x.offset};
+  RunCursor runs(x);
+  Run run = runs.next();
+  for (std::size_t axis = shape.size(); axis-- > 0 && run.size > 1;) {
+    if (shape[axis] == 1) continue;
+    if (run.size % shape[axis] != 0) return std::nullopt;
+    y.strides[axis] = run.stride;
+    run = run.size == shape[axis] ? runs.next() : Run{run.size / shape[axis], run.stride * shape[axis]};
   }
   return y;
 }
@@ -147,26 +179,26 @@ Shape broadcast_shape(const Shape& a, const Shape& b) {
 Shape memory_order(const Value& x) {
   Shape order(x.shape.size());
   std::iota(order.begin(), order.end(), 0);
-  Shape places = order;
-  std::erase_if(places, [&](std::int64_t axis) { return x.shape[axis] == 1 || x.strides[axis] == 0; });
-  Shape sorted = places;
-  std::ranges::stable_sort(sorted, std::greater(), [&](std::int64_t axis) { return std::abs(x.strides[axis]); });
-  for (std::size_t index = 0; index < places.size(); ++index) order[places[index]] = sorted[index];
+  const auto has_extent = [&](std::size_t axis) { return x.shape[axis] != 1 && x.strides[axis] != 0; };
+  const auto stride = [&](std::size_t place) { return std::abs(x.strides[order[place]]); };
+  // An insertion sort among the places of the axes that have one.
+  for (std::size_t next = 1; next < order.size(); ++next) {
+    if (!has_extent(next)) continue;
+    for (std::size_t place = next, before = next; before-- > 0;) {
+      if (!has_extent(before)) continue;
+      if (stride(before) >= stride(place)) break;
+      std::swap(order[before], order[place]);
+      place = before;
+    }
+  }
   return order;
 }
 
 std::vector<Run> runs_of(const Value& x) {
   std::vector<Run> runs;
-  if (x.count() == 0) return runs;
-  for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
-    const Run run{.size = x.shape[axis], .stride = x.strides[axis]};
-    if (run.size == 1) continue;
-    if (!runs.empty() && runs.back().stride == run.size * run.stride) {
-      runs.back() = {.size = runs.back().size * run.size, .stride = run.stride};
-    } else {
-      runs.push_back(run);
-    }
-  }
+  RunCursor cursor(x);
+  for (Run run = cursor.next(); run.size > 1; run = cursor.next()) runs.push_back(run);
+  std::ranges::reverse(runs);
   return runs;
 }
 
@@ -188,12 +220,19 @@ std::optional<std::vector<std::vector<Run>>> runs_by_axis(const Value& x, std::s
 }
 
 bool is_contiguous(const Value& x) {
-  const std::vector<Run> runs = runs_of(x);
-  return runs.empty() || (runs.size() == 1 && runs[0].stride == 1);
+  RunCursor runs(x);
+  const Run inner = runs.next();
+  return inner.size == 1 || (inner.stride == 1 && runs.next().size == 1);
 }
 
 bool same_elements(const Value& a, const Value& b) {
-  return a.tensor == b.tensor && a.offset == b.offset && runs_of(a) == runs_of(b);
+  if (a.tensor != b.tensor || a.offset != b.offset) return false;
+  RunCursor first(a);
+  RunCursor second(b);
+  for (Run run = first.next(); run == second.next(); run = first.next()) {
+    if (run.size == 1) return true;
+  }
+  return false;
 }
 
 }  // namespace hekla

@@ -1,16 +1,29 @@
 #include "backend/plan/plan.hpp"
 
-#include "backend/plan/arena.hpp"
+#include <ranges>
+
 #include "backend/plan/storage.hpp"
+#include "backend/plan/timeline.hpp"
 
 namespace hekla {
 namespace {
 
-Encoding encode(const Program& program, const PlanOptions& options) {
-  Encoding encoding{.tensors = choose_storage(program, options.precision)};
-  for (const std::size_t index : program.live_operations()) {
+// Work that starts early runs beside other work, so it waits only if that saves more than this part of the memory.
+constexpr std::uint64_t worth_waiting = 10;
+
+Encoding encode(Program& program, const PlanOptions& options) {
+  const std::vector<std::size_t> live = program.live_operations();
+  program.update_loops(live);
+  Encoding encoding{.tensors = choose_storage(program, live, options.precision)};
+  encoding.dispatches.reserve(live.size());
+  if (program.loops.size() > 1) {
+    for (const Loop& loop : program.loops) encoding.loops.push_back({.parent = loop.parent, .trips = loop.trips});
+    for (TensorId id = 0; id < program.tensor_count(); ++id) encoding.tensor_loops.push_back(program.slot(id).loop);
+  }
+  for (const std::size_t index : live) {
     const Operation& operation = program.operation(index);
     Encoder encoder(operation, options.capabilities, encoding);
+    encoder.move_to(program.loop_of(operation));
     try {
       operation.primitive->encode(encoder, operation);
     } catch (const Error& error) {
@@ -31,25 +44,44 @@ std::map<std::string_view, Value> written_among(std::map<std::string_view, Value
   return values;
 }
 
-// Inputs arrive at step 0, each level is a step, and outputs leave at the step after the last.
-std::map<TensorId, Lifetime> lifetimes_of(const Plan& plan) {
-  std::map<TensorId, Lifetime> lifetimes;
-  const auto use = [&](TensorId tensor, std::size_t step) {
-    const Lifetime fresh{.bytes = plan.encoding.tensors[tensor].padded_bytes(), .first = step};
-    lifetimes.try_emplace(tensor, fresh).first->second.last = step;
-  };
-  for (std::size_t level = 0; level < plan.levels.size(); ++level) {
-    for (const std::size_t index : plan.levels[level]) {
-      for (const Binding& binding : plan.encoding.dispatches[index].bindings) use(binding.tensor, level + 1);
+/// What each tensor would take of the arena: nothing for weights, carried tensors and alarms.
+std::vector<std::uint64_t> arena_sizes(const Program& program, const Encoding& encoding, std::uint64_t guard_bytes) {
+  std::vector<std::uint64_t> sizes;
+  sizes.reserve(encoding.tensors.size());
+  for (TensorId id = 0; id < encoding.tensors.size(); ++id) {
+    const bool elsewhere = id < program.tensor_count() && (program.slot(id).folded || program.slot(id).carried);
+    sizes.push_back(elsewhere ? 0 : encoding.tensors[id].padded_bytes() + guard_bytes);
+  }
+  for (const Alarm& alarm : encoding.alarms) sizes[alarm.tensor] = 0;
+  return sizes;
+}
+
+/// One order of the dispatches, and what it asks of memory.
+struct Proposal {
+  Timeline timeline;
+  std::vector<TensorId> weights;
+  std::vector<TensorId> activations;
+  std::vector<Lifetime> lifetimes;  ///< Of the activations.
+  std::uint64_t live_bytes = 0;
+};
+
+Proposal propose(Timeline timeline, const Program& program, const Plan& plan, std::span<const std::uint64_t> sizes) {
+  Values leaving = plan.outputs;
+  for (const Value& x : std::views::values(plan.observed)) leaving.push_back(x);
+  const std::vector<Lifetime> lifetimes = lifetimes_of(timeline, plan.encoding, plan.inputs, leaving);
+  Proposal proposal{.timeline = std::move(timeline)};
+  for (TensorId id = 0; id < lifetimes.size(); ++id) {
+    const auto [bytes, first, last] = lifetimes[id];
+    if (bytes == 0) continue;
+    if (sizes[id] > 0) {
+      proposal.activations.push_back(id);
+      proposal.lifetimes.push_back({.bytes = sizes[id], .first = first, .last = last});
+    } else if (id < program.tensor_count() && program.slot(id).folded && first <= proposal.timeline.levels.size()) {
+      proposal.weights.push_back(id);
     }
   }
-  for (const Value& x : plan.outputs) use(x.tensor, plan.levels.size() + 1);
-  for (const auto& [name, x] : plan.observed) use(x.tensor, plan.levels.size() + 1);
-  for (const Value& x : plan.inputs) {
-    if (const auto used = lifetimes.find(x.tensor); used != lifetimes.end()) used->second.first = 0;
-  }
-  for (const Alarm& alarm : plan.encoding.alarms) lifetimes.erase(alarm.tensor);
-  return lifetimes;
+  proposal.live_bytes = peak_bytes(proposal.lifetimes);
+  return proposal;
 }
 
 }  // namespace
@@ -57,28 +89,22 @@ std::map<TensorId, Lifetime> lifetimes_of(const Plan& plan) {
 Plan make_plan(Program& program, const Registry& registry, const PlanOptions& options) {
   for (const Pass& pass : registry.passes()) pass(program, options.capabilities);
   Plan plan{.encoding = encode(program, options), .inputs = program.inputs, .outputs = program.outputs};
-  plan.levels = schedule(plan.encoding.dispatches);
   if (program.observed) plan.observed = written_among(*program.observed, plan.encoding);
 
-  std::vector<TensorId> activations;
-  std::vector<Lifetime> lifetimes;
-  for (const auto& [tensor, lifetime] : lifetimes_of(plan)) {
-    const bool scratch = tensor >= program.tensor_count();
-    if (!scratch && program.slot(tensor).carried) continue;
-    if (scratch || !program.slot(tensor).folded) {
-      activations.push_back(tensor);
-      lifetimes.push_back(lifetime);
-      lifetimes.back().bytes += options.guard_bytes;
-    } else if (lifetime.first <= plan.levels.size()) {
-      plan.weights.push_back(tensor);
-    }
-  }
-  const Arena arena = pack(lifetimes);
-  for (std::size_t index = 0; index < activations.size(); ++index) {
-    plan.arena_offsets[activations[index]] = arena.offsets[index];
+  const std::vector<std::uint64_t> sizes = arena_sizes(program, plan.encoding, options.guard_bytes);
+  Proposal early = propose(arrange(plan.encoding), program, plan, sizes);
+  Proposal late = propose(arrange(plan.encoding, sizes), program, plan, sizes);
+  if (getenv("DBG")) printf("early %lu late %lu\n", early.live_bytes, late.live_bytes);
+  Proposal& chosen = late.live_bytes + late.live_bytes / worth_waiting < early.live_bytes ? late : early;
+
+  const Arena arena = pack(chosen.lifetimes);
+  for (std::size_t index = 0; index < chosen.activations.size(); ++index) {
+    plan.arena_offsets.emplace_hint(plan.arena_offsets.end(), chosen.activations[index], arena.offsets[index]);
   }
   plan.arena_bytes = arena.bytes;
-  plan.live_bytes = peak_bytes(lifetimes);
+  plan.live_bytes = chosen.live_bytes;
+  plan.weights = std::move(chosen.weights);
+  plan.levels = take_trips(std::move(chosen.timeline), plan.encoding);
   return plan;
 }
 

@@ -12,6 +12,7 @@ namespace hekla {
 /// Every decision about a run with one set of input shapes, as plain data.
 struct Plan {
   Encoding encoding;
+  /// The body of a loop is named again for every trip.
   Levels levels;
   Values inputs;
   /// Each shows the whole of a tensor, unless it is constant.

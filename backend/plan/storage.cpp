@@ -21,9 +21,9 @@ DeviceTensor storage_of(const Slot& slot, Precision precision, bool computed_wit
 
 DataType transfer_type(DataType type) { return type == DataType::float64 ? DataType::float32 : type; }
 
-std::vector<DeviceTensor> choose_storage(const Program& program, Precision precision) {
+std::vector<DeviceTensor> choose_storage(const Program& program, std::span<const std::size_t> live, Precision precision) {
   std::vector<bool> computed_with(program.tensor_count());
-  for (const std::size_t index : program.live_operations()) {
+  for (const std::size_t index : live) {
     const Operation& operation = program.operation(index);
     if (operation.primitive->moves_elements()) continue;
     for (const Value& x : operation.inputs) computed_with[x.tensor] = true;

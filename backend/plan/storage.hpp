@@ -10,6 +10,6 @@ namespace hekla {
 DataType transfer_type(DataType type);
 
 /// How the device holds each of a program's tensors. Inputs, outputs and carried ones keep their transfer type.
-std::vector<DeviceTensor> choose_storage(const Program& program, Precision precision);
+std::vector<DeviceTensor> choose_storage(const Program& program, std::span<const std::size_t> live, Precision precision);
 
 }  // namespace hekla

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "backend/execution/host_tensor.hpp"
 #include "backend/vulkan/commands.hpp"
@@ -12,73 +13,104 @@ namespace {
 // Weights travel in blocks of about this size, which bounds the host memory that they pass through.
 constexpr std::uint64_t block_bytes = std::uint64_t{64} << 20;
 
-struct Upload {
-  TensorId tensor = 0;
-  DeviceTensor form;
-  std::uint64_t offset = 0;
-};
-
-struct Block {
-  std::vector<Upload> uploads;
-  std::uint64_t bytes = 0;
-};
-
-Tensor stored_form(const Program& program, const Upload& upload) {
-  const std::array whole{dense_view(upload.tensor, program.slot(upload.tensor).type, {upload.form.count})};
-  const Tensor tensor = program.evaluate(whole)[0];
-  return upload.form.storage == DataType::float16 ? saturate_to_half(tensor) : convert(tensor, upload.form.storage);
-}
-
-vulkan::Range send(const vulkan::Device& device, const Program& program, const Block& block) {
-  const vulkan::Range staging = allocate(device, block.bytes, vulkan::Memory::host);
-  for_each_in_parallel(block.uploads.size(), [&](std::size_t index) {
-    const Upload& upload = block.uploads[index];
-    std::ranges::copy(stored_form(program, upload).bytes(), staging.mapped().subspan(upload.offset).begin());
-  });
-  vulkan::Range resident = allocate(device, block.bytes, vulkan::Memory::device);
-  vulkan::Commands commands(device);
-  commands.copy(staging, resident);
-  commands.run();
-  return resident;
+void prepare(const Program& program, TensorId tensor, DataType storage, std::span<std::byte> bytes) {
+  const Slot& slot = program.slot(tensor);
+  const std::array whole{dense_view(tensor, slot.type, {slot.count})};
+  const Tensor elements = program.evaluate(whole)[0];
+  if (storage == DataType::float16) {
+    saturate_to_half(elements, bytes);
+  } else {
+    std::ranges::copy(convert(elements, storage).bytes(), bytes.begin());
+  }
 }
 
 }  // namespace
 
-Placement Weights::place(const Program& program, const Plan& plan, const Progress& progress) {
-  std::erase_if(entries_, [](const auto& entry) { return entry.second.buffer.expired(); });
+struct Weights::Upload {
+  TensorId tensor = 0;
+  DeviceTensor form;
+  Key key;
+  std::uint64_t offset = 0;  ///< In the staging buffer.
+  Digest content{};
+};
 
-  std::map<TensorId, Key> keys;
-  std::vector<Block> blocks;
+vulkan::Range Weights::send(const Program& program, std::span<Upload> uploads, const vulkan::Range& staging) {
+  for_each_in_parallel(uploads.size(), [&](std::size_t index) {
+    Upload& upload = uploads[index];
+    const std::span<std::byte> bytes = staging.mapped().subspan(upload.offset, upload.form.bytes());
+    prepare(program, upload.tensor, upload.form.storage, bytes);
+    upload.content = digest_of(bytes);
+  });
+  std::vector<const Upload*> fresh;
+  std::uint64_t bytes = 0;
+  for (const Upload& upload : uploads) {
+    const Entry entry{.offset = bytes, .size = upload.form.padded_bytes()};
+    if (!by_content_.try_emplace(upload.content, entry).second) continue;
+    fresh.push_back(&upload);
+    bytes += round_up(entry.size, binding_alignment);
+  }
+  vulkan::Range resident;
+  if (!fresh.empty()) {
+    resident = allocate(device_, bytes, vulkan::Memory::device);
+    vulkan::Commands commands(device_);
+    for (const Upload* const upload : fresh) {
+      const Entry& entry = by_content_[upload->content];
+      commands.copy(staging.part(upload->offset, entry.size), resident.part(entry.offset, entry.size));
+    }
+    commands.run();
+  }
+  for (const Upload* const upload : fresh) by_content_[upload->content].buffer = resident.buffer;
+  for (const Upload& upload : uploads) by_identity_[upload.key] = by_content_[upload.content];
+  return resident;
+}
+
+Placement Weights::place(const Program& program, const Plan& plan, const Progress& progress) {
+  const auto is_gone = [](const auto& entry) { return entry.second.buffer.expired(); };
+  std::erase_if(by_identity_, is_gone);
+  std::erase_if(by_content_, is_gone);
+
+  std::vector<Key> keys;
+  std::vector<Upload> uploads;
   for (const TensorId tensor : plan.weights) {
     const DeviceTensor& form = plan.encoding.tensors[tensor];
-    const Key& key = keys[tensor] = {program.identity(tensor), form.storage};
-    if (!entries_.try_emplace(key).second) continue;
-    if (blocks.empty() || blocks.back().bytes + form.padded_bytes() > block_bytes) blocks.emplace_back();
-    blocks.back().uploads.push_back({.tensor = tensor, .form = form, .offset = blocks.back().bytes});
-    blocks.back().bytes += round_up(form.padded_bytes(), binding_alignment);
+    const Key& key = keys.emplace_back(program.identity(tensor), form.storage);
+    if (by_identity_.try_emplace(key).second) uploads.push_back({.tensor = tensor, .form = form, .key = key});
   }
 
-  std::vector<vulkan::Range> sent;
-  for (const Block& block : blocks) {
-    if (progress) progress("preparing weights", sent.size(), blocks.size());
-    sent.push_back(send(device_, program, block));
-    for (const Upload& upload : block.uploads) {
-      entries_[keys[upload.tensor]] = {sent.back().buffer, upload.offset, upload.form.padded_bytes()};
+  std::vector<std::span<Upload>> blocks;
+  std::uint64_t used = 0;
+  std::uint64_t staging_bytes = 0;
+  for (Upload& upload : uploads) {
+    if (blocks.empty() || used + upload.form.padded_bytes() > block_bytes) {
+      blocks.emplace_back(&upload, 0);
+      used = 0;
     }
+    blocks.back() = {blocks.back().data(), blocks.back().size() + 1};
+    upload.offset = std::exchange(used, used + round_up(upload.form.padded_bytes(), binding_alignment));
+    staging_bytes = std::max(staging_bytes, used);
+  }
+
+  const vulkan::Range staging = blocks.empty() ? vulkan::Range() : allocate(device_, staging_bytes, vulkan::Memory::host);
+  std::vector<vulkan::Range> sent;
+  for (const std::span<Upload> block : blocks) {
+    if (progress) progress("preparing weights", sent.size(), blocks.size());
+    // The largest first, so that the threads end together.
+    std::ranges::stable_sort(block, std::greater(), [](const Upload& upload) { return upload.form.count; });
+    sent.push_back(send(program, block, staging));
   }
   if (progress && !blocks.empty()) progress("preparing weights", blocks.size(), blocks.size());
 
   Placement placement;
-  for (const auto& [tensor, key] : keys) {
-    const Entry& entry = entries_[key];
-    placement[tensor] = {.buffer = entry.buffer.lock(), .offset = entry.offset, .size = entry.size};
+  for (std::size_t index = 0; index < keys.size(); ++index) {
+    const Entry& entry = by_identity_[keys[index]];
+    placement[plan.weights[index]] = {.buffer = entry.buffer.lock(), .offset = entry.offset, .size = entry.size};
   }
   return placement;
 }
 
 std::uint64_t Weights::bytes() const {
   std::uint64_t total = 0;
-  for (const Entry& entry : std::views::values(entries_)) total += entry.buffer.expired() ? 0 : entry.size;
+  for (const Entry& entry : std::views::values(by_content_)) total += entry.buffer.expired() ? 0 : entry.size;
   return total;
 }
 

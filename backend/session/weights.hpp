@@ -12,6 +12,7 @@ namespace hekla {
 using Placement = std::map<TensorId, vulkan::Range>;
 
 /// A session's weights on the device. Each is worked out and uploaded once, and lives while some plan holds it.
+/// Weights that come out equal, as tied ones do that an exporter has written twice, share their memory.
 class Weights {
  public:
   explicit Weights(vulkan::Device device) : device_(std::move(device)) {}
@@ -29,9 +30,14 @@ class Weights {
     std::uint64_t offset = 0;
     std::uint64_t size = 0;
   };
+  struct Upload;
+
+  /// Returns the buffer of those that are new, which must be kept until a plan holds them.
+  vulkan::Range send(const Program& program, std::span<Upload> uploads, const vulkan::Range& staging);
 
   vulkan::Device device_;
-  std::map<Key, Entry> entries_;
+  std::map<Key, Entry> by_identity_;
+  std::map<Digest, Entry> by_content_;
 };
 
 }  // namespace hekla

@@ -1,60 +1,88 @@
+// Both directions of a layer take their steps together, along a first axis of its own: a state is
+// [direction, batch, feature], and a direction that runs backwards has its steps reversed before and after.
+
 #include "ops/rules.hpp"
 
 #include <algorithm>
 
 #include "ops/builtin.hpp"
-#include "ops/control/control.hpp"
+#include "ops/control/loop_body.hpp"
 #include "ops/product/product.hpp"
+#include "ops/recurrent/activations.hpp"
 
 namespace hekla {
 namespace {
 
-using Names = std::vector<std::string>;
+class Layer;
 
-/// One direction of a recurrent layer: its own part of the node's weights and attributes.
-class Direction {
+struct Cell {
+  std::int64_t gates;
+  std::int64_t states;
+  std::vector<std::string> activations;
+  /// Makes the next states, the hidden one first, from the present ones and one step of the projected input. They come
+  /// stacked, so that one dispatch can write them all.
+  Value (*step)(Builder& b, const Layer& layer, const Value& x, const Values& states);
+};
+
+/// A node's weights and attributes.
+class Layer {
  public:
-  Direction(Builder& b, const Call& call, std::int64_t index, std::int64_t gates, const Names& usual)
-      : b_(b), call_(call), index_(index), gates_(gates), recurrence_(move_axis(pick(call.input(2), 0, index), 0, 1)) {
-    if (recurrence_.shape != Shape{hidden(), gates * hidden()})
-      fail("R cannot have shape {}", to_string(call.input(2).shape));
-    const std::optional<Names> given = call.find<Names>("activations");
-    const std::size_t first = given ? index * usual.size() : 0;
-    if (given && given->size() < first + usual.size()) fail("there are too few activations");
-    std::ranges::copy(std::span(given ? *given : usual).subspan(first, usual.size()), std::back_inserter(activations_));
+  Layer(Builder& b, const Call& call, const Cell& cell, const Registry& operators)
+      : b_(b),
+        call_(call),
+        gates_(cell.gates),
+        direction_(call.choice("direction", {"forward", "reverse", "bidirectional"})),
+        activations_(operators, call, cell.activations, directions()) {
+    require_shape("R", call.input(2), {directions(), gates_ * hidden(), hidden()});
+    require_shape("W", call.input(1), {directions(), gates_ * hidden(), call.input(0).size(-1)});
+    if (const auto bias = call.optional_input(3)) require_shape("B", *bias, {directions(), 2 * gates_ * hidden()});
   }
 
-  [[nodiscard]] std::int64_t hidden() const { return recurrence_.size(0); }
+  [[nodiscard]] const Call& call() const { return call_; }
+  [[nodiscard]] std::int64_t directions() const { return direction_ == "bidirectional" ? 2 : 1; }
+  [[nodiscard]] std::int64_t hidden() const { return call_.input(2).size(-1); }
+
   /// `count` gates from `first` on, out of a last axis that holds several.
   [[nodiscard]] Value gate(const Value& all, std::int64_t first, std::int64_t count = 1) const {
     return slice(all, -1, first * hidden(), count * hidden());
   }
-  [[nodiscard]] std::optional<Value> own(std::size_t input) const {
+
+  /// An input with a row for each direction, which broadcasts over the batch.
+  [[nodiscard]] std::optional<Value> rows(std::size_t input) const {
     const std::optional<Value> all = call_.optional_input(input);
-    return all ? std::optional(pick(*all, 0, index_)) : std::nullopt;
+    return all ? std::optional(unsqueeze(*all, 1)) : std::nullopt;
   }
 
-  /// What the inputs add to every gate, for all steps in one product.
+  /// Turns the first axis of `x` from steps to one direction's trips, or back.
+  [[nodiscard]] Value turned(const Value& x, std::int64_t direction) const {
+    return direction == 1 || direction_ == "reverse" ? reversed(x, 0) : x;
+  }
+
+  /// Stacks what `part` makes for each direction, as the second axis.
+  template <class Part>
+  [[nodiscard]] Value for_directions(const Part& part) const {
+    Values parts;
+    for (std::int64_t direction = 0; direction < directions(); ++direction) parts.push_back(part(direction));
+    return b_.stack(std::move(parts), 1);
+  }
+
+  /// What the inputs add to every gate, for all trips at once.
   [[nodiscard]] Value project(const Value& x) const {
-    const Value y = matmul(b_, x, move_axis(pick(call_.input(1), 0, index_), 0, 1));
-    const std::optional<Value> bias = own(3);
-    return bias ? b_.add(y, gate(*bias, 0, gates_)) : y;
+    return for_directions([&](std::int64_t direction) {
+      const Value y = matmul(b_, turned(x, direction), move_axis(pick(call_.input(1), 0, direction), 0, 1));
+      const std::optional<Value> bias = rows(3);
+      return bias ? b_.add(y, gate(pick(*bias, 0, direction), 0, gates_)) : y;
+    });
   }
 
   /// What a state adds to `count` gates from `first` on.
   [[nodiscard]] Value recur(const Value& state, std::int64_t first, std::int64_t count) const {
-    const Value y = matmul(b_, state, gate(recurrence_, first, count));
-    const std::optional<Value> bias = own(3);
+    const Value y = matmul(b_, state, gate(move_axis(call_.input(2), 1, 2), first, count));
+    const std::optional<Value> bias = rows(3);
     return bias ? b_.add(y, gate(*bias, gates_ + first, count)) : y;
   }
 
-  [[nodiscard]] Value activate(std::size_t which, const Value& x) const {
-    const std::string& name = activations_[which];
-    if (name == "Sigmoid") return b_.sigmoid(x);
-    if (name == "Tanh") return b_.tanh(x);
-    if (name == "Relu") return b_.max(x, 0.0);
-    fail("the activation {} is not supported", name);
-  }
+  [[nodiscard]] Value activate(std::size_t which, const Value& x) const { return activations_.apply(b_, which, x); }
 
   /// A gate's value, from what has been summed for it.
   [[nodiscard]] Value open(std::size_t activation, const Value& sum) const {
@@ -63,110 +91,122 @@ class Direction {
   }
 
  private:
+  static void require_shape(std::string_view name, const Value& x, const Shape& shape) {
+    if (x.shape != shape) fail("{} must have shape {}, not {}", name, to_string(shape), to_string(x.shape));
+  }
+
   Builder& b_;
   const Call& call_;
-  std::int64_t index_;
   std::int64_t gates_;
-  Value recurrence_;
-  Names activations_;
+  std::string_view direction_;
+  Activations activations_;
 };
 
-/// Makes the next states, the hidden one first, from the present ones and one step of the projected input.
-using Step = Values (*)(Builder& b, const Call& call, const Direction& layer, const Value& x, const Values& states);
-
-struct Cell {
-  std::int64_t gates;
-  std::size_t states;
-  Names activations;
-  Step step;
-};
-
-Values simple_step(Builder& b, const Call& /*call*/, const Direction& layer, const Value& x, const Values& states) {
-  return {layer.open(0, b.add(x, layer.recur(states[0], 0, 1)))};
+Value simple_step(Builder& b, const Layer& layer, const Value& x, const Values& states) {
+  return unsqueeze(layer.open(0, b.add(x, layer.recur(states[0], 0, 1))), 0);
 }
 
-Values gru_step(Builder& b, const Call& call, const Direction& layer, const Value& x, const Values& states) {
+// Gates are summed one by one, after the slicing, so that the row is fetched beside the product and not before it.
+Value gru_step(Builder& b, const Layer& layer, const Value& x, const Values& states) {
   const Value& hidden = states[0];
-  const Value sums = b.add(layer.gate(x, 0, 2), layer.recur(hidden, 0, 2));
-  const Value update = layer.open(0, layer.gate(sums, 0));
-  const Value reset = layer.open(0, layer.gate(sums, 1));
-  const Value recalled = call.flag("linear_before_reset") ? b.mul(reset, layer.recur(hidden, 2, 1))
-                                                          : layer.recur(b.mul(reset, hidden), 2, 1);
-  const Value candidate = layer.open(1, b.add(layer.gate(x, 2), recalled));
-  return {b.add(b.mul(b.sub(1.0, update), candidate), b.mul(update, hidden))};
+  const bool linear_first = layer.call().flag("linear_before_reset");
+  const Value recalled = layer.recur(hidden, 0, linear_first ? 3 : 2);
+  const Value update = layer.open(0, b.add(layer.gate(x, 0), layer.gate(recalled, 0)));
+  const Value reset = layer.open(0, b.add(layer.gate(x, 1), layer.gate(recalled, 1)));
+  const Value kept = linear_first ? b.mul(reset, layer.gate(recalled, 2)) : layer.recur(b.mul(reset, hidden), 2, 1);
+  const Value candidate = layer.open(1, b.add(layer.gate(x, 2), kept));
+  return unsqueeze(b.add(b.mul(b.sub(1.0, update), candidate), b.mul(update, hidden)), 0);
 }
 
-Values lstm_step(Builder& b, const Call& call, const Direction& layer, const Value& x, const Values& states) {
-  const Value sums = b.add(x, layer.recur(states[0], 0, 4));
-  const std::optional<Value> peepholes = layer.own(7);
+Value lstm_step(Builder& b, const Layer& layer, const Value& x, const Values& states) {
+  const Value recalled = layer.recur(states[0], 0, 4);
+  const std::optional<Value> peepholes = layer.rows(7);
+  // The gates are worked out once for each of the two states, which makes the whole cell one expression.
+  const Value is_hidden = b.reshape(b.constant(Shape{1, 0}, DataType::boolean), {2, 1, 1, 1});
+  const auto twice = [&](const Value& y) { return b.select(is_hidden, y, y); };
+  const auto sum = [&](std::int64_t index) { return b.add(twice(layer.gate(x, index)), layer.gate(recalled, index)); };
   const auto gate = [&](std::int64_t index, const Value& cell) {
-    const Value sum = layer.gate(sums, index);
-    return layer.open(0, peepholes ? b.add(sum, b.mul(layer.gate(*peepholes, index), cell)) : sum);
+    return layer.open(0, peepholes ? b.add(sum(index), b.mul(layer.gate(*peepholes, index), cell)) : sum(index));
   };
-  const Value input = gate(0, states[1]);
-  const Value forget = call.flag("input_forget") ? b.sub(1.0, input) : gate(2, states[1]);
-  const Value cell = b.add(b.mul(forget, states[1]), b.mul(input, layer.open(1, layer.gate(sums, 3))));
-  return {b.mul(gate(1, cell), layer.activate(2, cell)), cell};
+  const Value before = twice(states[1]);
+  const Value input = gate(0, before);
+  const Value forget = layer.call().flag("input_forget") ? b.sub(1.0, input) : gate(2, before);
+  const Value cell = b.add(b.mul(forget, before), b.mul(input, layer.open(1, sum(3))));
+  return b.select(is_hidden, b.mul(gate(1, cell), layer.activate(2, cell)), cell);
 }
 
-/// Takes `x` as [step, batch, feature]. Returns the hidden state of every step, then each last state.
-Values run_direction(Builder& b, const Call& call, const Cell& cell, const Value& x, std::int64_t index,
-                     bool backwards) {
-  const Direction layer(b, call, index, cell.gates, cell.activations);
-  const Value projected = layer.project(x);
-  const Shape shape{x.size(1), layer.hidden()};
-  Values states;
-  for (std::size_t state = 0; state < cell.states; ++state) {
+Values unstacked(const Value& x) {
+  Values parts;
+  for (std::int64_t index = 0; index < x.size(0); ++index) parts.push_back(pick(x, 0, index));
+  return parts;
+}
+
+/// Returns the hidden state after every trip, and the stacked last states. `running` has a row for each trip.
+std::pair<Value, Value> take_steps(Builder& b, const Layer& layer, const Cell& cell, const Value& projected,
+                                   const Values& first, const std::optional<Value>& running) {
+  const std::int64_t trips = projected.size(0);
+  if (trips == 0) return {slice(unsqueeze(first[0], 0), 0, 0, 0), b.stack(first, 0)};
+  if (trips == 1) {
+    Value last = cell.step(b, layer, pick(projected, 0, 0), first);
+    if (running) last = b.select(*running, last, b.stack(first, 0));
+    return {slice(last, 0, 0, 1), last};
+  }
+  // In row-major order, as the product wants it and the cell writes it.
+  const Value initial = b.contiguous(b.stack(first, 0));
+  LoopBody body(b);
+  const Value states = body.state(initial);
+  Value next = cell.step(b, layer, body.row(projected), unstacked(states));
+  if (running) next = b.select(body.row(*running), next, states);
+  body.advance(states, next);
+  // The hidden state is kept as it enters a trip, beside the product, and not on a level of its own after the cell.
+  const bool keeps = layer.call().wants_output(0);
+  const Values results = body.close(trips, {next}, keeps ? Values{pick(states, 0, 0)} : Values{});
+  const Value last_hidden = slice(results[0], 0, 0, 1);
+  return {keeps ? b.concat(Values{slice(results[1], 0, 1, trips - 1), last_hidden}, 0) : last_hidden, results[0]};
+}
+
+Values recurrent(Builder& b, const Call& call, const Cell& cell, const Registry& operators) {
+  if (call.input(0).rank() != 3) fail("X cannot have shape {}", to_string(call.input(0).shape));
+  const std::int64_t batch_axis = call.flag("layout") ? 0 : 1;
+  const Value x = move_axis(call.input(0), batch_axis, 1);
+  check_trips(x.size(0));
+  const Layer layer(b, call, cell, operators);
+  const Shape shape{layer.directions(), x.size(1), layer.hidden()};
+  Values first;
+  for (std::int64_t state = 0; state < cell.states; ++state) {
     const std::optional<Value> given = call.optional_input(5 + state);
-    states.push_back(given ? broadcast(pick(*given, call.flag("layout") ? 1 : 0, index), shape)
-                           : b.filled(shape, 0, x.type));
+    first.push_back(given ? broadcast(move_axis(*given, batch_axis, 1), shape) : b.filled(shape, 0, x.type));
   }
-  const std::optional<Value> lengths = call.optional_input(4);
-  Values all(x.size(0));
-  for (std::int64_t turn = 0; turn < x.size(0); ++turn) {
-    const std::int64_t step = backwards ? x.size(0) - 1 - turn : turn;
-    Values next = cell.step(b, call, layer, pick(projected, 0, step), states);
-    all[step] = next[0];
-    if (lengths) {
-      // Past its end, a sequence keeps its state and gives zeros.
-      const Value running = b.less(static_cast<double>(step), unsqueeze(*lengths, 1));
-      all[step] = b.select(running, next[0], 0.0);
-      for (std::size_t state = 0; state < next.size(); ++state)
-        next[state] = b.select(running, next[state], states[state]);
-    }
-    states = std::move(next);
+  // Past its end, a sequence keeps its state and gives zeros.
+  std::optional<Value> running;
+  if (const std::optional<Value> lengths = call.optional_input(4)) {
+    const Value steps = b.iota(x.size(0), lengths->type);
+    const Value turns = layer.for_directions([&](std::int64_t direction) { return layer.turned(steps, direction); });
+    running = b.less(unsqueeze(unsqueeze(turns, -1), -1), unsqueeze(broadcast(*lengths, {x.size(1)}), 1));
   }
-  states.insert(states.begin(), all.empty() ? b.filled({0, shape[0], shape[1]}, 0, x.type) : b.stack(all, 0));
-  return states;
-}
 
-auto recurrent(Cell cell) {
-  return [cell = std::move(cell)](Builder& b, const Call& call) {
-    if (call.input(0).rank() != 3) fail("X cannot have shape {}", to_string(call.input(0).shape));
-    const bool batch_first = call.flag("layout");
-    const Value x = move_axis(call.input(0), batch_first ? 1 : 0, 0);
-    check_trips(x.size(0));
-    const std::string_view direction = call.choice("direction", {"forward", "reverse", "bidirectional"});
-    std::vector<Values> directions{run_direction(b, call, cell, x, 0, direction == "reverse")};
-    if (direction == "bidirectional") directions.push_back(run_direction(b, call, cell, x, 1, true));
-    Values outputs;
-    for (std::size_t output = 0; output <= cell.states; ++output) {
-      Values parts;
-      for (const Values& results : directions) parts.push_back(results[output]);
-      const Value y = b.stack(parts, -3);
-      outputs.push_back(batch_first ? move_axis(y, -2, 0) : y);
-    }
-    return outputs;
-  };
+  const auto [hidden, last] = take_steps(b, layer, cell, layer.project(x), first, running);
+  const Value all = running && call.wants_output(0) ? b.select(*running, hidden, 0.0) : hidden;
+  Values outputs = unstacked(last);
+  outputs.insert(outputs.begin(), layer.for_directions([&](std::int64_t direction) {
+    return layer.turned(pick(all, 1, direction), direction);
+  }));
+  for (Value& y : outputs) y = batch_axis == 0 ? move_axis(y, -2, 0) : y;
+  return outputs;
 }
 
 }  // namespace
 
 void add_recurrent_rules(Rules& rules) {
-  rules.add("GRU", recurrent({.gates = 3, .states = 1, .activations = {"Sigmoid", "Tanh"}, .step = gru_step}));
-  rules.add("LSTM",
-            recurrent({.gates = 4, .states = 2, .activations = {"Sigmoid", "Tanh", "Tanh"}, .step = lstm_step}));
-  rules.add("RNN", recurrent({.gates = 1, .states = 1, .activations = {"Tanh"}, .step = simple_step}));
+  const auto operators = std::make_shared<const Registry>(Activations::rules());
+  const auto rule = [&](Cell cell) {
+    return [operators, cell = std::move(cell)](Builder& b, const Call& call) {
+      return recurrent(b, call, cell, *operators);
+    };
+  };
+  rules.add("GRU", rule({.gates = 3, .states = 1, .activations = {"Sigmoid", "Tanh"}, .step = gru_step}));
+  rules.add("LSTM", rule({.gates = 4, .states = 2, .activations = {"Sigmoid", "Tanh", "Tanh"}, .step = lstm_step}));
+  rules.add("RNN", rule({.gates = 1, .states = 1, .activations = {"Tanh"}, .step = simple_step}));
 }
 
 }  // namespace hekla

@@ -45,6 +45,67 @@ g (float[2] s, float[2, 5] x) => (float[2] t, float[2, 5] y) {
 }"""
 
 
+SCAN_8 = """<ir_version: 3, opset_import: ["": 8]>
+g (float[2, 3] s, float[2, 4, 3] x) => (float[2, 3] t, float[2, 4, 3] y) {
+  lengths = Constant<value = int64[2] {4, 2}>()
+  t, y = Scan<num_scan_inputs = 1, directions = [1], body = b (float[3] u, float[3] e) => (float[3] v, float[3] out) {
+    v = Add(u, e)
+    out = Mul(v, e)
+  }>(lengths, s, x)
+}"""
+
+GROWING_STATE = """
+g (float[2] x) => (float[n] y) <int64 count = {4}> {
+  y = Loop<body = b (int64 i, bool on, float[k] v) => (bool more, float[m] w) {
+    more = Identity(on)
+    moved = Sin(v)
+    w = Concat<axis = 0>(v, moved)
+  }>(count, , x)
+}"""
+
+BRANCH_BY_TRIP = """
+g (float[3] x) => (float[3] y) <int64 count = {5}, int64 two = {2}> {
+  y = Loop<body = b (int64 i, bool on, float[3] v) => (bool more, float[3] w) {
+    more = Identity(on)
+    early = Less(i, two)
+    w = If<then_branch = t () => (float[3] p) { p = Exp(v) }, else_branch = e () => (float[3] q) { q = Sin(v) }>(early)
+  }>(count, , x)
+}"""
+
+CONSTANT_LOOP = """
+g (float[16] x) => (float[a, b] y) <int64 count = {3}, int64[2] start = {1, 16}, int64[2] factors = {2, 1},
+                                   int64[2] divisors = {1, 2}> {
+  shape = Loop<body = b (int64 i, bool on, int64[2] v) => (bool more, int64[2] w) {
+    more = Identity(on)
+    taller = Mul(v, factors)
+    w = Div(taller, divisors)
+  }>(count, , start)
+  y = Reshape(x, shape)
+}"""
+
+WHILE_IN_SCAN = """
+g (float s, float[3] x) => (float t, float[3] y) <bool start = {1}, float limit = {30}, float one = {1}> {
+  t, y = Scan<num_scan_inputs = 1, body = outer (float u, float e) => (float v, float out) {
+    size = Abs(e)
+    step = Add(size, one)
+    out = Loop<body = inner (int64 i, bool on, float p) => (bool more, float q) {
+      q = Add(p, step)
+      more = Less(q, limit)
+    }>(, start, u)
+    v = Sub(out, limit)
+  }>(s, x)
+}"""
+
+CONVOLUTION_IN_LOOP = """
+g (float[1, 3, 4, 5] x, float[3, 3, 3, 3] k) => (float[1, 3, 4, 5] y, float[4, 1, 3, 4, 5] all) <int64 count = {4}> {
+  y, all = Loop<body = b (int64 i, bool on, float[1, 3, 4, 5] v) => (bool more, float[1, 3, 4, 5] w, float[1, 3, 4, 5] c) {
+    more = Identity(on)
+    c = Conv<pads = [1, 1, 1, 1]>(v, k)
+    w = Softmax<axis = 1>(c)
+  }>(count, , x)
+}"""
+
+
 def recurrent(op, gates, attributes):
     states = ["h", "c"] if op == "LSTM" else ["h"]
     peepholes = op == "LSTM"
@@ -66,13 +127,32 @@ GRAPHS = {
     "rnn": recurrent("RNN", 1, ', activations = ["Relu", "Tanh"]'),
     "gru": recurrent("GRU", 3, ", linear_before_reset = 1"),
     "lstm": recurrent("LSTM", 4, ", clip = 2.0"),
+    "lstm_activations": recurrent(
+        "LSTM",
+        4,
+        """, activations = ["HardSigmoid", "Elu", "ScaledTanh", "Sigmoid", "LeakyRelu", "Softsign"],
+           activation_alpha = [0.3, 0.7, 1.5, 0.1], activation_beta = [0.4, 0.6]""",
+    ),
+    "gru_activations": recurrent(
+        "GRU",
+        3,
+        """, activations = ["HardSigmoid", "ThresholdedRelu", "Sigmoid", "Affine"],
+           activation_alpha = [0.1, 0.5, 0.25], activation_beta = [0.3, -1.0]""",
+    ),
+    "rnn_softplus": recurrent("RNN", 1, ', activations = ["Softplus", "Softplus"]'),
+    "scan_8": SCAN_8,
+    "growing_state": GROWING_STATE,
+    "branch_by_trip": BRANCH_BY_TRIP,
+    "constant_loop": CONSTANT_LOOP,
+    "while_in_scan": WHILE_IN_SCAN,
+    "convolution_in_loop": CONVOLUTION_IN_LOOP,
 }
 
 
 @pytest.mark.parametrize("device", ["0", "reference"])
 @pytest.mark.parametrize("name", GRAPHS)
 def test_agrees_with_onnx_runtime(command, name, device):
-    model = onnx.parser.parse_model(HEADER + GRAPHS[name])
+    model = onnx.parser.parse_model(GRAPHS[name] if GRAPHS[name].startswith("<") else HEADER + GRAPHS[name])
     session = onnxruntime.InferenceSession(model.SerializeToString())
     random = np.random.default_rng(0)
     inputs = {given.name: random.standard_normal(given.shape, np.float32) for given in session.get_inputs()}

@@ -8,20 +8,82 @@
 namespace hekla::test {
 namespace {
 
-Dispatch step(const std::vector<TensorId>& reads, TensorId written) {
-  Dispatch dispatch{.bindings = {{.tensor = written, .written = true}}};
-  for (const TensorId tensor : reads) dispatch.bindings.push_back({.tensor = tensor, .read = true});
-  return dispatch;
+using Bindings = std::vector<Binding>;
+
+Bindings step(const std::vector<TensorId>& reads, TensorId written) {
+  Bindings bindings{{.tensor = written, .written = true}};
+  for (const TensorId tensor : reads) bindings.push_back({.tensor = tensor, .read = true});
+  return bindings;
+}
+
+Levels levels_of(const std::vector<Bindings>& steps, const std::vector<std::uint64_t>& bytes = {}) {
+  return schedule(std::vector<Task>(steps.begin(), steps.end()), bytes);
+}
+
+/// Convolutions of many widths on three resolutions, with branches, joins and long skips.
+Network random_network(unsigned seed) {
+  struct Image {
+    std::string name;
+    std::int64_t channels;
+    std::int64_t side;
+  };
+  std::mt19937 dice(seed);
+  Network n;
+  std::vector<Image> images{{n.add(random({1, 8, 32, 32})), 8, 32}};
+  for (int layer = 0; layer < 60; ++layer) {
+    const auto earlier = [&](std::size_t reach) { return images.rbegin()[dice() % std::min(reach, images.size())]; };
+    const Image x = earlier(3);
+    const Image other = earlier(20);
+    const auto channels = static_cast<std::int64_t>(8 * (1 + dice() % 8));
+    const std::int64_t stride = x.side > 8 && dice() % 12 == 0 ? 2 : 1;
+    std::string source = x.name;
+    std::int64_t width = x.channels;
+    if (other.side == x.side && dice() % 2 == 0) {
+      source = n.add("Concat", {x.name, other.name}, {{"axis", 1}});
+      width += other.channels;
+    }
+    const std::string weights = n.add(weight(random({channels, width, 1, 1})));
+    images.push_back({n.add("Conv", {source, weights}, {{"strides", Shape{stride, stride}}}), channels, x.side / stride});
+  }
+  return n;
 }
 
 }  // namespace
 
 TEST_CASE("independent dispatches share a level", "[plan]") {
-  CHECK(schedule(std::vector{step({0}, 1), step({1}, 2), step({0}, 3), step({2, 3}, 4)}) == Levels{{0, 2}, {1}, {3}});
+  CHECK(levels_of({step({0}, 1), step({1}, 2), step({0}, 3), step({2, 3}, 4)}) == Levels{{0, 2}, {1}, {3}});
   // Two parts of one tensor: its reader waits for the later.
-  CHECK(schedule(std::vector{step({0}, 1), step({1}, 2), step({0}, 2), step({2}, 3)}) == Levels{{0, 2}, {1}, {3}});
+  CHECK(levels_of({step({0}, 1), step({1}, 2), step({0}, 2), step({2}, 3)}) == Levels{{0, 2}, {1}, {3}});
   // A write waits for earlier reads.
-  CHECK(schedule(std::vector{step({0}, 1), step({1}, 2), step({0}, 1)}) == Levels{{0}, {1}, {2}});
+  CHECK(levels_of({step({0}, 1), step({1}, 2), step({0}, 1)}) == Levels{{0}, {1}, {2}});
+}
+
+TEST_CASE("a dispatch waits if its result is larger than what it would keep alive", "[plan]") {
+  const std::vector steps{step({0}, 1), step({1}, 2), step({0}, 3), step({2, 3}, 4)};
+  CHECK(levels_of(steps, {10, 1, 1, 20, 1}) == Levels{{0}, {1, 2}, {3}});
+  CHECK(levels_of(steps, {10, 1, 1, 5, 1}) == Levels{{0, 2}, {1}, {3}});
+}
+
+TEST_CASE("side branches do not all take their memory at the start", "[plan]") {
+  Network n;
+  const std::string small = n.add(random({64, 1}));
+  std::string x = n.add(random({64, 64}));
+  for (int layer = 0; layer < 20; ++layer) {
+    const std::string side = n.add("Softmax", {n.add("MatMul", {small, n.add(weight(random({1, 64})))})});
+    x = n.add("MatMul", {x, side});
+  }
+  const Plan plan = plan_of(n);
+  CHECK(plan.levels.size() == 22);
+  CHECK(plan.live_bytes <= sizeof(float) * (5 * 64 * 64 + 64));
+}
+
+TEST_CASE("the arena is at most 1.15 times the peak of live bytes", "[plan]") {
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    INFO("seed " << seed);
+    const Plan plan = plan_of(random_network(seed));
+    CHECK(plan.arena_bytes >= plan.live_bytes);
+    CHECK(plan.arena_bytes * 100 <= plan.live_bytes * 115);
+  }
 }
 
 TEST_CASE("the arena never lets two live tensors overlap", "[plan]") {
@@ -49,7 +111,9 @@ TEST_CASE("a chain of any length takes the memory of two tensors", "[plan]") {
   Network n;
   std::string x = n.add(random({16, 16}));
   for (int step = 0; step < 20; ++step) x = n.add("Softmax", {x});
-  CHECK(plan_of(n).arena_bytes == sizeof(float) * 2 * 16 * 16);
+  const Plan plan = plan_of(n);
+  CHECK(plan.arena_bytes == sizeof(float) * 2 * 16 * 16);
+  CHECK(plan.live_bytes == plan.arena_bytes);
 }
 
 TEST_CASE("shape arithmetic costs no dispatch", "[plan]") {

@@ -1,0 +1,212 @@
+// The CPU reference of a program.
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "backend/base/fail.hpp"
+#include "backend/execution/host_tensor.hpp"
+#include "backend/execution/loop_edge.hpp"
+#include "backend/graph/graph.hpp"
+
+namespace hekla {
+namespace {
+
+// Working out a value keeps the constants up to this size that it passes, so that a chain of them is walked once.
+constexpr std::int64_t kept_on_the_way = 64;
+
+bool has_data(const Slot& slot) { return slot.data.has_value(); }
+
+Tensor own_copy(const Tensor& tensor) {
+  return Tensor::of(tensor.type(), tensor.shape(), std::vector(tensor.bytes().begin(), tensor.bytes().end()));
+}
+
+/// Runs operations, and keeps each tensor until its last reader has run, or to the end if a loop reads it.
+class Evaluation {
+ public:
+  explicit Evaluation(const Program& program) : program_(program) {}
+
+  std::vector<Tensor> run(std::span<const std::size_t> order, std::span<const Value> wanted) {
+    for (const Value& x : wanted) ++entries_[x.tensor].readers;
+    for (const std::size_t index : order) {
+      const Operation& step = program_.operation(index);
+      step.for_each_read([&](const Value& x) { ++entries_[x.tensor].readers; });
+      bodies_[program_.loop_of(step)].push_back(&step);
+    }
+    run_body(0, 0);
+    std::vector<Tensor> tensors;
+    tensors.reserve(wanted.size());
+    for (const Value& x : wanted) tensors.push_back(read(x));
+    return tensors;
+  }
+
+ private:
+  struct Entry {
+    Tensor whole;
+    std::span<std::byte> bytes;
+    int readers = 0;
+  };
+
+  void run_body(LoopId loop, std::int64_t trip) {
+    for (const Operation* const step : bodies_[loop]) {
+      const LoopEdge* const edge = program_.edge(*step);
+      if (edge == nullptr || edge->role() == LoopEdge::Role::enter) {
+        apply(*step);
+      } else if (edge->role() == LoopEdge::Role::fetch) {
+        write(step->outputs[0], read(pick(step->inputs[0], 0, trip)));
+      } else {
+        take_trips(*step, *edge);
+      }
+    }
+  }
+
+  void take_trips(const Operation& leave, const LoopEdge& edge) {
+    const LeavingInputs inputs(leave);
+    ++depth_;
+    for (std::int64_t trip = 0; trip < program_.loops[edge.loop()].trips; ++trip) {
+      run_body(edge.loop(), trip);
+      for (std::size_t index = 0; index < leave.outputs.size(); ++index) {
+        const Value& y = leave.outputs[index];
+        write(index < edge.lasts() ? y : pick(y, 0, trip), read(inputs.results[index]));
+      }
+      // Copies, because the next trip writes a tensor of several parts in place.
+      std::vector<Tensor> nexts;
+      nexts.reserve(inputs.nexts.size());
+      for (const Value& x : inputs.nexts) nexts.push_back(own_copy(read(x)));
+      for (std::size_t index = 0; index < nexts.size(); ++index) write(inputs.states[index], nexts[index]);
+    }
+    --depth_;
+  }
+
+  void apply(const Operation& step) {
+    try {
+      std::vector<Tensor> operands;
+      step.for_each_read([&](const Value& x) { operands.push_back(read(x)); });
+      const std::vector<Tensor> results = step.primitive->evaluate(step, operands);
+      for (std::size_t output = 0; output < results.size(); ++output) write(step.outputs[output], results[output]);
+    } catch (const Error& error) {
+      if (step.sources.empty()) throw;
+      fail("{}: {}", describe(*step.sources[0]), error.what());
+    }
+  }
+
+  Tensor read(const Value& x) {
+    const std::optional<Tensor>& given = program_.slot(x.tensor).data;
+    Entry& entry = entries_[x.tensor];
+    Tensor part = read_view(given ? *given : entry.whole, x);
+    if (depth_ == 0 && --entry.readers == 0) entries_.erase(x.tensor);
+    return part;
+  }
+
+  void write(const Value& x, const Tensor& part) {
+    Entry& entry = entries_[x.tensor];
+    if (program_.is_whole(x)) {
+      entry.whole = part;
+      return;
+    }
+    if (entry.bytes.empty()) {
+      const std::int64_t count = program_.slot(x.tensor).count;
+      const auto owner = std::make_shared<std::vector<std::byte>>(count * size_of(x.type));
+      entry.bytes = *owner;
+      entry.whole = Tensor(x.type, {count}, entry.bytes, owner);
+    }
+    write_view(part, x, entry.bytes);
+  }
+
+  const Program& program_;
+  std::unordered_map<TensorId, Entry> entries_;
+  std::map<LoopId, std::vector<const Operation*>> bodies_;
+  int depth_ = 0;
+};
+
+/// A body may cut a segment for a value that is the same in all trips. Its own work comes after the cut.
+Tensor ask_from_loop(Program& program, const Value& x) {
+  const auto in_sight = program.still_needed;
+  program.still_needed = [&] {
+    std::vector<Value> outside;
+    for (const Value& needed : in_sight()) {
+      std::ranges::copy_if(needed.items ? std::span<const Value>(*needed.items) : std::span(&needed, 1),
+                           std::back_inserter(outside), [&](const Value& y) { return program.slot(y.tensor).loop == 0; });
+    }
+    return outside;
+  };
+  Tensor answer = program.ask(x);
+  program.still_needed = in_sight;
+  return answer;
+}
+
+/// The words from which a digest is made.
+class Recipe {
+ public:
+  void add(std::uint64_t word) { words_.push_back(word); }
+  void add(const Digest& digest) { words_.insert(words_.end(), digest.begin(), digest.end()); }
+  void add(const Value& x) {
+    words_.insert(words_.end(), {static_cast<std::uint64_t>(x.type), x.shape.size()});
+    words_.insert(words_.end(), x.shape.begin(), x.shape.end());
+    words_.insert(words_.end(), x.strides.begin(), x.strides.end());
+    add(x.offset);
+  }
+  [[nodiscard]] Digest digest() const { return digest_of(std::as_bytes(std::span(words_))); }
+
+ private:
+  std::vector<std::uint64_t> words_;
+};
+
+Digest identity_of_data(const Slot& slot) {
+  const std::span<const std::byte> bytes = slot.data->bytes();
+  const Digest content = slot.in_model ? Digest{0, reinterpret_cast<std::uintptr_t>(bytes.data())} : digest_of(bytes);
+  const std::array words{static_cast<std::uint64_t>(slot.type), static_cast<std::uint64_t>(slot.count), content[0],
+                         content[1]};
+  return digest_of(std::as_bytes(std::span(words)));
+}
+
+}  // namespace
+
+std::vector<Tensor> Program::evaluate(std::span<const Value> values) const {
+  return Evaluation(*this).run(ancestors(values, has_data), values);
+}
+
+Tensor Program::value_of(const Value& x) {
+  const Slot& known = slots_[x.tensor];
+  if (known.loop != 0) throw DiffersBetweenTrips();
+  if (!known.constant) return open_loop == 0 ? ask(x) : ask_from_loop(*this, x);
+  if (!known.data) {
+    std::vector wanted{dense_view(x.tensor, x.type, {known.count})};
+    const std::vector<std::size_t> order = ancestors(wanted, has_data);
+    for (const std::size_t index : order) {
+      operations_[index].for_each_read([&](const Value& read) {
+        const Slot& passed = slots_[read.tensor];
+        if (passed.data || !passed.constant || passed.count > kept_on_the_way) return;
+        wanted.push_back(dense_view(read.tensor, read.type, {passed.count}));
+      });
+    }
+    std::vector<Tensor> found = Evaluation(*this).run(order, wanted);
+    for (std::size_t index = 0; index < found.size(); ++index) {
+      slots_[wanted[index].tensor].data = std::move(found[index]);
+    }
+  }
+  return read_view(*known.data, x);
+}
+
+Digest Program::identity(TensorId tensor) const {
+  std::unordered_map<TensorId, Recipe> recipes;
+  const auto digest = [&](TensorId id) { return slots_[id].data ? identity_of_data(slots_[id]) : recipes[id].digest(); };
+  if (slots_[tensor].data) return digest(tensor);
+  const std::array root{Value{.tensor = tensor}};
+  for (const std::size_t index : ancestors(root, has_data)) {
+    const Operation& step = operations_[index];
+    Recipe recipe;
+    recipe.add(digest_of(step.primitive->describe() + step.epilogue.signature()));
+    step.for_each_read([&](const Value& x) {
+      recipe.add(digest(x.tensor));
+      recipe.add(x);
+    });
+    for (const Value& x : step.outputs) {
+      recipe.add(x);
+      recipes[x.tensor].add(recipe.digest());
+    }
+  }
+  return digest(tensor);
+}
+
+}  // namespace hekla

@@ -1,0 +1,162 @@
+#include "ops/control/loop_body.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "ops/control/loop_edges.hpp"
+
+namespace hekla {
+namespace {
+
+/// `x` with its axes in the order in which `like` has them in memory.
+Value ordered_as(const Value& x, const Value& like) { return permute(x, memory_order(like)); }
+
+Shape with_rows(std::int64_t rows, Shape shape) {
+  shape.insert(shape.begin(), rows);
+  return shape;
+}
+
+void make_varying(Slot& slot, LoopId loop) {
+  slot.loop = loop;
+  slot.constant = slot.folded = false;
+}
+
+}  // namespace
+
+void check_trips(std::int64_t trips) {
+  if (trips > most_trips) fail("a loop may take at most {} trips", most_trips);
+}
+
+LoopBody::LoopBody(Builder& b)
+    : b_(b),
+      program_(b.program()),
+      loop_(static_cast<LoopId>(program_.loops.size())),
+      still_needed_(program_.still_needed),
+      source_(program_.source),
+      widen_(program_.widen),
+      chance_(program_.chance) {
+  program_.loops.push_back({.parent = std::exchange(program_.open_loop, loop_)});
+}
+
+LoopBody::~LoopBody() {
+  if (program_.open_loop == loop_) restore();
+}
+
+// An exception may have cut the lowering of a subgraph short.
+void LoopBody::restore() {
+  program_.open_loop = program_.loops[loop_].parent;
+  program_.still_needed = std::move(still_needed_);
+  program_.source = source_;
+  program_.widen = widen_;
+  program_.chance = std::move(chance_);
+}
+
+Value LoopBody::state(const Value& initial) {
+  if (initial.count() == 0) return initial;
+  Value y = b_.blank(initial, initial.shape);
+  const Value present = ordered_as(y, y);
+  program_.add({.primitive = std::make_shared<Enter>(loop_, states_.size()),
+                .inputs = {ordered_as(initial, y)},
+                .outputs = {present}});
+  make_varying(program_.slot(y.tensor), loop_);
+  states_[y.tensor] = {present, present};
+  return y;
+}
+
+void LoopBody::advance(const Value& state, const Value& next) {
+  if (next.type != state.type || next.shape != state.shape) {
+    fail("a {} state of shape {} cannot become {} of shape {}", name_of(state.type), to_string(state.shape),
+         name_of(next.type), to_string(next.shape));
+  }
+  if (state.count() == 0) return;
+  states_.at(state.tensor).next = ordered_as(next, state);
+  // A state needs the range of all that it will hold.
+  Slot& held = program_.slot(state.tensor);
+  held.wide = held.wide || program_.slot(next.tensor).wide;
+  held.huge = held.huge || program_.slot(next.tensor).huge;
+}
+
+Value LoopBody::row(const Value& table) {
+  Value first = pick(table, 0, 0);
+  if (first.count() == 0) return first;
+  Value y = b_.blank(first, first.shape);
+  program_.add({.primitive = std::make_shared<Fetch>(loop_),
+                .inputs = {ordered_as(table, unsqueeze(y, 0))},
+                .outputs = {ordered_as(y, y)}});
+  make_varying(program_.slot(y.tensor), loop_);
+  return y;
+}
+
+Values LoopBody::close(std::int64_t trips, const Values& lasts, const Values& kept) {
+  Loop& loop = program_.loops[loop_];
+  check_trips(trips);
+  if (trips * loop.inner_trips > most_trips) fail("nested loops may take at most {} trips together", most_trips);
+  loop.trips = trips;
+  Loop& around = program_.loops[loop.parent];
+  around.inner_trips = std::max(around.inner_trips, trips * loop.inner_trips);
+  restore();
+
+  Values returned;
+  Values results;
+  Values outputs;
+  const auto hand_out = [&](const Value& x, const Shape& shape) {
+    const Value& y = returned.emplace_back(b_.blank(x, shape));
+    if (y.count() == 0) return;
+    results.push_back(ordered_as(x, y));
+    outputs.push_back(ordered_as(y, y));
+  };
+  for (const Value& x : lasts) hand_out(x, x.shape);
+  const std::size_t last_count = outputs.size();
+  for (const Value& x : kept) hand_out(unsqueeze(x, 0), with_rows(trips, x.shape));
+  if (!outputs.empty()) leave(results, outputs, last_count);
+  return returned;
+}
+
+LoopBody::Sources LoopBody::sources_of(const Values& results) const {
+  Sources sources;
+  std::unordered_set<TensorId> seen;
+  std::vector<TensorId> pending;
+  const auto reach = [&](const Value& x) {
+    if (seen.insert(x.tensor).second) pending.push_back(x.tensor);
+  };
+  std::ranges::for_each(results, reach);
+  while (!pending.empty()) {
+    const TensorId tensor = pending.back();
+    pending.pop_back();
+    const Slot& slot = program_.slot(tensor);
+    if (slot.loop < loop_) {
+      sources.constant = sources.constant && slot.constant;
+      sources.folded = sources.folded && slot.folded;
+      continue;
+    }
+    for (const std::size_t index : slot.producers) program_.operation(index).for_each_read(reach);
+    if (const auto state = states_.find(tensor); state != states_.end()) {
+      sources.states.push_back(state->second);
+      reach(state->second.next);
+    }
+  }
+  return sources;
+}
+
+void LoopBody::leave(const Values& results, const Values& outputs, std::size_t lasts) {
+  const Sources sources = sources_of(results);
+  Values inputs;
+  for (const State& state : sources.states) inputs.push_back(state.present);
+  for (const State& state : sources.states) inputs.push_back(state.next);
+  inputs.insert(inputs.end(), results.begin(), results.end());
+  const Loop& loop = program_.loops[loop_];
+  program_.add({.primitive = std::make_shared<Leave>(loop_, loop.trips, lasts), .inputs = inputs, .outputs = outputs});
+
+  // The host takes the trips for all of the outputs or for none.
+  const bool small = std::ranges::all_of(outputs, [](const Value& y) { return y.count() <= small_constant; });
+  for (std::size_t index = 0; index < outputs.size(); ++index) {
+    Slot& made = program_.slot(outputs[index].tensor);
+    made.loop = loop.parent;
+    made.constant = loop.parent == 0 && sources.constant;
+    made.folded = made.constant && sources.folded && small;
+    made.huge = program_.slot(results[index].tensor).huge;
+    made.wide = made.wide || program_.slot(results[index].tensor).wide;
+  }
+}
+
+}  // namespace hekla

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "backend/execution/encoder.hpp"
+#include "backend/execution/loop_edge.hpp"
+
+namespace hekla {
+
+// The device's half of each edge of a loop.
+
+class Enter final : public LoopEdge {
+ public:
+  /// Two states of a loop may start out equal, and `number` tells them apart.
+  Enter(LoopId loop, std::size_t number) : LoopEdge(Role::enter, loop), number_(number) {}
+
+  [[nodiscard]] std::string describe() const override;
+  void encode(Encoder& encoder, const Operation& operation) const override;
+
+ private:
+  std::size_t number_;
+};
+
+class Fetch final : public LoopEdge {
+ public:
+  explicit Fetch(LoopId loop) : LoopEdge(Role::fetch, loop) {}
+
+  [[nodiscard]] std::string describe() const override;
+  /// For its count of trips.
+  [[nodiscard]] bool has_alarm() const override { return true; }
+  void encode(Encoder& encoder, const Operation& operation) const override;
+};
+
+class Leave final : public LoopEdge {
+ public:
+  Leave(LoopId loop, std::int64_t trips, std::size_t lasts) : LoopEdge(Role::leave, loop, lasts), trips_(trips) {}
+
+  [[nodiscard]] std::string describe() const override;
+  void encode(Encoder& encoder, const Operation& operation) const override;
+
+ private:
+  /// Where the last trip has left a value of the body.
+  [[nodiscard]] Value after_trips(const Encoder& encoder, Value x) const;
+
+  std::int64_t trips_;
+};
+
+}  // namespace hekla

@@ -1,0 +1,196 @@
+#include "ops/control/trips.hpp"
+
+#include <algorithm>
+
+#include "ops/control/loop_body.hpp"
+
+namespace hekla {
+namespace {
+
+// Under a computed condition, the host looks at it after this many trips, and then whenever their number has doubled.
+constexpr std::int64_t first_stretch = 4;
+
+bool is_sequence(const Value& x) { return x.items != nullptr; }
+
+bool has_same_form(const Value& a, const Value& b) { return !b.items && a.type == b.type && a.shape == b.shape; }
+
+/// Changes `Program::still_needed` while it lives.
+class Needs {
+ public:
+  Needs(Program& program, std::function<void(Values&)> change) : program_(program), before_(program.still_needed) {
+    program.still_needed = [this, change = std::move(change)] {
+      Values needed = before_();
+      change(needed);
+      return needed;
+    };
+  }
+  Needs(const Needs&) = delete;
+  Needs& operator=(const Needs&) = delete;
+  Needs(Needs&&) = delete;
+  Needs& operator=(Needs&&) = delete;
+  ~Needs() { program_.still_needed = std::move(before_); }
+
+ private:
+  Program& program_;
+  std::function<Values()> before_;
+};
+
+/// Gives each trip random numbers of its own.
+void vary_chance(Builder& b, const Value& trip) {
+  Value& chance = b.program().chance;
+  if (chance.type != DataType::uint32) return;
+  const Value step = b.mul(b.add(b.cast(trip, DataType::uint32), 1.0), double{0x9E3779B9});
+  chance = b.mul(b.add(chance, step), double{0x2C1B3C6D});
+}
+
+}  // namespace
+
+Trips::Trips(Builder& b, const Call& call, Kind kind, Values state, Values tables)
+    : b_(b),
+      call_(call),
+      body_(*call.require<std::shared_ptr<const Graph>>("body")),
+      kind_(kind),
+      state_(std::move(state)),
+      tables_(std::move(tables)) {
+  const std::size_t passed_on = state_.size() + (kind == Kind::scan ? 0 : 1);
+  if (body_.outputs.size() < passed_on) fail("the body has {} outputs, not {}", body_.outputs.size(), passed_on);
+  kept_.resize(body_.outputs.size() - passed_on);
+}
+
+void Trips::take(std::int64_t limit) {
+  if (kind_ != Kind::conditional) check_trips(limit);
+  // A state may find its shape only in the first trip, so the second gets another try.
+  for (int refusals = 0; done_ < limit && !ended_;) {
+    check_trips(done_ + 1);
+    if (refusals < 2 && limit - done_ > 1 && take_many(limit)) continue;
+    refusals = std::min(refusals + 1, 2);
+    take_one(limit);
+  }
+}
+
+Trips::Outcome Trips::lower_body(const Value& trip, const Values& state, const Values& rows) {
+  if (++b_.program().bodies_lowered > most_lowerings) {
+    fail("loops whose shapes, sequences or branches change between trips may take at most {} trips", most_lowerings);
+  }
+  Outcome outcome{.condition = b_.filled({}, 1, DataType::boolean)};
+  Values inputs;
+  if (kind_ != Kind::scan) {
+    const std::optional<Value> given = call_.optional_input(1);
+    inputs = {trip, broadcast(outcome.condition, given ? given->shape : Shape())};
+  }
+  inputs.insert(inputs.end(), state.begin(), state.end());
+  inputs.insert(inputs.end(), rows.begin(), rows.end());
+  const Values outputs = call_.inline_graph("body", inputs);
+  const auto first = outputs.begin() + (kind_ == Kind::scan ? 0 : 1);
+  outcome.state.assign(first, first + std::ssize(state));
+  outcome.kept.assign(first + std::ssize(state), outputs.end());
+  if (std::ranges::any_of(outcome.kept, is_sequence)) fail("sequences cannot be stacked");
+  if (kind_ == Kind::conditional) {
+    if (outputs[0].items || outputs[0].type != DataType::boolean || outputs[0].count() != 1) {
+      fail("the body's condition must be one bool");
+    }
+    outcome.condition = b_.reshape(outputs[0], {});
+  }
+  return outcome;
+}
+
+void Trips::take_one(std::int64_t limit) {
+  Values rows;
+  for (const Value& table : tables_) rows.push_back(pick(table, 0, done_));
+  Outcome outcome = lower_body(b_.filled({}, static_cast<double>(done_), DataType::int64), state_, rows);
+  state_ = std::move(outcome.state);
+  for (std::size_t index = 0; index < kept_.size(); ++index) {
+    if (is_wanted(index)) kept_[index].push_back(unsqueeze(outcome.kept[index], 0));
+  }
+  ++done_;
+  if (kind_ == Kind::conditional && done_ < limit) ended_ = ask(outcome.condition) == 0;
+}
+
+bool Trips::take_many(std::int64_t limit) {
+  if (std::ranges::any_of(state_, is_sequence)) return false;
+  LoopBody body(b_);
+  const Value trip = body.state(b_.filled({}, static_cast<double>(done_), DataType::int32));
+  vary_chance(b_, trip);
+  Values state;
+  for (const Value& x : state_) state.push_back(body.state(x));
+  Values rows;
+  for (const Value& table : tables_) rows.push_back(body.row(slice(table, 0, done_, limit - done_)));
+  Outcome outcome;
+  try {
+    outcome = lower_body(b_.cast(trip, DataType::int64), state, rows);
+  } catch (const DiffersBetweenTrips&) {
+    return false;
+  }
+  const std::optional<double> known = b_.known_number(outcome.condition);
+  if (known == 0.0 || !std::ranges::equal(state, outcome.state, has_same_form)) return false;
+
+  // Once the condition fails, the state stands still. The trips that are left repeat the last real one, and so meet no
+  // index or other fault that it did not.
+  const Value passed = known ? b_.add(trip, 1.0) : b_.add(trip, b_.cast(outcome.condition, DataType::int32));
+  body.advance(trip, passed);
+  for (std::size_t index = 0; index < state.size(); ++index) {
+    const Value& next = outcome.state[index];
+    body.advance(state[index], known || next == state[index] ? next : b_.select(outcome.condition, next, state[index]));
+  }
+  Values lasts = outcome.state;
+  if (!known) lasts.insert(lasts.end(), {passed, outcome.condition});
+  Values kept;
+  for (std::size_t index = 0; index < kept_.size(); ++index) {
+    if (is_wanted(index)) kept.push_back(outcome.kept[index]);
+  }
+  const std::int64_t left = limit - done_;
+  check_trips(known ? limit : 0);
+  const std::int64_t trips = known ? left : std::min({left, std::max(done_, first_stretch), most_trips - done_});
+  settle(body.close(trips, lasts, kept), trips, limit, !known);
+  return true;
+}
+
+void Trips::settle(const Values& results, std::int64_t trips, std::int64_t limit, bool open_ended) {
+  const std::size_t states = state_.size();
+  std::copy_n(results.begin(), states, state_.begin());
+  auto table = results.begin() + static_cast<std::ptrdiff_t>(states + (open_ended ? 2 : 0));
+  const bool keeps = table != results.end();
+  for (std::size_t index = 0; index < kept_.size(); ++index) {
+    if (is_wanted(index)) kept_[index].push_back(*table++);
+  }
+  const std::int64_t before = std::exchange(done_, done_ + trips);
+  if (!open_ended) return;
+  // Where no shape depends on the number of trips, the answer leaves it out, and runs share more plans.
+  if (!keeps) {
+    ended_ = done_ < limit && ask(results[states + 1]) == 0;
+    return;
+  }
+  const std::int64_t passed = ask(results[states]);
+  ended_ = passed < done_;
+  for (Values& parts : kept_) {
+    if (ended_ && !parts.empty()) parts.back() = slice(parts.back(), 0, 0, passed + 1 - before);
+  }
+}
+
+std::int64_t Trips::ask(const Value& question) {
+  Program& program = b_.program();
+  // Where the host works the answers out, it keeps the state too, and does not start from the first trip for each.
+  if (const Slot& asked = program.slot(question.tensor); asked.constant && !asked.data && !program.ask) {
+    for (const Value& x : state_) {
+      if (!x.items && program.slot(x.tensor).constant) program.value_of(x);
+    }
+  }
+  const Needs needs(program, [&](Values& needed) {
+    needed.insert(needed.end(), state_.begin(), state_.end());
+    for (const Values& parts : kept_) needed.insert(needed.end(), parts.begin(), parts.end());
+  });
+  return b_.integer(question);
+}
+
+// Without a trip, only the body's declaration tells the type and the shape.
+Value Trips::stacked(std::size_t index) const {
+  if (!kept_[index].empty()) return b_.concat(kept_[index], 0);
+  const TensorInfo& declared = body_.outputs[body_.outputs.size() - kept_.size() + index];
+  Shape shape{0};
+  for (const Dimension& dimension : declared.shape.value_or(std::vector<Dimension>())) {
+    shape.push_back(std::max<std::int64_t>(dimension.size, 0));
+  }
+  return b_.filled(shape, 0, declared.type);
+}
+
+}  // namespace hekla
