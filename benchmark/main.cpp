@@ -36,12 +36,17 @@ int run(int count, char** words) {
   std::int64_t longest = 512;
   CLI::App* const lengths = add("lengths", "The extra cost of each new length of a text encoder");
   lengths->add_option("--longest", longest, "The last length")->check(CLI::PositiveNumber);
+  std::int64_t tokens = 256;
+  CLI::App* const decode = add("decode", "Greedy decoding with the key-value cache bound on the device");
+  decode->add_option("--tokens", tokens, "How many")->check(CLI::PositiveNumber);
   CLI11_PARSE(app, count, words);
 
   const Model model = load_onnx(path);
   const Device device = Device::open(selector);
   nlohmann::json json{{"device", device.info().name}};
-  for (const auto& [name, figure] : measure_lengths(model, device, longest)) {
+  const Figures figures =
+      decode->parsed() ? measure_decoding(model, device, tokens) : measure_lengths(model, device, longest);
+  for (const auto& [name, figure] : figures) {
     json[name] = std::visit([](auto number) { return nlohmann::json(number); }, figure);
   }
   std::cout << json.dump(2) << '\n';

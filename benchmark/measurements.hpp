@@ -13,6 +13,9 @@ using Figures = std::map<std::string, std::variant<std::uint64_t, double>>;
 /// What a length that a text encoder has not met yet costs, for every length up to `longest`.
 Figures measure_lengths(const Model& model, const Device& device, std::int64_t longest);
 
+/// Decodes `count` tokens greedily with a decoder whose cache stays on the device, twice, and times the second pass.
+Figures measure_decoding(const Model& model, const Device& device, std::int64_t count);
+
 /// Throws unless the relative L2 error of `got` is within what fp16 allows.
 void require_close(const Tensor& got, const Tensor& wanted, std::string_view name);
 

@@ -41,6 +41,8 @@ struct Slot {
   bool in_model = false;
   /// It passes from one segment to later ones, and so lives outside the arena.
   bool carried = false;
+  /// It is an output that stays on the device, and so need not have its declared type.
+  bool kept_as_half = false;
   /// It stays in fp32 under any precision.
   bool wide = false;
   /// It may hold a constant beyond the range of fp16, as the masks of attention do.

@@ -37,6 +37,7 @@ std::vector<DeviceTensor> choose_storage(const Program& program, std::span<const
 
   for (const Value& x : program.outputs) {
     if (!program.slot(x.tensor).folded) tensors[x.tensor].storage = transfer_type(x.type);
+    if (program.slot(x.tensor).kept_as_half) tensors[x.tensor].storage = DataType::float16;
   }
   for (const Value& x : program.inputs) {
     DeviceTensor& tensor = tensors[x.tensor];

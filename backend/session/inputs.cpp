@@ -36,7 +36,12 @@ Tensor with_type(const TensorInfo& declared, const Tensor& given) {
 
 }  // namespace
 
-std::vector<Tensor> accept_inputs(std::span<const TensorInfo> declared, const Tensors& given) {
+Tensor accept_input(const TensorInfo& declared, const Tensor& given) {
+  check_shape(declared, given.shape());
+  return with_type(declared, given);
+}
+
+std::vector<Tensor> accept_inputs(std::span<const TensorInfo> declared, const Tensors& given, const Tensors& optional) {
   for (const auto& [name, tensor] : given) {
     if (std::ranges::find(declared, name, &TensorInfo::name) == declared.end()) {
       fail("the model has no input \"{}\"; it takes {}", name, names_of(declared));
@@ -45,9 +50,10 @@ std::vector<Tensor> accept_inputs(std::span<const TensorInfo> declared, const Te
   std::vector<Tensor> inputs;
   for (const TensorInfo& input : declared) {
     const auto found = given.find(input.name);
-    if (found == given.end()) fail("input \"{}\" is missing; the model takes {}", input.name, names_of(declared));
-    check_shape(input, found->second.shape());
-    inputs.push_back(with_type(input, found->second));
+    if (found == given.end() && !optional.contains(input.name)) {
+      fail("input \"{}\" is missing; the model takes {}", input.name, names_of(declared));
+    }
+    inputs.push_back(found == given.end() ? Tensor() : accept_input(input, found->second));
   }
   return inputs;
 }

@@ -6,7 +6,11 @@
 
 namespace hekla {
 
-/// The given tensors in the declared order and types. Throws, naming the input, where they do not fit.
-std::vector<Tensor> accept_inputs(std::span<const TensorInfo> declared, const Tensors& given);
+/// The tensor in the declared type. Throws, naming the input, if it does not fit.
+Tensor accept_input(const TensorInfo& declared, const Tensor& given);
+
+/// Likewise for all, in the declared order. An input that is named in `optional` may be left out, and is then empty.
+std::vector<Tensor> accept_inputs(std::span<const TensorInfo> declared, const Tensors& given,
+                                  const Tensors& optional = {});
 
 }  // namespace hekla

@@ -32,39 +32,71 @@ vulkan::Range part_of(const vulkan::Range& area, const Transfer& transfer) {
 
 }  // namespace
 
-Replay::Replay(Program& program, std::size_t returned, Placement carried, const Registry& registry, const Gpu& gpu,
-               Weights& weights, std::shared_ptr<vulkan::Pools> pools, const SessionOptions& options)
+Replay::Replay(Program& program, Boundary boundary, const Registry& registry, const Gpu& gpu, Weights& weights,
+               std::shared_ptr<vulkan::Pools> pools, const SessionOptions& options)
     : gpu_(gpu),
       pools_(std::move(pools)),
       plan_(make_plan(program, registry,
                       {.capabilities = gpu.capabilities,
                        .precision = options.precision,
                        .guard_bytes = gpu.validate ? Guards::bytes : 0})),
-      placed_(std::move(carried)) {
+      last_(boundary.last),
+      placed_(std::move(boundary.carried)),
+      links_(std::move(boundary.links)) {
   placed_.merge(weights.place(program, plan_, options.progress));
-  plan_.outputs.resize(returned);
+  if (!last_) plan_.outputs.resize(1);
   std::vector<const vulkan::Shader*> shaders;
   shaders.reserve(plan_.encoding.dispatches.size());
   for (const Dispatch& dispatch : plan_.encoding.dispatches) shaders.push_back(&dispatch.shader);
   pipelines_ = gpu.pipelines->get(shaders, options.progress);
   for (Dispatch& dispatch : plan_.encoding.dispatches) std::string().swap(dispatch.shader.source);
+  route_outputs(program);
+}
 
+bool Replay::is_bound(std::size_t output) const {
+  return last_ && std::ranges::find(links_, output, &Link::output) != links_.end();
+}
+
+const Tensor* Replay::constant_output(std::size_t index) const {
+  const auto found = constant_outputs_.find(index);
+  return found == constant_outputs_.end() ? nullptr : &found->second;
+}
+
+void Replay::route_outputs(const Program& program) {
   std::vector<TensorId> fetched;
   for (std::size_t index = 0; index < plan_.outputs.size(); ++index) {
     const Value& x = plan_.outputs[index];
     if (program.slot(x.tensor).folded) {
       constant_outputs_[index] = program.evaluate({&x, 1})[0];
-    } else {
+    } else if (!is_bound(index)) {
       fetched.push_back(x.tensor);
     }
   }
   for (const Value& x : std::views::values(plan_.observed)) fetched.push_back(x.tensor);
-  transfers_ = plan_transfers(program, plan_, fetched, gpu.validate ? Guards::bytes : 0);
+  transfers_ = plan_transfers(program, plan_, fetched, gpu_.validate ? Guards::bytes : 0);
+
+  for (std::size_t index = 0; index < links_.size(); ++index) {
+    const TensorId input = plan_.inputs[links_[index].input].tensor;
+    if (!program.slot(input).folded) state_read_[input] = index;
+    if (!last_) continue;
+    const TensorId output = plan_.outputs[links_[index].output].tensor;
+    const bool computed = !program.slot(output).producers.empty() && !placed_.contains(output);
+    const auto result = transfers_.results.tensors.find(output);
+    if (computed && (result == transfers_.results.tensors.end() || !result->second.direct)) {
+      state_written_.emplace(output, index);
+    }
+  }
 }
 
 vulkan::Range Replay::locate(TensorId tensor, const Places& places) const {
   const std::uint64_t size = plan_.encoding.tensors[tensor].padded_bytes();
   if (const auto found = placed_.find(tensor); found != placed_.end()) return found->second;
+  if (const auto found = state_read_.find(tensor); found != state_read_.end()) {
+    return places.state[found->second].read.part(0, size);
+  }
+  if (const auto found = state_written_.find(tensor); found != state_written_.end()) {
+    return places.state[found->second].written.part(0, size);
+  }
   if (const auto found = transfers_.nearby.tensors.find(tensor); found != transfers_.nearby.tensors.end()) {
     return places.nearby.part(found->second.offset, size);
   }
@@ -107,6 +139,20 @@ void Replay::record_inputs(vulkan::Commands& commands, const Places& places) con
   }
 }
 
+void Replay::record_outputs(vulkan::Commands& commands, const Places& places) const {
+  const auto whole = [&](TensorId tensor) {
+    return locate(tensor, places).part(0, plan_.encoding.tensors[tensor].bytes());
+  };
+  for (const auto& [tensor, transfer] : transfers_.results.tensors) {
+    if (!transfer.direct) commands.copy(whole(tensor), part_of(places.results, transfer));
+  }
+  for (std::size_t index = 0; last_ && index < links_.size(); ++index) {
+    if (constant_outputs_.contains(links_[index].output)) continue;
+    const vulkan::Range made = whole(plan_.outputs[links_[index].output].tensor);
+    if (made.buffer != places.state[index].written.buffer) commands.copy(made, places.state[index].written);
+  }
+}
+
 std::vector<double> Replay::time_dispatches() const {
   const Places& places = recordings_.front().places;
   std::vector<std::size_t> order;
@@ -142,10 +188,7 @@ vulkan::Commands& Replay::commands_for(const Places& places) {
     record_level(*commands, level, places, recorded);
   }
   commands->barrier();
-  for (const auto& [tensor, transfer] : transfers_.results.tensors) {
-    if (!transfer.direct)
-      commands->copy(locate(tensor, places).part(0, transfer.size), part_of(places.results, transfer));
-  }
+  record_outputs(*commands, places);
   commands->timestamp();
   if (recordings_.size() == most_recordings) recordings_.pop_back();
   return *recordings_.emplace_front(places, std::move(commands)).commands;
@@ -172,15 +215,15 @@ void Replay::send(std::span<const Tensor> inputs, const Places& places) const {
   }
 }
 
-std::vector<Tensor> Replay::run(std::span<const Tensor> inputs, Workspace& workspace, bool lend) {
-  Places places;
+std::vector<Tensor> Replay::run(std::span<const Tensor> inputs, std::vector<StatePlace> state, Workspace& workspace) {
+  Places places{.state = std::move(state)};
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     const TensorId tensor = plan_.inputs[index].tensor;
     const DataType type = inputs[index].type();
     if (!transfers_.staged.tensors.contains(tensor) || type != transfer_type(type)) continue;
     if (auto mapped = workspace.find_mapped(inputs[index].bytes())) places.given[tensor] = *std::move(mapped);
   }
-  const std::shared_ptr<const void> loan = lend ? workspace.lend(transfers_, places) : nullptr;
+  const std::shared_ptr<const void> loan = last_ ? workspace.lend(transfers_, places) : nullptr;
   workspace.reserve(plan_.arena_bytes, transfers_, places);
   vulkan::Commands& commands = commands_for(places);
   send(inputs, places);
@@ -197,11 +240,11 @@ std::vector<Tensor> Replay::run(std::span<const Tensor> inputs, Workspace& works
     if (word_of(alarm)[0] != std::byte{0}) throw Error(alarm.message);
   }
 
-  std::vector<Tensor> outputs;
-  outputs.reserve(plan_.outputs.size());
-  for (const Value& x : plan_.outputs) {
-    const auto constant = constant_outputs_.find(outputs.size());
-    outputs.push_back(constant == constant_outputs_.end() ? fetch(x.tensor, x.shape, loan) : constant->second);
+  std::vector<Tensor> outputs(plan_.outputs.size());
+  for (std::size_t index = 0; index < outputs.size(); ++index) {
+    const Value& x = plan_.outputs[index];
+    const Tensor* const constant = constant_output(index);
+    if (!is_bound(index)) outputs[index] = constant == nullptr ? fetch(x.tensor, x.shape, loan) : *constant;
   }
   return outputs;
 }

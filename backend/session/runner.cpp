@@ -5,9 +5,19 @@
 #include "backend/execution/host_tensor.hpp"
 #include "backend/plan/lowering.hpp"
 #include "backend/plan/storage.hpp"
+#include "backend/session/capacity.hpp"
 #include "backend/session/node_patterns.hpp"
 
 namespace hekla {
+namespace {
+
+/// The elements that `x` shows of an input, all of whose bytes are noted in `kept`.
+Tensor answer_from(const Tensor& input, const Value& x, std::vector<std::byte>& kept) {
+  kept.assign(input.bytes().begin(), input.bytes().end());
+  return read_view(Tensor::of(x.type, input.shape(), kept), x);
+}
+
+}  // namespace
 
 Runner::Runner(const Graph& graph, const Registry& registry, Gpu gpu, SessionOptions options)
     : graph_(graph),
@@ -17,7 +27,15 @@ Runner::Runner(const Graph& graph, const Registry& registry, Gpu gpu, SessionOpt
       wide_nodes_(matching_nodes(graph, options_.keep_fp32)),
       weights_(gpu_.device),
       workspace_(gpu_.device, [this](const vulkan::Buffer& buffer) { retire(buffer); }),
-      pools_(make_pools(gpu_.device)) {}
+      pools_(make_pools(gpu_.device)),
+      state_(gpu_.device, pools_, [this](const vulkan::Buffer& buffer) { retire(buffer); }) {}
+
+void Runner::bind(const Link& link, const Tensor& value) {
+  steps_.clear();
+  segments_.clear();
+  refused_count_ = 0;
+  state_.bind(link, value);
+}
 
 std::shared_ptr<const Runner::Segment> Runner::find_next(std::span<const Tensor> inputs) {
   const auto same_value = [&](const auto& asked) {
@@ -28,7 +46,9 @@ std::shared_ptr<const Runner::Segment> Runner::find_next(std::span<const Tensor>
                              ? segment->previous == 0
                              : segment->previous == steps_.back().segment->number &&
                                    std::ranges::equal(segment->previous_answer, steps_.back().results[0].bytes());
-    return follows && std::ranges::equal(segment->shapes, inputs, {}, {}, &Tensor::shape) &&
+    return follows &&
+           (segment->growth ? missing_positions(*segment->growth, segment->shapes, shapes_).has_value()
+                            : segment->shapes == shapes_) &&
            std::ranges::all_of(segment->asked, same_value);
   });
   if (found == segments_.end()) return nullptr;
@@ -36,21 +56,55 @@ std::shared_ptr<const Runner::Segment> Runner::find_next(std::span<const Tensor>
   return segments_.front();
 }
 
-void Runner::plan_rest(std::span<const Tensor> inputs) {
+Program Runner::start_program(std::span<const Tensor> inputs, std::span<const Shape> shapes) const {
+  std::vector<DataType> types;
+  for (const Tensor& input : inputs) types.push_back(input.type());
+  for (std::size_t index = 0; index < state_.links().size(); ++index)
+    types[state_.links()[index].input] = state_.type(index);
   Program program;
-  for (const Tensor& input : inputs) program.add_input(input.type(), input.shape());
-  program.chance = program.inputs.back();
+  for (std::size_t index = 0; index < shapes.size(); ++index) program.add_input(types[index], shapes[index]);
+  for (const Link& link : state_.links()) {
+    Slot& slot = program.slot(program.inputs[link.input].tensor);
+    slot.carried = !slot.folded;
+  }
+  program.chance = program.add_input(inputs.back().type(), inputs.back().shape());
   program.wide_nodes = wide_nodes_;
   if (observing_) program.observed.emplace();
+  return program;
+}
+
+bool Runner::state_may_grow() const {
+  const std::int64_t count = state_.count();
+  return !state_.links().empty() && (count < refused_count_ || count >= 2 * refused_count_);
+}
+
+void Runner::plan_for_capacity(std::span<const Tensor> inputs) {
+  const std::int64_t count = state_.count();
+  std::map<std::size_t, Bytes> asked;
+  std::optional<GrowingProgram> made = lower_for_capacity(
+      {.graph = graph_,
+       .registry = registry_,
+       .links = state_.links(),
+       .shapes = shapes_,
+       .precision = options_.precision,
+       .start = [&](std::span<const Shape> shapes) { return start_program(inputs, shapes); },
+       .ask = [&](std::size_t index, const Value& x) { return answer_from(inputs[index], x, asked[index]); }});
+  if (made) {
+    add_segment({.asked = asked, .last = true, .growth = std::move(made->growth)}, made->program, inputs);
+  } else {
+    plan_rest(inputs);
+    refused_count_ = count;
+  }
+}
+
+void Runner::plan_rest(std::span<const Tensor> inputs) {
+  Program program = start_program(inputs, shapes_);
   std::map<std::size_t, Bytes> asked;
   // Lowering is deterministic, so the same answers bring the same questions and the same tensor ids.
   std::size_t questions = 0;
   program.ask = [&](const Value& x) {
     const std::size_t index = std::ranges::find(program.inputs, x.tensor, &Value::tensor) - program.inputs.begin();
-    if (index < inputs.size()) {
-      asked[index].assign(inputs[index].bytes().begin(), inputs[index].bytes().end());
-      return read_view(Tensor::of(x.type, inputs[index].shape(), asked[index]), x);
-    }
+    if (index < inputs.size() && !program.slot(x.tensor).carried) return answer_from(inputs[index], x, asked[index]);
     Program so_far = cut(program, x);
     if (questions == steps_.size()) add_segment({.asked = asked}, so_far, inputs);
     return steps_[questions++].results[0];
@@ -61,7 +115,14 @@ void Runner::plan_rest(std::span<const Tensor> inputs) {
 
 void Runner::add_segment(Segment segment, Program& program, std::span<const Tensor> inputs) {
   segment.number = ++plans_made_;
-  for (const Tensor& input : inputs) segment.shapes.push_back(input.shape());
+  for (const Value& x : std::span(program.inputs).first(shapes_.size())) segment.shapes.push_back(x.shape);
+  for (std::size_t index = 0; segment.last && index < state_.links().size(); ++index) {
+    const std::size_t output = state_.links()[index].output;
+    if (program.outputs[output].type != state_.type(index)) {
+      fail("output \"{}\" is {}, and the input that it is bound to is {}", graph_.outputs[output].name,
+           name_of(program.outputs[output].type), name_of(state_.type(index)));
+    }
+  }
   if (!steps_.empty()) {
     const std::span<const std::byte> answer = steps_.back().results[0].bytes();
     segment.previous = steps_.back().segment->number;
@@ -73,15 +134,33 @@ void Runner::add_segment(Segment segment, Program& program, std::span<const Tens
     const DeviceTensor form{.storage = transfer_type(x.type), .count = x.count()};
     segment.carried[x.tensor] = allocate(gpu_.device, form.padded_bytes(), vulkan::Memory::device);
   }
-  segment.replay =
-      std::make_unique<Replay>(program, returned, segment.carried, registry_, gpu_, weights_, pools_, options_);
+  Boundary boundary{.last = segment.last, .carried = segment.carried, .links = state_.links()};
+  segment.replay = std::make_unique<Replay>(program, std::move(boundary), registry_, gpu_, weights_, pools_, options_);
   segments_.push_front(std::make_shared<const Segment>(std::move(segment)));
   if (segments_.size() > most_plans) segments_.pop_back();
   take_step(segments_.front(), inputs);
 }
 
 void Runner::take_step(const std::shared_ptr<const Segment>& segment, std::span<const Tensor> inputs) {
-  steps_.push_back({.segment = segment, .results = segment->replay->run(inputs, workspace_, segment->last)});
+  Replay& replay = *segment->replay;
+  std::vector<Tensor> results;
+  std::int64_t missing = 0;
+  if (const std::optional<Growth>& growth = segment->growth) {
+    missing = missing_positions(*growth, segment->shapes, shapes_).value();
+    std::vector<Tensor> full(inputs.begin(), inputs.end());
+    for (std::size_t index = 0; index < shapes_.size(); ++index) {
+      if (!state_.has_input(index)) full[index] = padded(inputs[index], segment->shapes[index]);
+    }
+    full.push_back(Tensor::of(DataType::int32, {}, std::vector{static_cast<std::int32_t>(missing)}));
+    results = replay.run(full, state_.prepare(replay, growth->caches), workspace_);
+    for (std::size_t index = 0; index < results.size(); ++index) {
+      if (!state_.has_output(index)) results[index] = trimmed(results[index], growth->outputs[index], missing);
+    }
+  } else {
+    results = replay.run(inputs, state_.prepare(replay, {}), workspace_);
+  }
+  if (segment->last) state_.advance(replay, missing);
+  steps_.push_back({.segment = segment, .results = std::move(results)});
   if (observing_) observed_.merge(segment->replay->observed());
 }
 
@@ -92,11 +171,17 @@ void Runner::retire(const vulkan::Buffer& buffer) {
 std::vector<Tensor> Runner::run(std::span<const Tensor> given) {
   std::vector<Tensor> inputs(given.begin(), given.end());
   inputs.push_back(chance_.next());
+  shapes_.resize(given.size());
+  for (std::size_t index = 0; index < given.size(); ++index) shapes_[index] = given[index].shape();
+  for (std::size_t index = 0; index < state_.links().size(); ++index)
+    shapes_[state_.links()[index].input] = state_.shape(index);
   steps_.clear();
   observed_.clear();
   while (steps_.empty() || !steps_.back().segment->last) {
     if (const std::shared_ptr<const Segment> known = find_next(inputs)) {
       take_step(known, inputs);
+    } else if (steps_.empty() && state_may_grow()) {
+      plan_for_capacity(inputs);
     } else {
       plan_rest(inputs);
     }
@@ -105,8 +190,11 @@ std::vector<Tensor> Runner::run(std::span<const Tensor> given) {
 }
 
 RunStatistics Runner::statistics() const {
-  RunStatistics statistics{
-      .submits = steps_.size(), .weight_bytes = weights_.bytes(), .activation_bytes = workspace_.arena_bytes()};
+  RunStatistics statistics{.submits = steps_.size(),
+                           .weight_bytes = weights_.bytes(),
+                           .activation_bytes = workspace_.arena_bytes(),
+                           .plans = plans_made_,
+                           .state_copies = state_.copies()};
   if (steps_.empty()) return statistics;
   std::uint64_t carried = 0;
   for (const auto& [tensor, range] : steps_.back().segment->carried) carried += range.size;

@@ -3,7 +3,7 @@
 #include <list>
 #include <random>
 
-#include "backend/session/replay.hpp"
+#include "backend/session/state.hpp"
 
 namespace hekla {
 
@@ -35,7 +35,11 @@ class Runner {
   /// Host memory from which the device fetches inputs by itself.
   std::shared_ptr<const vulkan::Range> map(std::uint64_t bytes) { return workspace_.map(bytes); }
 
-  /// Takes and returns tensors in the graph's order.
+  /// Keeps an output on the device as an input of the next run, and forgets all plans.
+  void bind(const Link& link, const Tensor& value);
+  [[nodiscard]] State& state() { return state_; }
+
+  /// Takes and returns tensors in the graph's order. Those for bound inputs and outputs mean nothing.
   std::vector<Tensor> run(std::span<const Tensor> given);
 
   [[nodiscard]] RunStatistics statistics() const;
@@ -61,6 +65,8 @@ class Runner {
     /// The inputs whose values the rules asked for, by index.
     std::map<std::size_t, Bytes> asked;
     bool last = false;
+    /// If it serves a range of lengths. Then it is the whole run, and `shapes` are those of the greatest length.
+    std::optional<Growth> growth;
     Placement carried;  ///< By this segment and those before it.
     std::unique_ptr<Replay> replay;
   };
@@ -73,6 +79,10 @@ class Runner {
 
   /// The cached segment that continues the current run, if there is one.
   std::shared_ptr<const Segment> find_next(std::span<const Tensor> inputs);
+  [[nodiscard]] Program start_program(std::span<const Tensor> inputs, std::span<const Shape> shapes) const;
+  [[nodiscard]] bool state_may_grow() const;
+  /// Plans and runs a segment that serves later lengths of the state too, or else does as `plan_rest`.
+  void plan_for_capacity(std::span<const Tensor> inputs);
   /// Lowers the graph again, with the answers so far, and plans and runs the segments that are left.
   void plan_rest(std::span<const Tensor> inputs);
   void add_segment(Segment segment, Program& program, std::span<const Tensor> inputs);
@@ -88,7 +98,11 @@ class Runner {
   Weights weights_;
   Workspace workspace_;
   std::shared_ptr<vulkan::Pools> pools_;
+  State state_;
   Chance chance_;
+  std::vector<Shape> shapes_;  ///< Of the graph's inputs in the current run.
+  /// How many elements the state had when it last got no plan for a capacity. The next try is at twice as many.
+  std::int64_t refused_count_ = 0;
   std::list<std::shared_ptr<const Segment>> segments_;  ///< The latest used first.
   std::vector<Step> steps_;
   bool observing_ = false;

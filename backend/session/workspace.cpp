@@ -12,7 +12,8 @@ constexpr std::uint64_t least_lent_bytes = 16 << 10;
 
 bool Places::use(const vulkan::Buffer& buffer) const {
   const auto in_it = [&](const vulkan::Range& range) { return range.buffer.get() == &buffer; };
-  return in_it(arena) || in_it(nearby) || in_it(staged) || in_it(results) ||
+  const auto holds_state = [&](const StatePlace& place) { return in_it(place.read) || in_it(place.written); };
+  return std::ranges::any_of(state, holds_state) || in_it(arena) || in_it(nearby) || in_it(staged) || in_it(results) ||
          std::ranges::any_of(std::views::values(given), in_it);
 }
 

@@ -9,6 +9,14 @@
 
 namespace hekla {
 
+/// Where a run finds a bound input, and where it leaves the output that is bound to it.
+struct StatePlace {
+  vulkan::Range read;
+  vulkan::Range written;
+
+  bool operator==(const StatePlace&) const = default;
+};
+
 /// The memory of one run, apart from weights. A plan has a recording for each set of places that it meets.
 struct Places {
   vulkan::Range arena;
@@ -17,6 +25,7 @@ struct Places {
   vulkan::Range results;
   /// The inputs that the device can reach where they are.
   Placement given;
+  std::vector<StatePlace> state;
 
   bool operator==(const Places&) const = default;
   [[nodiscard]] bool use(const vulkan::Buffer& buffer) const;
@@ -34,7 +43,7 @@ class Workspace {
   /// Where the device sees `bytes`, if they are a part of such memory.
   [[nodiscard]] std::optional<vulkan::Range> find_mapped(std::span<const std::byte> bytes) const;
 
-  /// Makes room for a plan, and fills in all of `places` but the given inputs.
+  /// Makes room for a plan, and fills in the places that are the workspace's.
   void reserve(std::uint64_t arena_bytes, const Transfers& transfers, Places& places);
   /// Moves the results in `places` to a buffer that can be left to the caller, who gives it back by dropping what this
   /// returns. Returns null where a copy is cheap, or the caller holds all such buffers.

@@ -29,7 +29,7 @@ struct SessionOptions {
   std::function<void(std::string_view task, std::size_t done, std::size_t total)> progress;
 };
 
-/// What the latest run took.
+/// What the latest run took, and two counts since the session began.
 struct RunStatistics {
   std::uint64_t dispatches = 0;
   std::uint64_t submits = 0;
@@ -37,6 +37,8 @@ struct RunStatistics {
   std::uint64_t weight_bytes = 0;        ///< Device memory for weights.
   std::uint64_t activation_bytes = 0;    ///< Device memory for everything that a run computes.
   std::uint64_t live_bytes = 0;          ///< The most of that which is needed at one time.
+  std::uint64_t plans = 0;               ///< How many the session has made.
+  std::uint64_t state_copies = 0;        ///< How often a bound tensor was copied as a whole because it grew or shrank.
 };
 
 /// A tensor that the caller fills in place, from `Session::allocate`. Copies share their elements, which stay valid
@@ -73,20 +75,28 @@ class Session {
   Session& operator=(Session&&) noexcept;
   ~Session();
 
-  /// Runs the model and returns every output. An input of another type is converted, unless an integer would change.
-  /// Outputs belong to the caller for ever. They are not copied on the host while the caller holds those of at most one
-  /// earlier run.
+  /// Runs the model and returns its unbound outputs. An input of another type is converted, unless an integer would
+  /// change. Outputs belong to the caller for ever. They are not copied on the host while the caller holds those of at
+  /// most one earlier run.
   Tensors run(const Tensors& inputs);
 
   /// A tensor of zeros in host memory that the device reads by itself, so that this session's runs need not copy it.
   /// That holds for any input that refers to its bytes or to a part of them.
   MappedTensor allocate(DataType type, Shape shape);
 
+  /// Makes an output stay on the device as an input of the next run, which starts as a copy of `initial`. A run that
+  /// is given that input all the same first replaces the state with it. A run that fails does not advance the state.
+  void bind(std::string_view output, std::string_view input, const Tensor& initial);
+  /// Takes every bound input back to its initial value. Plans are kept.
+  void reset_state();
+  /// Copies of what the bound inputs hold now, by their names.
+  [[nodiscard]] Tensors state() const;
+
   [[nodiscard]] RunStatistics statistics() const;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
 };
 
 }  // namespace hekla

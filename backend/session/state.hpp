@@ -1,0 +1,77 @@
+#pragma once
+
+#include <algorithm>
+
+#include "backend/session/replay.hpp"
+#include "ops/growth/growth.hpp"
+
+namespace hekla {
+
+/// The outputs that are bound to inputs, on the device from one run to the next.
+///
+/// A cache that a plan appends to has one buffer, with room to grow. Any other tensor has two that take turns, so a
+/// run that fails changes neither kind.
+class State {
+ public:
+  State(vulkan::Device device, std::shared_ptr<vulkan::Pools> pools, std::function<void(const vulkan::Buffer&)> retire)
+      : device_(std::move(device)), pools_(std::move(pools)), retire_(std::move(retire)) {}
+
+  void bind(const Link& link, const Tensor& value);
+  [[nodiscard]] const std::vector<Link>& links() const { return links_; }
+  [[nodiscard]] bool has_input(std::size_t input) const { return std::ranges::count(links_, input, &Link::input) > 0; }
+  [[nodiscard]] bool has_output(std::size_t output) const {
+    return std::ranges::count(links_, output, &Link::output) > 0;
+  }
+
+  /// The elements of all bound tensors.
+  [[nodiscard]] std::int64_t count() const;
+
+  // These take the index of a link.
+
+  /// `value` must own its elements.
+  void set(std::size_t index, const Tensor& value);
+  [[nodiscard]] Tensor read(std::size_t index) const;
+  [[nodiscard]] DataType type(std::size_t index) const { return tensors_[index].type; }
+  [[nodiscard]] const Shape& shape(std::size_t index) const { return tensors_[index].shape; }
+
+  /// Lays the tensors out as a plan wants them, and says where it reads and writes each.
+  std::vector<StatePlace> prepare(const Replay& replay, std::span<const Cache> caches);
+  /// Takes over what a successful run has made. Its caches were `missing` positions short of the plan's.
+  void advance(const Replay& replay, std::int64_t missing);
+
+  /// How often a whole tensor has been copied: to a larger buffer, to another layout, or by a plan that resizes it.
+  [[nodiscard]] std::uint64_t copies() const { return copies_; }
+
+ private:
+  struct Layout {
+    DataType storage = DataType::float32;
+    /// Of a cache: the axis that is outermost in memory. Zeros follow its live part.
+    std::optional<std::int64_t> axis;
+
+    bool operator==(const Layout&) const = default;
+  };
+
+  struct Bound {
+    DataType type = DataType::float32;
+    Shape shape;
+    /// The value, while it is not on the device.
+    std::optional<Tensor> waiting;
+    Layout layout;
+    vulkan::Range current;
+    vulkan::Range spare;
+    /// A run that did not succeed may have written past the live part.
+    bool soiled = false;
+  };
+
+  void arrange(std::size_t index, const Layout& layout, std::uint64_t bytes);
+  void replace(vulkan::Range& range, vulkan::Range larger);
+
+  vulkan::Device device_;
+  std::shared_ptr<vulkan::Pools> pools_;
+  std::function<void(const vulkan::Buffer&)> retire_;
+  std::vector<Link> links_;
+  std::vector<Bound> tensors_;
+  std::uint64_t copies_ = 0;
+};
+
+}  // namespace hekla
