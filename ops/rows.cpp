@@ -5,7 +5,8 @@
 namespace hekla {
 namespace {
 
-constexpr std::int64_t threads = 128;
+constexpr std::int64_t usual_threads = 128;
+constexpr std::int64_t most_held = 4;
 
 }  // namespace
 
@@ -24,15 +25,21 @@ RowTeams::RowTeams(const Encoder& encoder, const Value& x, std::int64_t rows, st
     interleaved_ = !(*axes)[0].empty() && (*axes)[0].back().stride == 1;
   }
   if (interleaved_) {
-    team_ = rows >= 2 * threads * encoder.capabilities().compute_units ? 1 : 8;
+    team_ = rows >= 2 * usual_threads * encoder.capabilities().compute_units ? 1 : 8;
     return;
   }
   // Few sizes of team, so that rows of any length need few pipelines.
-  lanes_ = lanes_for(columns, 4) == 4 ? 4 : 1;
-  const std::int64_t steps = columns / lanes_;
-  team_ = threads;
-  if (steps <= 128) team_ = 32;
-  if (steps <= 8) team_ = 4;
+  lanes_ = lanes_for(columns, size_of(encoder.tensor(x).storage) <= 2 ? 8 : 4);
+  if (lanes_ < 4) lanes_ = 1;
+  for (const std::int64_t team : {4, 32, 128, 512}) {
+    if (team <= encoder.capabilities().invocations) team_ = team;
+    if (columns <= most_held * stride()) break;
+  }
+}
+
+void RowTeams::hold(Kernel& kernel) const {
+  const std::int64_t steps = divide_up(columns_, stride());
+  kernel.define("HELD", steps <= most_held ? steps : 0);
 }
 
 void RowTeams::dispatch(Encoder& encoder, Kernel kernel, std::int64_t teams_per_row) const {
@@ -43,6 +50,7 @@ void RowTeams::dispatch(Encoder& encoder, Kernel kernel, std::int64_t teams_per_
   kernel.define_flag("INTERLEAVED", interleaved_);
   // Shuffles of 64-bit integers would need a feature of their own.
   if (encoder.capabilities().subgroup_size != 0 && (is_float(x_.type) || size_of(x_.type) < 8)) kernel.use_subgroups();
+  const std::int64_t threads = std::max(usual_threads, team_);
   encoder.dispatch(std::move(kernel), threads, divide_up(rows_ * teams_per_row, threads / team_));
 }
 

@@ -26,6 +26,9 @@ class RowTeams {
   /// The columns that a team covers in one step.
   [[nodiscard]] std::int64_t stride() const { return team_ * lanes_; }
 
+  /// Fills the hole of shaders/held_rows.glsl.
+  void hold(Kernel& kernel) const;
+
   /// Adds the matrix as the operand `source`, and runs `teams_per_row` teams for each row.
   void dispatch(Encoder& encoder, Kernel kernel, std::int64_t teams_per_row = 1) const;
 

@@ -7,7 +7,6 @@
 #define MAXIMUM 4
 
 #define Partial source_TYPE
-#define SHUFFLE subgroupShuffleXor
 
 Partial combine(Partial a, Partial b) {
 #if KIND == SUM || KIND == MEAN

@@ -16,6 +16,7 @@ struct Arguments {
   RunArguments run;
   BenchArguments bench;
   ProfileArguments profile;
+  bool all_ways = false;
   std::filesystem::path output;
 };
 
@@ -97,6 +98,12 @@ void add_subcommands(CLI::App& app, Arguments& arguments) {
   profiling.add_flag("--json", arguments.profile.json, "Print the report as JSON");
   profiling.add_option("--trace", arguments.profile.trace, "Also write a trace for Perfetto")->type_name("FILE");
   profiling.callback([&] { profile(arguments.session, arguments.bench.shapes, arguments.profile); });
+
+  CLI::App& tuning = add_model_command(app, "tune", "Find and store this device's fastest kernels", arguments);
+  add_session_options(tuning, arguments.session);
+  add_shape_option(tuning, arguments.bench.shapes);
+  tuning.add_flag("--all", arguments.all_ways, "Print the time of every way that was tried");
+  tuning.callback([&] { tune(arguments.session, arguments.bench.shapes, arguments.all_ways); });
 
   CLI::App& comparing = add_model_command(app, "compare", "Show each node's error against the reference", arguments);
   add_session_options(comparing, arguments.session);

@@ -16,12 +16,6 @@ std::vector<Tensor> all_inputs(const Model& model, const SessionArguments& argum
   return accept_inputs(model.inputs(), inputs);
 }
 
-Gpu gpu_of(const Device& device) {
-  const std::optional<Gpu>& gpu = DeviceAccess::gpu(device);
-  if (!gpu) fail("this command needs a Vulkan device, not the reference");
-  return *gpu;
-}
-
 }  // namespace
 
 PreparedRun::PreparedRun(const SessionArguments& arguments, const std::vector<std::string>& shapes)
@@ -29,7 +23,13 @@ PreparedRun::PreparedRun(const SessionArguments& arguments, const std::vector<st
       registry_(builtin_registry()),
       inputs_(all_inputs(model_, arguments, shapes)),
       device_(Device::open(arguments.device)),
-      runner_(graph(), registry_, gpu_of(device_), arguments.options(progress_)) {}
+      runner_(graph(), registry_, gpu(), arguments.options(progress_)) {}
+
+Gpu PreparedRun::gpu() const {
+  const std::optional<Gpu>& found = DeviceAccess::gpu(device_);
+  if (!found) fail("this command needs a Vulkan device, not the reference");
+  return *found;
+}
 
 void PreparedRun::run() {
   runner_.run(inputs_);

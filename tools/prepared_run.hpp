@@ -15,6 +15,7 @@ class PreparedRun {
   [[nodiscard]] const Graph& graph() const { return *ModelAccess::graph(model_); }
   [[nodiscard]] const Registry& registry() const { return registry_; }
   [[nodiscard]] const DeviceInfo& device() const { return device_.info(); }
+  [[nodiscard]] Gpu gpu() const;
   [[nodiscard]] const std::vector<Tensor>& inputs() const { return inputs_; }
   [[nodiscard]] Runner& runner() { return runner_; }
 

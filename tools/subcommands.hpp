@@ -47,6 +47,7 @@ void bench(const SessionArguments& arguments, const BenchArguments& options);
 void convert(const std::filesystem::path& model, const std::filesystem::path& output);
 void profile(const SessionArguments& arguments, const std::vector<std::string>& shapes,
              const ProfileArguments& options);
+void tune(const SessionArguments& arguments, const std::vector<std::string>& shapes, bool all);
 void compare(const SessionArguments& arguments, const std::vector<std::string>& shapes);
 void check(const std::filesystem::path& path);
 void inspect(const std::filesystem::path& path);

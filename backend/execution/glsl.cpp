@@ -11,10 +11,10 @@ std::string glsl_offset(const std::string& coordinate, std::span<const Run> runs
   std::int64_t inner = 1;
   for (std::size_t run = runs.size(); run-- > 0; inner *= runs[run].size) {
     if (runs[run].stride == 0) continue;
-    text += " + " + coordinate;
-    if (inner != 1) text += " / " + parameters.add(inner);
-    if (run != 0) text += " % " + parameters.add(runs[run].size);
-    if (runs[run].stride != 1) text += " * " + parameters.add(runs[run].stride);
+    text.append(" + ").append(coordinate);
+    if (inner != 1) text.append(" / ").append(parameters.add(inner));
+    if (run != 0) text.append(" % ").append(parameters.add(runs[run].size));
+    if (runs[run].stride != 1) text.append(" * ").append(parameters.add(runs[run].stride));
   }
   return text;
 }
@@ -42,7 +42,7 @@ std::string glsl_term(const Term& term, Parameters& parameters) {
 std::string Parameters::add(std::int64_t value) {
   const std::size_t index = words_.size();
   words_.push_back(static_cast<std::uint32_t>(value));
-  return std::format("parameters[{}].{}", index / 4, "xyzw"[index % 4]);
+  return "parameters[" + std::to_string(index / 4) + "]." + "xyzw"[index % 4];
 }
 
 std::string Parameters::add_real(double value) {
@@ -60,7 +60,14 @@ std::string glsl_index(const Value& x, std::span<const std::int64_t> extents, Pa
   std::string text = parameters.add(x.offset);
   if (const auto axes = runs_by_axis(x, extents)) {
     for (std::size_t axis = 0; axis < extents.size(); ++axis) {
-      text += glsl_offset(std::format("c{}", axis), (*axes)[axis], parameters);
+      const std::string coordinate = "c" + std::to_string(axis);
+      const std::vector<Run>& runs = (*axes)[axis];
+      // An axis of size 1 gets the text of any other size, and so needs no pipeline of its own.
+      if (axis + 1 < extents.size() && runs.size() <= 1) {
+        text.append(" + ").append(coordinate).append(" * ").append(parameters.add(runs.empty() ? 0 : runs[0].stride));
+      } else {
+        text += glsl_offset(coordinate, runs.empty() ? std::vector{Run{.stride = 1}} : runs, parameters);
+      }
     }
     return text;
   }
@@ -71,9 +78,9 @@ std::string glsl_index(const Value& x, std::span<const std::int64_t> extents, Pa
   return text + glsl_offset(position, runs_of(x), parameters);
 }
 
-std::string glsl_epilogue(const Expression& expression, DataType result, Parameters& parameters) {
+std::string glsl_function(std::string_view name, const Expression& expression, DataType result, Parameters& parameters) {
   const DataType type = expression.terms.empty() ? result : expression.terms.back().type;
-  std::string text = std::format("{} epilogue({} result", glsl_type(type), glsl_type(result));
+  std::string text = std::format("{} {}({} result", glsl_type(type), name, glsl_type(result));
   for (std::size_t index = 0; index < expression.operands.size(); ++index) {
     text += std::format(", {} x{}", glsl_type(expression.operands[index].type), index);
   }

@@ -26,7 +26,7 @@ std::string_view glsl_type(DataType type);
 /// The GLSL for the position in memory of the element of `x` at the coordinates c0, c1, … within `extents`.
 std::string glsl_index(const Value& x, std::span<const std::int64_t> extents, Parameters& parameters);
 
-/// The GLSL function `epilogue`, of the result and then of each operand.
-std::string glsl_epilogue(const Expression& expression, DataType result, Parameters& parameters);
+/// A GLSL function of the result and then of each operand.
+std::string glsl_function(std::string_view name, const Expression& expression, DataType result, Parameters& parameters);
 
 }  // namespace hekla

@@ -12,32 +12,14 @@ namespace {
 // Kernels count elements in 32 bits.
 constexpr std::int64_t most_elements = std::numeric_limits<std::int32_t>::max();
 
-std::string replace_all(std::string_view text, std::string_view token, std::string_view replacement) {
-  std::string result;
-  for (std::size_t found = text.find(token); found != std::string_view::npos; found = text.find(token)) {
-    result.append(text.substr(0, found)).append(replacement);
-    text.remove_prefix(found + token.size());
-  }
-  return result.append(text);
-}
-
-/// `pattern` for each number below `count`, which takes the place of its "#".
-std::string repeat(std::size_t count, std::string_view pattern, std::string_view separator) {
-  std::string text;
-  for (std::size_t index = 0; index < count; ++index) {
-    text.append(index == 0 ? "" : separator).append(replace_all(pattern, "#", std::to_string(index)));
-  }
-  return text;
-}
-
 /// Whether `lanes` neighbouring elements always lie in one run with this stride.
 bool lanes_have_stride(std::span<const Run> runs, std::int64_t lanes, std::int64_t stride) {
-  return runs.empty() ? lanes == 1 : runs.back().size % lanes == 0 && runs.back().stride == stride;
+  return lanes > 1 && !runs.empty() && runs.back().size % lanes == 0 && runs.back().stride == stride;
 }
 
 /// Whether `lanes` neighbouring elements are always whole, aligned words of memory.
 bool fills_words(const Value& x, std::span<const Run> runs, std::int64_t lanes, std::int64_t bits) {
-  return lanes > 1 && lanes * bits >= 32 && lanes_have_stride(runs, lanes, 1) && x.offset % lanes == 0 &&
+  return lanes * bits >= 32 && lanes_have_stride(runs, lanes, 1) && x.offset % lanes == 0 &&
          std::ranges::all_of(runs.first(runs.size() - 1), [&](const Run& run) { return run.stride % lanes == 0; });
 }
 
@@ -54,34 +36,51 @@ void Kernel::define(std::string_view name, std::string_view text) {
 }
 
 void Kernel::pass(std::string_view name, std::span<const std::int64_t> values, std::int64_t filler) {
-  std::string components = repeat(3 - values.size(), std::to_string(filler), ", ");
-  for (const std::int64_t value : values) components += (components.empty() ? "" : ", ") + parameters_.add(value);
-  define(name, "ivec3(" + components + ")");
+  std::string components;
+  for (std::size_t place = values.size(); place < 3; ++place) components += ", " + std::to_string(filler);
+  for (const std::int64_t value : values) components += ", " + parameters_.add(value);
+  define(name, "ivec3(" + components.substr(2) + ")");
 }
 
 void Kernel::read(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes) {
-  add_operand(name, x, extents, lanes, false);
+  if (tensors_[x.tensor].decoding) {
+    add_decoded(name, x, extents, lanes);
+  } else {
+    add_operand(name, x, extents, lanes, false);
+  }
 }
 
 void Kernel::write(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes) {
   add_operand(name, x, extents, lanes, true);
 }
 
-void Kernel::result(const Operation& operation, const Shape& extents, std::int64_t lanes) {
-  const Expression& epilogue = operation.epilogue;
-  DataType type = operation.outputs[0].type;
-  for (const Term& term : epilogue.terms) {
-    if (term.function == Function::result) type = term.type;
+void Kernel::apply(std::string_view name, const Expression& expression, DataType type, const Shape& extents,
+                   std::int64_t lanes) {
+  DataType result = type;
+  for (const Term& term : expression.terms) {
+    if (term.function == Function::result) result = term.type;
     note_type(term.type);
   }
-  for (std::size_t index = 0; index < epilogue.operands.size(); ++index) {
-    read(std::format("extra{}", index), epilogue.operands[index], extents, lanes);
+  for (std::size_t index = 0; index < expression.operands.size(); ++index) {
+    read(std::string(name) + std::to_string(index), expression.operands[index], extents, lanes);
   }
+  has_terms_ = has_terms_ || !expression.terms.empty();
+  parts_.emplace_back(
+      ExpressionPart{.signature = {std::string(name), type, extents.size(), lanes},
+                     .result = result,
+                     .operands = expression.operands.size(),
+                     .function = glsl_function(std::string(name) + "_element", expression, result, parameters_)});
+}
+
+void Kernel::result(const Operation& operation, const Shape& extents, std::int64_t lanes) {
+  apply("epilogue", operation.epilogue, operation.outputs[0].type, extents, lanes);
   write("target", operation.outputs[0], extents, lanes);
-  define("RESULT_TYPE", glsl_type(type));
-  define("EACH_EXTRA(DO)", repeat(epilogue.operands.size(), "DO(extra#)", " "));
-  if (!epilogue.terms.empty()) functions_ += shader_text("functions.glsl");
-  functions_ += glsl_epilogue(epilogue, type, parameters_) + shader_text("result.glsl");
+  has_result_ = true;
+}
+
+void Kernel::count_unread(const Value& x, std::int64_t elements) {
+  const DeviceTensor& tensor = tensors_[x.tensor];
+  traffic_ -= static_cast<double>(elements * (tensor.decoding ? 1 : size_of(tensor.storage)));
 }
 
 void Kernel::use_subgroups() {
@@ -99,6 +98,14 @@ std::size_t Kernel::bind(TensorId tensor) {
 }
 
 void Kernel::note_type(DataType type) { int64_ = int64_ || type == DataType::int64 || type == DataType::uint64; }
+
+void Kernel::add_decoded(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes) {
+  const DeviceTensor& tensor = tensors_[x.tensor];
+  const bool together = fills_words(x, runs_of(x), lanes, 32) && tensor.count % lanes == 0;
+  apply(std::string(name) + "_flat", *tensor.decoding, x.type, {tensor.count}, together ? lanes : 1);
+  parts_.emplace_back(DecodingPart{.signature = {std::string(name), x.type, extents.size(), lanes},
+                                   .index = glsl_index(x, extents, parameters_)});
+}
 
 void Kernel::add_operand(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes,
                          bool written) {
@@ -120,24 +127,18 @@ void Kernel::add_operand(std::string_view name, const Value& x, const Shape& ext
   std::int64_t unit_bits = narrow_store ? bits : std::max<std::int64_t>(bits, 32);
   if (wide) unit_bits = std::min<std::int64_t>(lanes * bits, 128);
 
-  const auto trait = [&](std::string_view key, const auto& value) { define(std::format("{}_{}", name, key), value); };
-  trait("BINDING", static_cast<std::int64_t>(binding));
-  trait("EACH_PAGE(DO)", repeat(std::ranges::count(bindings_, x.tensor, &Binding::tensor), "DO(#)", " "));
-  trait("PAGE_UNITS", std::format("{}u", page_bytes(capabilities_) * 8 / unit_bits));
-  trait("UNIT", std::format("Unit{}", unit_bits));
-  trait("UNIT_BITS", unit_bits);
-  trait("BITS", bits);
-  trait("TYPE", glsl_type(x.type));
-  trait(written ? "ENCODE" : "DECODE",
-        std::format("{}_{}", written ? "encode" : "decode", tensor.saturate ? "saturated" : name_of(tensor.storage)));
-  trait("LANES", lanes);
-  trait("WIDE", wide ? "1" : "0");
-  trait("UNIFORM", lanes_have_stride(runs, lanes, 0) ? "1" : "0");
-  trait("HALVES", wide && unit_bits == 128 && tensor.storage == DataType::float16 ? "1" : "0");
-  trait("COORDINATES", repeat(extents.size(), "uint c#", ", "));
-  trait("ARGUMENTS", repeat(extents.size(), "c#", ", "));
-  trait("INDEX", glsl_index(x, extents, parameters_));
-  functions_ += replace_all(shader_text(written ? "store.glsl" : "load.glsl"), "OPERAND", name);
+  parts_.emplace_back(
+      AccessPart{.signature = {std::string(name), x.type, extents.size(), lanes},
+                 .index = glsl_index(x, extents, parameters_),
+                 .written = written,
+                 .binding = binding,
+                 .pages = static_cast<std::size_t>(std::ranges::count(bindings_, x.tensor, &Binding::tensor)),
+                 .page_units = page_bytes(capabilities_) * 8 / unit_bits,
+                 .unit_bits = unit_bits,
+                 .storage = tensor.storage,
+                 .saturate = tensor.saturate,
+                 .wide = wide,
+                 .uniform = lanes_have_stride(runs, lanes, 0)});
 }
 
 Dispatch Kernel::finish(std::int64_t threads, std::int64_t workgroups) && {
@@ -159,8 +160,15 @@ Dispatch Kernel::finish(std::int64_t threads, std::int64_t workgroups) && {
 
   const auto rows = static_cast<std::uint32_t>(divide_up<std::int64_t>(workgroups, capabilities_.workgroups));
   const auto columns = static_cast<std::uint32_t>(divide_up<std::int64_t>(workgroups, std::max(rows, 1U)));
-  return {.shader = {.source = "#version 460\n#extension GL_GOOGLE_cpp_style_line_directive : require\n" + defines_ +
-                               shader_text("prelude.glsl") + functions_ + shader_text(file_),
+  std::string key = std::string(file_) + defines_ + key_of(parts_);
+  auto source = [defines = std::move(defines_), parts = std::move(parts_), file = file_, functions = has_terms_,
+                 result = has_result_] {
+    return "#version 460\n#extension GL_GOOGLE_cpp_style_line_directive : require\n" + defines +
+           shader_text("prelude.glsl") + (functions ? shader_text("functions.glsl") : "") + glsl_of(parts) +
+           (result ? shader_text("result.glsl") : "") + shader_text(file);
+  };
+  return {.shader = {.key = std::move(key),
+                     .source = std::move(source),
                      .storage_buffers = static_cast<std::uint32_t>(bindings_.size()),
                      .uniform_parameters = uniform,
                      .full_subgroups = subgroups_},

@@ -6,6 +6,7 @@
 #include "backend/execution/device_tensor.hpp"
 #include "backend/execution/glsl.hpp"
 #include "backend/execution/primitive.hpp"
+#include "backend/execution/shader_parts.hpp"
 #include "backend/vulkan/pipelines.hpp"
 
 namespace hekla {
@@ -54,6 +55,9 @@ class Kernel {
   void read(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes = 1);
   /// Gives the kernel `name_store(coordinates…, T[lanes])`: see shaders/store.glsl.
   void write(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes = 1);
+  /// Gives the kernel `T[lanes] name(coordinates…, T[lanes] results)`: see shaders/expression.glsl.
+  void apply(std::string_view name, const Expression& expression, DataType type, const Shape& extents,
+             std::int64_t lanes = 1);
   /// Gives the kernel `store_result(coordinates…, T[lanes])`, which applies the epilogue and writes the first output.
   void result(const Operation& operation, const Shape& extents, std::int64_t lanes = 1);
 
@@ -63,7 +67,9 @@ class Kernel {
   /// Asks for subgroups of `Capabilities::subgroup_size`, which must divide the number of threads.
   void use_subgroups();
 
+  // For profiles.
   void count_arithmetic(double operations) { arithmetic_ = operations; }
+  void count_unread(const Value& x, std::int64_t elements);
 
   Dispatch finish(std::int64_t threads, std::int64_t workgroups) &&;
 
@@ -71,19 +77,22 @@ class Kernel {
   /// The first of a tensor's bindings.
   std::size_t bind(TensorId tensor);
   void add_operand(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes, bool written);
+  void add_decoded(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes);
   void note_type(DataType type);
 
   std::string_view file_;
   const std::vector<DeviceTensor>& tensors_;
   const Capabilities& capabilities_;
   std::string defines_;
-  std::string functions_;
+  std::vector<ShaderPart> parts_;
   Parameters parameters_;
   std::vector<Binding> bindings_;
   double arithmetic_ = 0;
   double traffic_ = 0;
   bool subgroups_ = false;
   bool int64_ = false;
+  bool has_terms_ = false;
+  bool has_result_ = false;
 };
 
 /// The greatest power of two up to `most` that divides `extent`.

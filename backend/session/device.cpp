@@ -5,9 +5,15 @@
 
 #include "backend/base/fail.hpp"
 #include "backend/session/device_state.hpp"
+#include "backend/session/stored_tuning.hpp"
 
 namespace hekla {
 namespace {
+
+bool variable_is(const char* name, std::string_view value) {
+  const char* const found = std::getenv(name);
+  return found != nullptr && found == value;
+}
 
 std::size_t select_device(std::span<const DeviceInfo> devices, std::string_view selector) {
   // A number past the last index may still be part of a name, as in "4090".
@@ -34,8 +40,7 @@ std::size_t select_device(std::span<const DeviceInfo> devices, std::string_view 
 std::vector<DeviceInfo> list_devices() { return vulkan::list_devices(); }
 
 Device Device::open(std::string_view selector) {
-  const char* const validate = std::getenv("HEKLA_VALIDATE");
-  return DeviceAccess::open(selector, validate != nullptr && std::string_view(validate) == "1");
+  return DeviceAccess::open(selector, variable_is("HEKLA_VALIDATE", "1"));
 }
 
 const DeviceInfo& Device::info() const { return state_->info; }
@@ -46,9 +51,12 @@ Device DeviceAccess::open(std::string_view selector, bool validate) {
         DeviceInfo{.name = "reference", .driver = "Eigen", .kind = DeviceKind::reference}));
   }
   const vulkan::Device device([&](std::span<const DeviceInfo> all) { return select_device(all, selector); }, validate);
+  Capabilities capabilities = device.capabilities();
+  capabilities.tuning = load_tuning(device.info());
+  if (variable_is("HEKLA_MATRICES", "0")) capabilities.matrix.reset();
   return wrap({.device = device,
                .pipelines = std::make_shared<vulkan::Pipelines>(device, vulkan::DiskCache()),
-               .capabilities = device.capabilities(),
+               .capabilities = capabilities,
                .validate = validate});
 }
 

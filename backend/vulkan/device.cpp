@@ -73,7 +73,12 @@ std::vector<DeviceInfo> infos_of(std::span<const Survey> surveys) {
 void create_device(Context& context) {
   const Capabilities& wanted = context.capabilities;
   const auto flag = [](bool on) { return on ? vk::True : vk::False; };
-  vk::PhysicalDeviceCooperativeMatrixFeaturesKHR matrices{.cooperativeMatrix = vk::True};
+  vk::PhysicalDeviceCooperativeMatrix2FeaturesNV tiles{.cooperativeMatrixWorkgroupScope = vk::True,
+                                                       .cooperativeMatrixFlexibleDimensions = vk::True,
+                                                       .cooperativeMatrixPerElementOperations = vk::True,
+                                                       .cooperativeMatrixTensorAddressing = vk::True};
+  vk::PhysicalDeviceCooperativeMatrixFeaturesKHR matrices{.pNext = wanted.workgroup_matrices ? &tiles : nullptr,
+                                                          .cooperativeMatrix = vk::True};
   vk::PhysicalDeviceVulkan13Features features13{.pNext = wanted.matrix ? &matrices : nullptr,
                                                 .subgroupSizeControl = flag(wanted.subgroup_size != 0),
                                                 .computeFullSubgroups = flag(wanted.subgroup_size != 0),
@@ -98,8 +103,10 @@ void create_device(Context& context) {
   vk::DeviceCreateInfo info{.pNext = context.properties.apiVersion >= vk::ApiVersion13 ? &features11 : nullptr,
                             .pEnabledFeatures = &features};
   info.setQueueCreateInfos(queue);
-  const char* const matrix_extension = vk::KHRCooperativeMatrixExtensionName;
-  if (wanted.matrix) info.setPEnabledExtensionNames(matrix_extension);
+  std::vector<const char*> extensions;
+  if (wanted.matrix) extensions.push_back(vk::KHRCooperativeMatrixExtensionName);
+  if (wanted.workgroup_matrices) extensions.push_back(vk::NVCooperativeMatrix2ExtensionName);
+  info.setPEnabledExtensionNames(extensions);
   context.device = context.physical.createDevice(info);
   context.queue = context.device.getQueue(context.queue_family, 0);
 }

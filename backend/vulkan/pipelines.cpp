@@ -66,11 +66,12 @@ struct Pipelines::State {
 
   [[nodiscard]] std::vector<std::uint32_t> spirv_of(const Shader& shader) const {
     const Target target = context->properties.apiVersion >= vk::ApiVersion13 ? Target::vulkan13 : Target::vulkan11;
-    const std::string key = std::format("{} for {}\n{}", compiler_version(), static_cast<int>(target), shader.source);
+    const std::string source = shader.source();
+    const std::string key = std::format("{} for {}\n{}", compiler_version(), static_cast<int>(target), source);
     const std::vector<std::byte> stored = disk.read(key);
     std::vector<std::uint32_t> spirv(stored.size() / sizeof(std::uint32_t));
     if (spirv.empty()) {
-      spirv = compile_shader(shader.source, target);
+      spirv = compile_shader(source, target);
       disk.write(key, std::as_bytes(std::span(spirv)));
     } else {
       std::memcpy(spirv.data(), stored.data(), std::span(spirv).size_bytes());
@@ -120,13 +121,13 @@ Pipelines::~Pipelines() { state_->save(); }
 
 std::vector<std::shared_ptr<const Pipeline>> Pipelines::get(std::span<const Shader* const> shaders,
                                                             const Progress& progress) {
-  const std::scoped_lock lock(state_->mutex);
+  std::unique_lock lock(state_->mutex);
   std::vector<std::shared_ptr<const Pipeline>> result;
   std::map<Digest, std::shared_ptr<const Pipeline>> fresh;
   std::vector<std::pair<const Shader*, Pipeline*>> work;
   attempt("create a pipeline", [&] {
     for (const Shader* const shader : shaders) {
-      const Digest key = digest_of(shader->source);
+      const Digest key = digest_of(shader->key);
       const auto known = state_->pipelines.find(key);
       auto& pipeline = known == state_->pipelines.end() ? fresh[key] : known->second;
       if (!pipeline) {
@@ -139,8 +140,11 @@ std::vector<std::shared_ptr<const Pipeline>> Pipelines::get(std::span<const Shad
       result.push_back(pipeline);
     }
     const auto create = [&](std::size_t index) { state_->create(*work[index].first, *work[index].second); };
+    // Other sessions go on meanwhile. If two make the same pipeline, the first is kept.
+    lock.unlock();
     for_each_in_parallel(work.size(), create, "compiling kernels", progress);
   });
+  lock.lock();
   state_->pipelines.merge(fresh);
   state_->unsaved = state_->unsaved || !work.empty();
   if (Clock::now() >= state_->next_save) state_->save();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -13,7 +14,8 @@ namespace hekla::vulkan {
 
 /// A compute shader and its interface: storage buffers in set 0, and a block of parameters.
 struct Shader {
-  std::string source;
+  std::string key;  ///< Equal keys mean equal sources. A source is long, and is only made for a new pipeline.
+  std::function<std::string()> source;
   std::uint32_t storage_buffers = 0;
   bool uniform_parameters = false;  ///< The block is the uniform buffer of set 1, and not push constants.
   bool full_subgroups = false;      ///< Every subgroup must have `Capabilities::subgroup_size` invocations.

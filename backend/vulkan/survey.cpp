@@ -61,6 +61,29 @@ std::optional<MatrixShape> largest_matrix(const vk::raii::PhysicalDevice& physic
   return best;
 }
 
+bool has_workgroup_matrices(const vk::raii::PhysicalDevice& physical) {
+  if (!has_extension(physical, vk::NVCooperativeMatrix2ExtensionName)) return false;
+  const auto features = features_of<vk::PhysicalDeviceCooperativeMatrix2FeaturesNV>(physical);
+  const auto limits = properties_of<vk::PhysicalDeviceCooperativeMatrix2PropertiesNV>(physical);
+  if ((features.cooperativeMatrixWorkgroupScope & features.cooperativeMatrixFlexibleDimensions &
+       features.cooperativeMatrixPerElementOperations & features.cooperativeMatrixTensorAddressing) == vk::False ||
+      limits.cooperativeMatrixFlexibleDimensionsMaxDimension < 256) {
+    return false;
+  }
+  const auto offers = physical.getCooperativeMatrixFlexibleDimensionsPropertiesNV();
+  const auto offered = [&](std::uint32_t threads, vk::ComponentTypeKHR sums) {
+    return std::ranges::any_of(offers, [&](const auto& offer) {
+      return offer.scope == vk::ScopeKHR::eWorkgroup && offer.workgroupInvocations == threads &&
+             offer.AType == vk::ComponentTypeKHR::eFloat16 && offer.BType == offer.AType && offer.CType == sums &&
+             offer.ResultType == sums && std::max({offer.MGranularity, offer.NGranularity, offer.KGranularity}) <= 32;
+    });
+  };
+  using Type = vk::ComponentTypeKHR;
+  // Sums of halves are only the form in which a result is stored.
+  return offered(128, Type::eFloat32) && offered(256, Type::eFloat32) && offered(128, Type::eFloat16) &&
+         offered(256, Type::eFloat16);
+}
+
 Capabilities capabilities_of(const vk::raii::PhysicalDevice& physical) {
   const vk::PhysicalDeviceProperties properties = physical.getProperties();
   const vk::PhysicalDeviceLimits& limits = properties.limits;
@@ -85,6 +108,7 @@ Capabilities capabilities_of(const vk::raii::PhysicalDevice& physical) {
   offered.float16 = features.shaderFloat16 == vk::True;
   offered.subgroup_size = fixed_subgroup_size(physical);
   if (offered.float16 && offered.subgroup_size != 0) offered.matrix = largest_matrix(physical);
+  offered.workgroup_matrices = offered.matrix && offered.storage16 && has_workgroup_matrices(physical);
   return offered;
 }
 

@@ -39,7 +39,8 @@ std::int64_t streaming_lanes(const Encoder& encoder, const Operation& operation,
 
 void Elementwise::encode(Encoder& encoder, const Operation& operation) const {
   const std::int64_t count = operation.outputs[0].count();
-  const std::int64_t lanes = streaming_lanes(encoder, operation, count);
+  // Few elements gain nothing from lanes, and without them all their lengths share one pipeline.
+  const std::int64_t lanes = count <= 512 ? 1 : streaming_lanes(encoder, operation, count);
   Kernel kernel = encoder.kernel("elementwise.comp");
   kernel.result(operation, {count}, lanes);
   encoder.dispatch_items(std::move(kernel), count / lanes);
@@ -52,7 +53,12 @@ Value Builder::apply(Function function, std::initializer_list<Operand> operands)
 }
 
 Value Builder::cast(const Value& x, DataType type) {
-  return x.type == type ? x : elementwise(Function::cast, std::array<Operand, 1>{x}, x.type, type);
+  if (x.type == type) return x;
+  Value y = elementwise(Function::cast, std::array<Operand, 1>{x}, x.type, type);
+  // A quantized weight reaches the device as it is.
+  Slot& made = program_.slot(y.tensor);
+  if (is_quantized(x.type) && size_of(type) > 1 && made.count > small_constant) made.folded = false;
+  return y;
 }
 
 Value Builder::select(const Value& condition, const Operand& a, const Operand& b) {

@@ -50,6 +50,7 @@ class Gather final : public Primitive {
     kernel.pass("CHOICES", choices_);
     kernel.pass("PICKS", picks_);
     kernel.pass("INNER", inner_);
+    kernel.count_unread(operation.inputs[0], std::max<std::int64_t>(outer_ * (choices_ - picks_) * inner_, 0));
     encoder.add_alarm(kernel, complaint());
     encoder.dispatch_items(std::move(kernel), indices.count() / lanes);
   }
@@ -74,6 +75,28 @@ Value emit_gather(Builder& b, const Value& table, const Value& indices, std::int
   return b.emit(std::make_shared<Gather>(table, indices, axis), {table, indices}, table.type, indices.shape);
 }
 
+/// The gather as a view, if its indices are known, in range and evenly spaced, as the positions of tokens are.
+std::optional<Value> evenly_spaced(Builder& b, const Value& table, const Value& indices, std::int64_t axis) {
+  const Slot& slot = b.program().slot(indices.tensor);
+  if (!slot.folded || slot.count > small_constant || indices.count() == 0 || !is_signed_integer(indices.type)) {
+    return std::nullopt;
+  }
+  const Value distinct = unbroadcast(indices);
+  const Shape list = b.integers(distinct);
+  const auto [least, most] = std::ranges::minmax(list);
+  if (least < 0 || most >= table.shape[axis]) return std::nullopt;
+  const std::int64_t step = list.size() > 1 ? list[1] - list[0] : 0;
+  const auto uneven = [&](std::int64_t index, std::int64_t next) { return next - index != step; };
+  if (std::ranges::adjacent_find(list, uneven) != list.end()) return std::nullopt;
+
+  Value y = pick(table, axis, list[0]);
+  Shape strides = broadcast(dense_view(0, y.type, distinct.shape), indices.shape).strides;
+  for (std::int64_t& stride : strides) stride *= step * table.strides[axis];
+  y.shape.insert(y.shape.begin() + axis, indices.shape.begin(), indices.shape.end());
+  y.strides.insert(y.strides.begin() + axis, strides.begin(), strides.end());
+  return y;
+}
+
 }  // namespace
 
 Value gather(Builder& b, const Value& table, const Value& indices, std::int64_t axis) {
@@ -84,6 +107,7 @@ Value gather(Builder& b, const Value& table, const Value& indices, std::int64_t 
     if (index < -size || index >= size) fail("the index {} is out of range for an axis of size {}", index, size);
     return pick(table, axis, index < 0 ? index + size : index);
   }
+  if (std::optional<Value> view = evenly_spaced(b, table, indices, axis)) return *std::move(view);
   // A single axis of indices keeps the table's layout.
   const Shape order = indices.rank() == 1 ? memory_order(table) : axes_between(0, table.rank());
   const Value ordered = permute(table, order);

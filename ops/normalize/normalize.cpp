@@ -25,6 +25,7 @@ void Normalize::encode(Encoder& encoder, const Operation& operation) const {
   kernel.define_flag("CENTRED", centred_);
   kernel.pass_real("EPSILON", epsilon_);
   kernel.result(operation, {rows_, columns_}, teams.lanes());
+  teams.hold(kernel);
   teams.dispatch(encoder, std::move(kernel));
 }
 

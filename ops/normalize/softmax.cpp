@@ -4,44 +4,30 @@
 #include "ops/rows.hpp"
 
 namespace hekla {
-namespace {
 
-class Softmax final : public Primitive {
- public:
-  Softmax(std::int64_t rows, std::int64_t columns, bool logarithm)
-      : rows_(rows), columns_(columns), logarithm_(logarithm) {}
+std::string Softmax::describe() const {
+  return std::format("{}softmax {}x{}", logarithm_ ? "log " : "", rows_, columns_);
+}
 
-  [[nodiscard]] std::string describe() const override {
-    return std::format("{}softmax {}x{}", logarithm_ ? "log " : "", rows_, columns_);
+std::vector<Tensor> Softmax::evaluate(const Operation& operation, std::span<const Tensor> inputs) const {
+  Reals x = reals_of(inputs[0]);
+  for (std::int64_t index = 0; index < rows_; ++index) {
+    auto row = x.segment(index * columns_, columns_);
+    row -= row.maxCoeff();
+    row -= std::log(row.exp().sum());
   }
+  if (!logarithm_) x = x.exp();
+  return {make_tensor(inputs[0].type(), operation.outputs[0].shape, x)};
+}
 
-  [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
-                                             std::span<const Tensor> inputs) const override {
-    Reals x = reals_of(inputs[0]);
-    for (std::int64_t index = 0; index < rows_; ++index) {
-      auto row = x.segment(index * columns_, columns_);
-      row -= row.maxCoeff();
-      row -= std::log(row.exp().sum());
-    }
-    if (!logarithm_) x = x.exp();
-    return {make_tensor(inputs[0].type(), operation.outputs[0].shape, x)};
-  }
-
-  void encode(Encoder& encoder, const Operation& operation) const override {
-    const RowTeams teams(encoder, operation.inputs[0], rows_, columns_);
-    Kernel kernel = encoder.kernel("softmax.comp");
-    kernel.define_flag("LOGARITHM", logarithm_);
-    kernel.result(operation, {rows_, columns_}, teams.lanes());
-    teams.dispatch(encoder, std::move(kernel));
-  }
-
- private:
-  std::int64_t rows_;
-  std::int64_t columns_;
-  bool logarithm_;
-};
-
-}  // namespace
+void Softmax::encode(Encoder& encoder, const Operation& operation) const {
+  const RowTeams teams(encoder, operation.inputs[0], rows_, columns_);
+  Kernel kernel = encoder.kernel("softmax.comp");
+  kernel.define_flag("LOGARITHM", logarithm_);
+  kernel.result(operation, {rows_, columns_}, teams.lanes());
+  teams.hold(kernel);
+  teams.dispatch(encoder, std::move(kernel));
+}
 
 Value softmax(Builder& b, const Value& x, const Shape& axes, bool logarithm) {
   require_float(x);

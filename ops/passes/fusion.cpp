@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <ranges>
-#include <set>
 
 #include "ops/elementwise/elementwise.hpp"
 #include "ops/passes/match.hpp"
@@ -48,9 +47,7 @@ class Fuser {
       if (fused.epilogue.terms.empty()) fused.epilogue.add({.function = Function::result, .type = x.type});
       fused.epilogue.append(operation.epilogue, x.tensor, fused.epilogue.terms.size() - 1);
       if (!fits(fused)) continue;
-      for (const Node* const source : operation.sources) {
-        if (std::ranges::count(fused.sources, source) == 0) fused.sources.push_back(source);
-      }
+      add_sources(fused, operation);
       count_uses(*producer, -1);
       count_uses(operation, -1);
       count_uses(fused, 1);
@@ -65,17 +62,8 @@ class Fuser {
   }
 
   [[nodiscard]] bool fits(const Operation& operation) const {
-    std::set<TensorId> tensors{operation.outputs[0].tensor};
-    for (const Value& x : operation.reads()) tensors.insert(x.tensor);
-    std::uint64_t bindings = operation.primitive->has_alarm() ? 1 : 0;
-    for (const TensorId tensor : tensors) {
-      const Slot& slot = program_.slot(tensor);
-      // Storage is not chosen yet, and a float may be stored wider than its type.
-      const DeviceTensor widest{.storage = is_float(slot.type) ? DataType::float32 : slot.type, .count = slot.count};
-      bindings += divide_up(widest.padded_bytes(), page_bytes(capabilities_));
-    }
-    return bindings <= capabilities_.storage_buffers && operation.epilogue.operands.size() <= most_operands &&
-           operation.epilogue.terms.size() <= most_terms;
+    return operation.epilogue.operands.size() <= most_operands && operation.epilogue.terms.size() <= most_terms &&
+           fits_bindings(program_, operation, capabilities_);
   }
 
   Program& program_;

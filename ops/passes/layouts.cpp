@@ -1,8 +1,11 @@
 #include <map>
 
+#include "ops/elementwise/elementwise.hpp"
 #include "ops/passes/passes.hpp"
 #include "ops/product/product.hpp"
+#include "ops/product/unfold.hpp"
 #include "ops/raster/raster.hpp"
+#include "ops/regroup.hpp"
 
 namespace hekla {
 namespace {
@@ -18,21 +21,11 @@ class Converter {
 
   void arrange(Operation& operation) {
     program_.source = operation.sources.empty() ? nullptr : operation.sources[0];
-    if (const auto* const convolution = operation.as<Convolution>()) {
-      Value& x = operation.inputs[0];
-      Value& weights = operation.inputs[1];
-      if (convolution->is_depthwise(operation)) {
-        weights = move_axis(packed(move_axis(weights, 0, -1)), -1, 0);
-        if (!is_along_memory(x)) x = packed(x);
-        return;
-      }
-      const std::int64_t channels = round_up(weights.size(-1), convolution->groups() == 1 ? channel_multiple : 1);
-      const std::int64_t padding = channels - weights.size(-1);
-      weights = packed(weights, padding);
-      if (padding > 0 || !is_along_memory(x)) x = packed(x, padding);
+    if (operation.as<Convolution>() != nullptr) {
+      arrange_convolution(operation);
     } else if (operation.as<MatMul>() != nullptr) {
       for (Value& x : operation.inputs) {
-        if (program_.slot(x.tensor).folded && !is_along_memory(x)) x = broadcast(packed(unbroadcast(x)), x.shape);
+        if (program_.slot(x.tensor).constant && !is_along_memory(x)) x = broadcast(packed_weight(unbroadcast(x)), x.shape);
       }
     }
   }
@@ -40,7 +33,7 @@ class Converter {
   /// `x` in row-major order, with zeros added to its last axis. Each conversion is made once.
   Value packed(const Value& x, std::int64_t padding = 0) {
     if (padding == 0 && program_.is_whole(x)) return x;
-    const auto [known, fresh] = made_.try_emplace({x.tensor, x.offset, x.shape, x.strides, padding});
+    const auto [known, fresh] = made_.try_emplace(key_of(x, padding));
     if (!fresh) return known->second;
     Shape shape = x.shape;
     if (padding > 0) shape.back() += padding;
@@ -52,9 +45,60 @@ class Converter {
   }
 
  private:
+  void arrange_convolution(Operation& operation) {
+    const Convolution convolution = *operation.as<Convolution>();
+    const Window& window = convolution.window();
+    Value& x = operation.inputs[0];
+    Value& weights = operation.inputs[1];
+    if (convolution.is_depthwise(operation)) {
+      weights = move_axis(packed_weight(move_axis(weights, 0, -1)), -1, 0);
+      if (!is_along_memory(x)) x = packed(x);
+      return;
+    }
+    const bool padded = convolution.groups() == 1 && !is_widened(weights);
+    if (padded && x.size(-1) < channel_multiple && window.size.back() > 1 && !window.transposed &&
+        !program_.slot(x.tensor).constant) {
+      const bool wide = program_.slot(weights.tensor).wide;
+      unfold_last_axis(b_, operation, channel_multiple);
+      program_.slot(weights.tensor).wide = wide;
+      weights = packed(weights, x.size(-1) - weights.size(-1));
+      return;
+    }
+    const std::int64_t padding = round_up(weights.size(-1), padded ? channel_multiple : 1) - weights.size(-1);
+    weights = padding > 0 ? packed(weights, padding) : packed_weight(weights);
+    if (padding > 0 || !is_along_memory(x)) x = packed(x, padding);
+  }
+
+  /// Whether `x` is a constant that the device computes element by element, as it does a quantized weight.
+  [[nodiscard]] bool is_widened(const Value& x) const {
+    const Operation* const producer = program_.slot(x.tensor).constant ? program_.producer(x) : nullptr;
+    return producer != nullptr && producer->as<Elementwise>() != nullptr;
+  }
+
+  /// Like `packed`, but a widened weight is made from packed operands, so that it is never copied.
+  Value packed_weight(const Value& x) {
+    if (program_.is_whole(x) || !is_widened(x)) return packed(x);
+    if (const auto known = made_.find(key_of(x, 0)); known != made_.end()) return known->second;
+    Operation moved = *program_.producer(x);
+    for (Value& operand : moved.epilogue.operands) {
+      const std::optional<Value> view = seen_through(x, operand);
+      if (!view) return packed(x);
+      operand = unbroadcast(*view).count() == x.count() ? packed_weight(*view) : *view;
+    }
+    const Value y = program_.add_tensor(x.type, x.shape);
+    moved.outputs = {y};
+    program_.add(std::move(moved));
+    program_.slot(y.tensor).folded = false;
+    program_.slot(y.tensor).wide = program_.slot(x.tensor).wide;
+    return made_[key_of(x, 0)] = y;
+  }
+
+  using Key = std::tuple<TensorId, std::int64_t, Shape, Shape, std::int64_t>;
+  static Key key_of(const Value& x, std::int64_t padding) { return {x.tensor, x.offset, x.shape, x.strides, padding}; }
+
   Program& program_;
   Builder b_;
-  std::map<std::tuple<TensorId, std::int64_t, Shape, Shape, std::int64_t>, Value> made_;
+  std::map<Key, Value> made_;
 };
 
 }  // namespace

@@ -1,8 +1,28 @@
 #include "ops/passes/match.hpp"
 
+#include <algorithm>
+#include <set>
+
+#include "backend/base/fail.hpp"
 #include "ops/elementwise/elementwise.hpp"
 
 namespace hekla {
+namespace {
+
+void add_read_tensors(const Program& program, const Operation& operation, std::set<TensorId>& tensors) {
+  for (const std::vector<Value>* const values : {&operation.inputs, &operation.epilogue.operands}) {
+    for (const Value& x : *values) {
+      const Operation* const producer = program.slot(x.tensor).constant ? program.producer(x) : nullptr;
+      if (producer != nullptr && producer->as<Decoding>() != nullptr) {
+        add_read_tensors(program, *producer, tensors);
+      } else {
+        tensors.insert(x.tensor);
+      }
+    }
+  }
+}
+
+}  // namespace
 
 std::optional<Application> application_of(const Operation* operation) {
   if (operation == nullptr || operation->as<Elementwise>() == nullptr) return std::nullopt;
@@ -21,6 +41,34 @@ std::optional<Application> application_of(const Operation* operation) {
 
 const Operation* whole_producer(const Program& program, const std::optional<Value>& x) {
   return x && program.is_whole(*x) ? program.producer(*x) : nullptr;
+}
+
+bool fits_bindings(const Program& program, const Operation& operation, const Capabilities& capabilities) {
+  std::set<TensorId> tensors;
+  for (const Value& y : operation.outputs) tensors.insert(y.tensor);
+  add_read_tensors(program, operation, tensors);
+  std::uint64_t bindings = operation.primitive->has_alarm() ? 1 : 0;
+  for (const TensorId tensor : tensors) {
+    const Slot& slot = program.slot(tensor);
+    // Storage is not chosen yet, and a float may be stored wider than its type.
+    const DeviceTensor widest{.storage = is_float(slot.type) ? DataType::float32 : slot.type, .count = slot.count};
+    bindings += divide_up(widest.padded_bytes(), page_bytes(capabilities));
+  }
+  return bindings <= capabilities.storage_buffers;
+}
+
+void add_sources(Operation& operation, const Operation& other) {
+  for (const Node* const source : other.sources) {
+    if (std::ranges::count(operation.sources, source) == 0) operation.sources.push_back(source);
+  }
+}
+
+std::vector<Tensor> PassPrimitive::evaluate(const Operation& /*operation*/, std::span<const Tensor> /*inputs*/) const {
+  fail("{} runs only on a device", describe());
+}
+
+void Decoding::encode(Encoder& encoder, const Operation& operation) const {
+  encoder.decode_on_load(operation.outputs[0], operation.epilogue);
 }
 
 }  // namespace hekla

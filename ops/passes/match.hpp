@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/execution/program.hpp"
+#include "backend/vulkan/capabilities.hpp"
 
 namespace hekla {
 
@@ -22,5 +23,24 @@ std::optional<Application> application_of(const Operation* operation);
 
 /// The operation that makes `x`, if `x` reads all of its result in order.
 const Operation* whole_producer(const Program& program, const std::optional<Value>& x);
+
+/// Whether the device has enough bindings for an operation, however its tensors come to be stored.
+bool fits_bindings(const Program& program, const Operation& operation, const Capabilities& capabilities);
+
+/// Adds the nodes behind `other` to those of `operation`.
+void add_sources(Operation& operation, const Operation& other);
+
+/// A primitive that only a pass makes. Its reference is the operations that it stands for, which run before any pass.
+class PassPrimitive : public Primitive {
+ public:
+  [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const final;
+};
+
+/// An elementwise operation that has no dispatch: its readers work out the elements that they need.
+class Decoding final : public PassPrimitive {
+ public:
+  [[nodiscard]] std::string describe() const override { return "decoding"; }
+  void encode(Encoder& encoder, const Operation& operation) const override;
+};
 
 }  // namespace hekla

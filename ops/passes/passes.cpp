@@ -5,9 +5,13 @@ namespace hekla {
 void add_passes(Registry& registry) {
   registry.add(recognize_norms);
   registry.add(fold_channel_scales);
+  registry.add(look_through_operands);
   registry.add(convert_layouts);
   registry.add(fuse_elementwise);
+  registry.add(fuse_attention);
   registry.add(write_through_copies);
+  registry.add(merge_projections);
+  registry.add(decode_quantized_weights);
 }
 
 }  // namespace hekla

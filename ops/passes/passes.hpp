@@ -6,7 +6,7 @@ namespace hekla {
 
 void add_passes(Registry& registry);
 
-// The passes, in the order in which they run. The first two expect one function in each elementwise operation.
+// The passes, in the order in which they run. The first three expect one function in each elementwise operation.
 
 /// Turns layer and RMS norms that a model writes out into the normalize primitive, whose squares cannot overflow.
 void recognize_norms(Program& program, const Capabilities& capabilities);
@@ -14,13 +14,25 @@ void recognize_norms(Program& program, const Capabilities& capabilities);
 /// Moves constant factors for each channel, such as a batch norm's, into the weights of the convolution before them.
 void fold_channel_scales(Program& program, const Capabilities& capabilities);
 
+/// Lets a product of two computed operands read them from before a copy or a constant factor, which it applies itself.
+void look_through_operands(Program& program, const Capabilities& capabilities);
+
 /// Copies operands that lie otherwise than their products want, and outputs that are not in row-major order.
 void convert_layouts(Program& program, const Capabilities& capabilities);
 
 /// Joins elementwise operations into one expression, and makes that the epilogue of the primitive before it.
 void fuse_elementwise(Program& program, const Capabilities& capabilities);
 
+/// Joins a product, whatever its epilogue, with the softmax and the product after it.
+void fuse_attention(Program& program, const Capabilities& capabilities);
+
 /// Lets an operation write straight to where a copy would have taken its result.
 void write_through_copies(Program& program, const Capabilities& capabilities);
+
+/// Makes one product of those that take the same input through weights of one shape, with one epilogue.
+void merge_projections(Program& program, const Capabilities& capabilities);
+
+/// Lets kernels widen a quantized weight as they read it, so that the device never holds its wide form.
+void decode_quantized_weights(Program& program, const Capabilities& capabilities);
 
 }  // namespace hekla

@@ -1,101 +1,160 @@
-#include "ops/elementwise/elementwise.hpp"
+#include <algorithm>
+
 #include "ops/product/product.hpp"
+#include "ops/product/workgroup_tiles.hpp"
+#include "ops/rows.hpp"
 
 namespace hekla {
 namespace {
 
-/// shaders/product.comp with a tile chosen, waiting for its left operand.
-class ProductKernel {
+/// Sequences come in all lengths. The tile is chosen as for a typical one, so that many lengths share a pipeline.
+ProductSize typical(ProductSize size) {
+  if (size.batch <= 4 && size.n >= 256 && size.m <= 640) size.m = size.m <= 160 ? 128 : 320;
+  return size;
+}
+
+/// A matrix product or a convolution, in tiles.
+class TiledProduct {
  public:
-  ProductKernel(Encoder& encoder, const Operation& operation, const ProductSize& size)
-      : encoder_(encoder),
-        operation_(operation),
-        size_(size),
-        cooperative_(encoder.capabilities().matrix && encoder.tensor(operation.inputs[0]).half &&
-                     encoder.tensor(operation.inputs[1]).half),
-        tile_(choose_tile(size, encoder.capabilities(), cooperative_)),
-        kernel_(encoder.kernel("product.comp")) {}
+  /// A convolution has its groups after M in the left operand and in the result, where a product has its batch before.
+  TiledProduct(Encoder& encoder, const Operation& operation, const ProductSize& size, const Window* window)
+      : encoder_(encoder), operation_(operation), size_(size), window_(window) {}
 
-  Kernel& kernel() { return kernel_; }
+  void encode() const {
+    const Capabilities& capabilities = encoder_.capabilities();
+    const Tier tier = Tier::of(capabilities, std::ranges::all_of(operation_.inputs, [&](const Value& x) {
+      return encoder_.tensor(x).half;
+    }));
+    std::vector<Tile> tiles{usual_tile(window_ == nullptr ? typical(size_) : size_, capabilities, tier)};
+    std::vector<WorkgroupTile> large;
+    if (tier.is_cooperative() && !slides()) large = workgroup_tiles(encoder_, operation_, size_, window_ != nullptr);
+    const bool usually_large = !large.empty() && large[0].suits(size_, capabilities);
+    if (!capabilities.tuning) {
+      usually_large ? encode(large[0]) : encode(tiles[0]);
+      return;
+    }
 
-  /// With `groups_inside`, the batch comes after M in the left operand and in the result.
-  void dispatch(const Shape& left_extents, bool groups_inside) && {
-    const auto [batch, m, n, k] = size_;
-    kernel_.read("left", operation_.inputs[0], left_extents, lanes_for(left_extents.back(), tile_.word_lanes));
-    kernel_.read("right", operation_.inputs[1], {batch, n, k}, lanes_for(k, tile_.word_lanes));
-    kernel_.result(operation_, groups_inside ? Shape{m, batch, n} : Shape{batch, m, n}, lanes_for(n, tile_.word_lanes));
-    kernel_.define_flag("GROUPS_INSIDE", groups_inside);
-    kernel_.define_flag("INTEGER", !is_float(operation_.inputs[0].type));
-    kernel_.define_flag("COOPERATIVE", cooperative_);
-    if (cooperative_) kernel_.use_subgroups();
-    define("TEAMS", tile_.teams);
-    define("FRAGMENTS", tile_.fragments);
-    define("FRAGMENT", tile_.fragment);
-    kernel_.define("TEAM_THREADS", tile_.team_threads);
-    kernel_.define("WORD_LANES", tile_.word_lanes);
-    kernel_.define("PASS_FRAGMENTS", tile_.pass_fragments);
-
-    const Extent whole = tile_.size();
-    kernel_.count_arithmetic(2 * static_cast<double>(batch * m * n) * static_cast<double>(k));
-    kernel_.pass("M", m);
-    kernel_.pass("N", n);
-    kernel_.pass("K", k);
-    kernel_.pass("TILES_M", divide_up(m, whole.m));
-    kernel_.pass("TILES_N", divide_up(n, whole.n));
-    encoder_.dispatch(std::move(kernel_), tile_.threads(), batch * divide_up(m, whole.m) * divide_up(n, whole.n),
-                      std::format("{}x{}x{}x{} in {} tiles of {}x{}x{}", batch, m, n, k,
-                                  cooperative_ ? "cooperative" : "scalar", whole.m, whole.n, whole.k));
+    const auto fresh = [usual = tiles[0]](const Tile& tile) { return tile != usual; };
+    std::ranges::copy_if(other_tiles(size_, capabilities, tier), std::back_inserter(tiles), fresh);
+    std::vector<std::string> ways(tiles.size() + large.size());
+    std::ranges::transform(large, std::ranges::transform(tiles, ways.begin(), &Tile::name).out, &WorkgroupTile::name);
+    const std::string task = std::format("{} {} {}, {} terms", tier.name(), slides() ? window_->describe() : "product",
+                                         sizes(), operation_.epilogue.terms.size());
+    const std::size_t way = encoder_.choose(task, std::move(ways), usually_large ? tiles.size() : 0);
+    way < tiles.size() ? encode(tiles[way]) : encode(large[way - tiles.size()]);
   }
 
  private:
-  void define(const std::string& name, const Extent& extent) {
-    kernel_.define(name + "_M", extent.m);
-    kernel_.define(name + "_N", extent.n);
-    kernel_.define(name + "_K", extent.k);
+  [[nodiscard]] bool slides() const { return window_ != nullptr && !window_->is_pointwise(); }
+  [[nodiscard]] std::string sizes() const { return std::format("{}x{}x{}x{}", size_.batch, size_.m, size_.n, size_.k); }
+  [[nodiscard]] Shape extents(std::int64_t columns) const {
+    return window_ == nullptr ? Shape{size_.batch, size_.m, columns} : Shape{size_.m, size_.batch, columns};
+  }
+
+  /// A kernel with all but its result.
+  [[nodiscard]] Kernel start(std::string_view file, const Extent& tile, std::int64_t word_lanes) const {
+    const auto [batch, m, n, k] = size_;
+    Kernel kernel = encoder_.kernel(file);
+    Shape left = extents(k);
+    if (slides()) {
+      const std::int64_t channels = k / window_->taps();
+      window_->define(kernel);
+      kernel.pass("CHANNELS", channels);
+      left = window_->input_extents(operation_.inputs[0].size(0), {batch, channels});
+    }
+    kernel.read("left", operation_.inputs[0], left, lanes_for(left.back(), word_lanes));
+    kernel.read("right", operation_.inputs[1], {batch, n, k}, lanes_for(k, word_lanes));
+    kernel.define_flag("GROUPS_INSIDE", window_ != nullptr);
+    kernel.pass("M", m);
+    kernel.pass("N", n);
+    kernel.pass("K", k);
+    kernel.pass("TILES_M", divide_up(m, tile.m));
+    kernel.pass("TILES_N", divide_up(n, tile.n));
+    kernel.count_arithmetic(size_.arithmetic());
+    return kernel;
+  }
+
+  [[nodiscard]] std::string label(const std::string& tile) const {
+    return window_ == nullptr ? tile : sizes() + ", " + tile;
+  }
+
+  void encode(const WorkgroupTile& tile) const {
+    Kernel kernel = start("product_workgroup.comp", tile.size, 8);
+    kernel.result(operation_, extents(size_.n));
+    tile.define(kernel, operation_, size_, window_ != nullptr);
+    encoder_.dispatch(std::move(kernel), tile.threads, tile.workgroups(size_), label(tile.name()));
+  }
+
+  void encode(const Tile& tile) const {
+    const bool integer = !is_float(operation_.inputs[0].type);
+    Kernel kernel = start("product.comp", tile.size(), tile.tier.word_lanes);
+    kernel.define_flag("INTEGER", integer);
+    if (tile.tier.is_cooperative()) kernel.use_subgroups();
+    tile.tier.define(kernel);
+    tile.teams.define(kernel, "TEAMS");
+    tile.fragments.define(kernel, "FRAGMENTS");
+    kernel.define("AHEAD", tile.ahead);
+    kernel.define("STAGES", tile.stages);
+    kernel.define("PASS_FRAGMENTS", tile.pass_fragments);
+
+    const std::int64_t lanes = lanes_for(size_.n, tile.tier.word_lanes);
+    Shape shape = extents(size_.n);
+    std::optional<Value> parts;
+    if (tile.parts > 1) {
+      shape.insert(shape.begin(), tile.parts);
+      parts = encoder_.scratch(integer ? DataType::int32 : DataType::float32, shape);
+      kernel.pass("PARTS", tile.parts);
+      kernel.pass("PART_K", round_up(divide_up(size_.k, tile.parts), tile.size().k));
+    }
+    kernel.result(parts ? Operation{.outputs = {*parts}} : operation_, shape, lanes);
+    encoder_.dispatch(std::move(kernel), tile.threads(), tile.workgroups(size_), label(tile.name()));
+    if (parts) add_up(*parts, std::min<std::int64_t>(lanes, 4));
+  }
+
+  void add_up(const Value& parts, std::int64_t lanes) const {
+    const std::int64_t count = operation_.outputs[0].count();
+    Kernel kernel = encoder_.kernel("product_parts.comp");
+    kernel.define("PARTS", parts.size(0));
+    kernel.read("parts", parts, {parts.size(0), count}, lanes);
+    kernel.result(operation_, {count}, lanes);
+    encoder_.dispatch_items(std::move(kernel), count / lanes);
   }
 
   Encoder& encoder_;
   const Operation& operation_;
   ProductSize size_;
-  bool cooperative_;
-  Tile tile_;
-  Kernel kernel_;
+  const Window* window_;
 };
+
+void encode_vector(Encoder& encoder, const Operation& operation, const ProductSize& size) {
+  const RowTeams teams(encoder, operation.inputs[1], size.batch * size.n, size.k);
+  Kernel kernel = encoder.kernel("product_vector.comp");
+  kernel.read("left", operation.inputs[0], {size.batch, size.k}, teams.lanes());
+  kernel.result(operation, {size.batch, size.n});
+  kernel.pass("N", size.n);
+  kernel.count_arithmetic(size.arithmetic());
+  teams.dispatch(encoder, std::move(kernel));
+}
 
 }  // namespace
 
 void MatMul::encode(Encoder& encoder, const Operation& operation) const {
-  ProductKernel(encoder, operation, size_).dispatch({size_.batch, size_.m, size_.k}, false);
+  if (size_.m == 1) {
+    encode_vector(encoder, operation, size_);
+  } else {
+    TiledProduct(encoder, operation, size_, nullptr).encode();
+  }
 }
 
 void Convolution::encode(Encoder& encoder, const Operation& operation) const {
+  const ProductSize size = size_of(operation);
   if (is_depthwise(operation)) {
     encode_depthwise(encoder, operation);
-    return;
+  } else if (size.m == 1 && window_.is_pointwise()) {
+    encode_vector(encoder, operation, size);
+  } else {
+    TiledProduct(encoder, operation, size, &window_).encode();
   }
-  const ProductSize size = size_of(operation);
-  const std::int64_t channels = operation.inputs[1].size(-1);
-  ProductKernel product(encoder, operation, size);
-  Shape extents{size.m, groups_, channels};
-  if (!window_.is_pointwise()) {
-    window_.define(product.kernel());
-    product.kernel().pass("CHANNELS", channels);
-    extents = window_.input_extents(operation.inputs[0].size(0), {groups_, channels});
-  }
-  std::move(product).dispatch(extents, true);
-}
-
-void Convolution::encode_depthwise(Encoder& encoder, const Operation& operation) const {
-  const Value& x = operation.inputs[0];
-  const std::int64_t pixels = size_of(operation).m;
-  const std::int64_t lanes = streaming_lanes(encoder, operation, groups_);
-  Kernel kernel = encoder.kernel("depthwise.comp");
-  window_.define(kernel);
-  kernel.pass("CHANNELS", groups_);
-  kernel.read("source", x, window_.input_extents(x.size(0), {groups_}), lanes);
-  kernel.read("weights", move_axis(operation.inputs[1], 0, -1), {window_.taps(), groups_}, lanes);
-  kernel.result(operation, {pixels, groups_}, lanes);
-  encoder.dispatch_items(std::move(kernel), pixels * groups_ / lanes);
 }
 
 }  // namespace hekla

@@ -26,6 +26,7 @@ class Convolution final : public Primitive {
  public:
   Convolution(Window window, std::int64_t groups) : window_(std::move(window)), groups_(groups) {}
 
+  [[nodiscard]] const Window& window() const { return window_; }
   [[nodiscard]] std::int64_t groups() const { return groups_; }
   /// Whether each channel has just one filter, of its own. That has a kernel that wants filters innermost.
   [[nodiscard]] bool is_depthwise(const Operation& operation) const;

@@ -2,21 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <format>
 #include <span>
-
-#include "backend/base/arithmetic.hpp"
 
 namespace hekla {
 namespace {
 
-struct Candidate {
-  Extent teams;
-  Extent fragments;
-};
-
 // The largest first. Small tiles take long steps in K and share each among their teams, since a small product's time
 // goes to waiting for one fetch after another.
-constexpr auto cooperative_candidates = std::to_array<Candidate>({
+constexpr auto cooperative_tiles = std::to_array<Tile>({
     {{4, 2, 1}, {2, 4, 4}},
     {{4, 2, 1}, {2, 2, 4}},
     {{2, 2, 2}, {2, 2, 4}},
@@ -26,7 +20,32 @@ constexpr auto cooperative_candidates = std::to_array<Candidate>({
     {{1, 1, 8}, {1, 1, 4}},
 });
 
-constexpr auto scalar_candidates = std::to_array<Candidate>({
+constexpr auto other_cooperative_tiles = std::to_array<Tile>({
+    {{2, 4, 1}, {4, 4, 2}},
+    {{2, 4, 1}, {4, 4, 2}, 2},
+    {{2, 2, 1}, {4, 4, 2}},
+    {{2, 2, 1}, {4, 4, 2}, 1, 2},
+    {{2, 2, 1}, {4, 4, 4}},
+    {{4, 2, 1}, {2, 4, 2}, 1, 2},
+    {{2, 2, 1}, {4, 2, 4}},
+    {{2, 2, 1}, {4, 2, 2}, 1, 2},
+    {{4, 2, 1}, {2, 2, 4}, 2},
+    {{2, 2, 1}, {2, 2, 4}},
+    {{2, 2, 1}, {2, 2, 4}, 2, 2},
+    {{4, 1, 1}, {2, 2, 4}},
+    {{2, 2, 2}, {2, 2, 4}, 2},
+    {{2, 2, 2}, {2, 2, 2}, 3, 2},
+    {{2, 1, 4}, {2, 2, 2}, 2},
+    {{2, 1, 4}, {2, 2, 2}, 3},
+    {{2, 2, 2}, {1, 1, 8}, 2},
+    {{2, 2, 2}, {1, 1, 4}, 4, 2},
+    {{1, 1, 8}, {2, 2, 2}},
+    {{1, 1, 8}, {2, 2, 2}, 3},
+    {{1, 1, 8}, {1, 2, 2}, 2},
+    {{1, 1, 8}, {1, 1, 4}, 2},
+});
+
+constexpr auto scalar_tiles = std::to_array<Tile>({
     {{16, 16, 1}, {8, 2, 4}},
     {{8, 16, 1}, {8, 1, 8}},
     {{8, 8, 2}, {4, 1, 8}},
@@ -34,12 +53,16 @@ constexpr auto scalar_candidates = std::to_array<Candidate>({
     {{1, 4, 32}, {1, 1, 1}},
 });
 
+// A second dispatch takes as long as a few thousand elements of K.
+constexpr std::int64_t least_part = 256;
+constexpr std::int64_t usual_part = 4096;
+constexpr std::int64_t most_parts = 16;
+
 /// Shrinks a tile's step in K, and its passes, until it suits the product and fits the device. False if it cannot.
 bool fit(Tile& tile, std::int64_t k, const Capabilities& capabilities) {
   while (tile.threads() > capabilities.invocations && tile.teams.k > 1) tile.teams.k /= 2;
-  tile.pass_fragments = 1;
   const auto too_long = [&] {
-    return tile.size().k / 2 >= k || tile.size().k / tile.word_lanes > tile.threads() ||
+    return tile.size().k / 2 >= k || tile.size().k / tile.tier.word_lanes > tile.threads() ||
            tile.shared_bytes() > capabilities.shared_bytes;
   };
   while (too_long() && tile.fragments.k > 1) tile.fragments.k /= 2;
@@ -51,37 +74,107 @@ bool fit(Tile& tile, std::int64_t k, const Capabilities& capabilities) {
   return true;
 }
 
+std::vector<Tile> fitting(std::span<const Tile> tiles, std::int64_t k, const Capabilities& capabilities,
+                          const Tier& tier) {
+  std::vector<Tile> fitted;
+  for (Tile tile : tiles) {
+    tile.tier = tier;
+    if (fit(tile, k, capabilities)) fitted.push_back(tile);
+  }
+  return fitted;
+}
+
+std::span<const Tile> main_tiles(const Tier& tier) {
+  return tier.is_cooperative() ? std::span<const Tile>(cooperative_tiles) : scalar_tiles;
+}
+
+bool is_half_full(const Tile& tile, const ProductSize& size) {
+  const Extent whole = tile.size();
+  return (2 * size.m > whole.m || whole.m <= 32) && (2 * size.n > whole.n || whole.n <= 32);
+}
+
+/// Splits K into parts of at least `least` while that leaves cores idle.
+Tile split(Tile tile, const ProductSize& size, const Capabilities& capabilities, std::int64_t least) {
+  while (tile.parts < most_parts && size.k >= 2 * tile.parts * least &&
+         2 * tile.workgroups(size) <= capabilities.compute_units) {
+    tile.parts *= 2;
+  }
+  return tile;
+}
+
 }  // namespace
+
+void Extent::define(Kernel& kernel, const std::string& name) const {
+  kernel.define(name + "_M", m);
+  kernel.define(name + "_N", n);
+  kernel.define(name + "_K", k);
+}
+
+Tier Tier::of(const Capabilities& capabilities, bool halves) {
+  if (!halves || !capabilities.matrix) return {};
+  const MatrixShape& matrix = *capabilities.matrix;
+  return {.fragment = {matrix.m, matrix.n, matrix.k}, .team_threads = capabilities.subgroup_size, .word_lanes = 8};
+}
+
+void Tier::define(Kernel& kernel) const {
+  kernel.define_flag("COOPERATIVE", is_cooperative());
+  fragment.define(kernel, "FRAGMENT");
+  kernel.define("TEAM_THREADS", team_threads);
+  kernel.define("WORD_LANES", word_lanes);
+}
+
+Extent Tile::size() const {
+  const Extent& each = tier.fragment;
+  return {teams.m * fragments.m * each.m, teams.n * fragments.n * each.n, teams.k * fragments.k * each.k};
+}
 
 std::int64_t Tile::shared_bytes() const {
   const Extent whole = size();
-  const std::int64_t operand_words = (whole.m + whole.n) * (whole.k / word_lanes + 1);
-  const std::int64_t sum_words = teams.k * pass_fragments * teams.m * fragment.m * (whole.n / 4 + 1);
+  const std::int64_t operand_words = stages * (whole.m + whole.n) * (whole.k / tier.word_lanes + 1);
+  const std::int64_t sum_words = teams.k * pass_fragments * teams.m * tier.fragment.m * (whole.n / 4 + 1);
   return 16 * std::max(operand_words, sum_words);
 }
 
-Tile choose_tile(const ProductSize& size, const Capabilities& capabilities, bool cooperative) {
-  Tile tier{.fragment = {1, 4, 4}};
-  std::span<const Candidate> candidates = scalar_candidates;
-  if (cooperative && capabilities.matrix) {
-    const MatrixShape& matrix = *capabilities.matrix;
-    tier = {.fragment = {matrix.m, matrix.n, matrix.k}, .team_threads = capabilities.subgroup_size, .word_lanes = 8};
-    candidates = cooperative_candidates;
+std::int64_t Tile::workgroups(const ProductSize& product) const {
+  return parts * product.batch * divide_up(product.m, size().m) * divide_up(product.n, size().n);
+}
+
+std::string Tile::name() const {
+  const Extent whole = size();
+  std::string text = std::format("{} {}x{}x{} by {}x{}x{}", tier.name(), whole.m, whole.n, whole.k, teams.m, teams.n, teams.k);
+  if (ahead > 1) text += std::format(", {} ahead", ahead);
+  if (stages > 1) text += std::format(", {} stages", stages);
+  if (parts > 1) text += std::format(", {} parts", parts);
+  return text;
+}
+
+// The largest tile that gives nearly every core a workgroup, and is more than half full.
+Tile usual_tile(const ProductSize& size, const Capabilities& capabilities, const Tier& tier) {
+  const std::vector<Tile> tiles = fitting(main_tiles(tier), size.k, capabilities, tier);
+  const auto found = std::ranges::find_if(tiles, [&](const Tile& tile) {
+    return is_half_full(tile, size) && 10 * tile.workgroups(size) >= 7 * std::int64_t{capabilities.compute_units};
+  });
+  return found == tiles.end() ? split(tiles.back(), size, capabilities, usual_part) : *found;
+}
+
+std::vector<Tile> other_tiles(const ProductSize& size, const Capabilities& capabilities, const Tier& tier) {
+  std::vector<Tile> tiles = fitting(main_tiles(tier), size.k, capabilities, tier);
+  if (tier.is_cooperative()) {
+    std::ranges::copy(fitting(other_cooperative_tiles, size.k, capabilities, tier), std::back_inserter(tiles));
   }
-  // The largest tile that gives nearly every core a workgroup, and is more than half full.
-  Tile chosen;
-  for (const Candidate& candidate : candidates) {
-    Tile tile = tier;
-    tile.teams = candidate.teams;
-    tile.fragments = candidate.fragments;
-    if (!fit(tile, size.k, capabilities)) continue;
-    chosen = tile;
-    const Extent whole = tile.size();
-    const std::int64_t workgroups = size.batch * divide_up(size.m, whole.m) * divide_up(size.n, whole.n);
-    const bool filled = (2 * size.m > whole.m || whole.m <= 32) && (2 * size.n > whole.n || whole.n <= 32);
-    if (filled && 10 * workgroups >= 7 * std::int64_t{capabilities.compute_units}) break;
+  const std::int64_t usual = usual_tile(size, capabilities, tier).workgroups(size);
+  std::vector<Tile> worthy;
+  const auto consider = [&](const Tile& tile) {
+    const std::int64_t workgroups = tile.workgroups(size);
+    const bool near = 2 * workgroups >= usual - 8 && workgroups <= 4 * usual;
+    const bool deep = (tile.ahead - 1) * tile.size().k * tile.parts >= size.k;
+    if (near && !deep && is_half_full(tile, size) && std::ranges::count(worthy, tile) == 0) worthy.push_back(tile);
+  };
+  for (const Tile& tile : tiles) {
+    consider(tile);
+    if (tile.ahead == 1 && size.k >= 8 * least_part) consider(split(tile, size, capabilities, least_part));
   }
-  return chosen;
+  return worthy;
 }
 
 }  // namespace hekla

@@ -4,8 +4,45 @@
 
 #include "ops/builder.hpp"
 #include "ops/elementwise/elementwise.hpp"
+#include "ops/regroup.hpp"
 
 namespace hekla {
+namespace {
+
+/// False, with nothing done, unless the source lies along another axis than the target, and both are long.
+bool encode_transpose(Encoder& encoder, const Operation& operation) {
+  constexpr std::int64_t threads = 128;
+  constexpr std::int64_t patch_width = 8;
+  const Value& x = operation.inputs[0];
+  const std::vector<Run> runs = runs_of(x);
+  const auto stored = std::ranges::find(runs, 1, &Run::stride);
+  if (runs.end() - stored < 2 || runs.back().stride == 0 || stored->size < 32 || runs.back().size < 32) return false;
+  const std::int64_t along = stored->size;
+  const std::int64_t across = runs.back().size;
+  std::int64_t outer = 1;
+  for (const Run& run : std::span(runs.begin(), stored)) outer *= run.size;
+  const Shape extents{outer, along, x.count() / (outer * along * across), across};
+  const std::optional<Value> source = regrouped(x, extents, {0, 2, 3, 1});
+  if (!source) return false;
+
+  const std::int64_t source_lanes = streaming_lanes(encoder, operation, along);
+  const std::int64_t target_lanes = streaming_lanes(encoder, operation, across);
+  const std::int64_t patches_along = divide_up(along, threads / patch_width * source_lanes);
+  const std::int64_t patches_across = divide_up(across, patch_width * target_lanes);
+  Kernel kernel = encoder.kernel("transpose.comp");
+  kernel.read("source", *source, {outer, extents[2], across, along}, source_lanes);
+  kernel.result(operation, extents, target_lanes);
+  kernel.define("PATCH_WIDTH", patch_width);
+  kernel.pass("ALONG", along);
+  kernel.pass("MIDDLE", extents[2]);
+  kernel.pass("ACROSS", across);
+  kernel.pass("PATCHES_ALONG", patches_along);
+  kernel.pass("PATCHES_ACROSS", patches_across);
+  encoder.dispatch(std::move(kernel), threads, outer * extents[2] * patches_along * patches_across, "transposing");
+  return true;
+}
+
+}  // namespace
 
 // Reading the input view and writing the output view, which the caller does, is all there is to it.
 std::vector<Tensor> Raster::evaluate(const Operation& /*operation*/, std::span<const Tensor> inputs) const {
@@ -13,6 +50,7 @@ std::vector<Tensor> Raster::evaluate(const Operation& /*operation*/, std::span<c
 }
 
 void Raster::encode(Encoder& encoder, const Operation& operation) const {
+  if (encode_transpose(encoder, operation)) return;
   const Value& x = operation.inputs[0];
   const std::vector<Run> written = runs_of(operation.outputs[0]);
   const std::int64_t lanes = streaming_lanes(encoder, operation, written.empty() ? 1 : written.back().size);

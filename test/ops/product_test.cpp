@@ -1,5 +1,5 @@
 #include <catch2/catch_test_macros.hpp>
-#include <set>
+#include <limits>
 
 #include "ops/product/tiles.hpp"
 #include "test/harness.hpp"
@@ -12,6 +12,7 @@ TEST_CASE("matmul agrees with its reference", "[ops]") {
   check("MatMul", {}, {random({2, 17, 72}), weight(random({72, 40}))});
   check("MatMul", {}, {random({3, 1, 5, 6}), random({2, 6, 7})});
   check("MatMul", {}, {random({515}), weight(random({515, 3}))});
+  check("MatMul", {}, {random({3, 1, 1064}), random({3, 1064, 5})});
   check("MatMul", {}, {weight(random({9, 16})), random({2, 16, 1})});
   check("MatMul", {}, {random({4, 0}), random({0, 3})});
   check("MatMul", {}, {random({5, 24}, DataType::float16), random({24, 10}, DataType::float16)});
@@ -44,20 +45,49 @@ TEST_CASE("convolution agrees with its reference", "[ops]") {
          values({1, 1, 5}, {1, 10, 102, 20, 200}));
 }
 
-TEST_CASE("every tile that a device's width can choose is right", "[ops]") {
-  const ProductSize size{.m = 23 * 11, .n = 136, .k = 9 * 64};
-  std::set<std::array<std::int64_t, 4>> seen;
-  for (std::uint32_t units = 1; units <= 4096; units += 1 + units / 3) {
-    Gpu device = gpu();
-    device.capabilities.compute_units = units;
-    const Extent matrix = choose_tile(size, device.capabilities, true).size();
-    const Extent scalar = choose_tile(size, device.capabilities, false).size();
-    if (!seen.insert({matrix.m, matrix.n, scalar.m, scalar.n}).second) continue;
-    check(
-        single_node("Conv", {{"pads", Shape{1, 1, 1, 1}}}, {random({1, 64, 23, 11}), weight(random({136, 64, 3, 3}))}),
-        device);
-  }
-  CHECK(seen.size() >= 5);
+TEST_CASE("a first layer keeps a NaN within the windows that hold it", "[ops]") {
+  const double nan = std::numeric_limits<double>::quiet_NaN();
+  expect("Conv", {{"strides", Shape{2}}, {"pads", Shape{1, 1}}},
+         {values({1, 1, 7}, {1, 2, nan, 4, 5, 6, 7}), weight(values({1, 1, 3}, {1, 10, 100}))},
+         values({1, 1, 4}, {210, nan, 654, 76}));
+}
+
+TEST_CASE("quantized weights stay quantized on the device", "[ops]") {
+  const auto check_stored = [](const Network& network, double levels) {
+    check(network);
+    const Plan plan = plan_of(network);
+    double bytes = 0;
+    for (const TensorId tensor : plan.weights) bytes += static_cast<double>(plan.encoding.tensors[tensor].bytes());
+    CHECK((bytes >= levels && bytes < 1.3 * levels));
+    CHECK(static_cast<double>(plan.arena_bytes) < levels);
+  };
+  const auto dequantized = [](Network& n, const Shape& shape, const Shape& scales, Attributes attributes) {
+    return n.add("DequantizeLinear",
+                 {n.add(weight(random(shape, DataType::int8))), n.add(weight(between(0.001, 0.01, scales))),
+                  n.add(weight(between(-5, 5, scales, DataType::int8)))},
+                 std::move(attributes));
+  };
+  Network columns;
+  columns.add("MatMul", {columns.add(random({3, 128})), dequantized(columns, {128, 160}, {160}, {{"axis", 1}})});
+  check_stored(columns, 128 * 160);
+
+  Network blocks;
+  blocks.add("MatMul", {blocks.add(random({1, 128})),
+                        dequantized(blocks, {128, 160}, {2, 160}, {{"axis", 0}, {"block_size", 64}})});
+  check_stored(blocks, 128 * 160);
+
+  Network filters;
+  filters.add("Conv", {filters.add(random({1, 44, 4, 4})), dequantized(filters, {48, 44, 3, 3}, {48}, {{"axis", 0}})});
+  check_stored(filters, 48 * 44 * 9);
+
+  Network table;
+  table.add("Gather", {dequantized(table, {160, 128}, {}, {}), table.add(between(0, 160, {5}, DataType::int32))});
+  check_stored(table, 128 * 160);
+
+  check_stored(single_node("MatMulInteger", {},
+                           {random({3, 128}, DataType::uint8), weight(random({128, 160}, DataType::int8)),
+                            number(7, DataType::uint8), weight(random({160}, DataType::int8))}),
+               128 * 160);
 }
 
 TEST_CASE("tiles keep within any device's limits", "[plan]") {
@@ -66,12 +96,12 @@ TEST_CASE("tiles keep within any device's limits", "[plan]") {
       const Capabilities weak{.subgroup_size = subgroup, .matrix = MatrixShape{side, 16, 16}, .compute_units = 64};
       for (std::int64_t extent = 1; extent < 10000; extent = 3 * extent + 1) {
         for (const bool cooperative : {false, true}) {
-          const Tile tile = choose_tile({.m = extent, .n = extent, .k = 4096}, weak, cooperative);
+          const Tile tile = usual_tile({.m = extent, .n = extent, .k = 4096}, weak, Tier::of(weak, cooperative));
           CAPTURE(subgroup, side, extent, cooperative);
           CHECK(tile.threads() <= weak.invocations);
           CHECK(tile.shared_bytes() <= weak.shared_bytes);
-          CHECK(tile.size().k >= tile.word_lanes);
-          CHECK(tile.threads() % (tile.size().k / tile.word_lanes) == 0);
+          CHECK(tile.size().k >= tile.tier.word_lanes);
+          CHECK(tile.threads() % (tile.size().k / tile.tier.word_lanes) == 0);
         }
       }
     }

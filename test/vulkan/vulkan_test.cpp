@@ -14,12 +14,12 @@ namespace {
 using Catch::Matchers::ContainsSubstring;
 
 vulkan::Shader increment() {
-  return {.source = R"(#version 460
+  const char* const text = R"(#version 460
                        layout(binding = 0) readonly buffer From { uint before; };
                        layout(binding = 1) buffer To { uint after; };
                        layout(push_constant) uniform Parameters { uint step; };
-                       void main() { after = before + step; })",
-          .storage_buffers = 2};
+                       void main() { after = before + step; })";
+  return {.key = text, .source = [text] { return text; }, .storage_buffers = 2};
 }
 
 std::uint32_t add_twice(vulkan::Pipelines& pipelines, bool barrier) {
@@ -47,7 +47,7 @@ TEST_CASE("bad shaders are refused with the cause", "[vulkan]") {
   using vulkan::Target;
   CHECK_THROWS_WITH(compile_shader("#version 460\nvoid main() { nowhere(); }", Target::vulkan11),
                     ContainsSubstring("nowhere"));
-  std::vector<std::uint32_t> spirv = compile_shader(increment().source, Target::vulkan11);
+  std::vector<std::uint32_t> spirv = compile_shader(increment().source(), Target::vulkan11);
   CHECK_NOTHROW(validate_shader(spirv, Target::vulkan11));
   spirv.pop_back();
   CHECK_THROWS_WITH(validate_shader(spirv, Target::vulkan11), ContainsSubstring("not valid SPIR-V"));

@@ -5,6 +5,7 @@
 #define Left coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>
 #define Right coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_N, gl_MatrixUseB>
 #define Sum coopmat<float, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_N, gl_MatrixUseAccumulator>
+#define Lane float
 #define Four vec4
 #define unpack_sums uintBitsToFloat
 #define multiply_add coopMatMulAdd
@@ -15,18 +16,32 @@ uvec4 pack_word(float lanes[8]) {
   return word;
 }
 
-uint right_start(uint row) { return (tile_m + row) * pitch; }
+uint right_place(uint row, uint rows) { return row; }
 
-Left load_left(uint row, uint word) {
+Left load_left(uint word, uint pitch) {
   Left fragment;
-  coopMatLoad(fragment, stage, row * pitch + word, pitch, gl_CooperativeMatrixLayoutRowMajor);
+  coopMatLoad(fragment, stage, word, pitch, gl_CooperativeMatrixLayoutRowMajor);
   return fragment;
 }
 
-Right load_right(uint row, uint word) {
+Right load_right(uint word, uint pitch, uint rows) {
   Right fragment;
-  coopMatLoad(fragment, stage, right_start(row) + word, pitch, gl_CooperativeMatrixLayoutColumnMajor);
+  coopMatLoad(fragment, stage, word, pitch, gl_CooperativeMatrixLayoutColumnMajor);
   return fragment;
 }
 
-void stage_sum(Sum sum, uint word) { coopMatStore(sum, stage, word, sum_pitch, gl_CooperativeMatrixLayoutRowMajor); }
+Right load_right_across(uint word, uint pitch) {
+  Right fragment;
+  coopMatLoad(fragment, stage, word, pitch, gl_CooperativeMatrixLayoutRowMajor);
+  return fragment;
+}
+
+Sum load_sum(uint word, uint pitch) {
+  Sum sum;
+  coopMatLoad(sum, stage, word, pitch, gl_CooperativeMatrixLayoutRowMajor);
+  return sum;
+}
+
+void stage_sum(Sum sum, uint word, uint pitch) {
+  coopMatStore(sum, stage, word, pitch, gl_CooperativeMatrixLayoutRowMajor);
+}

@@ -1,0 +1,112 @@
+#include "backend/execution/shader_parts.hpp"
+
+#include <format>
+#include <iterator>
+
+#include "backend/execution/glsl.hpp"
+#include "backend/execution/shader_library.hpp"
+
+namespace hekla {
+namespace {
+
+std::string replace_all(std::string_view text, std::string_view token, std::string_view replacement) {
+  std::string result;
+  for (std::size_t found = text.find(token); found != std::string_view::npos; found = text.find(token)) {
+    result.append(text.substr(0, found)).append(replacement);
+    text.remove_prefix(found + token.size());
+  }
+  return result.append(text);
+}
+
+/// `pattern` for each number below `count`, which takes the place of its "#".
+std::string repeat(std::size_t count, std::string_view pattern, std::string_view separator) {
+  std::string text;
+  for (std::size_t index = 0; index < count; ++index) {
+    text.append(index == 0 ? "" : separator).append(replace_all(pattern, "#", std::to_string(index)));
+  }
+  return text;
+}
+
+/// A file in which OPERAND stands for a part's name, after the macros that it expects.
+class Instance {
+ public:
+  explicit Instance(const PartSignature& signature) : name_(signature.name) {
+    define("TYPE", glsl_type(signature.type));
+    define("LANES", signature.lanes);
+    define("COORDINATES", repeat(signature.coordinates, "uint c#", ", "));
+    define("ARGUMENTS", repeat(signature.coordinates, "c#", ", "));
+  }
+
+  void define(std::string_view key, const auto& value) {
+    text_ += std::format("#define {}_{} {}\n", name_, key, value);
+  }
+  void flag(std::string_view key, bool on) { define(key, on ? 1 : 0); }
+
+  [[nodiscard]] std::string of(std::string_view file) const {
+    return text_ + replace_all(shader_text(file), "OPERAND", name_);
+  }
+
+ private:
+  std::string_view name_;
+  std::string text_;
+};
+
+std::string glsl_of_part(const AccessPart& part) {
+  Instance instance(part.signature);
+  const std::string_view format = part.saturate ? "saturated" : name_of(part.storage);
+  instance.define("BINDING", part.binding);
+  instance.define("EACH_PAGE(DO)", repeat(part.pages, "DO(#)", " "));
+  instance.define("PAGE_UNITS", std::format("{}u", part.page_units));
+  instance.define("UNIT", std::format("Unit{}", part.unit_bits));
+  instance.define("UNIT_BITS", part.unit_bits);
+  instance.define("BITS", 8 * size_of(part.storage));
+  instance.define(part.written ? "ENCODE" : "DECODE", std::format("{}_{}", part.written ? "encode" : "decode", format));
+  instance.flag("WIDE", part.wide);
+  instance.flag("UNIFORM", part.uniform);
+  instance.flag("HALVES", part.wide && part.unit_bits == 128 && part.storage == DataType::float16);
+  instance.define("INDEX", part.index);
+  return instance.of(part.written ? "store.glsl" : "load.glsl");
+}
+
+std::string glsl_of_part(const ExpressionPart& part) {
+  Instance instance(part.signature);
+  instance.define("RESULT", glsl_type(part.result));
+  instance.define("EACH_EXTRA(DO)", repeat(part.operands, "DO(" + part.signature.name + "#)", " "));
+  return part.function + instance.of("expression.glsl");
+}
+
+std::string glsl_of_part(const DecodingPart& part) {
+  Instance instance(part.signature);
+  instance.flag("HALVES", false);
+  instance.define("INDEX", part.index);
+  return instance.of("decode.glsl");
+}
+
+void add_key(std::string& key, const AccessPart& part) {
+  std::format_to(std::back_inserter(key), "{:d} {} {} {} {} {} {:d}{:d}{:d} {}", part.written, part.binding, part.pages,
+                 part.page_units, part.unit_bits, name_of(part.storage), part.saturate, part.wide, part.uniform,
+                 part.index);
+}
+void add_key(std::string& key, const ExpressionPart& part) { key += part.function; }
+void add_key(std::string& key, const DecodingPart& part) { key += part.index; }
+
+}  // namespace
+
+std::string key_of(const std::vector<ShaderPart>& parts) {
+  std::string key;
+  const auto add = [&](const auto& part) {
+    const auto& [name, type, coordinates, lanes] = part.signature;
+    std::format_to(std::back_inserter(key), "\n{} {} {} {} ", name, glsl_type(type), coordinates, lanes);
+    add_key(key, part);
+  };
+  for (const ShaderPart& part : parts) std::visit(add, part);
+  return key;
+}
+
+std::string glsl_of(const std::vector<ShaderPart>& parts) {
+  std::string text;
+  for (const ShaderPart& part : parts) text += std::visit([](const auto& kind) { return glsl_of_part(kind); }, part);
+  return text;
+}
+
+}  // namespace hekla

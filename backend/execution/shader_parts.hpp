@@ -1,0 +1,55 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "backend/graph/types.hpp"
+
+namespace hekla {
+
+/// What all of a kernel's named parts have: a function of some coordinates that gives or takes `lanes` elements.
+struct PartSignature {
+  std::string name;
+  DataType type = DataType::float32;
+  std::size_t coordinates = 0;
+  std::int64_t lanes = 1;
+};
+
+/// A use of shaders/load.glsl or shaders/store.glsl.
+struct AccessPart {
+  PartSignature signature;
+  std::string index;
+  bool written = false;
+  std::size_t binding = 0;
+  std::size_t pages = 1;
+  std::uint64_t page_units = 0;
+  std::int64_t unit_bits = 0;
+  DataType storage = DataType::float32;
+  bool saturate = false;
+  bool wide = false;
+  bool uniform = false;
+};
+
+/// A use of shaders/expression.glsl.
+struct ExpressionPart {
+  PartSignature signature;
+  DataType result = DataType::float32;
+  std::size_t operands = 0;
+  std::string function;
+};
+
+/// A use of shaders/decode.glsl.
+struct DecodingPart {
+  PartSignature signature;
+  std::string index;
+};
+
+using ShaderPart = std::variant<AccessPart, ExpressionPart, DecodingPart>;
+
+/// A short text that differs wherever the parts' GLSL would.
+std::string key_of(const std::vector<ShaderPart>& parts);
+
+std::string glsl_of(const std::vector<ShaderPart>& parts);
+
+}  // namespace hekla

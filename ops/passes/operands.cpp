@@ -1,0 +1,67 @@
+#include <algorithm>
+#include <cmath>
+
+#include "ops/passes/match.hpp"
+#include "ops/passes/passes.hpp"
+#include "ops/product/product.hpp"
+#include "ops/raster/raster.hpp"
+#include "ops/regroup.hpp"
+
+namespace hekla {
+namespace {
+
+/// What an operation's result is a multiple of.
+struct Origin {
+  Value source;
+  double factor = 1;
+};
+
+std::optional<Origin> origin_of(const Operation& operation) {
+  if (operation.as<Raster>() != nullptr && operation.epilogue.terms.empty()) {
+    // A copy that gathers scattered elements into words is worth its dispatch.
+    const std::vector<Run> runs = runs_of(operation.inputs[0]);
+    return runs.empty() || runs.back().stride == 1 ? std::optional(Origin{operation.inputs[0]}) : std::nullopt;
+  }
+  std::optional<Application> step = application_of(&operation);
+  if (step && step->function == Function::mul && !step->first.value) std::swap(step->first, step->second);
+  if (!step || !step->first.value || step->second.value || !std::isnormal(step->second.number)) return std::nullopt;
+  if (step->function == Function::mul) return Origin{*step->first.value, step->second.number};
+  if (step->function == Function::div) return Origin{*step->first.value, 1 / step->second.number};
+  return std::nullopt;
+}
+
+/// Makes `x` a view of what it was copied or scaled from, and returns the factor that it has lost.
+double look_through(const Program& program, std::span<const int> uses, Operation& product, Value& x) {
+  double factor = 1;
+  while (const Operation* const producer = uses[x.tensor] == 1 ? program.producer(x) : nullptr) {
+    const std::optional<Origin> origin = origin_of(*producer);
+    if (!origin || program.slot(x.tensor).wide != program.slot(origin->source.tensor).wide) break;
+    const std::optional<Value> view = seen_through(x, origin->source);
+    if (!view) break;
+    add_sources(product, *producer);
+    factor *= origin->factor;
+    x = *view;
+  }
+  return factor;
+}
+
+}  // namespace
+
+void look_through_operands(Program& program, const Capabilities& /*capabilities*/) {
+  const std::vector<int> uses = program.use_counts();
+  const auto is_constant = [&](const Value& x) { return program.slot(x.tensor).constant; };
+  for (const std::size_t index : program.live_operations()) {
+    Operation& product = program.operation(index);
+    if (product.as<MatMul>() == nullptr || std::ranges::any_of(product.inputs, is_constant)) continue;
+    double factor = 1;
+    for (Value& x : product.inputs) factor *= look_through(program, uses, product, x);
+    if (factor == 1) continue;
+    const DataType type = product.outputs[0].type;
+    Expression& scaling = product.epilogue;
+    const std::vector arguments{scaling.add({.function = Function::result, .type = type}),
+                                scaling.add({.function = Function::literal, .type = type, .real = factor})};
+    scaling.add({.function = Function::mul, .type = type, .arguments = arguments});
+  }
+}
+
+}  // namespace hekla

@@ -1,0 +1,67 @@
+#include "ops/product/unfold.hpp"
+
+#include "ops/passes/match.hpp"
+#include "ops/product/product.hpp"
+
+namespace hekla {
+namespace {
+
+class Unfold final : public PassPrimitive {
+ public:
+  explicit Unfold(Window window) : window_(std::move(window)) {}
+
+  [[nodiscard]] std::string describe() const override { return "unfold " + window_.describe(); }
+  [[nodiscard]] bool moves_elements() const override { return true; }
+
+  void encode(Encoder& encoder, const Operation& operation) const override {
+    const Value& x = operation.inputs[0];
+    const std::int64_t lines = x.count(1, x.rank() - 2);
+    const std::int64_t pixels = x.size(0) * lines * window_.output.back();
+    const std::int64_t width = operation.outputs[0].count() / pixels;
+    const std::int64_t lanes = lanes_for(width, 8);
+    Kernel kernel = encoder.kernel("unfold.comp");
+    kernel.read("source", x, {x.size(0), lines, x.size(-2), x.size(-1)});
+    kernel.result(operation, {pixels, width}, lanes);
+    kernel.define("WIDTH", width);
+    kernel.define("CHANNELS", x.size(-1));
+    kernel.define("TAPS", window_.size.back());
+    kernel.pass("STRIDE", window_.stride.back());
+    kernel.pass("DILATION", window_.dilation.back());
+    kernel.pass("PADDING", window_.before.back());
+    kernel.pass("LINES", lines);
+    kernel.pass("INPUTS", x.size(-2));
+    kernel.pass("OUTPUTS", window_.output.back());
+    encoder.dispatch_items(std::move(kernel), pixels * width / lanes);
+  }
+
+ private:
+  Window window_;
+};
+
+}  // namespace
+
+void unfold_last_axis(Builder& b, Operation& convolution, std::int64_t multiple) {
+  Window window = convolution.as<Convolution>()->window();
+  Value& x = convolution.inputs[0];
+  Value& weights = convolution.inputs[1];
+  const std::int64_t channels = window.size.back() * x.size(-1);
+
+  Shape shape = x.shape;
+  shape.end()[-2] = window.output.back();
+  shape.back() = round_up(channels, multiple);
+  const bool wide = b.program().slot(x.tensor).wide;
+  x = b.emit(std::make_shared<Unfold>(window), {x}, x.type, shape);
+  b.program().slot(x.tensor).wide = wide;
+
+  shape = weights.shape;
+  shape.end()[-2] = 1;
+  shape.back() = channels;
+  weights = b.reshape(weights, shape);
+
+  window.input.back() = window.output.back();
+  window.size.back() = window.stride.back() = window.dilation.back() = 1;
+  window.before.back() = window.after.back() = 0;
+  convolution.primitive = std::make_shared<Convolution>(window, 1);
+}
+
+}  // namespace hekla

@@ -1,0 +1,202 @@
+// result = softmax(score(queries keysᵀ)) values, for a tile of queries and one block of keys after another. Scores and
+// weights only pass through shared memory. Each row keeps its greatest score so far, and rescales its sums when that grows.
+//
+// Teams stand in a grid of TEAMS_M by TEAMS_N for both products. In between, TEAM threads share each row.
+
+const uint tile_m = TEAMS_M * FRAGMENTS_M * FRAGMENT_M;
+const uint block_keys = TEAMS_N * FRAGMENTS_N * FRAGMENT_N;
+const uint result_fragments = (PADDED_WIDTH / FRAGMENT_N + TEAMS_N - 1) / TEAMS_N;
+
+// Rows are padded by one word so that a column of the tile falls in different banks.
+const uint depth_words = PADDED_DEPTH / WORD_LANES, depth_pitch = depth_words + 1;
+const uint width_words = PADDED_WIDTH / WORD_LANES, width_pitch = width_words + 1;
+const uint weight_words = block_keys / WORD_LANES, weight_pitch = weight_words + 1;
+const uint score_pitch = block_keys / 4 + 1, result_pitch = PADDED_WIDTH / 4 + 1;
+
+// The weights take the place of the keys, and each row's factor that of its first scores.
+const uint keys_start = tile_m * depth_pitch;
+const uint values_start = keys_start + max(block_keys * depth_pitch, tile_m * weight_pitch);
+const uint scores_start = values_start + block_keys * width_pitch;
+shared uvec4 stage[max(scores_start + tile_m * score_pitch, tile_m * result_pitch)];
+
+#include "fragments.glsl"
+
+// The greatest score, and the sum of the weights.
+#define Partial vec2
+#define MEMBER_STRIDE 1
+Partial combine(Partial a, Partial b) { return Partial(max(a.x, b.x), a.y + b.y); }
+#include "team.glsl"
+
+uint batch, first_m;
+
+#define FIND_QUERY(k) const bool found = (k) < DEPTH && row < QUERIES
+#define FIND_KEY(k) const bool found = (k) < DEPTH && row < KEYS
+#define FIND_VALUE(k) const bool found = (k) < WIDTH && row < KEYS
+#define AT(k) batch, row, k
+
+uvec4 query_word(uint row, uint k) {
+#if queries_HALVES && COOPERATIVE
+  STORED_WORD(queries, FIND_QUERY, AT);
+#else
+  ASSEMBLED_WORD(queries, FIND_QUERY, AT);
+#endif
+}
+
+uvec4 key_word(uint row, uint k) {
+#if keys_HALVES && COOPERATIVE
+  STORED_WORD(keys, FIND_KEY, AT);
+#else
+  ASSEMBLED_WORD(keys, FIND_KEY, AT);
+#endif
+}
+
+uvec4 value_word(uint row, uint k) {
+#if contents_HALVES && COOPERATIVE
+  STORED_WORD(contents, FIND_VALUE, AT);
+#else
+  ASSEMBLED_WORD(contents, FIND_VALUE, AT);
+#endif
+}
+
+// This thread's share of a matrix of words.
+#define SHARE(rows, words) (((rows) * (words) + THREADS - 1) / THREADS)
+#define EACH_WORD(rows, words, DO)                                                   \
+  EACH(fetch, SHARE(rows, words)) {                                                  \
+    const uint item = fetch * THREADS + thread_index();                              \
+    const uint row = item / (words), word = item % (words);                          \
+    if ((fetch + 1) * THREADS <= (rows) * (words) || row < (rows)) DO;               \
+  }
+
+uvec4 next_keys[SHARE(block_keys, depth_words)], next_values[SHARE(block_keys, width_words)];
+Sum sums[FRAGMENTS_M * result_fragments];
+// The greatest starts finite, so that scores of minus infinity weigh zero and not NaN.
+Partial own = Partial(-3.4028234663852886e38, 0);
+
+void fetch_block(uint first_key) {
+  EACH_WORD(block_keys, depth_words, next_keys[fetch] = key_word(first_key + row, word * WORD_LANES))
+  EACH_WORD(block_keys, width_words, next_values[fetch] = value_word(first_key + row, word * WORD_LANES))
+}
+
+uint key_start(uint row) { return keys_start + right_place(row, block_keys) * depth_pitch; }
+
+void stage_block() {
+  EACH_WORD(block_keys, depth_words, stage[key_start(row) + word] = next_keys[fetch])
+  EACH_WORD(block_keys, width_words, stage[values_start + row * width_pitch + word] = next_values[fetch])
+}
+
+uint team_row(uint i) { return (i * TEAMS_M + thread_index() / TEAM_THREADS / TEAMS_N) * FRAGMENT_M; }
+uint team_column(uint j) { return (j * TEAMS_N + thread_index() / TEAM_THREADS % TEAMS_N) * FRAGMENT_N; }
+bool has_result(uint j) { return (j + 1) * TEAMS_N * FRAGMENT_N <= PADDED_WIDTH || team_column(j) < PADDED_WIDTH; }
+
+void stage_scores() {
+  Sum scores[FRAGMENTS_M * FRAGMENTS_N];
+  EACH(fragment, FRAGMENTS_M * FRAGMENTS_N) scores[fragment] = Sum(0);
+  for (uint word = 0; word < depth_words; word += FRAGMENT_K / WORD_LANES) {
+    Left lefts[FRAGMENTS_M];
+    EACH(i, FRAGMENTS_M) lefts[i] = load_left(team_row(i) * depth_pitch + word, depth_pitch);
+    EACH(j, FRAGMENTS_N) {
+      const Right right = load_right(key_start(team_column(j)) + word, depth_pitch, block_keys);
+      EACH(i, FRAGMENTS_M) scores[i * FRAGMENTS_N + j] = multiply_add(lefts[i], right, scores[i * FRAGMENTS_N + j]);
+    }
+  }
+  EACH(i, FRAGMENTS_M) EACH(j, FRAGMENTS_N) {
+    stage_sum(scores[i * FRAGMENTS_N + j], scores_start + team_row(i) * score_pitch + team_column(j) / 4, score_pitch);
+  }
+}
+
+void stage_weights(uint first_key) {
+  const uint row = thread_index() / TEAM, member = thread_index() % TEAM, row_start = scores_start + row * score_pitch;
+  const uint query = min(first_m + row, QUERIES - 1);
+  float weights[weight_words / TEAM][WORD_LANES];
+  float greatest = own.x;
+  EACH(turn, weight_words / TEAM) EACH(four, WORD_LANES / 4) {
+    const uint column = (turn * TEAM + member) * WORD_LANES + four * 4;
+    const vec4 products = unpack_sums(stage[row_start + column / 4]);
+    EACH(lane, 4) {
+      const uint key = first_key + column + lane;
+      const float scored = score(batch, query, min(key, KEYS - 1), float[1](products[lane]))[0];
+      weights[turn][four * 4 + lane] = key < KEYS ? scored : -INFINITY;
+      greatest = max(greatest, weights[turn][four * 4 + lane]);
+    }
+  }
+  greatest = across_team(Partial(greatest, 0)).x;
+  const float factor = exp(own.x - greatest);
+  own = Partial(greatest, own.y * factor);
+  EACH(turn, weight_words / TEAM) {
+    const uint word = turn * TEAM + member;
+    EACH(lane, WORD_LANES) {
+      precise const float shifted = weights[turn][lane] - greatest;
+      own.y += weights[turn][lane] = exp(shifted);
+    }
+    stage[keys_start + row * weight_pitch + word] = pack_word(weights[turn]);
+    if (word * WORD_LANES < FRAGMENT_N) {
+      EACH(four, WORD_LANES / 4) stage[row_start + word * WORD_LANES / 4 + four] = floatBitsToUint(vec4(factor));
+    }
+  }
+}
+
+void add_values() {
+  EACH(i, FRAGMENTS_M) {
+    const Sum factors = load_sum(scores_start + team_row(i) * score_pitch, score_pitch);
+    EACH(j, result_fragments) sums[i * result_fragments + j] *= factors;
+  }
+  for (uint key = 0; key < block_keys; key += FRAGMENT_K) {
+    Left lefts[FRAGMENTS_M];
+    EACH(i, FRAGMENTS_M) lefts[i] = load_left(keys_start + team_row(i) * weight_pitch + key / WORD_LANES, weight_pitch);
+    EACH(j, result_fragments) {
+      if (has_result(j)) {
+        const Right right = load_right_across(values_start + key * width_pitch + team_column(j) / WORD_LANES, width_pitch);
+        EACH(i, FRAGMENTS_M) sums[i * result_fragments + j] = multiply_add(lefts[i], right, sums[i * result_fragments + j]);
+      }
+    }
+  }
+}
+
+void store_tile() {
+  EACH(i, FRAGMENTS_M) EACH(j, result_fragments) {
+    const uint word = team_row(i) * result_pitch + team_column(j) / 4;
+    if (has_result(j)) stage_sum(sums[i * result_fragments + j], word, result_pitch);
+  }
+  const float total = across_team(own).y;
+  barrier();
+  const uint row = thread_index() / TEAM;
+  if (first_m + row >= QUERIES) return;
+  const bool undefined = total == 0 || isnan(total);
+  for (uint column = thread_index() % TEAM * target_LANES; column < WIDTH; column += TEAM * target_LANES) {
+    float results[target_LANES];
+    EACH(lane, target_LANES) {
+      const float sum = unpack_sums(stage[row * result_pitch + (column + lane) / 4])[(target_LANES < 4 ? column + lane : lane) % 4];
+      results[lane] = undefined ? (GUARDED == 1 ? 0 : NOT_A_NUMBER) : sum * (1 / total);
+    }
+    store_result(batch, first_m + row, column, results);
+  }
+}
+
+void main() {
+  if (workgroup_index() >= WORKGROUPS) return;
+  batch = workgroup_index() / TILES_M;
+  first_m = workgroup_index() % TILES_M * tile_m;
+  uvec4 own_queries[SHARE(tile_m, depth_words)];
+  EACH_WORD(tile_m, depth_words, own_queries[fetch] = query_word(first_m + row, word * WORD_LANES))
+  EACH(fragment, FRAGMENTS_M * result_fragments) sums[fragment] = Sum(0);
+
+  // Each block travels from memory while the previous one is worked on.
+  [[dont_unroll]] for (uint next_key = 0; next_key < KEYS + block_keys; next_key += block_keys) {
+    if (next_key > 0) {
+      stage_block();
+      barrier();
+    }
+    if (next_key < KEYS) fetch_block(next_key);
+    if (next_key == 0) {
+      EACH_WORD(tile_m, depth_words, stage[row * depth_pitch + word] = own_queries[fetch])
+      continue;
+    }
+    stage_scores();
+    barrier();
+    stage_weights(next_key - block_keys);
+    barrier();
+    add_values();
+    barrier();
+  }
+  store_tile();
+}

@@ -1,0 +1,47 @@
+// The tier that every device has: a team is one thread, a word holds four numbers of 32 bits, and a fragment is one
+// row by four columns.
+
+#if INTEGER
+#define Lane int
+#define Four ivec4
+#define unpack_sums ivec4
+#define pack_sums uvec4
+#else
+#define Lane float
+#define Four vec4
+#define unpack_sums uintBitsToFloat
+#define pack_sums floatBitsToUint
+#endif
+
+#define Left Four
+#define Sum Four
+struct Right {
+  Four columns[4];
+};
+
+uvec4 pack_word(Lane lanes[4]) { return pack_sums(Four(lanes[0], lanes[1], lanes[2], lanes[3])); }
+
+// A fragment's four rows lie far apart, so that neighbouring threads read neighbouring rows, in different banks.
+uint right_place(uint row, uint rows) { return row % 4 * (rows / 4) + row / 4; }
+
+Left load_left(uint word, uint pitch) { return unpack_sums(stage[word]); }
+
+Right load_right(uint word, uint pitch, uint rows) {
+  Right fragment;
+  EACH(column, 4) fragment.columns[column] = unpack_sums(stage[word + right_place(column, rows) * pitch]);
+  return fragment;
+}
+
+Right load_right_across(uint word, uint pitch) {
+  Right fragment;
+  EACH(k, 4) EACH(column, 4) fragment.columns[column][k] = unpack_sums(stage[word + k * pitch])[column];
+  return fragment;
+}
+
+Sum multiply_add(Left row, Right fragment, Sum sum) {
+  EACH(k, 4) EACH(column, 4) sum[column] += row[k] * fragment.columns[column][k];
+  return sum;
+}
+
+Sum load_sum(uint word, uint pitch) { return unpack_sums(stage[word]); }
+void stage_sum(Sum sum, uint word, uint pitch) { stage[word] = pack_sums(sum); }

@@ -1,0 +1,26 @@
+// A product whose left operand has one row. A team sums one row of the right operand, which is `source`.
+
+#define Partial source_TYPE
+Partial combine(Partial a, Partial b) { return a + b; }
+
+#include "rows.glsl"
+
+// Reads are started this many at a time, since each takes long and nothing else hides it.
+const uint together = 4;
+
+void main() {
+  const uint row = min(team_index(), ROWS - 1), batch = row / N;
+  Partial sum = Partial(0);
+  for (uint first = 0; first < COLUMNS; first += together * TEAM * source_LANES) {
+    EACH(step, together) {
+      const uint column = first + (step * TEAM + member_index()) * source_LANES;
+      const uint nearest = min(column, COLUMNS - source_LANES);
+      const Partial x[] = left(batch, nearest), weights[] = source(row, nearest);
+      Partial own = Partial(0);
+      EACH(lane, source_LANES) own += x[lane] * weights[lane];
+      sum += column < COLUMNS ? own : Partial(0);
+    }
+  }
+  sum = across_team(sum);
+  if (team_index() < ROWS && member_index() == 0) store_result(batch, row % N, Partial[1](sum));
+}

@@ -1,0 +1,54 @@
+// The product on VK_NV_cooperative_matrix2, whose driver stages and shares out a workgroup's whole tile. All three
+// matrices are halves or floats with evenly spaced rows that start at whole words.
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+#extension GL_NV_cooperative_matrix2 : require
+
+#include "product_order.glsl"
+
+#define Tile(T) coopmat<T, gl_ScopeWorkgroup, TILE_M, TILE_N, gl_MatrixUseAccumulator>
+#define CLAMPED gl_CooperativeMatrixClampModeConstantNV
+#define UNCHECKED gl_CooperativeMatrixClampModeUndefinedNV
+
+// The mask changes nothing, and tells the compiler that rows are aligned.
+#define MATRIX(mode, rows, columns, stride) \
+  setTensorLayoutStrideNV(setTensorLayoutDimensionNV(createTensorLayoutNV(2, mode), rows, columns), (stride) & ~7u, 1)
+
+#define MULTIPLY_STEP(mode, k)                                                                                  \
+  {                                                                                                             \
+    coopmat<float16_t, gl_ScopeWorkgroup, TILE_M, TILE_K, gl_MatrixUseA> x;                                     \
+    coopmat<float16_t, gl_ScopeWorkgroup, TILE_K, TILE_N, gl_MatrixUseB> y;                                     \
+    coopMatLoadTensorNV(x, left_page0.units, left_start,                                                        \
+                        sliceTensorLayoutNV(MATRIX(mode, M, K & ~7u, LEFT_STRIDE), first_m, TILE_M, k, TILE_K)); \
+    coopMatLoadTensorNV(y, right_page0.units, right_start,                                                      \
+                        sliceTensorLayoutNV(MATRIX(mode, N, K & ~7u, RIGHT_STRIDE), first_n, TILE_N, k, TILE_K), \
+                        createTensorViewNV(2, false, 1, 0));                                                    \
+    sums = coopMatMulAdd(x, y, sums);                                                                           \
+  }
+
+float finished(const in uint row, const in uint column, const in float sum) {
+  return epilogue(IN_MEMORY_ORDER(batch, min(first_m + row, M - 1)), min(first_n + column, N - 1), float[1](sum))[0];
+}
+
+void main() {
+  if (workgroup_index() >= WORKGROUPS) return;
+  find_tile(TILE_M, TILE_N);
+  const uint left_start = left_index(IN_MEMORY_ORDER(batch, 0), 0) / 8, right_start = right_index(batch, 0, 0) / 8;
+  Tile(float) sums = Tile(float)(0);
+  uint k = 0;
+  if (first_m + TILE_M <= M && first_n + TILE_N <= N) {
+    [[dont_unroll]] for (; k + UNROLLED * TILE_K <= K; k += UNROLLED * TILE_K) {
+      EACH(step, UNROLLED) MULTIPLY_STEP(UNCHECKED, k + step * TILE_K)
+    }
+  }
+  [[dont_unroll]] for (; k < K; k += TILE_K) MULTIPLY_STEP(CLAMPED, k)
+
+  coopMatPerElementNV(sums, sums, finished);
+#if target_BITS == 16
+#define Stored Tile(float16_t)
+#else
+#define Stored Tile(float)
+#endif
+  coopMatStoreTensorNV(Stored(sums), target_page0.units, target_index(IN_MEMORY_ORDER(batch, 0), 0) & ~7u,
+                       sliceTensorLayoutNV(MATRIX(CLAMPED, M, N & ~7u, TARGET_STRIDE), first_m, TILE_M, first_n, TILE_N));
+}

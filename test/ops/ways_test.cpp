@@ -1,0 +1,96 @@
+#include <catch2/catch_test_macros.hpp>
+#include <set>
+
+#include "backend/session/tuner.hpp"
+#include "backend/vulkan/compiler.hpp"
+#include "test/harness.hpp"
+
+namespace hekla::test {
+namespace {
+
+Capabilities taking(Capabilities capabilities, Tuning tuning) {
+  capabilities.tuning = std::make_shared<const Tuning>(std::move(tuning));
+  return capabilities;
+}
+
+Choice choice_of(const Network& network, const Capabilities& capabilities, Precision precision) {
+  return plan_of(network, {.capabilities = taking(capabilities, {}), .precision = precision}).encoding.choices.at(0);
+}
+
+/// Checks each way that a device of some width is offered for the network's first task, and returns their names.
+std::set<std::string> check_every_way(const Network& network, Precision precision) {
+  const Graph graph = network.graph();
+  const Tensor wanted = run_reference(graph, registry(), network.inputs())[0];
+  std::set<std::string> seen;
+  for (Gpu device = gpu(); const std::uint32_t units : {1, 4, 16, 64, 256, 1024}) {
+    device.capabilities.compute_units = units;
+    const Choice choice = choice_of(network, device.capabilities, precision);
+    for (const std::string& way : choice.ways) {
+      if (!seen.insert(way).second) continue;
+      INFO(way);
+      device.capabilities = taking(device.capabilities, {{choice.task, way}});
+      Runner runner(graph, registry(), device, {.precision = precision});
+      check_close(runner.run(network.inputs())[0], wanted, precision == Precision::fp16 ? 5e-3 : 2e-5);
+      const Choice& taken = runner.plan().encoding.choices[0];
+      CHECK(taken.ways[taken.taken] == way);
+    }
+  }
+  return seen;
+}
+
+/// Halves in and out, with an epilogue, and with partial tiles on every side.
+Network dense_layer(std::int64_t m, std::int64_t n, std::int64_t k) {
+  Network network;
+  const auto halves = [](const Shape& shape) { return between(-1, 1, shape, DataType::float16); };
+  const std::string product = network.add("MatMul", {network.add(halves({m, k})), network.add(weight(halves({k, n})))});
+  network.add("Add", {network.add("Add", {product, network.add(weight(halves({n})))}), network.add(halves({m, n}))});
+  return network;
+}
+
+}  // namespace
+
+TEST_CASE("every tile of a product is right", "[ops]") {
+  CHECK(check_every_way(dense_layer(275, 264, 600), Precision::fp16).size() >= 5);
+  const Network convolution =
+      single_node("Conv", {{"pads", Shape{1, 1, 1, 1}}}, {random({1, 16, 23, 11}), weight(random({136, 16, 3, 3}))});
+  CHECK(check_every_way(convolution, Precision::fp32).size() >= 4);
+}
+
+TEST_CASE("a long K is split among workgroups", "[ops]") {
+  const Network network = single_node("MatMul", {}, {between(-1, 1, {3, 17000}), between(-1, 1, {17000, 4})});
+  check(network);
+  CHECK(plan_of(network).encoding.dispatches.size() == 2);
+}
+
+TEST_CASE("every blocking of attention and every strip of a depthwise convolution is right", "[ops]") {
+  const auto heads = [](std::int64_t tokens) { return random({1, 2, tokens, 24}, DataType::float16); };
+  CHECK(check_every_way(single_node("Attention", {}, {heads(70), heads(150), heads(150)}), Precision::fp16).size() > 1);
+  const Network depthwise = single_node("Conv", {{"group", 8}, {"strides", Shape{1, 2}}, {"pads", Shape{1, 2, 0, 1}}},
+                                        {random({2, 8, 5, 13}), weight(random({8, 1, 2, 3}))});
+  CHECK(check_every_way(depthwise, Precision::fp32).size() == 3);
+}
+
+TEST_CASE("the tier of workgroup matrices is valid SPIR-V, with or without a device that has it", "[ops]") {
+  const Capabilities offered{.invocations = 256,
+                             .storage_buffers = 8,
+                             .subgroup_size = 32,
+                             .storage16 = true,
+                             .float16 = true,
+                             .matrix = MatrixShape{16, 16, 16},
+                             .workgroup_matrices = true,
+                             .compute_units = 1};
+  const Network network = dense_layer(275, 264, 600);
+  const Choice choice = choice_of(network, offered, Precision::fp16);
+  const Plan plan = plan_of(network, {.capabilities = taking(offered, {{choice.task, choice.ways.back()}})});
+  const Dispatch& dispatch = plan.encoding.dispatches.at(0);
+  CHECK(dispatch.label.find("workgroup") != std::string::npos);
+  const auto target = vulkan::Target::vulkan13;
+  CHECK_NOTHROW(vulkan::validate_shader(vulkan::compile_shader(dispatch.shader.source(), target), target));
+}
+
+TEST_CASE("the tuner leaves the usual way only for a clear gain", "[session]") {
+  CHECK(TaskTimes{.usual = "b", .seconds = {{"a", 0.99}, {"b", 1}, {"c", 2}}}.best() == "b");
+  CHECK(TaskTimes{.usual = "b", .seconds = {{"a", 0.9}, {"b", 1}, {"c", 0.8}}}.best() == "c");
+}
+
+}  // namespace hekla::test
