@@ -94,7 +94,6 @@ Plan make_plan(Program& program, const Registry& registry, const PlanOptions& op
   const std::vector<std::uint64_t> sizes = arena_sizes(program, plan.encoding, options.guard_bytes);
   Proposal early = propose(arrange(plan.encoding), program, plan, sizes);
   Proposal late = propose(arrange(plan.encoding, sizes), program, plan, sizes);
-  if (getenv("DBG")) printf("early %lu late %lu\n", early.live_bytes, late.live_bytes);
   Proposal& chosen = late.live_bytes + late.live_bytes / worth_waiting < early.live_bytes ? late : early;
 
   const Arena arena = pack(chosen.lifetimes);

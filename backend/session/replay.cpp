@@ -49,7 +49,7 @@ Replay::Replay(Program& program, Boundary boundary, const Registry& registry, co
   shaders.reserve(plan_.encoding.dispatches.size());
   for (const Dispatch& dispatch : plan_.encoding.dispatches) shaders.push_back(&dispatch.shader);
   pipelines_ = gpu.pipelines->get(shaders, options.progress);
-  for (Dispatch& dispatch : plan_.encoding.dispatches) std::string().swap(dispatch.shader.source);
+  for (Dispatch& dispatch : plan_.encoding.dispatches) dispatch.shader.source = nullptr;
   route_outputs(program);
 }
 

@@ -1,5 +1,6 @@
 #include "ops/product/unfold.hpp"
 
+#include "backend/execution/encoder.hpp"
 #include "ops/passes/match.hpp"
 #include "ops/product/product.hpp"
 
