@@ -15,6 +15,7 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(flatbuffers REQUIRED CONFIG)
 find_package(glslang REQUIRED CONFIG)
 find_package(SPIRV-Tools REQUIRED CONFIG)
+find_package(SPIRV-Tools-opt REQUIRED CONFIG)
 find_package(Threads REQUIRED)
 find_package(Vulkan REQUIRED)
 find_path(VMA_INCLUDE_DIR vk_mem_alloc.h PATH_SUFFIXES vma REQUIRED)
@@ -59,7 +60,7 @@ target_compile_definitions(hekla_vulkan PRIVATE VULKAN_HPP_NO_CONSTRUCTORS VULKA
                                                 VULKAN_HPP_ENABLE_DYNAMIC_LOADER_TOOL=0)
 target_precompile_headers(hekla_vulkan PRIVATE <vulkan/vulkan_raii.hpp> <filesystem> <format>)
 target_link_libraries(hekla_vulkan PRIVATE hekla_internal hekla_graph Vulkan::Vulkan glslang::glslang
-                                           glslang::glslang-default-resource-limits SPIRV-Tools)
+                                           glslang::glslang-default-resource-limits SPIRV-Tools SPIRV-Tools-opt)
 
 hekla_sources(sources backend/execution backend/plan backend/session ops)
 add_library(hekla STATIC ${sources})

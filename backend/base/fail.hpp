@@ -14,4 +14,14 @@ template <class... Arguments>
   throw_error(format.get(), std::make_format_args(arguments...));
 }
 
+/// Runs `work`, and puts `subject` before the message of an `Error` that it throws.
+template <class Work>
+decltype(auto) in_context(std::string_view subject, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    fail("{}: {}", subject, error.what());
+  }
+}
+
 }  // namespace hekla

@@ -8,13 +8,15 @@
 namespace hekla {
 namespace {
 
-std::string key_of(const DeviceInfo& device) { return "tuning of " + device.name + ", " + device.driver; }
+constexpr auto kind = vulkan::DiskCache::Kind::tuning;
+
+std::string key_of(const DeviceInfo& device) { return device.name + ", " + device.driver; }
 
 }  // namespace
 
 // An entry has two lines for each task: the task, and its way.
 std::shared_ptr<const Tuning> load_tuning(const DeviceInfo& device) {
-  const std::vector<std::byte> bytes = vulkan::DiskCache().read(key_of(device));
+  const std::vector<std::byte> bytes = vulkan::DiskCache().read(kind, key_of(device));
   if (bytes.empty()) return nullptr;
   std::istringstream lines(std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
   Tuning tuning;
@@ -27,8 +29,8 @@ void store_tuning(const DeviceInfo& device, Tuning tuning) {
   std::string text;
   for (const auto& [task, way] : tuning) text.append(task).append("\n").append(way).append("\n");
   const vulkan::DiskCache cache;
-  cache.write(key_of(device), std::as_bytes(std::span(text)));
-  if (cache.read(key_of(device)).empty() && !text.empty()) {
+  cache.write(kind, key_of(device), std::as_bytes(std::span(text)));
+  if (cache.read(kind, key_of(device)).empty() && !text.empty()) {
     fail("cannot write to the cache folder; HEKLA_CACHE_DIR can name another");
   }
 }

@@ -19,27 +19,24 @@ VmaAllocationCreateInfo allocation_for(Memory memory) {
 
 }  // namespace
 
-Buffer::Buffer(const Device& device, std::uint64_t bytes, Memory memory) : context_(device.context()), size_(bytes) {
+Buffer::Buffer(const Device& device, std::uint64_t bytes, Memory memory, const std::string& name)
+    : context_(device.context()), size_(bytes) {
   using Usage = vk::BufferUsageFlagBits;
-  vk::BufferCreateInfo info{.size = std::max(bytes, binding_alignment),
-                            .usage = Usage::eStorageBuffer | Usage::eTransferSrc | Usage::eTransferDst};
-  if (memory == Memory::parameters) info.usage |= Usage::eUniformBuffer;
+  const vk::BufferCreateInfo info{.size = std::max(bytes, binding_alignment),
+                                  .usage = Usage::eStorageBuffer | Usage::eUniformBuffer | Usage::eVertexBuffer |
+                                           Usage::eTransferSrc | Usage::eTransferDst};
   const VmaAllocationCreateInfo wanted = allocation_for(memory);
   VmaAllocationInfo made{};
-  const auto result =
-      static_cast<vk::Result>(vmaCreateBuffer(context_->allocator.get(), info, &wanted, &handle_, &allocation_, &made));
-  if (result != vk::Result::eSuccess) {
-    fail("cannot allocate {} MiB on {}, which has {} MiB: {}", (bytes >> 20) + 1, device.info().name,
-         device.info().memory_bytes >> 20, vk::to_string(result));
-  }
+  context_->check_allocation(vmaCreateBuffer(context_->allocator.get(), info, &wanted, &handle_, &allocation_, &made), bytes);
+  context_->give_name(vk::Buffer(handle_), name);
   ++context_->allocations;
   mapped_ = static_cast<std::byte*>(made.pMappedData);
 }
 
 Buffer::~Buffer() { vmaDestroyBuffer(context_->allocator.get(), handle_, allocation_); }
 
-Range allocate(const Device& device, std::uint64_t bytes, Memory memory) {
-  return {.buffer = std::make_shared<const Buffer>(device, bytes, memory), .offset = 0, .size = bytes};
+Range allocate(const Device& device, std::uint64_t bytes, Memory memory, const std::string& name) {
+  return {.buffer = std::make_shared<const Buffer>(device, bytes, memory, name), .offset = 0, .size = bytes};
 }
 
 }  // namespace hekla::vulkan

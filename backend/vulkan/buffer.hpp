@@ -20,7 +20,7 @@ enum class Memory : std::uint8_t {
 
 class Buffer {
  public:
-  Buffer(const Device& device, std::uint64_t bytes, Memory memory);
+  Buffer(const Device& device, std::uint64_t bytes, Memory memory, const std::string& name);
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
   Buffer(Buffer&&) = delete;
@@ -52,7 +52,7 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
-/// The whole of a new buffer.
-Range allocate(const Device& device, std::uint64_t bytes, Memory memory);
+/// The whole of a new buffer, whose name debuggers show.
+Range allocate(const Device& device, std::uint64_t bytes, Memory memory, const std::string& name);
 
 }  // namespace hekla::vulkan

@@ -26,6 +26,8 @@ struct Capabilities {
   std::uint32_t push_constant_bytes = 128;
   std::uint32_t storage_buffers = 4;
   std::uint64_t storage_range = std::uint64_t{1} << 27;
+  std::uint32_t image_side = 4096;
+  bool graphics = false;
 
   /// A size that a kernel can ask all its subgroups to have, with shuffles; 0 if there is none.
   std::uint32_t subgroup_size = 0;

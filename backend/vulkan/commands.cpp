@@ -5,99 +5,83 @@
 #include <limits>
 #include <set>
 
-#include "backend/base/arithmetic.hpp"
-#include "backend/vulkan/pipeline.hpp"
+#include "backend/vulkan/descriptors.hpp"
+#include "backend/vulkan/image_handles.hpp"
+#include "backend/vulkan/pools.hpp"
 
 namespace hekla::vulkan {
 namespace {
 
 using Access = vk::AccessFlagBits;
-using Stage = vk::PipelineStageFlagBits;
+using Clock = std::chrono::steady_clock;
+using enum vk::PipelineStageFlagBits;
 
-constexpr std::uint32_t sets_per_pool = 1024;
-constexpr std::uint32_t buffers_per_pool = 6144;
-constexpr std::uint32_t queries_per_pool = 256;
-constexpr std::uint64_t parameter_block_bytes = 16384;
+constexpr auto general = vk::ImageLayout::eGeneral;
 
-// Blocking on a fence costs some 30 microseconds more than polling it, which only short runs notice.
-constexpr auto polling_time = std::chrono::milliseconds(10);
-
-vk::AccessFlags accesses_of(vk::PipelineStageFlags stages, bool reads) {
+vk::AccessFlags writes_of(vk::PipelineStageFlags stages) {
   vk::AccessFlags accesses;
-  if (stages & Stage::eComputeShader) accesses |= reads ? Access::eShaderRead : Access::eShaderWrite;
-  if (stages & Stage::eTransfer) accesses |= reads ? Access::eTransferRead : Access::eTransferWrite;
-  if (stages & Stage::eHost && reads) accesses |= Access::eHostRead;
+  if (stages & eComputeShader) accesses |= Access::eShaderWrite;
+  if (stages & eTransfer) accesses |= Access::eTransferWrite;
+  if (stages & eAllGraphics) accesses |= Access::eColorAttachmentWrite | Access::eDepthStencilAttachmentWrite;
   return accesses;
 }
 
-}  // namespace
+vk::AccessFlags reads_of(vk::PipelineStageFlagBits stage) {
+  if (stage == eComputeShader) return Access::eShaderRead;
+  if (stage == eTransfer) return Access::eTransferRead;
+  if (stage == eHost) return Access::eHostRead;
+  return Access::eVertexAttributeRead | Access::eColorAttachmentRead | Access::eDepthStencilAttachmentRead;
+}
 
-// Descriptors, queries and parameters are handed out in order, and a pool of them goes with its last user.
-struct Pools {
-  Device device;
-  Context& context;
-  vk::raii::CommandPool commands{nullptr};
-  vk::raii::Fence fence{nullptr};
-  std::shared_ptr<const vk::raii::DescriptorPool> descriptors;
-  std::uint32_t free_sets = 0;
-  std::size_t free_buffers = 0;
-  std::shared_ptr<const vk::raii::QueryPool> queries;
-  std::uint32_t free_queries = 0;
-  Range free_parameters;
+vk::BufferImageCopy region_of(const Range& range, const Image& image) {
+  return {.bufferOffset = range.offset,
+          .imageSubresource = {.aspectMask = image.whole.aspectMask, .layerCount = 1},
+          .imageExtent = {image.extent.width, image.extent.height, 1}};
+}
 
-  /// The set is a part of `descriptors`.
-  vk::DescriptorSet take_set(vk::DescriptorSetLayout layout, std::size_t buffers) {
-    if (free_sets == 0 || free_buffers < buffers) {
-      const std::array sizes{vk::DescriptorPoolSize{vk::DescriptorType::eStorageBuffer, buffers_per_pool},
-                             vk::DescriptorPoolSize{vk::DescriptorType::eUniformBuffer, sets_per_pool}};
-      descriptors = std::make_shared<const vk::raii::DescriptorPool>(
-          context.device, vk::DescriptorPoolCreateInfo{.maxSets = sets_per_pool}.setPoolSizes(sizes));
-      ++context.allocations;
-      free_sets = sets_per_pool;
-      free_buffers = buffers_per_pool;
-    }
-    --free_sets;
-    free_buffers -= buffers;
-    // Released, because sets go with their pool.
-    return context.device
-        .allocateDescriptorSets({.descriptorPool = *descriptors, .descriptorSetCount = 1, .pSetLayouts = &layout})[0]
-        .release();
-  }
-
-  /// The first of `count` in `queries`.
-  std::uint32_t take_queries(std::uint32_t count) {
-    if (free_queries < count) {
-      const std::uint32_t size = std::max(count, queries_per_pool);
-      queries = std::make_shared<const vk::raii::QueryPool>(
-          context.device, vk::QueryPoolCreateInfo{.queryType = vk::QueryType::eTimestamp, .queryCount = size});
-      ++context.allocations;
-      free_queries = size;
-    }
-    return free_queries -= count;
-  }
-
-  Range hold_parameters(std::span<const std::byte> bytes) {
-    const auto size = round_up<std::uint64_t>(bytes.size(), binding_alignment);
-    if (size > parameter_block_bytes) fail("a kernel has {} bytes of parameters, which is too many", bytes.size());
-    if (free_parameters.size < size) free_parameters = allocate(device, parameter_block_bytes, Memory::parameters);
-    Range held = free_parameters.part(0, size);
-    free_parameters = free_parameters.part(size, free_parameters.size - size);
-    std::ranges::copy(bytes, held.mapped().begin());
-    return held;
-  }
-
-  void wait_for_fence() const {
-    // Polling would take a core from a device that is the CPU.
-    if (context.info.kind != DeviceKind::cpu) {
-      const auto end = std::chrono::steady_clock::now() + polling_time;
-      while (std::chrono::steady_clock::now() < end) {
-        if (fence.getStatus() == vk::Result::eSuccess) return;
-      }
-    }
-    const vk::Result result = context.device.waitForFences(*fence, vk::True, std::numeric_limits<std::uint64_t>::max());
-    if (result != vk::Result::eSuccess) fail("the device did not finish: {}", vk::to_string(result));
-  }
+/// A dispatch or a drawing with all that recording it takes.
+struct Prepared {
+  const Pipeline* pipeline = nullptr;
+  std::string label;
+  std::vector<vk::DescriptorSet> sets;  ///< Null where the layout skips one.
+  std::vector<std::uint32_t> constants;
+  std::array<std::uint32_t, 3> workgroups{};
+  vk::Framebuffer framebuffer;
+  std::vector<Range> attributes;
+  Canvas canvas;
 };
+
+void record_dispatch(const vk::raii::CommandBuffer& buffer, const Prepared& work) {
+  const vk::PipelineLayout layout = work.pipeline->layout->handle;
+  for (std::uint32_t set = 0; set < work.sets.size(); ++set) {
+    if (work.sets[set]) buffer.bindDescriptorSets(vk::PipelineBindPoint::eCompute, layout, set, work.sets[set], {});
+  }
+  if (!work.constants.empty()) {
+    buffer.pushConstants<std::uint32_t>(layout, vk::ShaderStageFlagBits::eCompute, 0, work.constants);
+  }
+  buffer.dispatch(work.workgroups[0], work.workgroups[1], work.workgroups[2]);
+}
+
+void record_drawing(const vk::raii::CommandBuffer& buffer, const Prepared& work) {
+  const auto& [vertices, width, height, background] = work.canvas;
+  const vk::Rect2D area{.extent = {width, height}};
+  std::array<vk::ClearValue, 2> clears{};
+  clears[0].color.float32 = background;
+  clears[1].depthStencil = {.depth = 1};
+  buffer.beginRenderPass(
+      vk::RenderPassBeginInfo{.renderPass = work.pipeline->pass, .framebuffer = work.framebuffer, .renderArea = area}
+          .setClearValues(clears),
+      vk::SubpassContents::eInline);
+  buffer.setViewport(0, vk::Viewport{.width = static_cast<float>(width), .height = static_cast<float>(height), .maxDepth = 1});
+  buffer.setScissor(0, area);
+  for (std::uint32_t index = 0; index < work.attributes.size(); ++index) {
+    buffer.bindVertexBuffers(index, vk::Buffer(work.attributes[index].buffer->handle()), work.attributes[index].offset);
+  }
+  buffer.draw(vertices, 1, 0, 0);
+  buffer.endRenderPass();
+}
+
+}  // namespace
 
 Activity activity_of(const Device& device) {
   const Context& context = *device.context();
@@ -106,28 +90,13 @@ Activity activity_of(const Device& device) {
           .recordings = context.recordings};
 }
 
-std::shared_ptr<Pools> make_pools(const Device& device) {
-  auto pools = std::make_shared<Pools>(device, *device.context());
-  Context& context = pools->context;
-  attempt("create a command pool", [&] {
-    pools->commands = context.device.createCommandPool({.queueFamilyIndex = context.queue_family});
-    pools->fence = context.device.createFence({});
-  });
-  ++context.allocations;
-  return pools;
-}
-
 struct Commands::State {
-  struct Prepared {
-    const Pipeline* pipeline = nullptr;
-    std::vector<vk::DescriptorSet> sets;
-    std::vector<std::uint32_t> constants;
-    std::array<std::uint32_t, 3> workgroups{};
-  };
-
   std::shared_ptr<Pools> pools;
   Context& context;
   std::set<std::shared_ptr<const void>> used;
+  std::set<std::shared_ptr<const Image>> images;
+  std::vector<vk::raii::Framebuffer> framebuffers;
+  std::vector<std::pair<SetStock*, vk::DescriptorSet>> sets;
   std::shared_ptr<const vk::raii::QueryPool> queries;
   vk::raii::CommandBuffer buffer{nullptr};
   std::vector<Prepared> prepared;
@@ -139,36 +108,61 @@ struct Commands::State {
   // A barrier is recorded only when the next command shows which stage has to wait: a barrier that names the
   // transfer stage between two dispatches is slower on some drivers.
   vk::PipelineStageFlags stages_since_barrier;
-  vk::PipelineStageFlags unseen_by_compute;
-  vk::PipelineStageFlags unseen_by_transfer;
-  vk::PipelineStageFlags unseen_by_host;
+  std::map<vk::PipelineStageFlagBits, vk::PipelineStageFlags> unseen{{eComputeShader, {}}, {eTransfer, {}}, {eAllGraphics, {}}, {eHost, {}}};
 
-  void wait(vk::PipelineStageFlags earlier, vk::PipelineStageFlags later) const {
-    const vk::MemoryBarrier memory{.srcAccessMask = accesses_of(earlier, false),
-                                   .dstAccessMask = accesses_of(later, true) | accesses_of(later, false)};
-    buffer.pipelineBarrier(earlier, later, {}, memory, {}, {});
-  }
-
-  void enter(Stage stage) {
-    vk::PipelineStageFlags& unseen = stage == Stage::eTransfer ? unseen_by_transfer : unseen_by_compute;
-    if (unseen) wait(unseen, stage);
-    unseen = {};
-    stages_since_barrier |= stage;
-    unseen_by_host |= stage;
-  }
-
-  vk::DescriptorSet make_set(vk::DescriptorSetLayout layout, vk::DescriptorType type, std::span<const Range> ranges) {
-    const vk::DescriptorSet set = pools->take_set(layout, ranges.size());
-    used.insert(pools->descriptors);
-    std::vector<vk::DescriptorBufferInfo> infos;
-    for (const Range& range : ranges) {
-      used.insert(range.buffer);
-      infos.push_back({.buffer = range.buffer->handle(), .offset = range.offset, .range = range.size});
+  void enter(vk::PipelineStageFlagBits stage) {
+    if (const vk::PipelineStageFlags earlier = std::exchange(unseen[stage], {})) {
+      const vk::MemoryBarrier memory{.srcAccessMask = writes_of(earlier), .dstAccessMask = reads_of(stage) | writes_of(stage)};
+      buffer.pipelineBarrier(earlier, stage, {}, memory, {}, {});
     }
-    context.device.updateDescriptorSets(
-        vk::WriteDescriptorSet{.dstSet = set, .descriptorType = type}.setBufferInfo(infos), {});
-    ++context.descriptor_updates;
-    return set;
+    stages_since_barrier |= stage;
+  }
+
+  void hold(std::span<const Bound> bindings) {
+    for (const Bound& given : bindings) {
+      if (given.range.buffer) used.insert(given.range.buffer);
+      if (given.image) images.insert(given.image);
+      if (given.sampler) used.insert(given.sampler);
+    }
+  }
+
+  void transfer(const Range& range, const std::shared_ptr<const Image>& image) {
+    hold(std::array{Bound{.range = range, .image = image}});
+    enter(eTransfer);
+  }
+
+  vk::DescriptorSet take_set(const std::shared_ptr<const SetLayout>& layout) {
+    if (layout->mask.none()) return nullptr;
+    SetStock& stock = pools->stock(layout);
+    return sets.emplace_back(&stock, stock.take()).second;
+  }
+
+  void submit(const vk::raii::CommandBuffer& commands) const {
+    context.device.resetFences(*pools->fence);
+    const std::scoped_lock lock(context.queue_mutex);
+    context.queue.submit(vk::SubmitInfo{}.setCommandBuffers(*commands), pools->fence);
+  }
+
+  /// On their own, since the recording is run again.
+  void lay_out_new_images() const {
+    std::vector<vk::ImageMemoryBarrier> transitions;
+    for (const auto& image : images) {
+      if (image->layout == general) continue;
+      transitions.push_back({.dstAccessMask = Access::eMemoryRead | Access::eMemoryWrite,
+                             .oldLayout = image->layout,
+                             .newLayout = general,
+                             .srcQueueFamilyIndex = vk::QueueFamilyIgnored,
+                             .dstQueueFamilyIndex = vk::QueueFamilyIgnored,
+                             .image = image->handle,
+                             .subresourceRange = image->whole});
+    }
+    if (transitions.empty()) return;
+    const vk::raii::CommandBuffer commands = pools->take_command_buffer("layouts of new images");
+    commands.pipelineBarrier(eTopOfPipe, eAllCommands, {}, {}, {}, transitions);
+    commands.end();
+    submit(commands);
+    pools->wait_for_fence();
+    for (const auto& image : images) image->layout = general;
   }
 };
 
@@ -176,9 +170,7 @@ Commands::Commands(std::shared_ptr<Pools> pools, std::uint32_t most_timestamps) 
   Context& context = pools->context;
   state_ = std::make_unique<State>(std::move(pools), context);
   attempt("create a command buffer", [&] {
-    state_->buffer = std::move(
-        context.device.allocateCommandBuffers({.commandPool = state_->pools->commands, .commandBufferCount = 1})[0]);
-    state_->buffer.begin({});
+    state_->buffer = state_->pools->take_command_buffer("recording");
     if (most_timestamps > 0 && context.timestamp_bits > 0) {
       state_->first_query = state_->pools->take_queries(most_timestamps);
       state_->queries = state_->pools->queries;
@@ -188,82 +180,128 @@ Commands::Commands(std::shared_ptr<Pools> pools, std::uint32_t most_timestamps) 
   ++context.recordings;
 }
 
-Commands::~Commands() = default;
+Commands::~Commands() {
+  for (const auto& [stock, set] : state_->sets) stock->give_back(set);
+}
 
-std::size_t Commands::dispatch(const std::shared_ptr<const Pipeline>& pipeline, std::span<const Range> buffers,
-                               std::span<const std::uint32_t> parameters, std::array<std::uint32_t, 3> workgroups) {
-  const Layout& layout = *pipeline->layout;
-  State::Prepared prepared{.pipeline = pipeline.get(), .workgroups = workgroups};
+std::size_t Commands::dispatch(const std::shared_ptr<const Pipeline>& pipeline, std::vector<Bound> bindings,
+                               std::span<const std::uint32_t> parameters, std::array<std::uint32_t, 3> workgroups,
+                               const std::string& label) {
+  check_bindings(*pipeline, bindings);
+  const auto& most = state_->context.properties.limits.maxComputeWorkGroupCount;
+  if (!std::ranges::equal(workgroups, most, std::less_equal())) {
+    fail("{},{},{} workgroups are more than the device's {},{},{}", workgroups[0], workgroups[1], workgroups[2], most[0],
+         most[1], most[2]);
+  }
+  Prepared prepared{.pipeline = pipeline.get(), .label = label, .workgroups = workgroups};
   attempt("record a dispatch", [&] {
-    prepared.sets.push_back(state_->make_set(layout.buffers, vk::DescriptorType::eStorageBuffer, buffers));
-    if (*layout.parameters) {
-      const std::array held{state_->pools->hold_parameters(std::as_bytes(parameters))};
-      prepared.sets.push_back(state_->make_set(layout.parameters, vk::DescriptorType::eUniformBuffer, held));
+    if (pipeline->uniform_parameters) {
+      bindings.push_back({.place = {parameter_set, 0}, .range = state_->pools->hold_parameters(std::as_bytes(parameters))});
     } else {
       prepared.constants.assign(parameters.begin(), parameters.end());
     }
+    for (const auto& layout : pipeline->layout->sets) prepared.sets.push_back(state_->take_set(layout));
+    write_descriptors(*pipeline->layout, prepared.sets, bindings);
   });
+  state_->hold(bindings);
   state_->used.insert(pipeline);
   state_->prepared.push_back(std::move(prepared));
   repeat(state_->prepared.size() - 1);
   return state_->prepared.size() - 1;
 }
 
+std::size_t Commands::draw(const std::shared_ptr<const Pipeline>& pipeline, std::span<const Bound> bindings,
+                           const Canvas& canvas, const std::string& label) {
+  const auto depth = make_depth_image(pipeline->layout->context, {canvas.width, canvas.height});
+  state_->images.insert(depth);
+  state_->hold(bindings);
+  state_->used.insert(pipeline);
+  const std::array views{*bindings.back().image->view, *depth->view};
+  const auto info =
+      vk::FramebufferCreateInfo{.renderPass = pipeline->pass, .width = canvas.width, .height = canvas.height, .layers = 1}
+          .setAttachments(views);
+  state_->framebuffers.push_back(
+      attempt("record a drawing", [&] { return state_->context.create<vk::raii::Framebuffer>(info, label); }));
+  Prepared prepared{.pipeline = pipeline.get(), .label = label, .framebuffer = state_->framebuffers.back(), .canvas = canvas};
+  for (const Bound& attribute : bindings.first(bindings.size() - 1)) prepared.attributes.push_back(attribute.range);
+  state_->prepared.push_back(std::move(prepared));
+  repeat(state_->prepared.size() - 1);
+  return state_->prepared.size() - 1;
+}
+
 void Commands::repeat(std::size_t dispatch) {
-  const auto& [pipeline, sets, constants, workgroups] = state_->prepared[dispatch];
+  const Prepared& work = state_->prepared[dispatch];
   const vk::raii::CommandBuffer& buffer = state_->buffer;
-  const vk::PipelineLayout layout = pipeline->layout->handle;
-  state_->enter(Stage::eComputeShader);
-  if (state_->bound != pipeline) buffer.bindPipeline(vk::PipelineBindPoint::eCompute, pipeline->handle);
-  state_->bound = pipeline;
-  buffer.bindDescriptorSets(vk::PipelineBindPoint::eCompute, layout, 0, sets, {});
-  if (!constants.empty()) buffer.pushConstants<std::uint32_t>(layout, vk::ShaderStageFlagBits::eCompute, 0, constants);
-  buffer.dispatch(workgroups[0], workgroups[1], workgroups[2]);
+  const bool draws = static_cast<bool>(work.framebuffer);
+  state_->enter(draws ? eAllGraphics : eComputeShader);
+  if (state_->context.debug_names) buffer.beginDebugUtilsLabelEXT({.pLabelName = work.label.c_str()});
+  if (std::exchange(state_->bound, work.pipeline) != work.pipeline) {
+    buffer.bindPipeline(draws ? vk::PipelineBindPoint::eGraphics : vk::PipelineBindPoint::eCompute, work.pipeline->handle);
+  }
+  draws ? record_drawing(buffer, work) : record_dispatch(buffer, work);
+  if (state_->context.debug_names) buffer.endDebugUtilsLabelEXT();
 }
 
 void Commands::copy(const Range& from, const Range& to) {
   if (from.size == 0) return;
   state_->used.insert({from.buffer, to.buffer});
-  state_->enter(Stage::eTransfer);
+  state_->enter(eTransfer);
   state_->buffer.copyBuffer(from.buffer->handle(), to.buffer->handle(),
                             vk::BufferCopy{.srcOffset = from.offset, .dstOffset = to.offset, .size = from.size});
 }
 
+void Commands::copy(const Range& from, const std::shared_ptr<const Image>& to) {
+  state_->transfer(from, to);
+  state_->buffer.copyBufferToImage(from.buffer->handle(), to->handle, general, region_of(from, *to));
+}
+
+void Commands::copy(const std::shared_ptr<const Image>& from, const Range& to) {
+  state_->transfer(to, from);
+  state_->buffer.copyImageToBuffer(from->handle, general, to.buffer->handle(), region_of(to, *from));
+}
+
+void Commands::fill(const std::shared_ptr<const Image>& image, float value) {
+  state_->transfer({}, image);
+  vk::ClearColorValue color{};
+  color.float32 = std::array{value, value, value, value};
+  state_->buffer.clearColorImage(image->handle, general, color, image->whole);
+}
+
 void Commands::clear(const Range& range) {
   if (range.size == 0) return;
-  state_->used.insert(range.buffer);
-  state_->enter(Stage::eTransfer);
+  state_->transfer(range, nullptr);
   state_->buffer.fillBuffer(range.buffer->handle(), range.offset, range.size, 0);
 }
 
 void Commands::barrier() {
-  state_->unseen_by_compute |= state_->stages_since_barrier;
-  state_->unseen_by_transfer |= state_->stages_since_barrier;
+  for (auto& [stage, earlier] : state_->unseen) earlier |= state_->stages_since_barrier;
   state_->stages_since_barrier = {};
 }
 
 void Commands::timestamp() {
   if (!state_->queries) return;
-  state_->buffer.writeTimestamp(Stage::eBottomOfPipe, *state_->queries, state_->first_query + state_->timestamps++);
+  state_->buffer.writeTimestamp(eBottomOfPipe, *state_->queries, state_->first_query + state_->timestamps++);
 }
 
-void Commands::run() {
-  Context& context = state_->context;
-  attempt("run on the device", [&] {
+HostTimes Commands::run() {
+  const HostTimes times = attempt("run on the device", [&] {
     if (state_->recording) {
-      if (state_->unseen_by_host) state_->wait(state_->unseen_by_host, Stage::eHost);
+      barrier();
+      state_->enter(eHost);
       state_->buffer.end();
-      state_->prepared = std::vector<State::Prepared>();
+      state_->prepared = std::vector<Prepared>();
+      state_->lay_out_new_images();
       state_->recording = false;
     }
-    context.device.resetFences(*state_->pools->fence);
-    {
-      const std::scoped_lock lock(context.queue_mutex);
-      context.queue.submit(vk::SubmitInfo{}.setCommandBuffers(*state_->buffer), state_->pools->fence);
-    }
+    const Clock::time_point start = Clock::now();
+    state_->submit(state_->buffer);
+    const Clock::time_point submitted = Clock::now();
     state_->pools->wait_for_fence();
+    using Seconds = std::chrono::duration<double>;
+    return HostTimes{.submit = Seconds(submitted - start).count(), .wait = Seconds(Clock::now() - submitted).count()};
   });
-  if (context.validate) context.findings.throw_any();
+  if (state_->context.validate) state_->context.findings.throw_any();
+  return times;
 }
 
 std::vector<double> Commands::timestamps() const {

@@ -6,13 +6,14 @@
 #include <vector>
 
 #include "backend/vulkan/buffer.hpp"
+#include "backend/vulkan/image.hpp"
 #include "backend/vulkan/pipelines.hpp"
 
 namespace hekla::vulkan {
 
 /// How often, since a device was opened, it has been asked for what a steady run must do without.
 struct Activity {
-  std::uint64_t allocations = 0;  ///< Of buffers and pools.
+  std::uint64_t allocations = 0;  ///< Of buffers, images and pools.
   std::uint64_t descriptor_updates = 0;
   std::uint64_t recordings = 0;
 
@@ -27,6 +28,28 @@ struct Pools;
 
 std::shared_ptr<Pools> make_pools(const Device& device);
 
+/// What a dispatch has at one binding: a range of a buffer, or else an image, a sampler or both.
+struct Bound {
+  Place place;
+  Range range;
+  std::shared_ptr<const Image> image;
+  std::shared_ptr<const Sampler> sampler;
+};
+
+/// The size of a drawing, in a corner of its image, and what is there where no triangle is.
+struct Canvas {
+  std::uint32_t vertices = 0;
+  std::uint32_t width = 0;
+  std::uint32_t height = 0;
+  std::array<float, 4> background{};
+};
+
+/// How long the host took over a run, in seconds.
+struct HostTimes {
+  double submit = 0;
+  double wait = 0;
+};
+
 /// A command buffer that is recorded once and run any number of times. It keeps alive all that it uses, and sees the
 /// results of every run that has returned.
 class Commands {
@@ -40,11 +63,20 @@ class Commands {
   Commands& operator=(Commands&&) = delete;
   ~Commands();
 
-  /// Records a dispatch, and returns a number by which `repeat` records it again with the same descriptors.
-  std::size_t dispatch(const std::shared_ptr<const Pipeline>& pipeline, std::span<const Range> buffers,
-                       std::span<const std::uint32_t> parameters, std::array<std::uint32_t, 3> workgroups);
+  /// Records a dispatch, and returns a number by which `repeat` records it again with the same descriptors. Throws,
+  /// naming the binding, if one that the shader uses is missing, too small or without memory.
+  std::size_t dispatch(const std::shared_ptr<const Pipeline>& pipeline, std::vector<Bound> bindings,
+                       std::span<const std::uint32_t> parameters, std::array<std::uint32_t, 3> workgroups,
+                       const std::string& label);
+  /// Likewise for a graphics pipeline. The bindings are a buffer for each attribute, and then the image.
+  std::size_t draw(const std::shared_ptr<const Pipeline>& pipeline, std::span<const Bound> bindings, const Canvas& canvas,
+                   const std::string& label);
   void repeat(std::size_t dispatch);
   void copy(const Range& from, const Range& to);
+  /// The range holds all of the image, row after row.
+  void copy(const Range& from, const std::shared_ptr<const Image>& to);
+  void copy(const std::shared_ptr<const Image>& from, const Range& to);
+  void fill(const std::shared_ptr<const Image>& image, float value);
   /// Writes zeros to a range that starts and ends at multiples of 4 bytes.
   void clear(const Range& range);
 
@@ -55,7 +87,7 @@ class Commands {
   void timestamp();
 
   /// Submits and waits, after which the host sees all results. The first call ends the recording.
-  void run();
+  HostTimes run();
 
   /// The latest run's timestamps, in seconds since the first. Empty on a device without them.
   [[nodiscard]] std::vector<double> timestamps() const;

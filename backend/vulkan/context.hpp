@@ -3,12 +3,14 @@
 #include <vk_mem_alloc.h>
 
 #include <atomic>
+#include <bit>
 #include <mutex>
 #include <string>
 #include <vulkan/vulkan_raii.hpp>
 
 #include "backend/base/fail.hpp"
 #include "backend/vulkan/device.hpp"
+#include "backend/vulkan/features.hpp"
 
 namespace hekla::vulkan {
 
@@ -25,6 +27,9 @@ class Findings {
 
 struct Context {
   bool validate = false;
+  std::optional<vk::AllocationCallbacks> host_callbacks;
+  std::uint32_t descriptor_batch = 0;
+  bool debug_names = false;
   Findings findings;
   vk::raii::Context loader{vkGetInstanceProcAddr};
   vk::raii::Instance instance{nullptr};
@@ -33,6 +38,7 @@ struct Context {
   vk::PhysicalDeviceProperties properties;
   DeviceInfo info;
   Capabilities capabilities;
+  Features features;
   vk::raii::Device device{nullptr};
   std::unique_ptr<VmaAllocator_T, decltype(&vmaDestroyAllocator)> allocator{nullptr, vmaDestroyAllocator};
   std::uint32_t queue_family = 0;
@@ -42,6 +48,31 @@ struct Context {
   std::atomic<std::uint64_t> allocations = 0;
   std::atomic<std::uint64_t> descriptor_updates = 0;
   std::atomic<std::uint64_t> recordings = 0;
+
+  [[nodiscard]] const vk::AllocationCallbacks* callbacks() const { return host_callbacks ? &*host_callbacks : nullptr; }
+
+  /// How all of a device's objects are made: with the host's callbacks, and with a name for debuggers.
+  template <class Object, class Info>
+  [[nodiscard]] Object create(const Info& info, const std::string& name) const {
+    Object object(device, info, callbacks());
+    give_name(*object, name);
+    return object;
+  }
+
+  template <class Handle>
+  void give_name(Handle handle, const std::string& name) const {
+    if (!debug_names) return;
+    device.setDebugUtilsObjectNameEXT({.objectType = Handle::objectType,
+                                       .objectHandle = std::bit_cast<std::uint64_t>(handle),
+                                       .pObjectName = name.c_str()});
+  }
+
+  [[nodiscard]] bool supports(vk::Format format, vk::FormatFeatureFlags wanted) const {
+    return (physical.getFormatProperties(format).optimalTilingFeatures & wanted) == wanted;
+  }
+
+  /// Throws unless the allocation of so many bytes has succeeded.
+  void check_allocation(VkResult result, std::uint64_t bytes) const;
 };
 
 /// Runs `work`, and turns a Vulkan failure into an `Error` that says what was being done.

@@ -1,5 +1,6 @@
 #include "backend/vulkan/device.hpp"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -21,8 +22,14 @@ VKAPI_ATTR vk::Bool32 VKAPI_CALL note_finding(vk::DebugUtilsMessageSeverityFlagB
 void create_instance(Context& context) {
   const vk::ApplicationInfo application{.pEngineName = "Hekla", .apiVersion = vk::ApiVersion13};
   vk::InstanceCreateInfo info{.pApplicationInfo = &application};
+  context.debug_names =
+      context.validate || std::ranges::any_of(context.loader.enumerateInstanceExtensionProperties(), [](const auto& own) {
+        return std::string_view(own.extensionName) == vk::EXTDebugUtilsExtensionName;
+      });
+  const std::array extensions{vk::EXTDebugUtilsExtensionName, vk::EXTLayerSettingsExtensionName};
   if (!context.validate) {
-    context.instance = context.loader.createInstance(info);
+    if (context.debug_names) info.setPEnabledExtensionNames(extensions[0]);
+    context.instance = context.loader.createInstance(info, context.callbacks());
     return;
   }
   const vk::Bool32 on = vk::True;
@@ -36,15 +43,14 @@ void create_instance(Context& context) {
   // Without the second setting, synchronization validation ignores what shaders read and write.
   const std::array settings{enable("validate_sync"), enable("syncval_shader_accesses_heuristic")};
   const auto layer = vk::LayerSettingsCreateInfoEXT{}.setSettings(settings);
-  const std::array extensions{vk::EXTDebugUtilsExtensionName, vk::EXTLayerSettingsExtensionName};
   info.setPNext(&layer).setPEnabledLayerNames(validation_layer).setPEnabledExtensionNames(extensions);
-  context.instance = context.loader.createInstance(info);
+  context.instance = context.loader.createInstance(info, context.callbacks());
   using Severity = vk::DebugUtilsMessageSeverityFlagBitsEXT;
   context.messenger =
       context.instance.createDebugUtilsMessengerEXT({.messageSeverity = Severity::eWarning | Severity::eError,
                                                      .messageType = vk::DebugUtilsMessageTypeFlagBitsEXT::eValidation,
                                                      .pfnUserCallback = note_finding,
-                                                     .pUserData = &context.findings});
+                                                     .pUserData = &context.findings}, context.callbacks());
 }
 
 std::vector<Survey> find_devices(Context& context) {
@@ -70,51 +76,11 @@ std::vector<DeviceInfo> infos_of(std::span<const Survey> surveys) {
   return infos;
 }
 
-void create_device(Context& context) {
-  const Capabilities& wanted = context.capabilities;
-  const auto flag = [](bool on) { return on ? vk::True : vk::False; };
-  vk::PhysicalDeviceCooperativeMatrix2FeaturesNV tiles{.cooperativeMatrixWorkgroupScope = vk::True,
-                                                       .cooperativeMatrixFlexibleDimensions = vk::True,
-                                                       .cooperativeMatrixPerElementOperations = vk::True,
-                                                       .cooperativeMatrixTensorAddressing = vk::True};
-  vk::PhysicalDeviceCooperativeMatrixFeaturesKHR matrices{.pNext = wanted.workgroup_matrices ? &tiles : nullptr,
-                                                          .cooperativeMatrix = vk::True};
-  vk::PhysicalDeviceVulkan13Features features13{.pNext = wanted.matrix ? &matrices : nullptr,
-                                                .subgroupSizeControl = flag(wanted.subgroup_size != 0),
-                                                .computeFullSubgroups = flag(wanted.subgroup_size != 0),
-                                                .maintenance4 = vk::True};
-  vk::PhysicalDeviceVulkan12Features features12{.pNext = &features13,
-                                                .storageBuffer8BitAccess = flag(wanted.storage8),
-                                                .shaderFloat16 = flag(wanted.float16),
-                                                .vulkanMemoryModel = flag(wanted.matrix.has_value())};
-  const auto offered =
-      context.physical.getFeatures2<vk::PhysicalDeviceFeatures2, vk::PhysicalDeviceVulkanMemoryModelFeatures>();
-  // With the memory model on, even an atomic in a kernel without it needs this.
-  features12.vulkanMemoryModelDeviceScope =
-      features12.vulkanMemoryModel &
-      offered.get<vk::PhysicalDeviceVulkanMemoryModelFeatures>().vulkanMemoryModelDeviceScope;
-  vk::PhysicalDeviceVulkan11Features features11{.pNext = &features12,
-                                                .storageBuffer16BitAccess = flag(wanted.storage16)};
-  const vk::PhysicalDeviceFeatures features{.shaderInt64 = flag(wanted.int64)};
-
-  const float priority = 1;
-  const vk::DeviceQueueCreateInfo queue{
-      .queueFamilyIndex = context.queue_family, .queueCount = 1, .pQueuePriorities = &priority};
-  vk::DeviceCreateInfo info{.pNext = context.properties.apiVersion >= vk::ApiVersion13 ? &features11 : nullptr,
-                            .pEnabledFeatures = &features};
-  info.setQueueCreateInfos(queue);
-  std::vector<const char*> extensions;
-  if (wanted.matrix) extensions.push_back(vk::KHRCooperativeMatrixExtensionName);
-  if (wanted.workgroup_matrices) extensions.push_back(vk::NVCooperativeMatrix2ExtensionName);
-  info.setPEnabledExtensionNames(extensions);
-  context.device = context.physical.createDevice(info);
-  context.queue = context.device.getQueue(context.queue_family, 0);
-}
-
 void create_allocator(Context& context) {
   const VmaAllocatorCreateInfo info{.physicalDevice = *context.physical,
                                     .device = *context.device,
                                     .preferredLargeHeapBlockSize = VkDeviceSize{32} << 20,
+                                    .pAllocationCallbacks = reinterpret_cast<const VkAllocationCallbacks*>(context.callbacks()),
                                     .instance = *context.instance,
                                     .vulkanApiVersion = vk::ApiVersion11};
   VmaAllocator allocator = nullptr;
@@ -135,15 +101,24 @@ void Findings::throw_any() {
   if (!messages_.empty()) fail("the validation layers report:{}", std::exchange(messages_, {}));
 }
 
+void Context::check_allocation(VkResult result, std::uint64_t bytes) const {
+  if (result == VK_SUCCESS) return;
+  fail("cannot allocate {} MiB on {}, which has {} MiB: {}", (bytes >> 20) + 1, info.name, info.memory_bytes >> 20,
+       vk::to_string(static_cast<vk::Result>(result)));
+}
+
 std::vector<DeviceInfo> list_devices() {
   Context context;
   return infos_of(find_devices(context));
 }
 
-Device::Device(const std::function<std::size_t(std::span<const DeviceInfo>)>& choose, bool validate)
+Device::Device(const std::function<std::size_t(std::span<const DeviceInfo>)>& choose, const DeviceOptions& options, bool validate)
     : context_(std::make_shared<Context>()) {
   Context& context = *context_;
   context.validate = validate;
+  if (options.allocation_callbacks != nullptr) context.host_callbacks = *options.allocation_callbacks;
+  if (options.descriptor_batch == 0) fail("a batch of descriptor sets cannot be empty");
+  context.descriptor_batch = options.descriptor_batch;
   const std::vector<Survey> surveys = find_devices(context);
   const Survey& chosen = surveys.at(choose(infos_of(surveys)));
   context.physical = chosen.physical;

@@ -1,20 +1,27 @@
 #pragma once
 
-#include "backend/vulkan/context.hpp"
+#include "backend/vulkan/layouts.hpp"
+#include "backend/vulkan/shader.hpp"
 
 namespace hekla::vulkan {
 
-/// Shared by the pipelines whose shaders have the same interface.
-struct Layout {
+/// Shared by the pipelines that differ only in their entry points and specialization constants.
+struct Module {
   std::shared_ptr<Context> context;
-  vk::raii::DescriptorSetLayout buffers{nullptr};
-  vk::raii::DescriptorSetLayout parameters{nullptr};  ///< Null where they are push constants.
-  vk::raii::PipelineLayout handle{nullptr};
+  vk::raii::ShaderModule handle{nullptr};
 };
 
 struct Pipeline {
   std::shared_ptr<const Layout> layout;
+  std::vector<std::shared_ptr<const Module>> modules;
+  Interface interface;
+  bool uniform_parameters = false;
+  vk::raii::RenderPass pass{nullptr};  ///< Null unless it draws.
   vk::raii::Pipeline handle{nullptr};
 };
+
+/// Gives a pipeline that has its layout a render pass and a handle.
+void create_graphics(Pipeline& pipeline, const Drawing& drawing, std::span<const vk::PipelineShaderStageCreateInfo> stages,
+                     const vk::raii::PipelineCache& cache);
 
 }  // namespace hekla::vulkan

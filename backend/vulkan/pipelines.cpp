@@ -7,6 +7,7 @@
 #include "backend/base/digest.hpp"
 #include "backend/vulkan/compiler.hpp"
 #include "backend/vulkan/pipeline.hpp"
+#include "backend/vulkan/spirv.hpp"
 
 namespace hekla::vulkan {
 namespace {
@@ -27,94 +28,169 @@ bool made_for(const vk::PhysicalDeviceProperties& device, std::span<const std::b
          header.deviceID == device.deviceID && header.pipelineCacheUUID == device.pipelineCacheUUID;
 }
 
-vk::raii::DescriptorSetLayout make_set_layout(const Context& context, vk::DescriptorType type, std::uint32_t count) {
-  std::vector<vk::DescriptorSetLayoutBinding> bindings(
-      count, {.descriptorType = type, .descriptorCount = 1, .stageFlags = vk::ShaderStageFlagBits::eCompute});
-  for (std::uint32_t index = 0; index < count; ++index) bindings[index].binding = index;
-  return context.device.createDescriptorSetLayout(vk::DescriptorSetLayoutCreateInfo{}.setBindings(bindings));
+Digest key_of(const Shader& shader) {
+  std::string key = std::format("{} {} {:d}{:d}", shader.entry, shader.push_constant_bytes, shader.full_subgroups, shader.foreign);
+  for (const auto& [id, value] : shader.constants) key += std::format(" {}={}", id, value);
+  if (shader.drawing) {
+    for (const std::uint32_t floats : shader.drawing->attributes) key += std::format(" {}", floats);
+    key += std::format(" {:d}{}", shader.drawing->blend, shader.drawing->fragment_source);
+  }
+  return digest_of(key + "\n" + shader.key);
 }
 
-std::shared_ptr<const Layout> make_layout(const std::shared_ptr<Context>& context, const Shader& shader) {
-  Layout layout{.context = context,
-                .buffers = make_set_layout(*context, vk::DescriptorType::eStorageBuffer, shader.storage_buffers)};
-  std::vector<vk::DescriptorSetLayout> sets{*layout.buffers};
-  const vk::PushConstantRange constants{.stageFlags = vk::ShaderStageFlagBits::eCompute,
-                                        .size = context->capabilities.push_constant_bytes};
-  vk::PipelineLayoutCreateInfo info;
-  if (shader.uniform_parameters) {
-    layout.parameters = make_set_layout(*context, vk::DescriptorType::eUniformBuffer, 1);
-    sets.push_back(*layout.parameters);
-  } else {
-    info.setPushConstantRanges(constants);
+/// The values of the constants that a stage has.
+class Specialization {
+ public:
+  Specialization(const Constants& constants, const Interface& interface) {
+    for (const auto& [id, value] : constants) {
+      const Scalar& type = interface.constants.at(id);
+      entries_.push_back({.constantID = id, .offset = static_cast<std::uint32_t>(data_.size()), .size = type.bytes});
+      data_.resize(data_.size() + sizeof(double));
+      type.store(value, std::span(data_).last(sizeof(double)));
+    }
   }
-  layout.handle = context->device.createPipelineLayout(info.setSetLayouts(sets));
-  return std::make_shared<const Layout>(std::move(layout));
-}
+
+  [[nodiscard]] vk::SpecializationInfo info() const {
+    return vk::SpecializationInfo{.dataSize = data_.size(), .pData = data_.data()}.setMapEntries(entries_);
+  }
+
+ private:
+  std::vector<vk::SpecializationMapEntry> entries_;
+  std::vector<std::byte> data_;
+};
 
 }  // namespace
 
 struct Pipelines::State {
   std::shared_ptr<Context> context;
   DiskCache disk;
-  std::string cache_key;
-  vk::raii::PipelineCache cache{nullptr};
+  Layouts layouts{context};
+  SharedObjects<Digest, Module> modules;
+  std::mutex mutex;
+  std::shared_ptr<const vk::raii::PipelineCache> cache;  ///< Null until a pipeline is made.
   Clock::time_point next_save;
   bool unsaved = false;
-  std::mutex mutex;
-  std::map<std::pair<std::uint32_t, bool>, std::shared_ptr<const Layout>> layouts;
   std::map<Digest, std::shared_ptr<const Pipeline>> pipelines;
 
-  [[nodiscard]] std::vector<std::uint32_t> spirv_of(const Shader& shader) const {
-    const Target target = context->properties.apiVersion >= vk::ApiVersion13 ? Target::vulkan13 : Target::vulkan11;
-    const std::string source = shader.source();
-    const std::string key = std::format("{} for {}\n{}", compiler_version(), static_cast<int>(target), source);
-    const std::vector<std::byte> stored = disk.read(key);
+  [[nodiscard]] std::string cache_key() const { return context->info.name + ", " + context->info.driver; }
+  [[nodiscard]] Target target() const {
+    return context->properties.apiVersion >= vk::ApiVersion13 ? Target::vulkan13 : Target::vulkan11;
+  }
+
+  [[nodiscard]] std::vector<std::uint32_t> spirv_of(const std::string& code, const std::string& name, Stage stage) const {
+    if (is_spirv(code)) return compile_shader(code, target());
+    const std::string key = std::format("{} for {} {}\n{}", compiler_version(), word_of(target()), word_of(stage), code);
+    const std::vector<std::byte> stored = disk.read(DiskCache::Kind::shaders, key);
     std::vector<std::uint32_t> spirv(stored.size() / sizeof(std::uint32_t));
     if (spirv.empty()) {
-      spirv = compile_shader(source, target);
-      disk.write(key, std::as_bytes(std::span(spirv)));
+      spirv = compile_shader(code, target(), name, stage);
+      disk.write(DiskCache::Kind::shaders, key, std::as_bytes(std::span(spirv)));
     } else {
       std::memcpy(spirv.data(), stored.data(), std::span(spirv).size_bytes());
     }
-    if (context->validate) validate_shader(spirv, target);
     return spirv;
   }
 
-  void create(const Shader& shader, Pipeline& pipeline) const {
-    const std::vector<std::uint32_t> spirv = spirv_of(shader);
-    const auto module = context->device.createShaderModule(vk::ShaderModuleCreateInfo{}.setCode(spirv));
+  void validate(const Shader& shader, std::span<const std::uint32_t> spirv) const {
+    if (context->validate || shader.foreign) validate_shader(spirv, target(), context->features.packing);
+  }
+
+  vk::ShaderModule add_module(Pipeline& pipeline, std::span<const std::uint32_t> spirv, const std::string& name) {
+    const auto make = [&] {
+      return Module{context, context->create<vk::raii::ShaderModule>(vk::ShaderModuleCreateInfo{}.setCode(spirv), name)};
+    };
+    return pipeline.modules.emplace_back(modules.get(digest_of(std::as_bytes(spirv)), make))->handle;
+  }
+
+  void create_compute(const Shader& shader, Pipeline& pipeline, const vk::raii::PipelineCache& through) {
+    std::vector<std::uint32_t> spirv = spirv_of(shader.source(), shader.name, Stage::compute);
+    validate(shader, spirv);
+    pipeline.interface = shader.foreign ? reflect(spirv, shader.entry, shader.constants) : reflect(spirv, shader.entry);
+    if (!pipeline.interface.computes) fail("its entry point is not a compute shader");
+    if (shader.foreign) check_support(*context, pipeline.interface);
+    pipeline.uniform_parameters = pipeline.interface.parameter_bytes >
+                                  std::min(shader.push_constant_bytes, context->capabilities.push_constant_bytes);
+    pipeline.layout = layouts.get(pipeline.interface.ports, pipeline.uniform_parameters);
+    if (pipeline.uniform_parameters) {
+      spirv = move_push_constants(spirv, parameter_set);
+      in_context("with its push constants in a uniform buffer", [&] { validate(shader, spirv); });
+    }
+
+    const Specialization constants(shader.constants, pipeline.interface);
+    const vk::SpecializationInfo specialization = constants.info();
+    vk::ComputePipelineCreateInfo info{.stage = {.stage = vk::ShaderStageFlagBits::eCompute,
+                                                 .module = add_module(pipeline, spirv, shader.name),
+                                                 .pName = shader.entry.c_str(),
+                                                 .pSpecializationInfo = &specialization},
+                                       .layout = pipeline.layout->handle};
     const vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo size{.requiredSubgroupSize =
                                                                          context->capabilities.subgroup_size};
-    vk::PipelineShaderStageCreateInfo stage{
-        .stage = vk::ShaderStageFlagBits::eCompute, .module = module, .pName = "main"};
     if (shader.full_subgroups) {
-      stage.setPNext(&size).setFlags(vk::PipelineShaderStageCreateFlagBits::eRequireFullSubgroups);
+      info.stage.setPNext(&size).setFlags(vk::PipelineShaderStageCreateFlagBits::eRequireFullSubgroups);
     }
-    pipeline.handle = context->device.createComputePipeline(cache, {.stage = stage, .layout = pipeline.layout->handle});
+    constexpr auto bounded = vk::PipelineRobustnessBufferBehavior::eRobustBufferAccess;
+    const vk::PipelineRobustnessCreateInfo robustness{.storageBuffers = bounded, .uniformBuffers = bounded};
+    if (shader.foreign && context->features.robustness) info.pNext = &robustness;
+    pipeline.handle = context->device.createComputePipeline(through, info, context->callbacks());
+  }
+
+  void create_drawing(const Shader& shader, Pipeline& pipeline, const vk::raii::PipelineCache& through) {
+    const Drawing& drawing = *shader.drawing;
+    const auto vertex = spirv_of(shader.source(), shader.name, Stage::vertex);
+    const auto fragment = spirv_of(drawing.fragment_source, drawing.fragment_name, Stage::fragment);
+    validate(shader, vertex);
+    validate(shader, fragment);
+    pipeline.layout = layouts.get({}, false);
+    const Specialization constants(shader.constants, reflect(fragment, shader.entry));
+    const vk::SpecializationInfo specialization = constants.info();
+    const std::array<vk::PipelineShaderStageCreateInfo, 2> stages{
+        {{.stage = vk::ShaderStageFlagBits::eVertex,
+          .module = add_module(pipeline, vertex, shader.name),
+          .pName = shader.entry.c_str()},
+         {.stage = vk::ShaderStageFlagBits::eFragment,
+          .module = add_module(pipeline, fragment, drawing.fragment_name),
+          .pName = shader.entry.c_str(),
+          .pSpecializationInfo = &specialization}}};
+    create_graphics(pipeline, drawing, stages, through);
+  }
+
+  void create(const Shader& shader, Pipeline& pipeline, const vk::raii::PipelineCache& through) {
+    in_context(shader.name, [&] {
+      attempt("create a pipeline", [&] {
+        shader.drawing ? create_drawing(shader, pipeline, through) : create_compute(shader, pipeline, through);
+        context->give_name(*pipeline.handle, shader.name);
+      });
+    });
+  }
+
+  void open_cache() {
+    if (cache) return;
+    std::vector<std::byte> stored = disk.read(DiskCache::Kind::pipelines, cache_key());
+    if (!made_for(context->properties, stored) || stored.size() > most_cache_bytes) stored.clear();
+    const vk::PipelineCacheCreateInfo info{.initialDataSize = stored.size(), .pInitialData = stored.data()};
+    cache = attempt("create a pipeline cache", [&] {
+      return std::make_shared<const vk::raii::PipelineCache>(context->create<vk::raii::PipelineCache>(info, "pipelines"));
+    });
   }
 
   void save() noexcept {
-    if (!unsaved) return;
+    if (!unsaved || !cache) return;
     unsaved = false;
     next_save = Clock::now() + save_interval;
     try {
-      const std::vector<std::uint8_t> data = cache.getData();
-      disk.write(cache_key, std::as_bytes(std::span(data)));
+      const std::vector<std::uint8_t> data = cache->getData();
+      disk.write(DiskCache::Kind::pipelines, cache_key(), std::as_bytes(std::span(data)));
     } catch (const std::exception&) {
       unsaved = true;
     }
   }
 };
 
+const Interface& interface_of(const Pipeline& pipeline) { return pipeline.interface; }
+
 Pipelines::Pipelines(const Device& device, DiskCache disk)
-    : state_(std::make_unique<State>(device.context(), std::move(disk),
-                                     "pipelines of " + device.info().name + ", " + device.info().driver)) {
-  std::vector<std::byte> stored = state_->disk.read(state_->cache_key);
-  if (!made_for(state_->context->properties, stored) || stored.size() > most_cache_bytes) stored.clear();
-  state_->cache = attempt("create a pipeline cache", [&] {
-    return state_->context->device.createPipelineCache(
-        {.initialDataSize = stored.size(), .pInitialData = stored.data()});
-  });
+    : state_(std::make_unique<State>(device.context(), std::move(disk))) {
+  state_->open_cache();
 }
 
 Pipelines::~Pipelines() { state_->save(); }
@@ -125,35 +201,46 @@ std::vector<std::shared_ptr<const Pipeline>> Pipelines::get(std::span<const Shad
   std::vector<std::shared_ptr<const Pipeline>> result;
   std::map<Digest, std::shared_ptr<const Pipeline>> fresh;
   std::vector<std::pair<const Shader*, Pipeline*>> work;
-  attempt("create a pipeline", [&] {
-    for (const Shader* const shader : shaders) {
-      const Digest key = digest_of(shader->key);
-      const auto known = state_->pipelines.find(key);
-      auto& pipeline = known == state_->pipelines.end() ? fresh[key] : known->second;
-      if (!pipeline) {
-        auto& layout = state_->layouts[{shader->storage_buffers, shader->uniform_parameters}];
-        if (!layout) layout = make_layout(state_->context, *shader);
-        const auto blank = std::make_shared<Pipeline>(layout);
-        work.emplace_back(shader, blank.get());
-        pipeline = blank;
-      }
-      result.push_back(pipeline);
+  for (const Shader* const shader : shaders) {
+    const Digest key = key_of(*shader);
+    const auto known = state_->pipelines.find(key);
+    auto& pipeline = known == state_->pipelines.end() ? fresh[key] : known->second;
+    if (!pipeline) {
+      const auto blank = std::make_shared<Pipeline>();
+      work.emplace_back(shader, blank.get());
+      pipeline = blank;
     }
-    const auto create = [&](std::size_t index) { state_->create(*work[index].first, *work[index].second); };
-    // Other sessions go on meanwhile. If two make the same pipeline, the first is kept.
-    lock.unlock();
-    for_each_in_parallel(work.size(), create, "compiling kernels", progress);
-  });
+    result.push_back(pipeline);
+  }
+  if (work.empty()) return result;
+
+  state_->open_cache();
+  const auto create = [&, cache = state_->cache](std::size_t index) {
+    state_->create(*work[index].first, *work[index].second, *cache);
+  };
+  // Other sessions go on meanwhile. If two make the same pipeline, the first is kept.
+  lock.unlock();
+  for_each_in_parallel(work.size(), create, "compiling kernels", progress);
   lock.lock();
   state_->pipelines.merge(fresh);
-  state_->unsaved = state_->unsaved || !work.empty();
+  state_->unsaved = true;
   if (Clock::now() >= state_->next_save) state_->save();
   return result;
 }
 
-std::size_t Pipelines::size() const {
+PipelineCounts Pipelines::counts() const {
   const std::scoped_lock lock(state_->mutex);
-  return state_->pipelines.size();
+  return {.pipelines = state_->pipelines.size(),
+          .modules = state_->modules.count(),
+          .layouts = state_->layouts.layout_count(),
+          .set_layouts = state_->layouts.set_count()};
+}
+
+void Pipelines::drop() {
+  const std::scoped_lock lock(state_->mutex);
+  std::erase_if(state_->pipelines, [](const auto& entry) { return entry.second.use_count() == 1; });
+  state_->cache.reset();
+  state_->unsaved = false;
 }
 
 }  // namespace hekla::vulkan

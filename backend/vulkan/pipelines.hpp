@@ -1,27 +1,27 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "backend/base/parallel.hpp"
 #include "backend/vulkan/device.hpp"
 #include "backend/vulkan/disk_cache.hpp"
+#include "backend/vulkan/shader.hpp"
 
 namespace hekla::vulkan {
 
-/// A compute shader and its interface: storage buffers in set 0, and a block of parameters.
-struct Shader {
-  std::string key;  ///< Equal keys mean equal sources. A source is long, and is only made for a new pipeline.
-  std::function<std::string()> source;
-  std::uint32_t storage_buffers = 0;
-  bool uniform_parameters = false;  ///< The block is the uniform buffer of set 1, and not push constants.
-  bool full_subgroups = false;      ///< Every subgroup must have `Capabilities::subgroup_size` invocations.
-};
-
 struct Pipeline;
+
+const Interface& interface_of(const Pipeline& pipeline);
+
+/// How many of each are alive.
+struct PipelineCounts {
+  std::size_t pipelines = 0;
+  std::size_t modules = 0;
+  std::size_t layouts = 0;
+  std::size_t set_layouts = 0;
+};
 
 /// A device's pipelines, each made once, with the caches on disk behind them. Safe to share between threads.
 class Pipelines {
@@ -36,8 +36,10 @@ class Pipelines {
   /// A pipeline for each shader. The new ones are made on all cores.
   std::vector<std::shared_ptr<const Pipeline>> get(std::span<const Shader* const> shaders, const Progress& progress);
 
-  /// How many there are.
-  [[nodiscard]] std::size_t size() const;
+  [[nodiscard]] PipelineCounts counts() const;
+
+  /// Forgets the pipelines that nothing else holds, with their modules and layouts, and empties the driver's cache.
+  void drop();
 
  private:
   struct State;

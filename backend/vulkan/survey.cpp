@@ -5,19 +5,9 @@
 namespace hekla::vulkan {
 namespace {
 
-template <class Properties>
-Properties properties_of(const vk::raii::PhysicalDevice& physical) {
-  return physical.getProperties2<vk::PhysicalDeviceProperties2, Properties>().template get<Properties>();
-}
-
 template <class Features>
 Features features_of(const vk::raii::PhysicalDevice& physical) {
   return physical.getFeatures2<vk::PhysicalDeviceFeatures2, Features>().template get<Features>();
-}
-
-bool has_extension(const vk::raii::PhysicalDevice& physical, std::string_view name) {
-  return std::ranges::any_of(physical.enumerateDeviceExtensionProperties(),
-                             [&](const auto& extension) { return name == extension.extensionName.data(); });
 }
 
 DeviceKind kind_of(vk::PhysicalDeviceType type) {
@@ -94,6 +84,7 @@ Capabilities capabilities_of(const vk::raii::PhysicalDevice& physical) {
       .push_constant_bytes = limits.maxPushConstantsSize,
       .storage_buffers = limits.maxPerStageDescriptorStorageBuffers,
       .storage_range = limits.maxStorageBufferRange,
+      .image_side = std::min({limits.maxImageDimension2D, limits.maxFramebufferWidth, limits.maxFramebufferHeight}),
       .int64 = physical.getFeatures().shaderInt64 == vk::True,
   };
   if (properties.deviceType == vk::PhysicalDeviceType::eCpu) offered.compute_units = 4;
@@ -110,6 +101,12 @@ Capabilities capabilities_of(const vk::raii::PhysicalDevice& physical) {
   if (offered.float16 && offered.subgroup_size != 0) offered.matrix = largest_matrix(physical);
   offered.workgroup_matrices = offered.matrix && offered.storage16 && has_workgroup_matrices(physical);
   return offered;
+}
+
+/// Computing comes first. Drawing shares the command buffer with it, and so the queue.
+std::array<bool, 3> merit_of(const vk::QueueFamilyProperties& family) {
+  return {static_cast<bool>(family.queueFlags & vk::QueueFlagBits::eCompute),
+          static_cast<bool>(family.queueFlags & vk::QueueFlagBits::eGraphics), family.timestampValidBits > 0};
 }
 
 DeviceInfo info_of(const vk::raii::PhysicalDevice& physical, const Capabilities& capabilities) {
@@ -131,15 +128,19 @@ DeviceInfo info_of(const vk::raii::PhysicalDevice& physical, const Capabilities&
 
 }  // namespace
 
+bool has_extension(const vk::raii::PhysicalDevice& physical, std::string_view name) {
+  return std::ranges::any_of(physical.enumerateDeviceExtensionProperties(),
+                             [&](const auto& extension) { return name == extension.extensionName.data(); });
+}
+
 std::vector<Survey> survey_devices(const vk::raii::Instance& instance) {
   std::vector<Survey> surveys;
   for (const vk::raii::PhysicalDevice& physical : instance.enumeratePhysicalDevices()) {
     const auto families = physical.getQueueFamilyProperties();
-    const auto family = std::ranges::find_if(families, [](const auto& queues) {
-      return static_cast<bool>(queues.queueFlags & vk::QueueFlagBits::eCompute);
-    });
-    if (physical.getProperties().apiVersion < vk::ApiVersion11 || family == families.end()) continue;
-    const Capabilities capabilities = capabilities_of(physical);
+    const auto family = std::ranges::max_element(families, {}, merit_of);
+    if (physical.getProperties().apiVersion < vk::ApiVersion11 || !merit_of(*family)[0]) continue;
+    Capabilities capabilities = capabilities_of(physical);
+    capabilities.graphics = merit_of(*family)[1];
     surveys.push_back({.physical = physical,
                        .info = info_of(physical, capabilities),
                        .capabilities = capabilities,

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+struct VkAllocationCallbacks;
+
 namespace hekla {
 
 /// The kinds of device, best first.
@@ -22,14 +24,29 @@ struct DeviceInfo {
 /// The machine's Vulkan devices, best first. Throws if it has no Vulkan driver.
 std::vector<DeviceInfo> list_devices();
 
+/// Deletes the shaders, pipelines and tuning that all devices keep in the cache folder. Safe while they are in use.
+void clear_cache_folder();
+
+struct DeviceOptions {
+  /// Given to every Vulkan call that takes them, from any thread. The structure is copied.
+  const VkAllocationCallbacks* allocation_callbacks = nullptr;
+  /// The descriptor sets in a session's first pool for each layout. Later pools double, up to 16 times as many.
+  std::uint32_t descriptor_batch = 64;
+  /// Every kernel gets its push constants in a uniform buffer, as those past the device's limit always do.
+  bool uniform_parameters = false;
+};
+
 /// An open device, which any number of sessions may share. Copies refer to the same one.
 class Device {
  public:
   /// `selector` is an index into `list_devices()`, a part of a device's name in any case, or "reference" for the CPU
   /// reference, which needs no Vulkan. Without one, the best device is opened.
-  static Device open(std::string_view selector = {});
+  static Device open(std::string_view selector = {}, const DeviceOptions& options = {});
 
   [[nodiscard]] const DeviceInfo& info() const;
+
+  /// Frees the pipelines and shader modules that no session is using, and the driver's cache of them.
+  void drop_caches() const;
 
  private:
   friend struct DeviceAccess;

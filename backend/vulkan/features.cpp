@@ -1,0 +1,184 @@
+#include "backend/vulkan/features.hpp"
+
+#include <algorithm>
+
+#include "backend/vulkan/context.hpp"
+#include "backend/vulkan/spirv.hpp"
+#include "backend/vulkan/survey.hpp"
+
+namespace hekla::vulkan {
+namespace {
+
+using enum spv::Capability;
+
+struct FeatureSets {
+  vk::PhysicalDeviceFeatures2 base;
+  vk::PhysicalDeviceVulkan11Features v11;
+  vk::PhysicalDeviceVulkan12Features v12;
+  vk::PhysicalDeviceVulkan13Features v13;
+  vk::PhysicalDeviceCooperativeMatrixFeaturesKHR matrices;
+  vk::PhysicalDeviceCooperativeMatrix2FeaturesNV tiles;
+  vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT atomics;
+  vk::PhysicalDevicePipelineRobustnessFeaturesEXT robustness;
+
+  /// Chains the sets that the device knows, and returns their extensions.
+  std::vector<const char*> link(const Context& context) {
+    std::vector<const char*> extensions;
+    if (context.properties.apiVersion < vk::ApiVersion13) return extensions;
+    base.pNext = &v11;
+    v11.pNext = &v12;
+    v12.pNext = &v13;
+    const auto add = [&](auto& set, const char* extension, bool wanted) {
+      if (!wanted || !has_extension(context.physical, extension)) return;
+      set.pNext = std::exchange(base.pNext, &set);
+      extensions.push_back(extension);
+    };
+    add(matrices, vk::KHRCooperativeMatrixExtensionName, context.capabilities.matrix.has_value());
+    add(tiles, vk::NVCooperativeMatrix2ExtensionName, context.capabilities.workgroup_matrices);
+    add(atomics, vk::EXTShaderAtomicFloatExtensionName, true);
+    add(robustness, vk::EXTPipelineRobustnessExtensionName, true);
+    return extensions;
+  }
+};
+
+struct Feature {
+  std::string_view name;
+  vk::Bool32& (*flag)(FeatureSets&);
+  std::vector<spv::Capability> allows;
+};
+
+#define HEKLA_FEATURE(set, name) #name, [](FeatureSets& sets) -> vk::Bool32& { return sets.set.name; }
+
+// None of these slows a shader that does not use it.
+std::vector<Feature> optional_features() {
+  return {
+      {HEKLA_FEATURE(base.features, shaderFloat64), {Float64}},
+      {HEKLA_FEATURE(base.features, shaderInt64), {Int64}},
+      {HEKLA_FEATURE(base.features, shaderInt16), {Int16}},
+      {HEKLA_FEATURE(base.features, shaderImageGatherExtended), {ImageGatherExtended}},
+      {HEKLA_FEATURE(base.features, shaderStorageImageReadWithoutFormat), {StorageImageReadWithoutFormat}},
+      {HEKLA_FEATURE(base.features, shaderStorageImageWriteWithoutFormat), {StorageImageWriteWithoutFormat}},
+      {HEKLA_FEATURE(v11, storageBuffer16BitAccess), {StorageBuffer16BitAccess}},
+      {HEKLA_FEATURE(v11, uniformAndStorageBuffer16BitAccess), {UniformAndStorageBuffer16BitAccess}},
+      {HEKLA_FEATURE(v11, storagePushConstant16), {StoragePushConstant16}},
+      {HEKLA_FEATURE(v11, variablePointersStorageBuffer), {VariablePointersStorageBuffer}},
+      {HEKLA_FEATURE(v11, variablePointers), {VariablePointers}},
+      {HEKLA_FEATURE(v12, storageBuffer8BitAccess), {StorageBuffer8BitAccess}},
+      {HEKLA_FEATURE(v12, uniformAndStorageBuffer8BitAccess), {UniformAndStorageBuffer8BitAccess}},
+      {HEKLA_FEATURE(v12, storagePushConstant8), {StoragePushConstant8}},
+      {HEKLA_FEATURE(v12, shaderBufferInt64Atomics), {Int64Atomics}},
+      {HEKLA_FEATURE(v12, shaderSharedInt64Atomics), {}},
+      {HEKLA_FEATURE(v12, shaderFloat16), {Float16}},
+      {HEKLA_FEATURE(v12, shaderInt8), {Int8}},
+      {HEKLA_FEATURE(v12, scalarBlockLayout), {}},
+      {HEKLA_FEATURE(v12, uniformBufferStandardLayout), {}},
+      {HEKLA_FEATURE(v12, shaderSubgroupExtendedTypes), {}},
+      {HEKLA_FEATURE(v12, subgroupBroadcastDynamicId), {}},
+      {HEKLA_FEATURE(v12, vulkanMemoryModel), {VulkanMemoryModel}},
+      {HEKLA_FEATURE(v12, vulkanMemoryModelDeviceScope), {VulkanMemoryModelDeviceScope}},
+      {HEKLA_FEATURE(v13, subgroupSizeControl), {}},
+      {HEKLA_FEATURE(v13, computeFullSubgroups), {}},
+      {HEKLA_FEATURE(v13, maintenance4), {}},
+      {HEKLA_FEATURE(v13, shaderZeroInitializeWorkgroupMemory), {}},
+      {HEKLA_FEATURE(v13, shaderIntegerDotProduct),
+       {DotProduct, DotProductInputAll, DotProductInput4x8Bit, DotProductInput4x8BitPacked}},
+      {HEKLA_FEATURE(matrices, cooperativeMatrix), {CooperativeMatrixKHR}},
+      {HEKLA_FEATURE(tiles, cooperativeMatrixWorkgroupScope), {}},
+      {HEKLA_FEATURE(tiles, cooperativeMatrixFlexibleDimensions), {}},
+      {HEKLA_FEATURE(tiles, cooperativeMatrixReductions), {CooperativeMatrixReductionsNV}},
+      {HEKLA_FEATURE(tiles, cooperativeMatrixConversions), {CooperativeMatrixConversionsNV}},
+      {HEKLA_FEATURE(tiles, cooperativeMatrixPerElementOperations), {CooperativeMatrixPerElementOperationsNV}},
+      {HEKLA_FEATURE(tiles, cooperativeMatrixTensorAddressing), {CooperativeMatrixTensorAddressingNV, TensorAddressingNV}},
+      {HEKLA_FEATURE(atomics, shaderBufferFloat32Atomics), {}},
+      {HEKLA_FEATURE(atomics, shaderBufferFloat32AtomicAdd), {AtomicFloat32AddEXT}},
+      {HEKLA_FEATURE(atomics, shaderSharedFloat32Atomics), {}},
+      {HEKLA_FEATURE(atomics, shaderSharedFloat32AtomicAdd), {}},
+      {HEKLA_FEATURE(robustness, pipelineRobustness), {}},
+  };
+}
+
+#undef HEKLA_FEATURE
+
+std::vector<spv::Capability> capabilities_without_features(const Context& context) {
+  std::vector capabilities{Matrix, Shader, ImageQuery, StorageImageExtendedFormats, DeviceGroup};
+  const vk::SubgroupFeatureFlags subgroups =
+      properties_of<vk::PhysicalDeviceSubgroupProperties>(context.physical).supportedOperations;
+  // In the order of Vulkan's bits.
+  for (unsigned bit = 1; const spv::Capability operations :
+                         {GroupNonUniform, GroupNonUniformVote, GroupNonUniformArithmetic, GroupNonUniformBallot,
+                          GroupNonUniformShuffle, GroupNonUniformShuffleRelative, GroupNonUniformClustered,
+                          GroupNonUniformQuad}) {
+    if (subgroups & vk::SubgroupFeatureFlags(bit)) capabilities.push_back(operations);
+    bit *= 2;
+  }
+  return capabilities;
+}
+
+void check_capability(const Context& context, std::uint32_t number) {
+  if (context.features.capabilities.contains(number)) return;
+  const auto capability = static_cast<spv::Capability>(number);
+  for (const Feature& feature : optional_features()) {
+    if (std::ranges::count(feature.allows, capability) > 0) {
+      fail("it needs the feature {}, which {} lacks", feature.name, context.info.name);
+    }
+  }
+  fail("it needs the SPIR-V capability {}, a feature that {} lacks or that Hekla does not enable",
+       spv::CapabilityToString(capability), context.info.name);
+}
+
+}  // namespace
+
+void create_device(Context& context) {
+  FeatureSets offered;
+  FeatureSets wanted;
+  offered.link(context);
+  const std::vector<const char*> extensions = wanted.link(context);
+  context.physical.getDispatcher()->vkGetPhysicalDeviceFeatures2(*context.physical, offered.base);
+  std::vector<spv::Capability> allowed = capabilities_without_features(context);
+  for (const Feature& feature : optional_features()) {
+    feature.flag(wanted) = feature.flag(offered);
+    if (feature.flag(wanted) == vk::True) allowed.insert(allowed.end(), feature.allows.begin(), feature.allows.end());
+  }
+  for (const spv::Capability capability : allowed) context.features.capabilities.insert(word_of(capability));
+  if (wanted.v12.uniformBufferStandardLayout == vk::True) context.features.packing = Packing::standard_uniforms;
+  if (wanted.v12.scalarBlockLayout == vk::True) context.features.packing = Packing::scalar;
+  context.features.robustness = wanted.robustness.pipelineRobustness == vk::True;
+
+  const float priority = 1;
+  const vk::DeviceQueueCreateInfo queue{
+      .queueFamilyIndex = context.queue_family, .queueCount = 1, .pQueuePriorities = &priority};
+  context.device = context.physical.createDevice(
+      vk::DeviceCreateInfo{.pNext = &wanted.base}.setQueueCreateInfos(queue).setPEnabledExtensionNames(extensions),
+      context.callbacks());
+  context.queue = context.device.getQueue(context.queue_family, 0);
+}
+
+void check_support(const Context& context, const Interface& interface) {
+  for (const std::uint32_t capability : interface.capabilities) check_capability(context, capability);
+  const vk::PhysicalDeviceLimits& limits = context.properties.limits;
+  const auto within = [&](std::uint64_t needed, std::uint64_t limit, std::string_view what) {
+    if (needed > limit) fail("it needs {} {}, and {} allows {}", needed, what, context.info.name, limit);
+  };
+  std::uint64_t invocations = 1;
+  for (std::size_t axis = 0; axis < interface.workgroup.size(); ++axis) {
+    if (interface.workgroup.at(axis) == 0) fail("its workgroup has no invocations");
+    within(interface.workgroup.at(axis), limits.maxComputeWorkGroupSize[axis], "invocations along a workgroup's axis");
+    invocations *= interface.workgroup.at(axis);
+  }
+  within(invocations, limits.maxComputeWorkGroupInvocations, "invocations in a workgroup");
+  within(interface.shared_bytes, limits.maxComputeSharedMemorySize, "bytes of shared memory");
+  const auto count = [&](Resource kind) {
+    return static_cast<std::uint64_t>(std::ranges::count(interface.ports, kind, &Port::kind));
+  };
+  within(count(Resource::storage_buffer), limits.maxPerStageDescriptorStorageBuffers, "storage buffers");
+  within(count(Resource::uniform_buffer), limits.maxPerStageDescriptorUniformBuffers, "uniform buffers");
+  within(count(Resource::storage_image), limits.maxPerStageDescriptorStorageImages, "storage images");
+  within(count(Resource::texture) + count(Resource::sampled_image), limits.maxPerStageDescriptorSampledImages,
+         "sampled images");
+  within(count(Resource::sampler) + count(Resource::sampled_image), limits.maxPerStageDescriptorSamplers, "samplers");
+  for (const Port& port : interface.ports) {
+    within(std::uint64_t{port.place.set} + 1, limits.maxBoundDescriptorSets, "descriptor sets");
+  }
+}
+
+}  // namespace hekla::vulkan
