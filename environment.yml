@@ -28,6 +28,7 @@ dependencies:
   - nlohmann_json 3.*
   - indicators 2.*
   - libzip 1.*
+  - muparser 2.*
   - libpng 1.6.*
   - libjpeg-turbo 3.*
   - libexif
@@ -44,6 +45,7 @@ dependencies:
   - tokenizers
   - pillow
   - pytest
+  - pytest-xdist
   # Lint. From release 22 clang-tidy skips system headers, which makes it three times as fast; it needs clang's own.
   - clang-format 22.*
   - clang-tools 22.*

@@ -40,7 +40,7 @@ Figures measure_lengths(const Model& model, const Device& device, std::int64_t l
   if (!gpu) fail("the reference has no plans to measure");
   Session session(model, device, {.precision = Precision::fp16});
   session.run(inputs_of(model, first_length));
-  const std::size_t known_pipelines = gpu->pipelines->size();
+  const std::size_t known_pipelines = gpu->pipelines->counts().pipelines;
 
   std::vector<double> extras;
   for (std::int64_t length = 1; length <= longest; ++length) {
@@ -51,7 +51,7 @@ Figures measure_lengths(const Model& model, const Device& device, std::int64_t l
     std::ranges::generate(steady, [&] { return milliseconds_of(session, inputs); });
     extras.push_back(first - median(steady));
   }
-  const std::size_t new_pipelines = gpu->pipelines->size() - known_pipelines;
+  const std::size_t new_pipelines = gpu->pipelines->counts().pipelines - known_pipelines;
 
   Session wide(model, device, {.precision = Precision::fp32});
   for (const std::int64_t length : {std::int64_t{1}, longest / 3 + 1, longest}) {

@@ -1,5 +1,5 @@
 # Writes every file in SHADERS into OUTPUT as rows of {name, text}, for backend/execution/shader_library.cpp.
-file(GLOB files RELATIVE "${SHADERS}" "${SHADERS}/*.comp" "${SHADERS}/*.glsl")
+file(GLOB files RELATIVE "${SHADERS}" "${SHADERS}/*.comp" "${SHADERS}/*.vert" "${SHADERS}/*.frag" "${SHADERS}/*.glsl")
 set(rows "")
 foreach(name IN LISTS files)
   file(READ "${SHADERS}/${name}" text)

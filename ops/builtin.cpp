@@ -5,7 +5,7 @@
 
 namespace hekla {
 
-Registry builtin_registry() {
+Registry builtin_registry(std::span<const Operator> users) {
   Registry registry;
   Rules rules(registry);
   add_activation_rules(rules);
@@ -42,6 +42,11 @@ Registry builtin_registry() {
   add_signal_rules(rules);
   add_sort_rules(rules);
   add_unique_rules(rules);
+
+  Rules own(registry, "hekla", 1);
+  add_mesh_rules(own);
+  add_region_rules(own);
+  for (const Operator& user : users) add_user_operator(registry, user);
 
   add_passes(registry);
   return registry;

@@ -1,13 +1,14 @@
 #pragma once
 
 #include "backend/execution/registry.hpp"
+#include "hekla/operator.hpp"
 
 namespace hekla {
 
 class Rules;
 
-/// Hekla's own operators and passes.
-Registry builtin_registry();
+/// Hekla's own operators and passes, and then a user's operators.
+Registry builtin_registry(std::span<const Operator> users = {});
 
 void add_activation_rules(Rules& rules);
 void add_arithmetic_rules(Rules& rules);
@@ -21,6 +22,7 @@ void add_indexing_rules(Rules& rules);
 void add_linear_attention_rules(Rules& rules);
 void add_loss_rules(Rules& rules);
 void add_mask_rules(Rules& rules);
+void add_mesh_rules(Rules& rules);
 void add_ngram_rules(Rules& rules);
 void add_normalize_rules(Rules& rules);
 void add_pool_rules(Rules& rules);
@@ -34,6 +36,7 @@ void add_raster_rules(Rules& rules);
 void add_recurrent_rules(Rules& rules);
 void add_reduce_rules(Rules& rules);
 void add_region_pool_rules(Rules& rules);
+void add_region_rules(Rules& rules);
 void add_resize_rules(Rules& rules);
 void add_sample_rules(Rules& rules);
 void add_scan_rules(Rules& rules);
@@ -44,5 +47,6 @@ void add_shape_rules(Rules& rules);
 void add_signal_rules(Rules& rules);
 void add_sort_rules(Rules& rules);
 void add_unique_rules(Rules& rules);
+void add_user_operator(Registry& registry, const Operator& user);
 
 }  // namespace hekla

@@ -5,14 +5,15 @@
 
 namespace hekla {
 
-/// Enters operators of ONNX's default domain in a registry.
+/// Enters the operators of one domain in a registry.
 class Rules {
  public:
   /// Older opsets broadcast differently.
   static constexpr std::int64_t first_opset = 7;
   static constexpr std::int64_t last_opset = 27;
 
-  explicit Rules(Registry& registry) : registry_(registry) {}
+  explicit Rules(Registry& registry, std::string domain = "", std::int64_t last_version = last_opset)
+      : registry_(registry), domain_(std::move(domain)), last_version_(last_version) {}
 
   Registry::Operator& add(std::string name, std::function<Values(Builder&, const Call&)> rule,
                           std::int64_t since = first_opset);
@@ -22,6 +23,8 @@ class Rules {
 
  private:
   Registry& registry_;
+  std::string domain_;
+  std::int64_t last_version_;
 };
 
 /// Refuses an element type that Hekla lacks, in an attribute that the rule reads with `Call::type`.

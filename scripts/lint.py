@@ -8,7 +8,7 @@ from pathlib import Path
 from scripts.tidy import ROOT, tidy
 
 CPP_SUFFIXES = (".cpp", ".hpp")
-SHADER_SUFFIXES = (".comp", ".glsl")
+SHADER_SUFFIXES = (".comp", ".frag", ".glsl", ".vert")
 
 
 def project_files(selection: list[Path]) -> list[Path]:

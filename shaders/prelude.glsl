@@ -1,6 +1,7 @@
 // What every kernel starts with. Names in capitals that no file defines come from backend/execution/kernel.cpp and
 // from the kernel's execution.
 #extension GL_EXT_control_flow_attributes : require
+#extension GL_EXT_samplerless_texture_functions : require
 #if INT64
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
 #endif
@@ -19,11 +20,7 @@
 
 layout(local_size_x = THREADS) in;
 
-#if UNIFORM_PARAMETERS
-layout(set = 1, binding = 0) uniform Parameters { uvec4 parameters[PARAMETER_VECTORS]; };
-#else
 layout(push_constant) uniform Parameters { uvec4 parameters[PARAMETER_VECTORS]; };
-#endif
 
 #define EACH(index, count) [[unroll]] for (uint index = 0; index < (count); ++index)
 

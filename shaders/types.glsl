@@ -33,6 +33,22 @@ uvec2 encode_float32(float x) { return uvec2(floatBitsToUint(x), 0); }
 #define as_float32(x) float(x)
 #define as_float64(x) float(x)
 
+// Kernels compute with a float64 as a float32. What is too small for a normal one becomes zero.
+float decode_float64(uvec2 bits) {
+  const int exponent = int(bits.y >> 20 & 0x7FFu) - 1023 + 127;
+  const uint fraction = (bits.y & 0xFFFFFu) << 3 | bits.x >> 29, rest = bits.x << 3;
+  uint size = (uint(exponent) << 23 | fraction) + uint(rest > 0x80000000u - (fraction & 1u));
+  if (exponent <= 0) size = 0;
+  if (exponent >= 255) size = exponent == 2047 - 1023 + 127 && (fraction | rest) != 0 ? 0x7FC00000u : 0x7F800000u;
+  return uintBitsToFloat(bits.y & 0x80000000u | size);
+}
+
+uvec2 encode_float64(float x) {
+  const uint bits = floatBitsToUint(x), exponent = bits >> 23 & 0xFFu, sign_bit = bits & 0x80000000u;
+  if (exponent == 0) return uvec2(0, sign_bit);
+  return uvec2(bits << 29, sign_bit | (exponent == 255 ? 2047 : exponent - 127 + 1023) << 20 | (bits & 0x7FFFFFu) >> 3);
+}
+
 float decode_saturated(uvec2 bits) {
   const float x = decode_float32(bits);
   return abs(x) > half_limit && !isinf(x) ? sign(x) * half_limit : x;

@@ -11,6 +11,7 @@
 #include "backend/execution/host_tensor.hpp"
 #include "backend/plan/lowering.hpp"
 #include "ops/builtin.hpp"
+#include "ops/raster/raster.hpp"
 
 namespace hekla::test {
 namespace {
@@ -43,14 +44,65 @@ Input drawn(const Shape& shape, DataType type, Distribution distribution) {
   return {.tensor = convert(make_tensor(is_float(type) ? DataType::float16 : type, shape, elements), type)};
 }
 
-/// The device as it is, without its matrix units, and as the weakest that Vulkan allows with 64-bit integers.
-std::map<std::string, Gpu> tiers_of(const Gpu& device) {
-  std::map<std::string, Gpu> tiers{{"scalar", device}, {"minimum", device}};
-  tiers.at("scalar").capabilities.matrix.reset();
-  tiers.at("minimum").capabilities = {.int64 = device.capabilities.int64,
-                                      .compute_units = device.capabilities.compute_units};
-  if (device.capabilities.matrix) tiers.emplace("cooperative", device);
+struct Tier {
+  Gpu device;
+  Storage storage = Storage::buffer;
+};
+
+/// The device as it is and without its matrix units; with images, and parameters in a uniform buffer; and as the
+/// weakest that Vulkan allows with 64-bit integers.
+std::map<std::string, Tier> tiers_of(const Gpu& device) {
+  const Capabilities& offered = device.capabilities;
+  std::map<std::string, Tier> tiers{{"scalar", {device}}, {"image", {device, Storage::image}}, {"minimum", {device}}};
+  tiers.at("scalar").device.capabilities.matrix.reset();
+  tiers.at("image").device.capabilities.push_constant_bytes = 0;
+  tiers.at("minimum").device.capabilities = {
+      .graphics = offered.graphics, .int64 = offered.int64, .compute_units = offered.compute_units};
+  if (offered.matrix) tiers.emplace("cooperative", Tier{device});
   return tiers;
+}
+
+/// A node alone has no activation, so this pass gives every operation operands and results that are.
+void copy_around(Program& program, const Capabilities& /*capabilities*/) {
+  const std::vector<std::size_t> live = program.live_operations();
+  const auto copy = [&](const Value& from, TensorId to, const Shape& shape) {
+    program.add({.primitive = std::make_shared<Raster>(), .inputs = {from}, .outputs = {dense_view(to, from.type, shape)}});
+  };
+  std::map<TensorId, TensorId> copies;
+  for (const Value& x : program.inputs) {
+    if (!is_float(x.type) || program.slot(x.tensor).folded) continue;
+    const Value y = program.add_tensor(x.type, x.shape);
+    program.slot(y.tensor).wide = program.slot(x.tensor).wide;
+    copy(x, copies[x.tensor] = y.tensor, x.shape);
+  }
+  for (const std::size_t index : live) {
+    Operation& operation = program.operation(index);
+    for (std::vector<Value>* const reads : {&operation.inputs, &operation.epilogue.operands}) {
+      for (Value& x : *reads) x.tensor = copies.contains(x.tensor) ? copies[x.tensor] : x.tensor;
+    }
+  }
+  for (Value& y : program.outputs) {
+    if (!is_float(y.type) || program.slot(y.tensor).folded) continue;
+    const Value last = program.add_tensor(y.type, y.shape);
+    copy(y, last.tensor, y.shape);
+    y = last;
+  }
+}
+
+const Registry& registry_for(Storage storage) {
+  static const Registry copying = [] {
+    Registry all = builtin_registry();
+    all.add(copy_around);
+    return all;
+  }();
+  return storage == Storage::image ? copying : registry();
+}
+
+void add_reads(const Graph& graph, std::set<std::string>& names) {
+  for (const Node& node : graph.nodes) {
+    names.insert(node.inputs.begin(), node.inputs.end());
+    for (const Graph* const subgraph : subgraphs(node)) add_reads(*subgraph, names);
+  }
 }
 
 std::string describe(const Graph& graph, std::span<const Tensor> inputs) {
@@ -70,7 +122,7 @@ std::vector<Tensor> compare(const Network& network, const Gpu& device, std::init
       // Without halves, the cooperative tier is the scalar one again.
       if (tier == "cooperative" && precision == Precision::fp32) continue;
       const std::vector<Tensor> got =
-          Runner(graph, registry(), restricted, {.precision = precision}).run(network.inputs());
+          Runner(graph, registry_for(restricted.storage), restricted.device, {.precision = precision, .storage = restricted.storage}).run(network.inputs());
       for (std::size_t index = 0; index < wanted.size(); ++index) {
         const bool narrow = precision == Precision::fp16 || size_of(wanted[index].type()) == 2;
         const double tolerance = wanted[index].type() == DataType::bfloat16 ? 4 * fp16_tolerance : fp16_tolerance;
@@ -117,6 +169,11 @@ std::string Network::add(std::string op, std::vector<std::string> inputs, Attrib
   std::string name = std::format("made{}", graph_.nodes.size());
   Node& node = graph_.nodes.emplace_back(name, "", std::move(op), opset_, std::move(inputs));
   node.attributes = std::move(attributes);
+  if (const std::size_t dot = node.op.rfind('.'); dot != std::string::npos) {
+    node.domain = node.op.substr(0, dot);
+    node.op.erase(0, dot + 1);
+    node.version = 1;
+  }
   for (int index = 0; index < outputs; ++index)
     node.outputs.push_back(index == 0 ? name : std::format("{}.{}", name, index));
   return name;
@@ -125,7 +182,7 @@ std::string Network::add(std::string op, std::vector<std::string> inputs, Attrib
 Graph Network::graph() const {
   Graph graph = graph_;
   std::set<std::string> read;
-  for (const Node& node : graph.nodes) read.insert(node.inputs.begin(), node.inputs.end());
+  add_reads(graph, read);
   for (const Node& node : graph.nodes) {
     for (const std::string& name : node.outputs) {
       if (!read.contains(name)) graph.outputs.push_back({.name = name});
@@ -146,7 +203,7 @@ Network single_node(std::string op, Attributes attributes, const std::vector<Inp
 
 const Gpu& gpu() {
   if (!opened()) {
-    opened() = DeviceAccess::gpu(DeviceAccess::open({}, true));
+    opened() = DeviceAccess::gpu(DeviceAccess::open({}, {}, true));
     const DeviceInfo& info = opened()->device.info();
     std::cout << "Testing on " << info.name << (info.cooperative_matrices ? ", with" : ", without")
               << " cooperative matrices\n";

@@ -24,10 +24,12 @@ Input number(double value, DataType type = DataType::float32);
 /// A graph that a test builds node by node. Its outputs are the values that no node reads.
 class Network {
  public:
-  explicit Network(std::int64_t opset = 23) : opset_(opset) {}
+  Network() = default;
+  explicit Network(std::int64_t opset) : opset_(opset) {}
 
   /// Each of these returns the name of the new value. A node's further outputs are that name and ".1", ".2", ….
   std::string add(const Input& input);
+  /// An operator of another domain is "domain.Name".
   std::string add(std::string op, std::vector<std::string> inputs, Attributes attributes = {}, int outputs = 1);
   /// Makes a value an output even though it is read.
   void expose(const std::string& name) { graph_.outputs.push_back({.name = name}); }
@@ -36,7 +38,7 @@ class Network {
   [[nodiscard]] const std::vector<Tensor>& inputs() const { return inputs_; }
 
  private:
-  std::int64_t opset_;
+  std::int64_t opset_ = 23;
   Graph graph_;
   std::vector<Tensor> inputs_;
 };
@@ -48,7 +50,7 @@ Network single_node(std::string op, Attributes attributes, const std::vector<Inp
 const Gpu& gpu();
 const Registry& registry();
 
-/// Runs on the device in both precisions and in each tier, and compares with the unfused reference.
+/// Runs on the device in both precisions and in each tier and storage, and compares with the unfused reference.
 void check(const Network& network, const Gpu& device = gpu());
 void check(std::string op, Attributes attributes, const std::vector<Input>& inputs, int outputs = 1);
 
@@ -66,6 +68,6 @@ std::string difference(const Tensor& got, const Tensor& wanted, double tolerance
 void check_close(const Tensor& got, const Tensor& wanted, double tolerance);
 
 /// What the device would do, worked out without one.
-Plan plan_of(const Network& network, const PlanOptions& options = {.capabilities = {.storage_buffers = 16}});
+Plan plan_of(const Network& network, const PlanOptions& options = {.capabilities = {.storage_buffers = 16, .int64 = true}});
 
 }  // namespace hekla::test

@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED CONFIG)
 find_package(indicators REQUIRED CONFIG)
 find_package(JPEG REQUIRED)
 find_package(libzip REQUIRED CONFIG)
+find_package(muparser REQUIRED CONFIG)
 find_package(nlohmann_json REQUIRED CONFIG)
 # CMake's own module would also want zlib's headers, which a user of libpng does not need.
 find_path(PNG_INCLUDE_DIR png.h REQUIRED)
@@ -15,5 +16,5 @@ set_target_properties(hekla_command PROPERTIES OUTPUT_NAME hekla)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS "HEKLA_VERSION=\"${PROJECT_VERSION}\"")
 target_include_directories(hekla_command SYSTEM PRIVATE "${PNG_INCLUDE_DIR}" "${EXIF_INCLUDE_DIR}")
 target_link_libraries(hekla_command PRIVATE hekla hekla_onnx hekla_internal hekla_graph CLI11::CLI11
-                                            indicators::indicators libzip::zip nlohmann_json::nlohmann_json
-                                            JPEG::JPEG "${PNG_LIBRARY}" "${EXIF_LIBRARY}")
+                                            indicators::indicators libzip::zip muparser::muparser
+                                            nlohmann_json::nlohmann_json JPEG::JPEG "${PNG_LIBRARY}" "${EXIF_LIBRARY}")

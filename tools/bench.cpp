@@ -99,6 +99,7 @@ void print_json(const Report& report, const Tensors& inputs) {
       {"weight_bytes", report.statistics.weight_bytes},
       {"activation_bytes", report.statistics.activation_bytes},
       {"live_bytes", report.statistics.live_bytes},
+      {"image_tensors", report.statistics.image_tensors},
       {"dispatches", report.statistics.dispatches},
       {"submits", report.statistics.submits},
   };
@@ -122,6 +123,7 @@ void print_text(const Report& report, const Tensors& inputs) {
   if (!report.device_times.empty()) line("on the device", std::format("median {:.3f} ms", median(report.device_times)));
   line("memory", std::format("{} of weights, {} of activations", bytes_phrase(statistics.weight_bytes),
                              bytes_phrase(statistics.activation_bytes)));
+  if (statistics.image_tensors > 0) line("in images", std::format("{} tensors", statistics.image_tensors));
   line("dispatches", std::to_string(statistics.dispatches));
   line("submits", std::to_string(statistics.submits));
 }

@@ -5,8 +5,8 @@
 
 namespace hekla::tools {
 
-void check(const std::filesystem::path& path) {
-  load_runnable_model(path);
+void check(const SessionArguments& arguments) {
+  load_runnable_model(arguments.model, arguments.operators);
   std::cout << "Hekla has every operator and element type of this model\n";
 }
 

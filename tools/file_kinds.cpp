@@ -22,13 +22,13 @@ Model load_model(const std::filesystem::path& path) {
   return load_onnx(path);
 }
 
-Model load_runnable_model(const std::filesystem::path& path) try {
+Model load_runnable_model(const std::filesystem::path& path, std::span<const Operator> operators) try {
   Model model = load_model(path);
-  builtin_registry().check(*ModelAccess::graph(model));
+  builtin_registry(operators).check(*ModelAccess::graph(model));
   return model;
 } catch (const UnsupportedModel& unsupported) {
   Refusals refusals = unsupported.findings().refusals;
-  builtin_registry().collect_refusals(unsupported.findings().graph, refusals);
+  builtin_registry(operators).collect_refusals(unsupported.findings().graph, refusals);
   throw Error(refusals.text());
 }
 

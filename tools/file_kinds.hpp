@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "hekla/model.hpp"
+#include "hekla/operator.hpp"
 
 namespace hekla::tools {
 
@@ -14,6 +15,6 @@ bool has_extension(const std::filesystem::path& path, std::string_view extension
 Model load_model(const std::filesystem::path& path);
 
 /// The same, and throws a list of all parts of the model that are known not to run.
-Model load_runnable_model(const std::filesystem::path& path);
+Model load_runnable_model(const std::filesystem::path& path, std::span<const Operator> operators);
 
 }  // namespace hekla::tools

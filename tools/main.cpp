@@ -2,6 +2,7 @@
 #include <csignal>
 #include <iostream>
 
+#include "tools/operator_files.hpp"
 #include "tools/subcommands.hpp"
 
 namespace hekla::tools {
@@ -16,7 +17,10 @@ struct Arguments {
   RunArguments run;
   BenchArguments bench;
   ProfileArguments profile;
+  KernelArguments kernel;
   bool all_ways = false;
+  bool plan = false;
+  bool clear = false;
   std::filesystem::path output;
 };
 
@@ -39,6 +43,15 @@ void add_input_options(CLI::App& command, InputArguments& arguments) {
       ->option_text("R,G,B");
 }
 
+void add_operator_option(CLI::App& command, SessionArguments& arguments) {
+  const auto read = [&arguments](const std::vector<std::filesystem::path>& folders) {
+    for (const auto& folder : folders) std::ranges::move(read_operators(folder), std::back_inserter(arguments.operators));
+  };
+  command.add_option_function<std::vector<std::filesystem::path>>("--ops", read, "A folder of your own operators")
+      ->allow_extra_args(false)
+      ->option_text("DIR");
+}
+
 void add_session_options(CLI::App& command, SessionArguments& arguments) {
   add_input_options(command, arguments.inputs);
   const auto set_precision = [&arguments](const std::string& name) {
@@ -47,6 +60,13 @@ void add_session_options(CLI::App& command, SessionArguments& arguments) {
   command.add_option_function<std::string>("--precision", set_precision, "How to store floats [as the model does]")
       ->check(CLI::IsMember({"fp32", "fp16"}))
       ->option_text("fp32|fp16");
+  const auto set_storage = [&arguments](const std::string& name) {
+    arguments.storage = name == "image" ? Storage::image : Storage::buffer;
+  };
+  command.add_option_function<std::string>("--storage", set_storage, "Where to keep activations [buffer]")
+      ->check(CLI::IsMember({"buffer", "image"}))
+      ->option_text("buffer|image");
+  add_operator_option(command, arguments);
   command.add_option("--keep-fp32", arguments.keep_fp32, "Keep in fp32 the nodes whose names match")
       ->allow_extra_args(false)
       ->type_name("PATTERN");
@@ -71,6 +91,23 @@ void add_run(CLI::App& app, Arguments& arguments) {
     if (arguments.run.output.empty() && arguments.run.top == 0) throw CLI::RequiredError("--output or --top");
     run(arguments.session, arguments.run);
   });
+}
+
+void add_kernel(CLI::App& app, KernelArguments& arguments) {
+  CLI::App& command = *app.add_subcommand("kernel", "Run a compute shader of your own");
+  command.add_option("SHADER", arguments.shader, "A file of GLSL or SPIR-V")->required()->type_name("");
+  command.add_option("--groups", arguments.groups, "The workgroups along each axis")
+      ->required()->delimiter(',')->expected(1, 3)->option_text("X,Y,Z");
+  command.add_option("--bind", arguments.bindings, "The data of a buffer or an image")->type_name("SET:BINDING=FILE.npy");
+  command.add_option("--push", arguments.push, "The bytes of the push constants")->option_text("FILE.npy");
+  command.add_option("--spec", arguments.constants, "A specialization constant")->type_name("ID=VALUE");
+  command.add_option("--entry", arguments.entry, "The entry point [main]")->type_name("NAME");
+  command.add_option("--filter", arguments.filter, "How samplers read [nearest]")
+      ->check(CLI::IsMember({"nearest", "linear"}))
+      ->option_text("nearest|linear");
+  command.add_option("-o,--output", arguments.output, "A folder for the writable bindings")->required()->type_name("DIR");
+  command.add_option("--device", arguments.device, "One of `hekla devices` [the best]")->type_name("INDEX|NAME");
+  command.callback([&] { kernel(arguments); });
 }
 
 void add_subcommands(CLI::App& app, Arguments& arguments) {
@@ -110,12 +147,24 @@ void add_subcommands(CLI::App& app, Arguments& arguments) {
   add_shape_option(comparing, arguments.bench.shapes);
   comparing.callback([&] { compare(arguments.session, arguments.bench.shapes); });
 
-  add_model_command(app, "check", "List the nodes that Hekla cannot run", arguments).callback([&] {
-    check(arguments.session.model);
+  CLI::App& checking = add_model_command(app, "check", "List the nodes that Hekla cannot run", arguments);
+  add_operator_option(checking, arguments.session);
+  checking.callback([&] { check(arguments.session); });
+
+  CLI::App& inspecting = add_model_command(app, "inspect", "Show what a model holds, or its plan", arguments);
+  inspecting.add_flag("--plan", arguments.plan, "Show each tensor's storage and each dispatch, under the options below");
+  add_session_options(inspecting, arguments.session);
+  add_shape_option(inspecting, arguments.bench.shapes);
+  inspecting.callback([&] {
+    arguments.plan ? inspect_plan(arguments.session, arguments.bench.shapes) : inspect(arguments.session.model);
   });
-  add_model_command(app, "inspect", "Show a model's inputs, outputs, operators and weights", arguments).callback([&] {
-    inspect(arguments.session.model);
-  });
+
+  add_kernel(app, arguments.kernel);
+
+  CLI::App& caching = *app.add_subcommand("cache", "Show the caches of shaders, pipelines and tuning");
+  caching.add_flag("--clear", arguments.clear, "Delete them first");
+  caching.callback([&] { cache(arguments.clear); });
+
   app.add_subcommand("devices", "List the devices, best first")->callback(devices);
 }
 

@@ -19,16 +19,24 @@ std::vector<Tensor> all_inputs(const Model& model, const SessionArguments& argum
 }  // namespace
 
 PreparedRun::PreparedRun(const SessionArguments& arguments, const std::vector<std::string>& shapes)
-    : model_(load_runnable_model(arguments.model)),
-      registry_(builtin_registry()),
+    : model_(load_runnable_model(arguments.model, arguments.operators)),
+      registry_(builtin_registry(arguments.operators)),
       inputs_(all_inputs(model_, arguments, shapes)),
       device_(Device::open(arguments.device)),
-      runner_(graph(), registry_, gpu(), arguments.options(progress_)) {}
+      runner_(graph(), registry_, gpu(), arguments.options(progress_)) {
+  loading_.end("load");
+}
 
 Gpu PreparedRun::gpu() const {
   const std::optional<Gpu>& found = DeviceAccess::gpu(device_);
   if (!found) fail("this command needs a Vulkan device, not the reference");
   return *found;
+}
+
+std::vector<Phases::Phase> PreparedRun::phases() const {
+  std::vector<Phases::Phase> all = loading_.list();
+  all.insert(all.end(), runner_.phases().list().begin(), runner_.phases().list().end());
+  return all;
 }
 
 void PreparedRun::run() {

@@ -20,8 +20,11 @@ class PreparedRun {
   [[nodiscard]] Runner& runner() { return runner_; }
 
   void run();
+  /// The loading, and then those of the latest run.
+  [[nodiscard]] std::vector<Phases::Phase> phases() const;
 
  private:
+  Phases loading_;
   Model model_;
   Registry registry_;
   std::vector<Tensor> inputs_;

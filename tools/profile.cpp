@@ -90,24 +90,25 @@ Json report_of(const std::vector<Row>& rows, const DeviceInfo& device) {
   return {{"device", device.name}, {"dispatches", dispatches}};
 }
 
-/// In the Trace Event format, with the dispatches end to end on one track.
-Json trace_of(const std::vector<Row>& rows, const DeviceInfo& device) {
+/// In the Trace Event format: the host's phases on one track, and after them the dispatches, end to end, on another.
+Json trace_of(const std::vector<Row>& rows, const PreparedRun& prepared) {
+  constexpr int host = 1;
+  constexpr int device = 2;
   Json events = Json::array();
-  events.push_back({{"ph", "M"}, {"name", "process_name"}, {"pid", 1}, {"args", {{"name", device.name}}}});
-  events.push_back({{"ph", "M"}, {"name", "thread_name"}, {"pid", 1}, {"tid", 1}, {"args", {{"name", "dispatches"}}}});
-  // Viewers round to nanoseconds and drop slices that then overlap. They all hold an eighth of a microsecond exactly.
-  double start = 0;
-  for (const Row& row : rows) {
-    const double length = std::round(row.microseconds * 8) / 8;
-    events.push_back({{"ph", "X"},
-                      {"name", row.kernel},
-                      {"pid", 1},
-                      {"tid", 1},
-                      {"ts", start},
-                      {"dur", length},
-                      {"args", json_of(row)}});
-    start += length;
+  events.push_back({{"ph", "M"}, {"name", "process_name"}, {"pid", 1}, {"args", {{"name", prepared.device().name}}}});
+  for (const int track : {host, device}) {
+    const Json name{{"name", track == host ? "host" : "dispatches"}};
+    events.push_back({{"ph", "M"}, {"name", "thread_name"}, {"pid", 1}, {"tid", track}, {"args", name}});
   }
+  double start = 0;
+  const auto add = [&](int track, std::string_view name, double microseconds, const Json& details) {
+    // Viewers round to nanoseconds and drop slices that then overlap. They all hold an eighth of a microsecond exactly.
+    const double length = std::round(microseconds * 8) / 8;
+    events.push_back({{"ph", "X"}, {"name", name}, {"pid", 1}, {"tid", track}, {"ts", start}, {"dur", length}, {"args", details}});
+    start += length;
+  };
+  for (const auto& [name, seconds] : prepared.phases()) add(host, name, seconds * 1e6, Json::object());
+  for (const Row& row : rows) add(device, row.kernel, row.microseconds, json_of(row));
   return {{"traceEvents", events}};
 }
 
@@ -131,7 +132,7 @@ void profile(const SessionArguments& arguments, const std::vector<std::string>& 
   PreparedRun prepared(arguments, shapes);
   prepared.run();
   const std::vector<Row> rows = measure(prepared.runner());
-  if (!options.trace.empty()) write_text(options.trace, text_of(trace_of(rows, prepared.device())));
+  if (!options.trace.empty()) write_text(options.trace, text_of(trace_of(rows, prepared)));
   std::cout << (options.json ? text_of(report_of(rows, prepared.device())) : table_of(rows, prepared.device()));
 }
 

@@ -44,7 +44,7 @@ void warn_of_overflow(const Tensors& outputs, Precision precision) {
 
 void run(const SessionArguments& arguments, const RunArguments& options) {
   const Stopwatch loading;
-  const Model model = load_runnable_model(arguments.model);
+  const Model model = load_runnable_model(arguments.model, arguments.operators);
   const Tensors inputs = read_inputs(model, arguments.inputs);
   const std::vector<std::string> labels =
       options.labels.empty() ? std::vector<std::string>() : read_labels(options.labels);

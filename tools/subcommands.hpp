@@ -17,10 +17,12 @@ struct SessionArguments {
   InputArguments inputs;
   std::string device;
   Precision precision = Precision::model;
+  Storage storage = Storage::buffer;
   std::vector<std::string> keep_fp32;
+  std::vector<Operator> operators;
 
   [[nodiscard]] SessionOptions options(ProgressLine& progress) const {
-    return {.precision = precision, .keep_fp32 = keep_fp32, .progress = progress.callback()};
+    return {.precision = precision, .storage = storage, .keep_fp32 = keep_fp32, .operators = operators, .progress = progress.callback()};
   }
 };
 
@@ -42,6 +44,18 @@ struct BenchArguments {
   bool json = false;
 };
 
+struct KernelArguments {
+  std::filesystem::path shader;
+  std::vector<std::uint32_t> groups;
+  std::string entry = "main";
+  std::vector<std::string> constants;
+  std::filesystem::path push;
+  std::vector<std::string> bindings;
+  std::string filter;
+  std::filesystem::path output;
+  std::string device;
+};
+
 void run(const SessionArguments& arguments, const RunArguments& options);
 void bench(const SessionArguments& arguments, const BenchArguments& options);
 void convert(const std::filesystem::path& model, const std::filesystem::path& output);
@@ -49,8 +63,11 @@ void profile(const SessionArguments& arguments, const std::vector<std::string>& 
              const ProfileArguments& options);
 void tune(const SessionArguments& arguments, const std::vector<std::string>& shapes, bool all);
 void compare(const SessionArguments& arguments, const std::vector<std::string>& shapes);
-void check(const std::filesystem::path& path);
+void check(const SessionArguments& arguments);
 void inspect(const std::filesystem::path& path);
+void inspect_plan(const SessionArguments& arguments, const std::vector<std::string>& shapes);
+void kernel(const KernelArguments& arguments);
+void cache(bool clear);
 void devices();
 
 }  // namespace hekla::tools

@@ -8,6 +8,24 @@
 
 namespace hekla {
 
+/// A tensor's elements, in the order of memory, as planes of pixels with their channels innermost.
+struct Geometry {
+  std::int64_t rank = 0;
+  std::int64_t channels = 1;
+  std::int64_t row = 1;    ///< Pixels.
+  std::int64_t plane = 1;  ///< Pixels.
+
+  [[nodiscard]] std::int64_t groups() const { return divide_up(channels, 4); }
+};
+
+/// A tensor as NC4HW4: a texel holds a group of four channels, and each group has a plane. The planes follow each
+/// other, and that line of texels is folded into the image's rows.
+struct ImageForm {
+  Geometry geometry;
+  std::int64_t width = 0;
+  std::int64_t height = 0;
+};
+
 /// How the device holds one of a program's tensors.
 struct DeviceTensor {
   DataType storage = DataType::float32;
@@ -18,10 +36,16 @@ struct DeviceTensor {
   bool saturate = false;
   /// If set, the tensor takes no memory: kernels work its elements out from this as they read them.
   std::shared_ptr<const Expression> decoding;
+  /// If set, it is in an image and not in a buffer.
+  std::optional<ImageForm> image;
+  /// While it is set, kernels use this buffer in place of the image, because they cannot store whole texels.
+  std::optional<TensorId> staging;
 
   [[nodiscard]] std::uint64_t bytes() const { return count * size_of(storage); }
   /// Kernels read whole words of up to 16 bytes, and nothing empty can be bound.
-  [[nodiscard]] std::uint64_t padded_bytes() const { return round_up(std::max<std::uint64_t>(bytes(), 1), 16); }
+  [[nodiscard]] std::uint64_t padded_bytes() const {
+    return image ? 4 * image->width * image->height * size_of(storage) : round_up(std::max<std::uint64_t>(bytes(), 1), 16);
+  }
 };
 
 /// A tensor larger than one binding is bound as several pages of this size.

@@ -1,14 +1,36 @@
 #include "backend/execution/encoder.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "backend/graph/graph.hpp"
 
 namespace hekla {
 
 Value Encoder::scratch(DataType type, const Shape& shape) {
-  encoding_.tensors.push_back({.storage = is_float(type) ? DataType::float32 : type, .count = element_count(shape)});
+  return scratch({.storage = is_float(type) ? DataType::float32 : type, .count = element_count(shape)}, type, shape);
+}
+
+Value Encoder::scratch(const DeviceTensor& form, DataType type, const Shape& shape) {
+  encoding_.tensors.push_back(form);
   return dense_view(static_cast<TensorId>(encoding_.tensors.size() - 1), type, shape);
+}
+
+bool Encoder::is_plain(const Value& x) const {
+  const DeviceTensor& form = encoding_.tensors[x.tensor];
+  return form.storage == x.type && !form.image && !form.decoding && x.count() == form.count && is_contiguous(x);
+}
+
+void Encoder::pack(TensorId tensor) {
+  DeviceTensor& form = encoding_.tensors[tensor];
+  const TensorId staging = std::exchange(form.staging, std::nullopt).value();
+  const Geometry& geometry = form.image.value().geometry;
+  const Shape matrix{form.count / geometry.channels, geometry.channels};
+  Kernel packing = kernel("pack.comp");
+  packing.read("source", dense_view(staging, DataType::float32, matrix), matrix);
+  packing.texels("target", dense_view(tensor, DataType::float32, {matrix[0]}), true);
+  packing.pass("PIXELS", matrix[0]);
+  dispatch_items(std::move(packing), matrix[0] * geometry.groups(), "into its image");
 }
 
 void Encoder::decode_on_load(const Value& x, const Expression& expression) {
@@ -31,13 +53,10 @@ bool Encoder::can_swap(const Value& state, const Value& next) const {
   const DeviceTensor& made = encoding_.tensors[next.tensor];
   const auto has_next = [&](const auto& pair) { return pair.second == next.tensor; };
   return encoding_.tensor_loops[next.tensor] == loop_ && made.storage == held.storage && made.count == held.count &&
-         !made.decoding && is_contiguous(next) && std::ranges::none_of(encoding_.loops[loop_].swaps, has_next);
+         !made.decoding && !made.image && is_contiguous(next) && std::ranges::none_of(encoding_.loops[loop_].swaps, has_next);
 }
 
-Value Encoder::twin(const Value& state) {
-  encoding_.tensors.push_back(tensor(state));
-  return dense_view(static_cast<TensorId>(encoding_.tensors.size() - 1), state.type, state.shape);
-}
+Value Encoder::twin(const Value& state) { return scratch(tensor(state), state.type, state.shape); }
 
 void Encoder::swap_each_trip(const Value& state, const Value& next) {
   encoding_.loops[loop_].swaps.emplace_back(state.tensor, next.tensor);
@@ -51,8 +70,11 @@ void Encoder::add_alarm(Kernel& kernel, std::string_view message) {
 }
 
 void Encoder::dispatch(Kernel kernel, std::int64_t threads, std::int64_t workgroups, std::string_view variant) {
-  if (workgroups == 0) return;
-  Dispatch& added = encoding_.dispatches.emplace_back(std::move(kernel).finish(threads, workgroups));
+  if (workgroups > 0) add(std::move(kernel).finish(threads, workgroups), variant);
+}
+
+void Encoder::add(Dispatch dispatch, std::string_view variant) {
+  Dispatch& added = encoding_.dispatches.emplace_back(std::move(dispatch));
   added.label = operation_.primitive->describe();
   if (!variant.empty()) added.label.append(" (").append(variant).append(")");
   added.sources = operation_.sources;
@@ -60,10 +82,10 @@ void Encoder::dispatch(Kernel kernel, std::int64_t threads, std::int64_t workgro
   if (chosen_) ++encoding_.choices.back().count;
 }
 
-void Encoder::dispatch_items(Kernel kernel, std::int64_t count) {
+void Encoder::dispatch_items(Kernel kernel, std::int64_t count, std::string_view variant) {
   constexpr std::int64_t threads = 128;
   kernel.pass("ITEMS", count);
-  dispatch(std::move(kernel), threads, divide_up(count, threads));
+  dispatch(std::move(kernel), threads, divide_up(count, threads), variant);
 }
 
 }  // namespace hekla

@@ -53,6 +53,11 @@ class Encoder {
   /// A tensor that lives between two of this operation's dispatches.
   Value scratch(DataType type, const Shape& shape);
 
+  /// The same, with exactly this form.
+  Value scratch(const DeviceTensor& form, DataType type, const Shape& shape);
+  /// Whether `x` is all of one buffer, in order and in its own type, as a shader that is not composed needs it.
+  [[nodiscard]] bool is_plain(const Value& x) const;
+
   /// Makes kernels work out the tensor of `x` from `expression` wherever they read it.
   void decode_on_load(const Value& x, const Expression& expression);
 
@@ -73,10 +78,15 @@ class Encoder {
   /// Gives the kernel `alarm_store(0, int[1](1))`, which makes the run fail with `message`.
   void add_alarm(Kernel& kernel, std::string_view message);
 
+  /// Moves a tensor from its staging buffer into its image, which kernels use from then on.
+  void pack(TensorId tensor);
+
+  /// Adds a drawing, or the dispatch of a shader that is not composed.
+  void add(Dispatch dispatch, std::string_view variant = {});
   /// Runs `workgroups` of `threads` each, which the kernel tells apart by `workgroup_index()`.
   void dispatch(Kernel kernel, std::int64_t threads, std::int64_t workgroups, std::string_view variant = {});
   /// Runs a thread for each of `count` items, which the kernel tells apart by `item_index()`, below `ITEMS`.
-  void dispatch_items(Kernel kernel, std::int64_t count);
+  void dispatch_items(Kernel kernel, std::int64_t count, std::string_view variant = {});
 
  private:
   const Operation& operation_;

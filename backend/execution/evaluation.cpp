@@ -169,7 +169,7 @@ std::vector<Tensor> Program::evaluate(std::span<const Value> values) const {
 Tensor Program::value_of(const Value& x) {
   const Slot& known = slots_[x.tensor];
   if (known.loop != 0) throw DiffersBetweenTrips();
-  if (!known.constant) return open_loop == 0 ? ask(x) : ask_from_loop(*this, x);
+  if (!known.constant && ask) return open_loop == 0 ? ask(x) : ask_from_loop(*this, x);
   if (!known.data) {
     std::vector wanted{dense_view(x.tensor, x.type, {known.count})};
     const std::vector<std::size_t> order = ancestors(wanted, has_data);

@@ -92,9 +92,42 @@ std::size_t Kernel::bind(TensorId tensor) {
   const auto first =
       static_cast<std::size_t>(std::ranges::find(bindings_, tensor, &Binding::tensor) - bindings_.begin());
   if (first < bindings_.size()) return first;
-  const std::uint64_t pages = divide_up(tensors_[tensor].padded_bytes(), page_bytes(capabilities_));
-  for (std::uint32_t page = 0; page < pages; ++page) bindings_.push_back({.tensor = tensor, .page = page});
+  const DeviceTensor& form = tensors_[tensor];
+  const std::uint64_t pages = form.image ? 1 : divide_up(form.padded_bytes(), page_bytes(capabilities_));
+  for (std::uint32_t page = 0; page < pages; ++page) {
+    bindings_.push_back({.tensor = tensor, .page = page, .declared = false});
+  }
   return first;
+}
+
+std::size_t Kernel::declare(TensorId tensor, bool written) {
+  const std::size_t first = bind(tensor);
+  Binding& binding = bindings_[first];
+  if (tensors_[tensor].image && binding.declared && binding.written != written) binding.needs_staging = true;
+  (written ? binding.written : binding.read) = true;
+  for (Binding& page : bindings_) page.declared = page.declared || page.tensor == tensor;
+  return first;
+}
+
+void Kernel::add_image(PartSignature signature, const Value& x, const Shape& extents, bool written, bool whole_texels) {
+  const ImageForm& form = tensors_[x.tensor].image.value();
+  const std::size_t binding = declare(x.tensor, written);
+  if (written && !whole_texels) bindings_[binding].needs_staging = true;
+  const bool contiguous = whole_texels && lanes_have_stride(runs_of(x), signature.lanes, 1);
+  ImagePart part{.signature = std::move(signature),
+                 .index = glsl_index(x, extents, parameters_),
+                 .written = written,
+                 .binding = binding,
+                 .halves = tensors_[x.tensor].storage == DataType::float16,
+                 .whole_texels = whole_texels, .contiguous = contiguous};
+  for (const std::int64_t size : {form.geometry.channels, form.geometry.plane, form.width}) {
+    part.sizes += (part.sizes.empty() ? "" : ", ") + parameters_.add(size);
+  }
+  parts_.emplace_back(std::move(part));
+}
+
+void Kernel::texels(std::string_view name, const Value& pixels, bool written) {
+  add_image({std::string(name), DataType::float32, 1, 4}, pixels, {pixels.count()}, written, true);
 }
 
 void Kernel::note_type(DataType type) { int64_ = int64_ || type == DataType::int64 || type == DataType::uint64; }
@@ -109,18 +142,22 @@ void Kernel::add_decoded(std::string_view name, const Value& x, const Shape& ext
 
 void Kernel::add_operand(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes,
                          bool written) {
-  const DeviceTensor& tensor = tensors_[x.tensor];
+  const TensorId id = held(x.tensor);
+  const DeviceTensor& tensor = tensors_[id];
   if (std::max(x.count(), tensor.count) > most_elements) {
     fail("a tensor of shape {} has more than {} elements", to_string(x.shape), most_elements);
   }
   if (x.count() != element_count(extents)) fail("{} cannot be seen as {}", to_string(x.shape), to_string(extents));
   note_type(x.type);
-  const std::size_t binding = bind(x.tensor);
-  (written ? bindings_[binding].written : bindings_[binding].read) = true;
-
   const std::vector<Run> runs = runs_of(x);
   const auto bits = static_cast<std::int64_t>(size_of(tensor.storage)) * 8;
   traffic_ += static_cast<double>(std::min(unbroadcast(x).count(), tensor.count) * bits) / 8;
+  if (tensor.image) {
+    const bool whole_texels = lanes % 4 == 0 && tensor.image->geometry.channels % 4 == 0 && fills_words(x, runs, 4, bits);
+    add_image({std::string(name), x.type, extents.size(), lanes}, x, extents, written, whole_texels);
+    return;
+  }
+  const std::size_t binding = declare(id, written);
   const bool wide = fills_words(x, runs, lanes, bits);
   const bool narrow_store =
       written && ((bits == 8 && capabilities_.storage8) || (bits == 16 && capabilities_.storage16));
@@ -132,10 +169,11 @@ void Kernel::add_operand(std::string_view name, const Value& x, const Shape& ext
                  .index = glsl_index(x, extents, parameters_),
                  .written = written,
                  .binding = binding,
-                 .pages = static_cast<std::size_t>(std::ranges::count(bindings_, x.tensor, &Binding::tensor)),
+                 .pages = static_cast<std::size_t>(std::ranges::count(bindings_, id, &Binding::tensor)),
                  .page_units = page_bytes(capabilities_) * 8 / unit_bits,
                  .unit_bits = unit_bits,
-                 .storage = tensor.storage,
+                 // A copy keeps the bits of a float64 by seeing it as an integer.
+                 .storage = tensor.storage == DataType::float64 ? x.type : tensor.storage,
                  .saturate = tensor.saturate,
                  .wide = wide,
                  .uniform = lanes_have_stride(runs, lanes, 0)});
@@ -154,9 +192,7 @@ Dispatch Kernel::finish(std::int64_t threads, std::int64_t workgroups) && {
   define_flag("STORAGE16", capabilities_.storage16);
   std::vector<std::uint32_t> words = parameters_.words();
   words.resize(round_up(words.size(), 4));
-  const bool uniform = std::span(words).size_bytes() > capabilities_.push_constant_bytes;
   define("PARAMETER_VECTORS", std::ssize(words) / 4);
-  define_flag("UNIFORM_PARAMETERS", uniform);
 
   const auto rows = static_cast<std::uint32_t>(divide_up<std::int64_t>(workgroups, capabilities_.workgroups));
   const auto columns = static_cast<std::uint32_t>(divide_up<std::int64_t>(workgroups, std::max(rows, 1U)));
@@ -167,10 +203,9 @@ Dispatch Kernel::finish(std::int64_t threads, std::int64_t workgroups) && {
            shader_text("prelude.glsl") + (functions ? shader_text("functions.glsl") : "") + glsl_of(parts) +
            (result ? shader_text("result.glsl") : "") + shader_text(file);
   };
-  return {.shader = {.key = std::move(key),
+  return {.shader = {.name = std::string(file_), .key = std::move(key),
                      .source = std::move(source),
-                     .storage_buffers = static_cast<std::uint32_t>(bindings_.size()),
-                     .uniform_parameters = uniform,
+                     .push_constant_bytes = capabilities_.push_constant_bytes,
                      .full_subgroups = subgroups_},
           .bindings = std::move(bindings_),
           .parameters = std::move(words),

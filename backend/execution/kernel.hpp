@@ -7,16 +7,20 @@
 #include "backend/execution/glsl.hpp"
 #include "backend/execution/primitive.hpp"
 #include "backend/execution/shader_parts.hpp"
-#include "backend/vulkan/pipelines.hpp"
+#include "backend/vulkan/shader.hpp"
 
 namespace hekla {
 
-/// One storage buffer of a dispatch.
+/// One storage buffer or image of a dispatch.
 struct Binding {
   TensorId tensor = 0;
   std::uint32_t page = 0;
   bool read = false;
   bool written = false;
+  /// False if the tensor only orders the dispatch, and the shader does not see it.
+  bool declared = true;
+  /// It is an image that the kernel cannot write, since it would store parts of texels or read it too.
+  bool needs_staging = false;
 };
 
 /// A composed kernel with all that running it takes, except addresses.
@@ -25,6 +29,10 @@ struct Dispatch {
   std::vector<Binding> bindings;
   std::vector<std::uint32_t> parameters;
   std::array<std::uint32_t, 3> workgroups{};
+  /// Where each binding goes, unless they are the first of set 0.
+  std::vector<vulkan::Place> places;
+  /// If it is no dispatch but a drawing. Its bindings are then the vertices' attributes and the image.
+  std::optional<vulkan::Canvas> canvas;
   std::string label;
   std::vector<const Node*> sources;
   double arithmetic = 0;  ///< The multiplications and additions of a product; zero for other kernels.
@@ -61,8 +69,12 @@ class Kernel {
   /// Gives the kernel `store_result(coordinates…, T[lanes])`, which applies the epilogue and writes the first output.
   void result(const Operation& operation, const Shape& extents, std::int64_t lanes = 1);
 
+  /// Gives the kernel the texels of an image: `name_texel(pixel, group)`, or `name_put(pixel, group, vec4)` if it is
+  /// `written`. `name_index(position)` is the pixel that `pixels` shows there; its offset and strides count pixels.
+  void texels(std::string_view name, const Value& pixels, bool written);
+
   /// Makes this run after the earlier writes to `x`, where it overwrites them.
-  void follow(const Value& x) { bindings_[bind(x.tensor)].read = true; }
+  void follow(const Value& x) { bindings_[bind(held(x.tensor))].read = true; }
 
   /// Asks for subgroups of `Capabilities::subgroup_size`, which must divide the number of threads.
   void use_subgroups();
@@ -74,8 +86,11 @@ class Kernel {
   Dispatch finish(std::int64_t threads, std::int64_t workgroups) &&;
 
  private:
+  [[nodiscard]] TensorId held(TensorId tensor) const { return tensors_[tensor].staging.value_or(tensor); }
   /// The first of a tensor's bindings.
   std::size_t bind(TensorId tensor);
+  std::size_t declare(TensorId tensor, bool written);
+  void add_image(PartSignature signature, const Value& x, const Shape& extents, bool written, bool whole_texels);
   void add_operand(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes, bool written);
   void add_decoded(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes);
   void note_type(DataType type);

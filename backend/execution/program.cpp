@@ -51,6 +51,18 @@ std::int64_t distinct_count(const Value& x) {
   return count;
 }
 
+/// The channels are the last axis that has an extent, and a first axis before two others counts planes.
+Geometry geometry_of(std::span<const std::int64_t> shape) {
+  Geometry geometry{.rank = std::ssize(shape)};
+  while (!shape.empty() && shape.back() == 1) shape = shape.first(shape.size() - 1);
+  if (shape.empty()) return geometry;
+  geometry.channels = shape.back();
+  const std::span pixels = shape.first(shape.size() - 1);
+  if (!pixels.empty()) geometry.row = pixels.back();
+  geometry.plane = element_count(pixels.subspan(pixels.size() > 1 ? 1 : 0));
+  return geometry;
+}
+
 }  // namespace
 
 Value Program::add_input(DataType type, const Shape& shape) {
@@ -68,7 +80,7 @@ Value Program::add_constant(const Tensor& tensor, bool in_model) {
 }
 
 Value Program::add_tensor(DataType type, const Shape& shape) {
-  Slot slot{.type = type, .count = element_count(shape), .constant = true, .folded = true, .wide = widen};
+  Slot slot{.type = type, .count = element_count(shape), .geometry = geometry_of(shape), .constant = true, .folded = true, .wide = widen};
   if (slot.count == 0) slot.data = Tensor(type, shape, {});
   slots_.push_back(std::move(slot));
   return dense_view(static_cast<TensorId>(slots_.size() - 1), type, shape);

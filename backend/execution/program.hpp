@@ -8,6 +8,7 @@
 #include <set>
 
 #include "backend/base/digest.hpp"
+#include "backend/execution/device_tensor.hpp"
 #include "backend/execution/primitive.hpp"
 
 namespace hekla {
@@ -29,6 +30,7 @@ struct DiffersBetweenTrips : std::exception {};
 struct Slot {
   DataType type = DataType::float32;
   std::int64_t count = 0;
+  Geometry geometry;
   /// The operations that write it, each its own elements.
   std::vector<std::size_t> producers;
   /// Its elements, if they are given or have been worked out.

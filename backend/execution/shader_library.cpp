@@ -12,6 +12,7 @@ using Files = std::map<std::string_view, std::string_view>;
 
 std::string expand(const Files& files, std::string_view name) {
   constexpr std::string_view directive = "#include \"";
+  if (files.at(name).starts_with("#version")) return std::string(files.at(name));
   std::string text = std::format("#line 1 \"{}\"\n", name);
   int number = 0;
   for (const auto part : std::views::split(files.at(name), '\n')) {

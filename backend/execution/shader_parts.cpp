@@ -68,6 +68,17 @@ std::string glsl_of_part(const AccessPart& part) {
   return instance.of(part.written ? "store.glsl" : "load.glsl");
 }
 
+std::string glsl_of_part(const ImagePart& part) {
+  Instance instance(part.signature);
+  instance.define("BINDING", part.binding);
+  instance.define("BITS", part.halves ? 16 : 32);
+  instance.define("SIZES", part.sizes);
+  instance.flag("WHOLE_TEXELS", part.whole_texels);
+  instance.flag("HALVES", part.halves && part.contiguous && part.signature.lanes == 8);
+  instance.define("INDEX", part.index);
+  return instance.of(part.written ? "store_image.glsl" : "load_image.glsl");
+}
+
 std::string glsl_of_part(const ExpressionPart& part) {
   Instance instance(part.signature);
   instance.define("RESULT", glsl_type(part.result));
@@ -86,6 +97,10 @@ void add_key(std::string& key, const AccessPart& part) {
   std::format_to(std::back_inserter(key), "{:d} {} {} {} {} {} {:d}{:d}{:d} {}", part.written, part.binding, part.pages,
                  part.page_units, part.unit_bits, name_of(part.storage), part.saturate, part.wide, part.uniform,
                  part.index);
+}
+void add_key(std::string& key, const ImagePart& part) {
+  std::format_to(std::back_inserter(key), "image {:d} {} {:d}{:d}{:d} {} {}", part.written, part.binding, part.halves,
+                 part.whole_texels, part.contiguous, part.sizes, part.index);
 }
 void add_key(std::string& key, const ExpressionPart& part) { key += part.function; }
 void add_key(std::string& key, const DecodingPart& part) { key += part.index; }

@@ -31,6 +31,18 @@ struct AccessPart {
   bool uniform = false;
 };
 
+/// A use of shaders/load_image.glsl or shaders/store_image.glsl.
+struct ImagePart {
+  PartSignature signature;
+  std::string index;
+  bool written = false;
+  std::size_t binding = 0;
+  bool halves = false;
+  bool whole_texels = false;
+  bool contiguous = false;  ///< Its lanes are whole texels that follow each other in the tensor.
+  std::string sizes;
+};
+
 /// A use of shaders/expression.glsl.
 struct ExpressionPart {
   PartSignature signature;
@@ -45,7 +57,7 @@ struct DecodingPart {
   std::string index;
 };
 
-using ShaderPart = std::variant<AccessPart, ExpressionPart, DecodingPart>;
+using ShaderPart = std::variant<AccessPart, ImagePart, ExpressionPart, DecodingPart>;
 
 /// A short text that differs wherever the parts' GLSL would.
 std::string key_of(const std::vector<ShaderPart>& parts);

@@ -1,5 +1,6 @@
 #include "backend/plan/plan.hpp"
 
+#include <algorithm>
 #include <ranges>
 
 #include "backend/plan/storage.hpp"
@@ -11,18 +12,23 @@ namespace {
 // Work that starts early runs beside other work, so it waits only if that saves more than this part of the memory.
 constexpr std::uint64_t worth_waiting = 10;
 
-Encoding encode(Program& program, const PlanOptions& options) {
-  const std::vector<std::size_t> live = program.live_operations();
-  program.update_loops(live);
-  Encoding encoding{.tensors = choose_storage(program, live, options.precision)};
+Encoding encode(const Program& program, std::span<const std::size_t> live, std::vector<DeviceTensor> tensors,
+                const Capabilities& capabilities) {
+  Encoding encoding{.tensors = std::move(tensors)};
   encoding.dispatches.reserve(live.size());
   if (program.loops.size() > 1) {
     for (const Loop& loop : program.loops) encoding.loops.push_back({.parent = loop.parent, .trips = loop.trips});
     for (TensorId id = 0; id < program.tensor_count(); ++id) encoding.tensor_loops.push_back(program.slot(id).loop);
   }
+  std::map<TensorId, std::size_t> last_writers;
+  for (const std::size_t index : live) {
+    for (const Value& y : program.operation(index).outputs) {
+      if (encoding.tensors[y.tensor].staging) last_writers[y.tensor] = index;
+    }
+  }
   for (const std::size_t index : live) {
     const Operation& operation = program.operation(index);
-    Encoder encoder(operation, options.capabilities, encoding);
+    Encoder encoder(operation, capabilities, encoding);
     encoder.move_to(program.loop_of(operation));
     try {
       operation.primitive->encode(encoder, operation);
@@ -30,8 +36,43 @@ Encoding encode(Program& program, const PlanOptions& options) {
       if (operation.sources.empty()) throw;
       fail("{}: {}", describe(*operation.sources[0]), error.what());
     }
+    for (const Value& y : operation.outputs) {
+      if (!encoding.tensors[y.tensor].staging || last_writers[y.tensor] != index) continue;
+      encoder.move_to(program.slot(y.tensor).loop);
+      encoder.pack(y.tensor);
+    }
   }
   return encoding;
+}
+
+/// Only encoding shows which kernels cannot write their images, so it is done again until none is left.
+Encoding encode(Program& program, const PlanOptions& options) {
+  const std::vector<std::size_t> live = program.live_operations();
+  program.update_loops(live);
+  std::vector<DeviceTensor> tensors = choose_storage(program, live, options.precision);
+  if (options.storage == Storage::buffer) return encode(program, live, std::move(tensors), options.capabilities);
+
+  choose_images(program, options.capabilities, tensors);
+  const auto stage = [&](TensorId id) {
+    if (tensors[id].image && !tensors[id].staging) {
+      tensors[id].staging = tensors.size();
+      tensors.push_back({.storage = tensors[id].storage, .count = tensors[id].count, .half = tensors[id].half});
+    }
+    return tensors[id].staging.value_or(id);
+  };
+  if (program.observed) {
+    for (auto& [name, x] : *program.observed) x.tensor = stage(x.tensor);
+  }
+  while (true) {
+    Encoding encoding = encode(program, live, tensors, options.capabilities);
+    const std::size_t before = tensors.size();
+    for (const Dispatch& dispatch : encoding.dispatches) {
+      for (const Binding& binding : dispatch.bindings) {
+        if (binding.needs_staging) stage(binding.tensor);
+      }
+    }
+    if (tensors.size() == before) return encoding;
+  }
 }
 
 std::map<std::string_view, Value> written_among(std::map<std::string_view, Value> values, const Encoding& encoding) {
@@ -62,6 +103,7 @@ struct Proposal {
   std::vector<TensorId> weights;
   std::vector<TensorId> activations;
   std::vector<Lifetime> lifetimes;  ///< Of the activations.
+  std::map<TensorId, Lifetime> images;
   std::uint64_t live_bytes = 0;
 };
 
@@ -73,14 +115,18 @@ Proposal propose(Timeline timeline, const Program& program, const Plan& plan, st
   for (TensorId id = 0; id < lifetimes.size(); ++id) {
     const auto [bytes, first, last] = lifetimes[id];
     if (bytes == 0) continue;
-    if (sizes[id] > 0) {
+    if (plan.encoding.tensors[id].image) {
+      proposal.images[id] = lifetimes[id];
+    } else if (sizes[id] > 0) {
       proposal.activations.push_back(id);
       proposal.lifetimes.push_back({.bytes = sizes[id], .first = first, .last = last});
     } else if (id < program.tensor_count() && program.slot(id).folded && first <= proposal.timeline.levels.size()) {
       proposal.weights.push_back(id);
     }
   }
-  proposal.live_bytes = peak_bytes(proposal.lifetimes);
+  std::vector<Lifetime> all = proposal.lifetimes;
+  std::ranges::copy(std::views::values(proposal.images), std::back_inserter(all));
+  proposal.live_bytes = peak_bytes(all);
   return proposal;
 }
 
@@ -101,6 +147,7 @@ Plan make_plan(Program& program, const Registry& registry, const PlanOptions& op
     plan.arena_offsets.emplace_hint(plan.arena_offsets.end(), chosen.activations[index], arena.offsets[index]);
   }
   plan.arena_bytes = arena.bytes;
+  plan.images = share_images(plan.encoding.tensors, chosen.images);
   plan.live_bytes = chosen.live_bytes;
   plan.weights = std::move(chosen.weights);
   plan.levels = take_trips(std::move(chosen.timeline), plan.encoding);

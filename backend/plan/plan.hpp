@@ -4,6 +4,7 @@
 
 #include "backend/execution/encoder.hpp"
 #include "backend/execution/registry.hpp"
+#include "backend/plan/images.hpp"
 #include "backend/plan/schedule.hpp"
 #include "hekla/session.hpp"
 
@@ -21,16 +22,18 @@ struct Plan {
   std::map<std::string_view, Value> observed;
   /// The folded tensors that dispatches read.
   std::vector<TensorId> weights;
+  ImagePool images;
   /// Where the other tensors are, except alarms, carried tensors and inputs that nothing needs.
   std::map<TensorId, std::uint64_t> arena_offsets;
   std::uint64_t arena_bytes = 0;
-  /// The most bytes of those tensors that are alive on one level. No arena could be smaller.
+  /// The most bytes of the arena and the images that are alive on one level.
   std::uint64_t live_bytes = 0;
 };
 
 struct PlanOptions {
   Capabilities capabilities;
   Precision precision = Precision::model;
+  Storage storage = Storage::buffer;
   /// Unused bytes to leave after every tensor in the arena, where stray writes can be found.
   std::uint64_t guard_bytes = 0;
 };

@@ -4,13 +4,13 @@ namespace hekla {
 namespace {
 
 DeviceTensor storage_of(const Slot& slot, Precision precision, bool computed_with) {
-  DeviceTensor tensor{.storage = transfer_type(slot.type), .count = slot.count};
+  DeviceTensor tensor{.storage = slot.type, .count = slot.count};
   if (!is_float(slot.type)) return tensor;
   if (precision == Precision::fp32 || slot.wide) {
     if (!slot.folded && !slot.carried) tensor.storage = DataType::float32;
     return tensor;
   }
-  tensor.half = slot.type == DataType::float16 || (precision == Precision::fp16 && slot.type != DataType::bfloat16);
+  tensor.half = slot.type == DataType::float16 || (precision == Precision::fp16 && slot.type == DataType::float32);
   // Small constants lose accuracy and save nothing as halves, unless a primitive computes with them.
   const bool keeps_type = slot.folded ? slot.count <= small_constant && !computed_with : slot.huge || slot.carried;
   if (tensor.half && !keeps_type) tensor.storage = DataType::float16;
@@ -18,8 +18,6 @@ DeviceTensor storage_of(const Slot& slot, Precision precision, bool computed_wit
 }
 
 }  // namespace
-
-DataType transfer_type(DataType type) { return type == DataType::float64 ? DataType::float32 : type; }
 
 std::vector<DeviceTensor> choose_storage(const Program& program, std::span<const std::size_t> live, Precision precision) {
   std::vector<bool> computed_with(program.tensor_count());
@@ -36,12 +34,12 @@ std::vector<DeviceTensor> choose_storage(const Program& program, std::span<const
   }
 
   for (const Value& x : program.outputs) {
-    if (!program.slot(x.tensor).folded) tensors[x.tensor].storage = transfer_type(x.type);
+    if (!program.slot(x.tensor).folded) tensors[x.tensor].storage = x.type;
     if (program.slot(x.tensor).kept_as_half) tensors[x.tensor].storage = DataType::float16;
   }
   for (const Value& x : program.inputs) {
     DeviceTensor& tensor = tensors[x.tensor];
-    tensor.storage = transfer_type(x.type);
+    tensor.storage = x.type;
     tensor.saturate = tensor.half && tensor.storage == DataType::float32;
   }
   return tensors;

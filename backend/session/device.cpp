@@ -39,21 +39,28 @@ std::size_t select_device(std::span<const DeviceInfo> devices, std::string_view 
 
 std::vector<DeviceInfo> list_devices() { return vulkan::list_devices(); }
 
-Device Device::open(std::string_view selector) {
-  return DeviceAccess::open(selector, variable_is("HEKLA_VALIDATE", "1"));
+void clear_cache_folder() { vulkan::DiskCache().clear(); }
+
+Device Device::open(std::string_view selector, const DeviceOptions& options) {
+  return DeviceAccess::open(selector, options, variable_is("HEKLA_VALIDATE", "1"));
 }
 
 const DeviceInfo& Device::info() const { return state_->info; }
 
-Device DeviceAccess::open(std::string_view selector, bool validate) {
+void Device::drop_caches() const {
+  if (state_->gpu) state_->gpu->pipelines->drop();
+}
+
+Device DeviceAccess::open(std::string_view selector, const DeviceOptions& options, bool validate) {
   if (selector == "reference") {
     return Device(std::make_shared<Device::State>(
         DeviceInfo{.name = "reference", .driver = "Eigen", .kind = DeviceKind::reference}));
   }
-  const vulkan::Device device([&](std::span<const DeviceInfo> all) { return select_device(all, selector); }, validate);
+  const vulkan::Device device([&](std::span<const DeviceInfo> all) { return select_device(all, selector); }, options, validate);
   Capabilities capabilities = device.capabilities();
   capabilities.tuning = load_tuning(device.info());
   if (variable_is("HEKLA_MATRICES", "0")) capabilities.matrix.reset();
+  if (options.uniform_parameters || variable_is("HEKLA_UNIFORM_PARAMETERS", "1")) capabilities.push_constant_bytes = 0;
   return wrap({.device = device,
                .pipelines = std::make_shared<vulkan::Pipelines>(device, vulkan::DiskCache()),
                .capabilities = capabilities,

@@ -24,7 +24,7 @@ struct Device::State {
 
 /// The way between a `Device` and its state, for code inside Hekla.
 struct DeviceAccess {
-  static Device open(std::string_view selector, bool validate);
+  static Device open(std::string_view selector, const DeviceOptions& options, bool validate);
   static Device wrap(Gpu gpu);
   static const std::optional<Gpu>& gpu(const Device& device) { return device.state_->gpu; }
 };

@@ -1,6 +1,7 @@
 #include "backend/session/guards.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "backend/vulkan/commands.hpp"
 
@@ -16,21 +17,25 @@ void check_untouched(std::span<const std::byte> bytes, std::string_view name) {
 
 }  // namespace
 
-Guards::Guards(const vulkan::Device& device, const Plan& plan, const vulkan::Range& arena, const Area& area,
-               const vulkan::Range& results)
+Guards::Guards(const vulkan::Device& device, const Plan& plan, const Places& places, const Area& area)
     : device_(device),
       plan_(plan),
-      arena_(arena.part(0, plan.arena_bytes)),
-      mirror_(allocate(device, plan.arena_bytes, vulkan::Memory::host)),
+      arena_(places.arena.part(0, plan.arena_bytes)),
+      mirror_(allocate(device, plan.arena_bytes, vulkan::Memory::host, "mirror of the arena")),
       area_(area),
-      results_(results.mapped().first(area.bytes)) {
+      results_(places.results.mapped().first(area.bytes)) {
   std::ranges::fill(results_, poison);
   std::ranges::fill(mirror_.mapped(), poison);
-  copy(mirror_, arena_);
+  vulkan::Commands commands(device_);
+  commands.copy(mirror_, arena_);
+  for (const auto& image : places.images) commands.fill(image, std::numeric_limits<float>::quiet_NaN());
+  commands.run();
 }
 
 void Guards::check() const {
-  copy(arena_, mirror_);
+  vulkan::Commands commands(device_);
+  commands.copy(arena_, mirror_);
+  commands.run();
   const std::span<std::byte> seen = mirror_.mapped();
   for (const auto& [tensor, offset] : plan_.arena_offsets) {
     std::ranges::fill(seen.subspan(offset, plan_.encoding.tensors[tensor].bytes()), poison);
@@ -41,12 +46,6 @@ void Guards::check() const {
     std::ranges::fill(std::span(results).subspan(transfer.offset, transfer.size), poison);
   }
   check_untouched(results, "the results");
-}
-
-void Guards::copy(const vulkan::Range& from, const vulkan::Range& to) const {
-  vulkan::Commands commands(device_);
-  commands.copy(from, to);
-  commands.run();
 }
 
 }  // namespace hekla

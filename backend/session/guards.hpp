@@ -1,7 +1,6 @@
 #pragma once
 
-#include "backend/session/transfers.hpp"
-#include "backend/vulkan/buffer.hpp"
+#include "backend/session/workspace.hpp"
 
 namespace hekla {
 
@@ -11,16 +10,13 @@ class Guards {
   /// The room that a plan should leave between tensors.
   static constexpr std::uint64_t bytes = 256;
 
-  /// Fills the arena and the results with bytes that are NaN as any float.
-  Guards(const vulkan::Device& device, const Plan& plan, const vulkan::Range& arena, const Area& area,
-         const vulkan::Range& results);
+  /// Fills the arena, the images and the results with bytes that are NaN as any float.
+  Guards(const vulkan::Device& device, const Plan& plan, const Places& places, const Area& area);
 
   /// Throws if the run has changed a byte that belongs to no tensor.
   void check() const;
 
  private:
-  void copy(const vulkan::Range& from, const vulkan::Range& to) const;
-
   const vulkan::Device& device_;
   const Plan& plan_;
   vulkan::Range arena_;

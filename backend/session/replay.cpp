@@ -5,7 +5,6 @@
 #include <set>
 
 #include "backend/execution/host_tensor.hpp"
-#include "backend/plan/storage.hpp"
 #include "backend/session/guards.hpp"
 
 namespace hekla {
@@ -33,23 +32,26 @@ vulkan::Range part_of(const vulkan::Range& area, const Transfer& transfer) {
 }  // namespace
 
 Replay::Replay(Program& program, Boundary boundary, const Registry& registry, const Gpu& gpu, Weights& weights,
-               std::shared_ptr<vulkan::Pools> pools, const SessionOptions& options)
-    : gpu_(gpu),
+               std::shared_ptr<vulkan::Pools> pools, const SessionOptions& options, Phases& phases)
+    : gpu_(gpu), phases_(phases),
       pools_(std::move(pools)),
       plan_(make_plan(program, registry,
                       {.capabilities = gpu.capabilities,
-                       .precision = options.precision,
+                       .precision = options.precision, .storage = options.storage,
                        .guard_bytes = gpu.validate ? Guards::bytes : 0})),
       last_(boundary.last),
       placed_(std::move(boundary.carried)),
       links_(std::move(boundary.links)) {
+  phases_.end("plan");
   placed_.merge(weights.place(program, plan_, options.progress));
+  phases_.end("weights");
   if (!last_) plan_.outputs.resize(1);
   std::vector<const vulkan::Shader*> shaders;
   shaders.reserve(plan_.encoding.dispatches.size());
   for (const Dispatch& dispatch : plan_.encoding.dispatches) shaders.push_back(&dispatch.shader);
   pipelines_ = gpu.pipelines->get(shaders, options.progress);
   for (Dispatch& dispatch : plan_.encoding.dispatches) dispatch.shader.source = nullptr;
+  phases_.end("compile");
   route_outputs(program);
 }
 
@@ -107,9 +109,28 @@ vulkan::Range Replay::locate(TensorId tensor, const Places& places) const {
   return places.arena.part(plan_.arena_offsets.at(tensor), size);
 }
 
+std::vector<vulkan::Bound> Replay::resources_of(const Dispatch& dispatch, const Places& places) const {
+  const std::uint64_t page = page_bytes(gpu_.capabilities);
+  std::vector<vulkan::Bound> resources;
+  for (std::uint32_t index = 0; index < dispatch.bindings.size(); ++index) {
+    const Binding& binding = dispatch.bindings[index];
+    if (!binding.declared) continue;
+    vulkan::Bound& bound = resources.emplace_back(dispatch.places.empty() ? vulkan::Place{0, index} : dispatch.places[index]);
+    const DeviceTensor& tensor = plan_.encoding.tensors[binding.tensor];
+    if (tensor.image) {
+      bound.image = places.images[plan_.images.places.at(binding.tensor)];
+    } else {
+      const vulkan::Range whole = locate(binding.tensor, places);
+      // A user's shader may ask for the length of its array.
+      const std::uint64_t size = dispatch.shader.foreign && tensor.count > 0 ? tensor.bytes() : whole.size;
+      bound.range = whole.part(binding.page * page, std::min(page, size - binding.page * page));
+    }
+  }
+  return resources;
+}
+
 void Replay::record_level(vulkan::Commands& commands, std::span<const std::size_t> level, const Places& places,
                           Recorded& recorded) const {
-  const std::uint64_t page = page_bytes(gpu_.capabilities);
   std::set<TensorId> written;
   for (const std::size_t index : level) {
     const Dispatch& dispatch = plan_.encoding.dispatches[index];
@@ -122,12 +143,11 @@ void Replay::record_level(vulkan::Commands& commands, std::span<const std::size_
       commands.repeat(*recorded[index]);
       continue;
     }
-    std::vector<vulkan::Range> ranges;
-    for (const Binding& binding : dispatch.bindings) {
-      const vulkan::Range whole = locate(binding.tensor, places);
-      ranges.push_back(whole.part(binding.page * page, std::min(page, whole.size - binding.page * page)));
-    }
-    recorded[index] = commands.dispatch(pipelines_[index], ranges, dispatch.parameters, dispatch.workgroups);
+    std::vector<vulkan::Bound> resources = resources_of(dispatch, places);
+    recorded[index] = in_context(dispatch.shader.name, [&] {
+      if (dispatch.canvas) return commands.draw(pipelines_[index], resources, *dispatch.canvas, dispatch.label);
+      return commands.dispatch(pipelines_[index], std::move(resources), dispatch.parameters, dispatch.workgroups, dispatch.label);
+    });
   }
 }
 
@@ -190,6 +210,7 @@ vulkan::Commands& Replay::commands_for(const Places& places) {
   commands->barrier();
   record_outputs(*commands, places);
   commands->timestamp();
+  phases_.end("record");
   if (recordings_.size() == most_recordings) recordings_.pop_back();
   return *recordings_.emplace_front(places, std::move(commands)).commands;
 }
@@ -210,8 +231,7 @@ void Replay::send(std::span<const Tensor> inputs, const Places& places) const {
     const Area& area = nearby ? transfers_.nearby : transfers_.staged;
     const auto transfer = area.tensors.find(tensor);
     if (transfer == area.tensors.end() || places.given.contains(tensor)) continue;
-    const Tensor sent = convert(inputs[index], transfer_type(inputs[index].type()));
-    copy_bytes(sent.bytes(), part_of(nearby ? places.nearby : places.staged, transfer->second).mapped().data());
+    copy_bytes(inputs[index].bytes(), part_of(nearby ? places.nearby : places.staged, transfer->second).mapped().data());
   }
 }
 
@@ -219,23 +239,23 @@ std::vector<Tensor> Replay::run(std::span<const Tensor> inputs, std::vector<Stat
   Places places{.state = std::move(state)};
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     const TensorId tensor = plan_.inputs[index].tensor;
-    const DataType type = inputs[index].type();
-    if (!transfers_.staged.tensors.contains(tensor) || type != transfer_type(type)) continue;
+    if (!transfers_.staged.tensors.contains(tensor)) continue;
     if (auto mapped = workspace.find_mapped(inputs[index].bytes())) places.given[tensor] = *std::move(mapped);
   }
   const std::shared_ptr<const void> loan = last_ ? workspace.lend(transfers_, places) : nullptr;
-  workspace.reserve(plan_.arena_bytes, transfers_, places);
+  workspace.reserve(plan_, transfers_, places);
   vulkan::Commands& commands = commands_for(places);
   send(inputs, places);
 
   std::optional<Guards> guards;
-  if (gpu_.validate) guards.emplace(gpu_.device, plan_, places.arena, transfers_.results, places.results);
+  if (gpu_.validate) guards.emplace(gpu_.device, plan_, places, transfers_.results);
   const auto word_of = [&](const Alarm& alarm) {
     return part_of(places.results, transfers_.results.tensors.at(alarm.tensor)).mapped();
   };
   for (const Alarm& alarm : plan_.encoding.alarms) std::ranges::fill(word_of(alarm), std::byte{0});
   commands.run();
   if (guards) guards->check();
+  phases_.end("run");
   for (const Alarm& alarm : plan_.encoding.alarms) {
     if (word_of(alarm)[0] != std::byte{0}) throw Error(alarm.message);
   }

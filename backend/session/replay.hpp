@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "backend/base/phases.hpp"
 #include "backend/session/device_state.hpp"
 #include "backend/session/weights.hpp"
 #include "backend/session/workspace.hpp"
@@ -30,14 +31,14 @@ class Replay {
 
   /// Takes a lowered program through planning, and gets its weights and pipelines. Bound inputs must be carried.
   Replay(Program& program, Boundary boundary, const Registry& registry, const Gpu& gpu, Weights& weights,
-         std::shared_ptr<vulkan::Pools> pools, const SessionOptions& options);
+         std::shared_ptr<vulkan::Pools> pools, const SessionOptions& options, Phases& phases);
 
   [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] bool is_last() const { return last_; }
   /// Null if the device makes the output.
   [[nodiscard]] const Tensor* constant_output(std::size_t index) const;
 
-  /// Returns the outputs in their transfer types, or the question. The tensors for bound inputs and outputs mean
+  /// Returns the outputs, or the question. The tensors for bound inputs and outputs mean
   /// nothing: `state` has a place for each link.
   std::vector<Tensor> run(std::span<const Tensor> inputs, std::vector<StatePlace> state, Workspace& workspace);
   /// Drops the recordings that use a buffer.
@@ -63,6 +64,7 @@ class Replay {
   [[nodiscard]] bool is_bound(std::size_t output) const;
   void route_outputs(const Program& program);
   [[nodiscard]] vulkan::Range locate(TensorId tensor, const Places& places) const;
+  [[nodiscard]] std::vector<vulkan::Bound> resources_of(const Dispatch& dispatch, const Places& places) const;
   void record_inputs(vulkan::Commands& commands, const Places& places) const;
   void record_outputs(vulkan::Commands& commands, const Places& places) const;
   void record_level(vulkan::Commands& commands, std::span<const std::size_t> level, const Places& places,
@@ -73,6 +75,7 @@ class Replay {
   [[nodiscard]] Tensor fetch(TensorId tensor, const Shape& shape, const std::shared_ptr<const void>& owner) const;
 
   const Gpu& gpu_;
+  Phases& phases_;
   std::shared_ptr<vulkan::Pools> pools_;
   Plan plan_;
   bool last_;

@@ -4,7 +4,6 @@
 
 #include "backend/execution/host_tensor.hpp"
 #include "backend/plan/lowering.hpp"
-#include "backend/plan/storage.hpp"
 #include "backend/session/capacity.hpp"
 #include "backend/session/node_patterns.hpp"
 
@@ -131,11 +130,11 @@ void Runner::add_segment(Segment segment, Program& program, std::span<const Tens
   }
   const std::size_t returned = segment.last ? program.outputs.size() : 1;
   for (const Value& x : std::span(program.outputs).subspan(returned)) {
-    const DeviceTensor form{.storage = transfer_type(x.type), .count = x.count()};
-    segment.carried[x.tensor] = allocate(gpu_.device, form.padded_bytes(), vulkan::Memory::device);
+    const DeviceTensor form{.storage = x.type, .count = x.count()};
+    segment.carried[x.tensor] = allocate(gpu_.device, form.padded_bytes(), vulkan::Memory::device, "carried to a later segment");
   }
   Boundary boundary{.last = segment.last, .carried = segment.carried, .links = state_.links()};
-  segment.replay = std::make_unique<Replay>(program, std::move(boundary), registry_, gpu_, weights_, pools_, options_);
+  segment.replay = std::make_unique<Replay>(program, std::move(boundary), registry_, gpu_, weights_, pools_, options_, phases_);
   segments_.push_front(std::make_shared<const Segment>(std::move(segment)));
   if (segments_.size() > most_plans) segments_.pop_back();
   take_step(segments_.front(), inputs);
@@ -169,6 +168,7 @@ void Runner::retire(const vulkan::Buffer& buffer) {
 }
 
 std::vector<Tensor> Runner::run(std::span<const Tensor> given) {
+  phases_.restart();
   std::vector<Tensor> inputs(given.begin(), given.end());
   inputs.push_back(chance_.next());
   shapes_.resize(given.size());
@@ -192,7 +192,7 @@ std::vector<Tensor> Runner::run(std::span<const Tensor> given) {
 RunStatistics Runner::statistics() const {
   RunStatistics statistics{.submits = steps_.size(),
                            .weight_bytes = weights_.bytes(),
-                           .activation_bytes = workspace_.arena_bytes(),
+                           .activation_bytes = workspace_.activation_bytes(),
                            .plans = plans_made_,
                            .state_copies = state_.copies()};
   if (steps_.empty()) return statistics;
@@ -204,6 +204,7 @@ RunStatistics Runner::statistics() const {
   for (const Step& step : steps_) {
     const Plan& plan = step.segment->replay->plan();
     for (const auto& level : plan.levels) statistics.dispatches += level.size();
+    statistics.image_tensors += plan.images.places.size();
     statistics.live_bytes = std::max(statistics.live_bytes, plan.live_bytes + carried);
     const std::optional<double> own = step.segment->replay->device_seconds();
     timed = timed && own;
@@ -211,6 +212,13 @@ RunStatistics Runner::statistics() const {
   }
   if (timed) statistics.device_seconds = seconds;
   return statistics;
+}
+
+std::vector<const Plan*> Runner::plans() const {
+  std::vector<const Plan*> plans;
+  plans.reserve(steps_.size());
+  for (const Step& step : steps_) plans.push_back(&step.segment->replay->plan());
+  return plans;
 }
 
 const Replay& Runner::only_replay() const {

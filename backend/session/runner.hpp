@@ -49,6 +49,10 @@ class Runner {
   void observe() { observing_ = true; }
   [[nodiscard]] const Tensors& observed() const { return observed_; }
 
+  /// The host's time in the latest run, and the plan of each of its segments.
+  [[nodiscard]] const Phases& phases() const { return phases_; }
+  [[nodiscard]] std::vector<const Plan*> plans() const;
+
   /// These two are about the latest run, and throw unless it had one segment.
   [[nodiscard]] const Plan& plan() const { return only_replay().plan(); }
   [[nodiscard]] std::vector<double> time_dispatches() const { return only_replay().time_dispatches(); }
@@ -95,6 +99,7 @@ class Runner {
   Gpu gpu_;
   SessionOptions options_;
   std::set<const Node*> wide_nodes_;
+  Phases phases_;
   Weights weights_;
   Workspace workspace_;
   std::shared_ptr<vulkan::Pools> pools_;

@@ -58,7 +58,7 @@ struct Session::Parts {
 };
 
 Session::Session(const Model& model, const Device& device, SessionOptions options)
-    : parts_(std::make_unique<Parts>(ModelAccess::graph(model), builtin_registry())) {
+    : parts_(std::make_unique<Parts>(ModelAccess::graph(model), builtin_registry(options.operators))) {
   parts_->registry.check(*parts_->graph);
   if (const std::optional<Gpu>& gpu = DeviceAccess::gpu(device)) {
     parts_->runner.emplace(*parts_->graph, parts_->registry, *gpu, std::move(options));

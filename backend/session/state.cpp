@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "backend/execution/host_tensor.hpp"
-#include "backend/plan/storage.hpp"
 
 namespace hekla {
 namespace {
@@ -42,7 +41,7 @@ Tensor State::read(std::size_t index) const {
   const Bound& bound = tensors_[index];
   if (bound.waiting) return *bound.waiting;
   const auto [storage, axis] = bound.layout;
-  const vulkan::Range seen = allocate(device_, bytes_of(bound.shape, storage), vulkan::Memory::host);
+  const vulkan::Range seen = allocate(device_, bytes_of(bound.shape, storage), vulkan::Memory::host, "state");
   vulkan::Commands commands(pools_);
   commands.copy(bound.current.part(0, seen.size), seen);
   commands.run();
@@ -70,11 +69,11 @@ void State::arrange(std::size_t index, const Layout& layout, std::uint64_t bytes
     Tensor sent = *bound.waiting;
     if (layout.axis) sent = read_view(sent, move_axis(view_of(sent), *layout.axis, 0));
     sent = layout.storage == DataType::float16 ? saturate_to_half(sent) : convert(sent, layout.storage);
-    source = allocate(device_, source.size, vulkan::Memory::host);
+    source = allocate(device_, source.size, vulkan::Memory::host, "state");
     std::ranges::copy(sent.bytes(), source.mapped().begin());
   }
   const vulkan::Range target =
-      fits ? bound.current : allocate(device_, std::max(bytes, 2 * bound.current.size), vulkan::Memory::device);
+      fits ? bound.current : allocate(device_, std::max(bytes, 2 * bound.current.size), vulkan::Memory::device, "state");
   vulkan::Commands commands(pools_);
   if (layout.axis) commands.clear(target);
   commands.barrier();
@@ -102,13 +101,13 @@ std::vector<StatePlace> State::prepare(const Replay& replay, std::span<const Cac
       places.push_back({.read = bound.current, .written = bound.current});
       continue;
     }
-    arrange(index, {.storage = transfer_type(bound.type)},
+    arrange(index, {.storage = bound.type},
             plan.encoding.tensors[plan.inputs[link.input].tensor].padded_bytes());
     places.push_back({.read = bound.current, .written = bound.current});
     if (!replay.is_last() || replay.constant_output(link.output) != nullptr || passes_through(plan, link)) continue;
     const std::uint64_t bytes = plan.encoding.tensors[plan.outputs[link.output].tensor].padded_bytes();
     if (bound.spare.size < bytes) {
-      replace(bound.spare, allocate(device_, std::max(bytes, 2 * bound.spare.size), vulkan::Memory::device));
+      replace(bound.spare, allocate(device_, std::max(bytes, 2 * bound.spare.size), vulkan::Memory::device, "state"));
     }
     places.back().written = bound.spare;
   }

@@ -51,7 +51,7 @@ vulkan::Range Weights::send(const Program& program, std::span<Upload> uploads, c
   }
   vulkan::Range resident;
   if (!fresh.empty()) {
-    resident = allocate(device_, bytes, vulkan::Memory::device);
+    resident = allocate(device_, bytes, vulkan::Memory::device, "weights");
     vulkan::Commands commands(device_);
     for (const Upload* const upload : fresh) {
       const Entry& entry = by_content_[upload->content];
@@ -90,7 +90,7 @@ Placement Weights::place(const Program& program, const Plan& plan, const Progres
     staging_bytes = std::max(staging_bytes, used);
   }
 
-  const vulkan::Range staging = blocks.empty() ? vulkan::Range() : allocate(device_, staging_bytes, vulkan::Memory::host);
+  const vulkan::Range staging = blocks.empty() ? vulkan::Range() : allocate(device_, staging_bytes, vulkan::Memory::host, "weights on their way");
   std::vector<vulkan::Range> sent;
   for (const std::span<Upload> block : blocks) {
     if (progress) progress("preparing weights", sent.size(), blocks.size());

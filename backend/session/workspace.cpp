@@ -19,7 +19,7 @@ bool Places::use(const vulkan::Buffer& buffer) const {
 
 std::shared_ptr<const vulkan::Range> Workspace::map(std::uint64_t bytes) {
   drop_unused_mappings();
-  auto handle = std::make_shared<const vulkan::Range>(allocate(device_, bytes, vulkan::Memory::host));
+  auto handle = std::make_shared<const vulkan::Range>(allocate(device_, bytes, vulkan::Memory::host, "mapped input"));
   mappings_.push_back({.range = *handle, .handle = handle});
   return handle;
 }
@@ -43,31 +43,51 @@ void Workspace::drop_unused_mappings() {
   });
 }
 
-const vulkan::Range& Workspace::grow(vulkan::Range& range, std::uint64_t bytes, vulkan::Memory memory) {
+const vulkan::Range& Workspace::grow(vulkan::Range& range, std::uint64_t bytes, vulkan::Memory memory, const char* name) {
   if (range.buffer && range.size >= bytes) return range;
   // With some room to spare, or a sequence of rising lengths would allocate at every step.
   bytes = std::max(bytes, range.size + range.size / 8);
   if (range.buffer) retire_(*range.buffer);
   range = {};
-  return range = allocate(device_, bytes, memory);
+  return range = allocate(device_, bytes, memory, name);
 }
 
-void Workspace::reserve(std::uint64_t arena_bytes, const Transfers& transfers, Places& places) {
+const std::shared_ptr<const vulkan::Image>& Workspace::grow(HeldImage& held, const PooledImage& wanted) {
+  if (held.image && held.form.width >= wanted.width && held.form.height >= wanted.height) return held.image;
+  // Every recording uses the arena, so this drops those that hold the old image.
+  if (held.image) retire_(*arena_.buffer);
+  held = {{wanted.storage, std::max(held.form.width, wanted.width), std::max(held.form.height, wanted.height)}};
+  const vulkan::Format format{.bits = wanted.storage == DataType::float16 ? 16U : 32U};
+  return held.image = make_image(device_, held.form.width, held.form.height, format,
+                                 {.sampled = true, .stored = true, .drawn = true}, "activations");
+}
+
+std::uint64_t Workspace::activation_bytes() const {
+  std::uint64_t bytes = arena_.size;
+  for (const HeldImage& held : std::views::values(images_)) bytes += held.form.bytes();
+  return bytes;
+}
+
+void Workspace::reserve(const Plan& plan, const Transfers& transfers, Places& places) {
   drop_unused_mappings();
   const auto needs_staging = [&](TensorId tensor) { return !places.given.contains(tensor); };
-  places.arena = grow(arena_, arena_bytes, vulkan::Memory::device);
-  places.nearby = grow(nearby_, transfers.nearby.bytes, vulkan::Memory::parameters);
-  if (std::ranges::any_of(std::views::keys(transfers.staged.tensors), needs_staging)) {
-    places.staged = grow(staged_, transfers.staged.bytes, vulkan::Memory::host);
+  places.arena = grow(arena_, plan.arena_bytes, vulkan::Memory::device, "arena");
+  std::map<DataType, std::size_t> taken;
+  for (const PooledImage& image : plan.images.images) {
+    places.images.push_back(grow(images_[{image.storage, taken[image.storage]++}], image));
   }
-  if (!places.results.buffer) places.results = grow(results_, transfers.results.bytes, vulkan::Memory::host);
+  places.nearby = grow(nearby_, transfers.nearby.bytes, vulkan::Memory::parameters, "small inputs");
+  if (std::ranges::any_of(std::views::keys(transfers.staged.tensors), needs_staging)) {
+    places.staged = grow(staged_, transfers.staged.bytes, vulkan::Memory::host, "inputs");
+  }
+  if (!places.results.buffer) places.results = grow(results_, transfers.results.bytes, vulkan::Memory::host, "results");
 }
 
 std::shared_ptr<const void> Workspace::lend(const Transfers& transfers, Places& places) {
   if (transfers.results.bytes < least_lent_bytes) return nullptr;
   for (Loan& loan : loans_) {
     if (*loan.out) continue;
-    places.results = grow(loan.range, transfers.results.bytes, vulkan::Memory::host);
+    places.results = grow(loan.range, transfers.results.bytes, vulkan::Memory::host, "results");
     *loan.out = true;
     return {loan.range.buffer.get(), [loan](const void* /*buffer*/) { *loan.out = false; }};
   }

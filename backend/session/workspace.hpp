@@ -6,6 +6,7 @@
 
 #include "backend/session/transfers.hpp"
 #include "backend/session/weights.hpp"
+#include "backend/vulkan/image.hpp"
 
 namespace hekla {
 
@@ -26,6 +27,8 @@ struct Places {
   /// The inputs that the device can reach where they are.
   Placement given;
   std::vector<StatePlace> state;
+  /// For each of the plan's pool.
+  std::vector<std::shared_ptr<const vulkan::Image>> images;
 
   bool operator==(const Places&) const = default;
   [[nodiscard]] bool use(const vulkan::Buffer& buffer) const;
@@ -44,24 +47,30 @@ class Workspace {
   [[nodiscard]] std::optional<vulkan::Range> find_mapped(std::span<const std::byte> bytes) const;
 
   /// Makes room for a plan, and fills in the places that are the workspace's.
-  void reserve(std::uint64_t arena_bytes, const Transfers& transfers, Places& places);
+  void reserve(const Plan& plan, const Transfers& transfers, Places& places);
   /// Moves the results in `places` to a buffer that can be left to the caller, who gives it back by dropping what this
   /// returns. Returns null where a copy is cheap, or the caller holds all such buffers.
   std::shared_ptr<const void> lend(const Transfers& transfers, Places& places);
 
-  [[nodiscard]] std::uint64_t arena_bytes() const { return arena_.size; }
+  /// Of the arena and the images.
+  [[nodiscard]] std::uint64_t activation_bytes() const;
 
  private:
   struct Mapping {
     vulkan::Range range;
     std::weak_ptr<const vulkan::Range> handle;
   };
+  struct HeldImage {
+    PooledImage form;
+    std::shared_ptr<const vulkan::Image> image;
+  };
   struct Loan {
     vulkan::Range range;
     std::shared_ptr<std::atomic<bool>> out = std::make_shared<std::atomic<bool>>(false);
   };
 
-  const vulkan::Range& grow(vulkan::Range& range, std::uint64_t bytes, vulkan::Memory memory);
+  const vulkan::Range& grow(vulkan::Range& range, std::uint64_t bytes, vulkan::Memory memory, const char* name);
+  const std::shared_ptr<const vulkan::Image>& grow(HeldImage& held, const PooledImage& wanted);
   void drop_unused_mappings();
 
   vulkan::Device device_;
@@ -70,6 +79,7 @@ class Workspace {
   vulkan::Range nearby_;
   vulkan::Range staged_;
   vulkan::Range results_;
+  std::map<std::pair<DataType, std::size_t>, HeldImage> images_;
   /// Two, because a loop holds one run's outputs until the next has returned.
   std::array<Loan, 2> loans_;
   std::vector<Mapping> mappings_;

@@ -36,14 +36,6 @@ struct Bound {
   std::shared_ptr<const Sampler> sampler;
 };
 
-/// The size of a drawing, in a corner of its image, and what is there where no triangle is.
-struct Canvas {
-  std::uint32_t vertices = 0;
-  std::uint32_t width = 0;
-  std::uint32_t height = 0;
-  std::array<float, 4> background{};
-};
-
 /// How long the host took over a run, in seconds.
 struct HostTimes {
   double submit = 0;

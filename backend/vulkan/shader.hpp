@@ -22,6 +22,14 @@ struct Drawing {
   bool blend = false;
 };
 
+/// The size of a drawing, in a corner of its image, and what is there where no triangle is.
+struct Canvas {
+  std::uint32_t vertices = 0;
+  std::uint32_t width = 0;
+  std::uint32_t height = 0;
+  std::array<float, 4> background{};
+};
+
 /// All that a pipeline is made from. Its layout comes from reflection.
 struct Shader {
   std::string name;

@@ -3,5 +3,7 @@
 #include "hekla/device.hpp"
 #include "hekla/error.hpp"
 #include "hekla/model.hpp"
+#include "hekla/operator.hpp"
 #include "hekla/session.hpp"
+#include "hekla/shader.hpp"
 #include "hekla/tensor.hpp"

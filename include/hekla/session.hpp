@@ -11,6 +11,7 @@
 
 #include "hekla/device.hpp"
 #include "hekla/model.hpp"
+#include "hekla/operator.hpp"
 #include "hekla/tensor.hpp"
 
 namespace hekla {
@@ -18,12 +19,19 @@ namespace hekla {
 /// How floats are stored between operators. Sums are always fp32, and outputs always have their declared type.
 enum class Precision : std::uint8_t { model, fp32, fp16 };
 
+/// Where activations are kept between operators. Some GPUs, mostly in phones, read images faster than buffers.
+enum class Storage : std::uint8_t { buffer, image };
+
 struct SessionOptions {
   Precision precision = Precision::model;
+  Storage storage = Storage::buffer;
 
   /// Regular expressions. A node in whose name one is found has its inputs and outputs in fp32 under any precision.
   /// A node without a name goes by that of its first output.
   std::vector<std::string> keep_fp32;
+
+  /// The user's own, besides Hekla's.
+  std::vector<Operator> operators;
 
   /// Told how far long work has come, such as "compiling kernels". Called from any thread, by one at a time.
   std::function<void(std::string_view task, std::size_t done, std::size_t total)> progress;
@@ -37,6 +45,7 @@ struct RunStatistics {
   std::uint64_t weight_bytes = 0;        ///< Device memory for weights.
   std::uint64_t activation_bytes = 0;    ///< Device memory for everything that a run computes.
   std::uint64_t live_bytes = 0;          ///< The most of that which is needed at one time.
+  std::uint64_t image_tensors = 0;       ///< How many of those tensors are in images.
   std::uint64_t plans = 0;               ///< How many the session has made.
   std::uint64_t state_copies = 0;        ///< How often a bound tensor was copied as a whole because it grew or shrank.
 };

@@ -36,7 +36,7 @@ Value bit_cast(Builder& b, const Call& call) {
   const DataType type = call.type("to");
   if (size_of(type) != size_of(x.type)) fail("{} and {} differ in width", name_of(x.type), name_of(type));
   if (type == x.type || (!is_float(type) && !is_float(x.type))) return b.cast(x, type);
-  if (size_of(type) == 8) fail("the bits of a float64 are not kept, since devices hold it as a float32");
+  if (size_of(type) == 8) fail("the bits of a float64 are not kept, since devices compute with it as a float32");
   const Widen exact(b);
   return b.emit(std::make_shared<BitCast>(type), {x}, type, x.shape);
 }

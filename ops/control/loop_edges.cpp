@@ -9,10 +9,6 @@
 namespace hekla {
 namespace {
 
-void encode_copy(Encoder& encoder, const Value& from, const Value& to) {
-  Raster().encode(encoder, {.inputs = {from}, .outputs = {to}});
-}
-
 /// Runs shaders/trip.comp in each trip, with counters that are cleared before the first.
 void dispatch_each_trip(Encoder& encoder, LoopId loop, Kernel kernel, std::int64_t items, bool keep) {
   constexpr std::int64_t threads = 64;

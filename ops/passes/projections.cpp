@@ -11,11 +11,12 @@ namespace {
 
 using Members = std::vector<const Operation*>;
 
-/// A product of one matrix with weights, whose epilogue reads only weights, and which alone writes its tensor.
+/// A product of one matrix with weights, whose epilogue reads only weights, and which alone writes its tensor. One that
+/// widens its input greatly is left alone, so that it can wait until its result is needed.
 bool is_projection(const Program& program, const Operation& operation) {
   const auto* const product = operation.as<MatMul>();
   const auto is_weight = [&](const Value& x) { return program.slot(x.tensor).folded; };
-  return product != nullptr && product->size().batch == 1 && is_weight(operation.inputs[1]) &&
+  return product != nullptr && product->size().batch == 1 && product->size().n <= 4 * product->size().k && is_weight(operation.inputs[1]) &&
          std::ranges::all_of(operation.epilogue.operands, is_weight) &&
          program.producer(operation.outputs[0]) == &operation;
 }
@@ -63,7 +64,7 @@ Value merge(Program& program, const Members& members) {
   }
   for (const Operation* const member : members) add_sources(merged, *member);
   const Value& own = first.outputs[0];
-  Value y = program.add_tensor(own.type, {size.batch, own.count()});
+  Value y = program.add_tensor(own.type, {size.batch, size.m, size.n});
   merged.outputs = {y};
   program.add(std::move(merged));
   program.slot(y.tensor).wide = program.slot(own.tensor).wide;

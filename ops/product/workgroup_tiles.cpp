@@ -70,7 +70,7 @@ std::vector<WorkgroupTile> workgroup_tiles(const Encoder& encoder, const Operati
   });
   const auto is_plain = [&](const Value& x, DataType storage) {
     const DeviceTensor tensor = encoder.tensor(x);
-    return tensor.storage == storage && !tensor.decoding && tensor.padded_bytes() <= page_bytes(capabilities);
+    return tensor.storage == storage && !tensor.decoding && !tensor.image && tensor.padded_bytes() <= page_bytes(capabilities);
   };
   const Value& y = operation.outputs[0];
   const bool usable = !tiles.empty() && is_plain(operation.inputs[0], DataType::float16) &&

@@ -4,16 +4,16 @@
 
 #include "ops/builder.hpp"
 #include "ops/elementwise/elementwise.hpp"
+#include "ops/raster/blit.hpp"
 #include "ops/regroup.hpp"
 
 namespace hekla {
 namespace {
 
 /// False, with nothing done, unless the source lies along another axis than the target, and both are long.
-bool encode_transpose(Encoder& encoder, const Operation& operation) {
+bool encode_transpose(Encoder& encoder, const Value& x, const Operation& operation) {
   constexpr std::int64_t threads = 128;
   constexpr std::int64_t patch_width = 8;
-  const Value& x = operation.inputs[0];
   const std::vector<Run> runs = runs_of(x);
   const auto stored = std::ranges::find(runs, 1, &Run::stride);
   if (runs.end() - stored < 2 || runs.back().stride == 0 || stored->size < 32 || runs.back().size < 32) return false;
@@ -50,14 +50,41 @@ std::vector<Tensor> Raster::evaluate(const Operation& /*operation*/, std::span<c
 }
 
 void Raster::encode(Encoder& encoder, const Operation& operation) const {
-  if (encode_transpose(encoder, operation)) return;
-  const Value& x = operation.inputs[0];
-  const std::vector<Run> written = runs_of(operation.outputs[0]);
-  const std::int64_t lanes = streaming_lanes(encoder, operation, written.empty() ? 1 : written.back().size);
+  encode_copy(encoder, operation.inputs[0], operation);
+}
+
+void encode_copy(Encoder& encoder, const Value& from, const Operation& result, bool later) {
+  const Value& to = result.outputs[0];
+  const bool verbatim = result.epilogue.terms.empty();
+  const auto holds_doubles = [&](const Value& x) {
+    return x.type == DataType::float64 && encoder.tensor(x).storage == x.type && !encoder.tensor(x).decoding;
+  };
+  if (verbatim && encoder.capabilities().int64 && holds_doubles(from) && holds_doubles(to)) {
+    std::array bits{from, to};
+    bits[0].type = bits[1].type = DataType::uint64;
+    encode_copy(encoder, bits[0], Operation{.outputs = {bits[1]}}, later);
+    return;
+  }
+  if (verbatim && encode_blit(encoder, from, to, later)) return;
+  if (!later && encode_transpose(encoder, from, result)) return;
+  const std::vector<Run> written = runs_of(to);
+  const std::int64_t lanes = streaming_lanes(encoder, result, written.empty() ? 1 : written.back().size);
   Kernel kernel = encoder.kernel("raster.comp");
-  kernel.read("source", x, {x.count()}, lanes);
-  kernel.result(operation, {x.count()}, lanes);
-  encoder.dispatch_items(std::move(kernel), x.count() / lanes);
+  kernel.read("source", from, {from.count()}, lanes);
+  kernel.result(result, {from.count()}, lanes);
+  if (later) kernel.follow(to);
+  encoder.dispatch_items(std::move(kernel), from.count() / lanes);
+}
+
+void encode_copy(Encoder& encoder, const Value& from, const Value& to) {
+  encode_copy(encoder, from, Operation{.outputs = {to}});
+}
+
+Value plain_copy(Encoder& encoder, const Value& x) {
+  if (encoder.is_plain(x)) return x;
+  Value copy = encoder.scratch({.storage = x.type, .count = x.count()}, x.type, x.shape);
+  encode_copy(encoder, x, copy);
+  return copy;
 }
 
 Value Builder::reshape(const Value& x, const Shape& shape) {

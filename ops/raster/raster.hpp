@@ -14,4 +14,11 @@ class Raster final : public Primitive {
   void encode(Encoder& encoder, const Operation& operation) const override;
 };
 
+/// Copies `from` to the first output of `result`, through its epilogue. With `later`, it may overwrite earlier copies.
+void encode_copy(Encoder& encoder, const Value& from, const Operation& result, bool later = false);
+void encode_copy(Encoder& encoder, const Value& from, const Value& to);
+
+/// `x` if it is plain, and otherwise a copy that is: see `Encoder::is_plain`.
+Value plain_copy(Encoder& encoder, const Value& x);
+
 }  // namespace hekla

@@ -51,7 +51,7 @@ class Claim final : public Primitive {
     kernel.pass("INNER", inner_);
     encoder.dispatch_items(std::move(kernel), places.count());
 
-    Raster().encode(encoder, {.inputs = {claims}, .outputs = operation.outputs, .epilogue = operation.epilogue});
+    encode_copy(encoder, claims, operation);
   }
 
  private:

@@ -72,8 +72,8 @@ TEST_CASE("a recurrent layer is encoded once, and both directions share each ste
     const Plan few = plan_of(recurrent(op, 3));
     const Plan many = plan_of(recurrent(op, 1003));
     CHECK(many.encoding.dispatches.size() == few.encoding.dispatches.size());
-    // The product and the cell; beside the product, one row comes in and one goes out.
-    CHECK(taken(many) - taken(few) == 4 * 1000);
+    // The product and the cell; beside the product, one row comes in and one goes out. RNN's cell is an epilogue.
+    CHECK(taken(many) - taken(few) == (op == "RNN" ? 3 : 4) * std::size_t{1000});
     CHECK(many.levels.size() - few.levels.size() == 2 * 1000);
     CHECK(plan_of(recurrent(op, 1)).encoding.loops.empty());
   }

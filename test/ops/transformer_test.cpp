@@ -24,7 +24,7 @@ struct Encoder {
   std::int64_t width = 16;
   Style style = Style::eager;
   std::function<Input(const Shape&)> weights = [](const Shape& shape) { return between(-0.3, 0.3, shape); };
-  Network n = Network();
+  Network n;
 
   std::string learnt(const Shape& shape) { return n.add(weight(weights(shape))); }
   std::string with(const char* op, const std::string& x, double value) { return n.add(op, {x, n.add(number(value))}); }

@@ -20,11 +20,11 @@ TEST_CASE("plans are replayed, and share their weights, arena and pipelines", "[
   const Graph graph = single_node("MatMul", {}, {random({1, 16}), weight(random({16, 8}))}).graph();
   Runner runner(graph, registry(), gpu(), {});
   check_run(runner, graph, {random({5, 16})});
-  const std::size_t pipelines = gpu().pipelines->size();
+  const std::size_t pipelines = gpu().pipelines->counts().pipelines;
   // The arena grows on the way, under the plans that are already recorded.
   for (const std::int64_t rows : {5, 8, 5, 6, 8}) check_run(runner, graph, {random({rows, 16})});
   CHECK(runner.plans_made() == 3);
-  CHECK(gpu().pipelines->size() == pipelines);
+  CHECK(gpu().pipelines->counts().pipelines == pipelines);
   CHECK(runner.statistics().weight_bytes == sizeof(float) * 16 * 8);
   CHECK(runner.statistics().dispatches == 1);
   CHECK(runner.statistics().submits == 1);
@@ -96,10 +96,10 @@ TEST_CASE("constants that depend on a shape are not confused between plans", "[s
 
 TEST_CASE("the guards notice a write outside every tensor", "[session]") {
   const Plan plan = plan_of(single_node("Neg", {}, {random({3})}), {.guard_bytes = Guards::bytes});
-  const vulkan::Range arena = allocate(gpu().device, plan.arena_bytes, vulkan::Memory::host);
+  const vulkan::Range arena = allocate(gpu().device, plan.arena_bytes, vulkan::Memory::host, "test");
   const Area area{.tensors = {{0, {.size = 12}}}, .bytes = 256};
-  const vulkan::Range results = allocate(gpu().device, area.bytes, vulkan::Memory::host);
-  const Guards guards(gpu().device, plan, arena, area, results);
+  const vulkan::Range results = allocate(gpu().device, area.bytes, vulkan::Memory::host, "test");
+  const Guards guards(gpu().device, plan, {.arena = arena, .results = results}, area);
   results.mapped()[11] = std::byte{0};
   arena.mapped()[11] = std::byte{0};
   CHECK_NOTHROW(guards.check());

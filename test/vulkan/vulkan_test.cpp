@@ -19,28 +19,28 @@ vulkan::Shader increment() {
                        layout(binding = 1) buffer To { uint after; };
                        layout(push_constant) uniform Parameters { uint step; };
                        void main() { after = before + step; })";
-  return {.key = text, .source = [text] { return text; }, .storage_buffers = 2};
+  return {.name = "increment", .key = text, .source = [text] { return text; }};
 }
 
 std::uint32_t add_twice(vulkan::Pipelines& pipelines, bool barrier) {
   const vulkan::Shader shader = increment();
   const auto pipeline = pipelines.get(std::array{&shader}, {})[0];
   std::array<vulkan::Range, 3> numbers;
-  for (vulkan::Range& number : numbers) number = allocate(gpu().device, 4, vulkan::Memory::host);
+  for (vulkan::Range& number : numbers) number = allocate(gpu().device, 4, vulkan::Memory::host, "a number");
   std::ranges::fill(numbers[0].mapped(), std::byte{0});
   vulkan::Commands commands(gpu().device);
-  commands.dispatch(pipeline, std::span(numbers).first(2), std::array{2U}, {1, 1, 1});
+  commands.dispatch(pipeline, {{{0, 0}, numbers[0]}, {{0, 1}, numbers[1]}}, std::array{2U}, {1, 1, 1}, "add two");
   if (barrier) commands.barrier();
-  commands.dispatch(pipeline, std::span(numbers).last(2), std::array{3U}, {1, 1, 1});
+  commands.dispatch(pipeline, {{{0, 0}, numbers[1]}, {{0, 1}, numbers[2]}}, std::array{3U}, {1, 1, 1}, "add three");
   commands.run();
   return std::to_integer<std::uint32_t>(numbers[2].mapped()[0]);
 }
 
 }  // namespace
 
-TEST_CASE("validation reports a missing barrier", "[vulkan]") {
+TEST_CASE("validation reports a missing barrier, with the names of what it concerns", "[vulkan]") {
   CHECK(add_twice(*gpu().pipelines, true) == 5);
-  CHECK_THROWS_WITH(add_twice(*gpu().pipelines, false), ContainsSubstring("hazard"));
+  CHECK_THROWS_WITH(add_twice(*gpu().pipelines, false), ContainsSubstring("hazard") && ContainsSubstring("a number") && ContainsSubstring("add two"));
 }
 
 TEST_CASE("bad shaders are refused with the cause", "[vulkan]") {

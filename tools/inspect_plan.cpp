@@ -1,0 +1,77 @@
+#include <algorithm>
+#include <format>
+#include <iostream>
+#include <set>
+
+#include "tools/phrases.hpp"
+#include "tools/prepared_run.hpp"
+
+namespace hekla::tools {
+namespace {
+
+std::string_view role_of(const Plan& plan, TensorId tensor, const std::set<TensorId>& weights) {
+  if (weights.contains(tensor)) return "weight";
+  if (std::ranges::count(plan.inputs, tensor, &Value::tensor) > 0) return "input";
+  if (std::ranges::count(plan.outputs, tensor, &Value::tensor) > 0) return "output";
+  if (std::ranges::count(plan.encoding.alarms, tensor, &Alarm::tensor) > 0) return "alarm";
+  return plan.arena_offsets.contains(tensor) || plan.images.places.contains(tensor) ? "activation" : "carried";
+}
+
+std::string storage_of(const Plan& plan, TensorId id) {
+  if (const std::optional<ImageForm>& image = plan.encoding.tensors[id].image) {
+    return std::format("image {}: {}x{} texels, {} channels", plan.images.places.at(id), image->width, image->height,
+                       image->geometry.channels);
+  }
+  const auto offset = plan.arena_offsets.find(id);
+  return offset == plan.arena_offsets.end() ? "buffer" : std::format("buffer: at {} in the arena", offset->second);
+}
+
+std::string line_of(const Dispatch& dispatch, std::size_t level) {
+  std::string reads;
+  std::string writes;
+  for (const Binding& binding : dispatch.bindings) {
+    if (binding.page == 0 && binding.declared) (binding.written ? writes : reads) += std::format(" t{}", binding.tensor);
+  }
+  std::string line = std::format("{:>7}  {} |{} ->{} |", level, dispatch.label, reads, writes);
+  for (const Node* const node : dispatch.sources) line.append(" ").append(name_of(*node));
+  return line + '\n';
+}
+
+void print(const Plan& plan) {
+  std::set<TensorId> used;
+  for (const Dispatch& dispatch : plan.encoding.dispatches) {
+    for (const Binding& binding : dispatch.bindings) used.insert(binding.tensor);
+  }
+  const std::set<TensorId> weights(plan.weights.begin(), plan.weights.end());
+  std::cout << " tensor  role        type        elements  storage\n";
+  for (const TensorId id : used) {
+    const DeviceTensor& tensor = plan.encoding.tensors[id];
+    std::cout << std::format("{:>7}  {:<10}  {:<8}  {:>10}  {}\n", std::format("t{}", id), role_of(plan, id, weights),
+                             name_of(tensor.storage), tensor.count, storage_of(plan, id));
+  }
+  std::cout << "  level  kernel | reads -> writes | nodes\n";
+  std::vector<bool> shown(plan.encoding.dispatches.size());
+  for (std::size_t level = 0; level < plan.levels.size(); ++level) {
+    for (const std::size_t index : plan.levels[level]) {
+      if (!shown[index]) std::cout << line_of(plan.encoding.dispatches[index], level);
+      shown[index] = true;
+    }
+  }
+}
+
+}  // namespace
+
+void inspect_plan(const SessionArguments& arguments, const std::vector<std::string>& shapes) {
+  PreparedRun prepared(arguments, shapes);
+  prepared.run();
+  const std::vector<const Plan*> plans = prepared.runner().plans();
+  for (std::size_t index = 0; index < plans.size(); ++index) {
+    if (plans.size() > 1) std::cout << std::format("segment {} of {}\n", index + 1, plans.size());
+    print(*plans[index]);
+  }
+  const RunStatistics statistics = prepared.runner().statistics();
+  std::cout << std::format("{} dispatches and {} of activations on {}\n", statistics.dispatches,
+                           bytes_phrase(statistics.activation_bytes), device_phrase(prepared.device()));
+}
+
+}  // namespace hekla::tools
