@@ -19,7 +19,8 @@ Registry::Operator& Rules::add(std::string name, std::function<Values(Builder&, 
     Builder b(program);
     return rule(b, call);
   };
-  return registry_.add(domain_, std::move(name), {.first_version = since, .last_version = last_version_, .rule = with_builder});
+  return registry_.add(domain_, std::move(name),
+                       {.first_version = since, .last_version = last_version_, .rule = with_builder});
 }
 
 Registry::Operator& Rules::add(std::string name, std::function<Value(Builder&, const Call&)> rule, std::int64_t since) {

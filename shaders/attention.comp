@@ -1,5 +1,6 @@
 // result = softmax(score(queries keysᵀ)) values, for a tile of queries and one block of keys after another. Scores and
-// weights only pass through shared memory. Each row keeps its greatest score so far, and rescales its sums when that grows.
+// weights only pass through shared memory. Each row keeps its greatest score so far, and rescales its sums when that
+// grows.
 //
 // Teams stand in a grid of TEAMS_M by TEAMS_N for both products. In between, TEAM threads share each row.
 
@@ -15,9 +16,9 @@ const uint score_pitch = block_keys / 4 + 1, result_pitch = PADDED_WIDTH / 4 + 1
 
 // The weights take the place of the keys, and each row's factor that of its first scores.
 const uint keys_start = tile_m * depth_pitch;
-const uint values_start = keys_start + max(block_keys * depth_pitch, tile_m * weight_pitch);
+const uint values_start = keys_start + max(block_keys * depth_pitch, tile_m* weight_pitch);
 const uint scores_start = values_start + block_keys * width_pitch;
-shared uvec4 stage[max(scores_start + tile_m * score_pitch, tile_m * result_pitch)];
+shared uvec4 stage[max(scores_start + tile_m * score_pitch, tile_m* result_pitch)];
 
 #include "fragments.glsl"
 
@@ -60,11 +61,11 @@ uvec4 value_word(uint row, uint k) {
 
 // This thread's share of a matrix of words.
 #define SHARE(rows, words) (((rows) * (words) + THREADS - 1) / THREADS)
-#define EACH_WORD(rows, words, DO)                                                   \
-  EACH(fetch, SHARE(rows, words)) {                                                  \
-    const uint item = fetch * THREADS + thread_index();                              \
-    const uint row = item / (words), word = item % (words);                          \
-    if ((fetch + 1) * THREADS <= (rows) * (words) || row < (rows)) DO;               \
+#define EACH_WORD(rows, words, DO)                                     \
+  EACH(fetch, SHARE(rows, words)) {                                    \
+    const uint item = fetch * THREADS + thread_index();                \
+    const uint row = item / (words), word = item % (words);            \
+    if ((fetch + 1) * THREADS <= (rows) * (words) || row < (rows)) DO; \
   }
 
 uvec4 next_keys[SHARE(block_keys, depth_words)], next_values[SHARE(block_keys, width_words)];
@@ -72,19 +73,21 @@ Sum sums[FRAGMENTS_M * result_fragments];
 // The greatest starts finite, so that scores of minus infinity weigh zero and not NaN.
 Partial own = Partial(-3.4028234663852886e38, 0);
 
-void fetch_block(uint first_key) {
-  EACH_WORD(block_keys, depth_words, next_keys[fetch] = key_word(first_key + row, word * WORD_LANES))
-  EACH_WORD(block_keys, width_words, next_values[fetch] = value_word(first_key + row, word * WORD_LANES))
+void fetch_block(uint first_key){
+    EACH_WORD(block_keys, depth_words, next_keys[fetch] = key_word(first_key + row, word* WORD_LANES))
+        EACH_WORD(block_keys, width_words, next_values[fetch] = value_word(first_key + row, word* WORD_LANES))}
+
+uint key_start(uint row) {
+  return keys_start + right_place(row, block_keys) * depth_pitch;
 }
 
-uint key_start(uint row) { return keys_start + right_place(row, block_keys) * depth_pitch; }
+void stage_block(){
+    EACH_WORD(block_keys, depth_words, stage[key_start(row) + word] = next_keys[fetch])
+        EACH_WORD(block_keys, width_words, stage[values_start + row * width_pitch + word] = next_values[fetch])}
 
-void stage_block() {
-  EACH_WORD(block_keys, depth_words, stage[key_start(row) + word] = next_keys[fetch])
-  EACH_WORD(block_keys, width_words, stage[values_start + row * width_pitch + word] = next_values[fetch])
+uint team_row(uint i) {
+  return (i * TEAMS_M + thread_index() / TEAM_THREADS / TEAMS_N) * FRAGMENT_M;
 }
-
-uint team_row(uint i) { return (i * TEAMS_M + thread_index() / TEAM_THREADS / TEAMS_N) * FRAGMENT_M; }
 uint team_column(uint j) { return (j * TEAMS_N + thread_index() / TEAM_THREADS % TEAMS_N) * FRAGMENT_N; }
 bool has_result(uint j) { return (j + 1) * TEAMS_N * FRAGMENT_N <= PADDED_WIDTH || team_column(j) < PADDED_WIDTH; }
 
@@ -145,8 +148,10 @@ void add_values() {
     EACH(i, FRAGMENTS_M) lefts[i] = load_left(keys_start + team_row(i) * weight_pitch + key / WORD_LANES, weight_pitch);
     EACH(j, result_fragments) {
       if (has_result(j)) {
-        const Right right = load_right_across(values_start + key * width_pitch + team_column(j) / WORD_LANES, width_pitch);
-        EACH(i, FRAGMENTS_M) sums[i * result_fragments + j] = multiply_add(lefts[i], right, sums[i * result_fragments + j]);
+        const Right right =
+            load_right_across(values_start + key * width_pitch + team_column(j) / WORD_LANES, width_pitch);
+        EACH(i, FRAGMENTS_M)
+        sums[i * result_fragments + j] = multiply_add(lefts[i], right, sums[i * result_fragments + j]);
       }
     }
   }
@@ -165,7 +170,8 @@ void store_tile() {
   for (uint column = thread_index() % TEAM * target_LANES; column < WIDTH; column += TEAM * target_LANES) {
     float results[target_LANES];
     EACH(lane, target_LANES) {
-      const float sum = unpack_sums(stage[row * result_pitch + (column + lane) / 4])[(target_LANES < 4 ? column + lane : lane) % 4];
+      const float sum =
+          unpack_sums(stage[row * result_pitch + (column + lane) / 4])[(target_LANES < 4 ? column + lane : lane) % 4];
       results[lane] = undefined ? (GUARDED == 1 ? 0 : NOT_A_NUMBER) : sum * (1 / total);
     }
     store_result(batch, first_m + row, column, results);

@@ -1,5 +1,5 @@
-// A depthwise convolution in which a thread makes STRIP neighbouring pixels, which share their inputs and weights. Reads
-// in the padding are moved to the edge and not skipped, since a branch would make them wait for each other.
+// A depthwise convolution in which a thread makes STRIP neighbouring pixels, which share their inputs and weights.
+// Reads in the padding are moved to the edge and not skipped, since a branch would make them wait for each other.
 
 #include "window.glsl"
 

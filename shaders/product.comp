@@ -18,9 +18,8 @@ const uint stage_words = (tile_m + tile_n) * pitch;
 shared uvec4 stage[max(STAGES * stage_words, TEAMS_K * pass_rows * sum_pitch)];
 
 #include "fragments.glsl"
-#include "product_order.glsl"
-
 #include "product_operands.glsl"
+#include "product_order.glsl"
 
 // Each thread fetches the same word of every so many rows.
 const uint rows_at_once = THREADS / row_words;

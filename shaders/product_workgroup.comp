@@ -15,16 +15,16 @@
 #define MATRIX(mode, rows, columns, stride) \
   setTensorLayoutStrideNV(setTensorLayoutDimensionNV(createTensorLayoutNV(2, mode), rows, columns), (stride) & ~7u, 1)
 
-#define MULTIPLY_STEP(mode, k)                                                                                  \
-  {                                                                                                             \
-    coopmat<float16_t, gl_ScopeWorkgroup, TILE_M, TILE_K, gl_MatrixUseA> x;                                     \
-    coopmat<float16_t, gl_ScopeWorkgroup, TILE_K, TILE_N, gl_MatrixUseB> y;                                     \
-    coopMatLoadTensorNV(x, left_page0.units, left_start,                                                        \
+#define MULTIPLY_STEP(mode, k)                                                                                   \
+  {                                                                                                              \
+    coopmat<float16_t, gl_ScopeWorkgroup, TILE_M, TILE_K, gl_MatrixUseA> x;                                      \
+    coopmat<float16_t, gl_ScopeWorkgroup, TILE_K, TILE_N, gl_MatrixUseB> y;                                      \
+    coopMatLoadTensorNV(x, left_page0.units, left_start,                                                         \
                         sliceTensorLayoutNV(MATRIX(mode, M, K & ~7u, LEFT_STRIDE), first_m, TILE_M, k, TILE_K)); \
-    coopMatLoadTensorNV(y, right_page0.units, right_start,                                                      \
+    coopMatLoadTensorNV(y, right_page0.units, right_start,                                                       \
                         sliceTensorLayoutNV(MATRIX(mode, N, K & ~7u, RIGHT_STRIDE), first_n, TILE_N, k, TILE_K), \
-                        createTensorViewNV(2, false, 1, 0));                                                    \
-    sums = coopMatMulAdd(x, y, sums);                                                                           \
+                        createTensorViewNV(2, false, 1, 0));                                                     \
+    sums = coopMatMulAdd(x, y, sums);                                                                            \
   }
 
 float finished(const in uint row, const in uint column, const in float sum) {
@@ -42,7 +42,8 @@ void main() {
       EACH(step, UNROLLED) MULTIPLY_STEP(UNCHECKED, k + step * TILE_K)
     }
   }
-  [[dont_unroll]] for (; k < K; k += TILE_K) MULTIPLY_STEP(CLAMPED, k)
+  [[dont_unroll]] for (; k < K; k += TILE_K)
+    MULTIPLY_STEP(CLAMPED, k)
 
   coopMatPerElementNV(sums, sums, finished);
 #if target_BITS == 16
@@ -50,6 +51,7 @@ void main() {
 #else
 #define Stored Tile(float)
 #endif
-  coopMatStoreTensorNV(Stored(sums), target_page0.units, target_index(IN_MEMORY_ORDER(batch, 0), 0) & ~7u,
-                       sliceTensorLayoutNV(MATRIX(CLAMPED, M, N & ~7u, TARGET_STRIDE), first_m, TILE_M, first_n, TILE_N));
+  coopMatStoreTensorNV(
+      Stored(sums), target_page0.units, target_index(IN_MEMORY_ORDER(batch, 0), 0) & ~7u,
+      sliceTensorLayoutNV(MATRIX(CLAMPED, M, N & ~7u, TARGET_STRIDE), first_m, TILE_M, first_n, TILE_N));
 }

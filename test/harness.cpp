@@ -66,7 +66,8 @@ std::map<std::string, Tier> tiers_of(const Gpu& device) {
 void copy_around(Program& program, const Capabilities& /*capabilities*/) {
   const std::vector<std::size_t> live = program.live_operations();
   const auto copy = [&](const Value& from, TensorId to, const Shape& shape) {
-    program.add({.primitive = std::make_shared<Raster>(), .inputs = {from}, .outputs = {dense_view(to, from.type, shape)}});
+    program.add(
+        {.primitive = std::make_shared<Raster>(), .inputs = {from}, .outputs = {dense_view(to, from.type, shape)}});
   };
   std::map<TensorId, TensorId> copies;
   for (const Value& x : program.inputs) {
@@ -121,8 +122,9 @@ std::vector<Tensor> compare(const Network& network, const Gpu& device, std::init
       INFO(tier << " tier in " << (precision == Precision::fp16 ? "fp16" : "fp32"));
       // Without halves, the cooperative tier is the scalar one again.
       if (tier == "cooperative" && precision == Precision::fp32) continue;
-      const std::vector<Tensor> got =
-          Runner(graph, registry_for(restricted.storage), restricted.device, {.precision = precision, .storage = restricted.storage}).run(network.inputs());
+      const std::vector<Tensor> got = Runner(graph, registry_for(restricted.storage), restricted.device,
+                                             {.precision = precision, .storage = restricted.storage})
+                                          .run(network.inputs());
       for (std::size_t index = 0; index < wanted.size(); ++index) {
         const bool narrow = precision == Precision::fp16 || size_of(wanted[index].type()) == 2;
         const double tolerance = wanted[index].type() == DataType::bfloat16 ? 4 * fp16_tolerance : fp16_tolerance;

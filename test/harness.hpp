@@ -68,6 +68,7 @@ std::string difference(const Tensor& got, const Tensor& wanted, double tolerance
 void check_close(const Tensor& got, const Tensor& wanted, double tolerance);
 
 /// What the device would do, worked out without one.
-Plan plan_of(const Network& network, const PlanOptions& options = {.capabilities = {.storage_buffers = 16, .int64 = true}});
+Plan plan_of(const Network& network,
+             const PlanOptions& options = {.capabilities = {.storage_buffers = 16, .int64 = true}});
 
 }  // namespace hekla::test

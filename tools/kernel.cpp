@@ -36,8 +36,10 @@ void add_binding(const std::string& argument, KernelCall& call) {
   std::string_view rest = argument;
   std::uint32_t set = 0;
   std::uint32_t binding = 0;
-  if (!take(rest, set, ":") || !take(rest, binding, "=")) fail("--bind takes SET:BINDING=FILE.npy, not \"{}\"", argument);
-  if (!call.bindings.emplace(std::pair(set, binding), read_npy(rest)).second) fail("binding {}:{} is given twice", set, binding);
+  if (!take(rest, set, ":") || !take(rest, binding, "="))
+    fail("--bind takes SET:BINDING=FILE.npy, not \"{}\"", argument);
+  if (!call.bindings.emplace(std::pair(set, binding), read_npy(rest)).second)
+    fail("binding {}:{} is given twice", set, binding);
 }
 
 }  // namespace

@@ -45,7 +45,8 @@ void add_input_options(CLI::App& command, InputArguments& arguments) {
 
 void add_operator_option(CLI::App& command, SessionArguments& arguments) {
   const auto read = [&arguments](const std::vector<std::filesystem::path>& folders) {
-    for (const auto& folder : folders) std::ranges::move(read_operators(folder), std::back_inserter(arguments.operators));
+    for (const auto& folder : folders)
+      std::ranges::move(read_operators(folder), std::back_inserter(arguments.operators));
   };
   command.add_option_function<std::vector<std::filesystem::path>>("--ops", read, "A folder of your own operators")
       ->allow_extra_args(false)
@@ -97,15 +98,21 @@ void add_kernel(CLI::App& app, KernelArguments& arguments) {
   CLI::App& command = *app.add_subcommand("kernel", "Run a compute shader of your own");
   command.add_option("SHADER", arguments.shader, "A file of GLSL or SPIR-V")->required()->type_name("");
   command.add_option("--groups", arguments.groups, "The workgroups along each axis")
-      ->required()->delimiter(',')->expected(1, 3)->option_text("X,Y,Z");
-  command.add_option("--bind", arguments.bindings, "The data of a buffer or an image")->type_name("SET:BINDING=FILE.npy");
+      ->required()
+      ->delimiter(',')
+      ->expected(1, 3)
+      ->option_text("X,Y,Z");
+  command.add_option("--bind", arguments.bindings, "The data of a buffer or an image")
+      ->type_name("SET:BINDING=FILE.npy");
   command.add_option("--push", arguments.push, "The bytes of the push constants")->option_text("FILE.npy");
   command.add_option("--spec", arguments.constants, "A specialization constant")->type_name("ID=VALUE");
   command.add_option("--entry", arguments.entry, "The entry point [main]")->type_name("NAME");
   command.add_option("--filter", arguments.filter, "How samplers read [nearest]")
       ->check(CLI::IsMember({"nearest", "linear"}))
       ->option_text("nearest|linear");
-  command.add_option("-o,--output", arguments.output, "A folder for the writable bindings")->required()->type_name("DIR");
+  command.add_option("-o,--output", arguments.output, "A folder for the writable bindings")
+      ->required()
+      ->type_name("DIR");
   command.add_option("--device", arguments.device, "One of `hekla devices` [the best]")->type_name("INDEX|NAME");
   command.callback([&] { kernel(arguments); });
 }
@@ -152,7 +159,8 @@ void add_subcommands(CLI::App& app, Arguments& arguments) {
   checking.callback([&] { check(arguments.session); });
 
   CLI::App& inspecting = add_model_command(app, "inspect", "Show what a model holds, or its plan", arguments);
-  inspecting.add_flag("--plan", arguments.plan, "Show each tensor's storage and each dispatch, under the options below");
+  inspecting.add_flag("--plan", arguments.plan,
+                      "Show each tensor's storage and each dispatch, under the options below");
   add_session_options(inspecting, arguments.session);
   add_shape_option(inspecting, arguments.bench.shapes);
   inspecting.callback([&] {

@@ -49,12 +49,15 @@ Operator read_operator(const std::filesystem::path& path) try {
   const MappedFile file = map_file(path);
   const Json json = Json::parse(std::string_view(reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()));
   check_keys(json, {"domain", "name", "kernel", "inputs", "attributes", "outputs", "threads", "parameters"});
-  WrittenRule rule{.inputs = forms_of(json.at("inputs")), .outputs = forms_of(json.at("outputs")), .threads = formulas_of(json.at("threads"))};
+  WrittenRule rule{.inputs = forms_of(json.at("inputs")),
+                   .outputs = forms_of(json.at("outputs")),
+                   .threads = formulas_of(json.at("threads"))};
   if (rule.threads.empty() || rule.threads.size() > 3) fail("\"threads\" must have from one to three formulas");
   for (const auto& [name, usual] : json.value("attributes", Json::object_t())) {
     rule.attributes[name] = usual.is_null() ? std::nullopt : std::optional(usual.get<double>());
   }
-  for (const auto& [name, formula] : json.value("parameters", Json::object_t())) rule.parameters[name] = formula_of(formula);
+  for (const auto& [name, formula] : json.value("parameters", Json::object_t()))
+    rule.parameters[name] = formula_of(formula);
   return {.domain = json.at("domain"),
           .name = json.at("name"),
           .shader = Shader::load(path.parent_path() / json.at("kernel").get<std::string>()),

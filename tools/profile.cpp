@@ -104,7 +104,8 @@ Json trace_of(const std::vector<Row>& rows, const PreparedRun& prepared) {
   const auto add = [&](int track, std::string_view name, double microseconds, const Json& details) {
     // Viewers round to nanoseconds and drop slices that then overlap. They all hold an eighth of a microsecond exactly.
     const double length = std::round(microseconds * 8) / 8;
-    events.push_back({{"ph", "X"}, {"name", name}, {"pid", 1}, {"tid", track}, {"ts", start}, {"dur", length}, {"args", details}});
+    events.push_back(
+        {{"ph", "X"}, {"name", name}, {"pid", 1}, {"tid", track}, {"ts", start}, {"dur", length}, {"args", details}});
     start += length;
   };
   for (const auto& [name, seconds] : prepared.phases()) add(host, name, seconds * 1e6, Json::object());

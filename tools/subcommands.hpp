@@ -22,7 +22,11 @@ struct SessionArguments {
   std::vector<Operator> operators;
 
   [[nodiscard]] SessionOptions options(ProgressLine& progress) const {
-    return {.precision = precision, .storage = storage, .keep_fp32 = keep_fp32, .operators = operators, .progress = progress.callback()};
+    return {.precision = precision,
+            .storage = storage,
+            .keep_fp32 = keep_fp32,
+            .operators = operators,
+            .progress = progress.callback()};
   }
 };
 

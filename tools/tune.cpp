@@ -11,8 +11,8 @@ namespace hekla::tools {
 void tune(const SessionArguments& arguments, const std::vector<std::string>& shapes, bool all) {
   const PreparedRun prepared(arguments, shapes);
   ProgressLine progress;
-  const auto times =
-      measure_ways(prepared.graph(), prepared.registry(), prepared.gpu(), arguments.options(progress), prepared.inputs());
+  const auto times = measure_ways(prepared.graph(), prepared.registry(), prepared.gpu(), arguments.options(progress),
+                                  prepared.inputs());
   progress.erase();
 
   Tuning winners;

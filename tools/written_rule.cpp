@@ -34,7 +34,8 @@ class Symbols {
 
   std::int64_t size_from(const std::string& formula) {
     const double size = value_of(formula);
-    if (size != std::floor(size) || size < 0 || size > greatest_size) fail("\"{}\" is {}, which is no size", formula, size);
+    if (size != std::floor(size) || size < 0 || size > greatest_size)
+      fail("\"{}\" is {}, which is no size", formula, size);
     return static_cast<std::int64_t>(size);
   }
 
@@ -78,7 +79,8 @@ void define_attributes(const WrittenRule& rule, const OperatorCall& call, Symbol
   for (const auto& [name, usual] : rule.attributes) {
     const auto given = call.attributes.find(name);
     if (given == call.attributes.end() && !usual) fail("the attribute \"{}\" is missing", name);
-    if (given != call.attributes.end() && given->second.size() != 1) fail("the attribute \"{}\" must be one number", name);
+    if (given != call.attributes.end() && given->second.size() != 1)
+      fail("the attribute \"{}\" must be one number", name);
     symbols.define(name, given == call.attributes.end() ? *usual : given->second[0]);
   }
 }
@@ -103,7 +105,8 @@ Launch WrittenRule::operator()(const OperatorCall& call) const try {
   for (const auto& [name, formula] : parameters) launch.parameters[name] = symbols.value_of(formula);
   return launch;
 } catch (const mu::ParserError& error) {
-  fail("cannot work out \"{}\": {}", error.GetExpr().substr(0, error.GetExpr().find_last_not_of(' ') + 1), error.GetMsg());
+  fail("cannot work out \"{}\": {}", error.GetExpr().substr(0, error.GetExpr().find_last_not_of(' ') + 1),
+       error.GetMsg());
 }
 
 }  // namespace hekla::tools

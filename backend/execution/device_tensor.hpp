@@ -44,7 +44,8 @@ struct DeviceTensor {
   [[nodiscard]] std::uint64_t bytes() const { return count * size_of(storage); }
   /// Kernels read whole words of up to 16 bytes, and nothing empty can be bound.
   [[nodiscard]] std::uint64_t padded_bytes() const {
-    return image ? 4 * image->width * image->height * size_of(storage) : round_up(std::max<std::uint64_t>(bytes(), 1), 16);
+    return image ? 4 * image->width * image->height * size_of(storage)
+                 : round_up(std::max<std::uint64_t>(bytes(), 1), 16);
   }
 };
 

@@ -53,7 +53,8 @@ bool Encoder::can_swap(const Value& state, const Value& next) const {
   const DeviceTensor& made = encoding_.tensors[next.tensor];
   const auto has_next = [&](const auto& pair) { return pair.second == next.tensor; };
   return encoding_.tensor_loops[next.tensor] == loop_ && made.storage == held.storage && made.count == held.count &&
-         !made.decoding && !made.image && is_contiguous(next) && std::ranges::none_of(encoding_.loops[loop_].swaps, has_next);
+         !made.decoding && !made.image && is_contiguous(next) &&
+         std::ranges::none_of(encoding_.loops[loop_].swaps, has_next);
 }
 
 Value Encoder::twin(const Value& state) { return scratch(tensor(state), state.type, state.shape); }

@@ -126,7 +126,8 @@ Tensor ask_from_loop(Program& program, const Value& x) {
     std::vector<Value> outside;
     for (const Value& needed : in_sight()) {
       std::ranges::copy_if(needed.items ? std::span<const Value>(*needed.items) : std::span(&needed, 1),
-                           std::back_inserter(outside), [&](const Value& y) { return program.slot(y.tensor).loop == 0; });
+                           std::back_inserter(outside),
+                           [&](const Value& y) { return program.slot(y.tensor).loop == 0; });
     }
     return outside;
   };
@@ -190,7 +191,9 @@ Tensor Program::value_of(const Value& x) {
 
 Digest Program::identity(TensorId tensor) const {
   std::unordered_map<TensorId, Recipe> recipes;
-  const auto digest = [&](TensorId id) { return slots_[id].data ? identity_of_data(slots_[id]) : recipes[id].digest(); };
+  const auto digest = [&](TensorId id) {
+    return slots_[id].data ? identity_of_data(slots_[id]) : recipes[id].digest();
+  };
   if (slots_[tensor].data) return digest(tensor);
   const std::array root{Value{.tensor = tensor}};
   for (const std::size_t index : ancestors(root, has_data)) {

@@ -78,7 +78,8 @@ std::string glsl_index(const Value& x, std::span<const std::int64_t> extents, Pa
   return text + glsl_offset(position, runs_of(x), parameters);
 }
 
-std::string glsl_function(std::string_view name, const Expression& expression, DataType result, Parameters& parameters) {
+std::string glsl_function(std::string_view name, const Expression& expression, DataType result,
+                          Parameters& parameters) {
   const DataType type = expression.terms.empty() ? result : expression.terms.back().type;
   std::string text = std::format("{} {}({} result", glsl_type(type), name, glsl_type(result));
   for (std::size_t index = 0; index < expression.operands.size(); ++index) {

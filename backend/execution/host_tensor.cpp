@@ -127,8 +127,8 @@ template <bool IntoView>
 void copy_elements(const Value& view, std::size_t element_size, const std::byte* from, std::byte* to) {
   const auto copy = [&]<class Word>(Word /*zero*/) {
     for_each_element(view, [from, to](std::int64_t position, std::int64_t offset) {
-      std::memcpy(to + (IntoView ? offset : position) * sizeof(Word), from + (IntoView ? position : offset) * sizeof(Word),
-                  sizeof(Word));
+      std::memcpy(to + (IntoView ? offset : position) * sizeof(Word),
+                  from + (IntoView ? position : offset) * sizeof(Word), sizeof(Word));
     });
   };
   switch (element_size) {
@@ -150,7 +150,8 @@ void copy_elements(const Value& view, std::size_t element_size, const std::byte*
   for (; done + 8 <= floats.size(); done += 8) {
     const __m256 x = _mm256_loadu_ps(&floats[done]);
     const __m256 size = _mm256_andnot_ps(sign, x);
-    const __m256 past = _mm256_and_ps(_mm256_cmp_ps(size, limit, _CMP_GT_OQ), _mm256_cmp_ps(size, infinity, _CMP_LT_OQ));
+    const __m256 past =
+        _mm256_and_ps(_mm256_cmp_ps(size, limit, _CMP_GT_OQ), _mm256_cmp_ps(size, infinity, _CMP_LT_OQ));
     const __m256 bound = _mm256_or_ps(_mm256_and_ps(sign, x), limit);
     const __m256 held = _mm256_or_ps(_mm256_and_ps(past, bound), _mm256_andnot_ps(past, x));
     const __m128i eight = _mm256_cvtps_ph(held, _MM_FROUND_TO_NEAREST_INT);

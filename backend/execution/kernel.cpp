@@ -119,7 +119,8 @@ void Kernel::add_image(PartSignature signature, const Value& x, const Shape& ext
                  .written = written,
                  .binding = binding,
                  .halves = tensors_[x.tensor].storage == DataType::float16,
-                 .whole_texels = whole_texels, .contiguous = contiguous};
+                 .whole_texels = whole_texels,
+                 .contiguous = contiguous};
   for (const std::int64_t size : {form.geometry.channels, form.geometry.plane, form.width}) {
     part.sizes += (part.sizes.empty() ? "" : ", ") + parameters_.add(size);
   }
@@ -153,7 +154,8 @@ void Kernel::add_operand(std::string_view name, const Value& x, const Shape& ext
   const auto bits = static_cast<std::int64_t>(size_of(tensor.storage)) * 8;
   traffic_ += static_cast<double>(std::min(unbroadcast(x).count(), tensor.count) * bits) / 8;
   if (tensor.image) {
-    const bool whole_texels = lanes % 4 == 0 && tensor.image->geometry.channels % 4 == 0 && fills_words(x, runs, 4, bits);
+    const bool whole_texels =
+        lanes % 4 == 0 && tensor.image->geometry.channels % 4 == 0 && fills_words(x, runs, 4, bits);
     add_image({std::string(name), x.type, extents.size(), lanes}, x, extents, written, whole_texels);
     return;
   }
@@ -164,19 +166,18 @@ void Kernel::add_operand(std::string_view name, const Value& x, const Shape& ext
   std::int64_t unit_bits = narrow_store ? bits : std::max<std::int64_t>(bits, 32);
   if (wide) unit_bits = std::min<std::int64_t>(lanes * bits, 128);
 
-  parts_.emplace_back(
-      AccessPart{.signature = {std::string(name), x.type, extents.size(), lanes},
-                 .index = glsl_index(x, extents, parameters_),
-                 .written = written,
-                 .binding = binding,
-                 .pages = static_cast<std::size_t>(std::ranges::count(bindings_, id, &Binding::tensor)),
-                 .page_units = page_bytes(capabilities_) * 8 / unit_bits,
-                 .unit_bits = unit_bits,
-                 // A copy keeps the bits of a float64 by seeing it as an integer.
-                 .storage = tensor.storage == DataType::float64 ? x.type : tensor.storage,
-                 .saturate = tensor.saturate,
-                 .wide = wide,
-                 .uniform = lanes_have_stride(runs, lanes, 0)});
+  parts_.emplace_back(AccessPart{.signature = {std::string(name), x.type, extents.size(), lanes},
+                                 .index = glsl_index(x, extents, parameters_),
+                                 .written = written,
+                                 .binding = binding,
+                                 .pages = static_cast<std::size_t>(std::ranges::count(bindings_, id, &Binding::tensor)),
+                                 .page_units = page_bytes(capabilities_) * 8 / unit_bits,
+                                 .unit_bits = unit_bits,
+                                 // A copy keeps the bits of a float64 by seeing it as an integer.
+                                 .storage = tensor.storage == DataType::float64 ? x.type : tensor.storage,
+                                 .saturate = tensor.saturate,
+                                 .wide = wide,
+                                 .uniform = lanes_have_stride(runs, lanes, 0)});
 }
 
 Dispatch Kernel::finish(std::int64_t threads, std::int64_t workgroups) && {
@@ -203,7 +204,8 @@ Dispatch Kernel::finish(std::int64_t threads, std::int64_t workgroups) && {
            shader_text("prelude.glsl") + (functions ? shader_text("functions.glsl") : "") + glsl_of(parts) +
            (result ? shader_text("result.glsl") : "") + shader_text(file);
   };
-  return {.shader = {.name = std::string(file_), .key = std::move(key),
+  return {.shader = {.name = std::string(file_),
+                     .key = std::move(key),
                      .source = std::move(source),
                      .push_constant_bytes = capabilities_.push_constant_bytes,
                      .full_subgroups = subgroups_},

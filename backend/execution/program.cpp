@@ -80,7 +80,12 @@ Value Program::add_constant(const Tensor& tensor, bool in_model) {
 }
 
 Value Program::add_tensor(DataType type, const Shape& shape) {
-  Slot slot{.type = type, .count = element_count(shape), .geometry = geometry_of(shape), .constant = true, .folded = true, .wide = widen};
+  Slot slot{.type = type,
+            .count = element_count(shape),
+            .geometry = geometry_of(shape),
+            .constant = true,
+            .folded = true,
+            .wide = widen};
   if (slot.count == 0) slot.data = Tensor(type, shape, {});
   slots_.push_back(std::move(slot));
   return dense_view(static_cast<TensorId>(slots_.size() - 1), type, shape);

@@ -5,7 +5,8 @@
 
 namespace hekla {
 
-/// A file of `shaders/`. Unless it is a whole shader, with its includes in place and with `#line` marks for the compiler's messages.
+/// A file of `shaders/`. Unless it is a whole shader, with its includes in place and with `#line` marks for the
+/// compiler's messages.
 const std::string& shader_text(std::string_view name);
 
 }  // namespace hekla

@@ -19,7 +19,8 @@ DeviceTensor storage_of(const Slot& slot, Precision precision, bool computed_wit
 
 }  // namespace
 
-std::vector<DeviceTensor> choose_storage(const Program& program, std::span<const std::size_t> live, Precision precision) {
+std::vector<DeviceTensor> choose_storage(const Program& program, std::span<const std::size_t> live,
+                                         Precision precision) {
   std::vector<bool> computed_with(program.tensor_count());
   for (const std::size_t index : live) {
     const Operation& operation = program.operation(index);

@@ -56,7 +56,8 @@ Device DeviceAccess::open(std::string_view selector, const DeviceOptions& option
     return Device(std::make_shared<Device::State>(
         DeviceInfo{.name = "reference", .driver = "Eigen", .kind = DeviceKind::reference}));
   }
-  const vulkan::Device device([&](std::span<const DeviceInfo> all) { return select_device(all, selector); }, options, validate);
+  const vulkan::Device device([&](std::span<const DeviceInfo> all) { return select_device(all, selector); }, options,
+                              validate);
   Capabilities capabilities = device.capabilities();
   capabilities.tuning = load_tuning(device.info());
   if (variable_is("HEKLA_MATRICES", "0")) capabilities.matrix.reset();

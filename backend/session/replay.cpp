@@ -33,11 +33,13 @@ vulkan::Range part_of(const vulkan::Range& area, const Transfer& transfer) {
 
 Replay::Replay(Program& program, Boundary boundary, const Registry& registry, const Gpu& gpu, Weights& weights,
                std::shared_ptr<vulkan::Pools> pools, const SessionOptions& options, Phases& phases)
-    : gpu_(gpu), phases_(phases),
+    : gpu_(gpu),
+      phases_(phases),
       pools_(std::move(pools)),
       plan_(make_plan(program, registry,
                       {.capabilities = gpu.capabilities,
-                       .precision = options.precision, .storage = options.storage,
+                       .precision = options.precision,
+                       .storage = options.storage,
                        .guard_bytes = gpu.validate ? Guards::bytes : 0})),
       last_(boundary.last),
       placed_(std::move(boundary.carried)),
@@ -115,7 +117,8 @@ std::vector<vulkan::Bound> Replay::resources_of(const Dispatch& dispatch, const 
   for (std::uint32_t index = 0; index < dispatch.bindings.size(); ++index) {
     const Binding& binding = dispatch.bindings[index];
     if (!binding.declared) continue;
-    vulkan::Bound& bound = resources.emplace_back(dispatch.places.empty() ? vulkan::Place{0, index} : dispatch.places[index]);
+    vulkan::Bound& bound =
+        resources.emplace_back(dispatch.places.empty() ? vulkan::Place{0, index} : dispatch.places[index]);
     const DeviceTensor& tensor = plan_.encoding.tensors[binding.tensor];
     if (tensor.image) {
       bound.image = places.images[plan_.images.places.at(binding.tensor)];
@@ -146,7 +149,8 @@ void Replay::record_level(vulkan::Commands& commands, std::span<const std::size_
     std::vector<vulkan::Bound> resources = resources_of(dispatch, places);
     recorded[index] = in_context(dispatch.shader.name, [&] {
       if (dispatch.canvas) return commands.draw(pipelines_[index], resources, *dispatch.canvas, dispatch.label);
-      return commands.dispatch(pipelines_[index], std::move(resources), dispatch.parameters, dispatch.workgroups, dispatch.label);
+      return commands.dispatch(pipelines_[index], std::move(resources), dispatch.parameters, dispatch.workgroups,
+                               dispatch.label);
     });
   }
 }
@@ -231,7 +235,8 @@ void Replay::send(std::span<const Tensor> inputs, const Places& places) const {
     const Area& area = nearby ? transfers_.nearby : transfers_.staged;
     const auto transfer = area.tensors.find(tensor);
     if (transfer == area.tensors.end() || places.given.contains(tensor)) continue;
-    copy_bytes(inputs[index].bytes(), part_of(nearby ? places.nearby : places.staged, transfer->second).mapped().data());
+    copy_bytes(inputs[index].bytes(),
+               part_of(nearby ? places.nearby : places.staged, transfer->second).mapped().data());
   }
 }
 

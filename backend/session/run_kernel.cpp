@@ -31,10 +31,12 @@ vulkan::Format format_of(const Tensor& tensor, const vulkan::Port& port) {
     format.number = with_sign ? Number::signed_fraction : Number::unsigned_fraction;
   } else if (format.number != port.number) {
     constexpr std::array readings{"floats", "signed integers", "unsigned integers"};
-    fail("the shader takes an image of {}, not of {}", readings.at(static_cast<std::size_t>(port.number)), name_of(type));
+    fail("the shader takes an image of {}, not of {}", readings.at(static_cast<std::size_t>(port.number)),
+         name_of(type));
   }
   if (!port.format.empty() && port.format != format.name()) {
-    fail("the shader declares the format {}, and {} {} is {}", port.format, name_of(type), to_string(shape), format.name());
+    fail("the shader declares the format {}, and {} {} is {}", port.format, name_of(type), to_string(shape),
+         format.name());
   }
   return format;
 }
@@ -43,7 +45,8 @@ vulkan::Format format_of(const Tensor& tensor, const vulkan::Port& port) {
 vulkan::Bound resource_for(const vulkan::Device& device, const vulkan::Port& port, const Tensor& tensor, bool linear) {
   const std::string name = "binding " + port.place.name();
   if (port.kind == Resource::sampler) fail("{} is a sampler, which takes no data", name);
-  if (port.is_buffer()) return {.place = port.place, .range = allocate(device, tensor.bytes().size(), vulkan::Memory::device, name)};
+  if (port.is_buffer())
+    return {.place = port.place, .range = allocate(device, tensor.bytes().size(), vulkan::Memory::device, name)};
   return in_context(name, [&] {
     const vulkan::Format format = format_of(tensor, port);
     const bool stored = port.kind == Resource::storage_image;
@@ -90,7 +93,8 @@ KernelResult run(const Gpu& gpu, const std::shared_ptr<const vulkan::Pipeline>& 
     result.written[place] = Tensor(tensor.type(), tensor.shape(), staged.mapped(), staged.buffer);
   }
   for (const vulkan::Port& port : interface.ports) {
-    if (port.kind == Resource::sampler) resources.push_back({.place = port.place, .sampler = make_sampler(gpu.device, linear)});
+    if (port.kind == Resource::sampler)
+      resources.push_back({.place = port.place, .sampler = make_sampler(gpu.device, linear)});
   }
 
   vulkan::Commands work(pools, 2);

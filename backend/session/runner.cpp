@@ -131,10 +131,12 @@ void Runner::add_segment(Segment segment, Program& program, std::span<const Tens
   const std::size_t returned = segment.last ? program.outputs.size() : 1;
   for (const Value& x : std::span(program.outputs).subspan(returned)) {
     const DeviceTensor form{.storage = x.type, .count = x.count()};
-    segment.carried[x.tensor] = allocate(gpu_.device, form.padded_bytes(), vulkan::Memory::device, "carried to a later segment");
+    segment.carried[x.tensor] =
+        allocate(gpu_.device, form.padded_bytes(), vulkan::Memory::device, "carried to a later segment");
   }
   Boundary boundary{.last = segment.last, .carried = segment.carried, .links = state_.links()};
-  segment.replay = std::make_unique<Replay>(program, std::move(boundary), registry_, gpu_, weights_, pools_, options_, phases_);
+  segment.replay =
+      std::make_unique<Replay>(program, std::move(boundary), registry_, gpu_, weights_, pools_, options_, phases_);
   segments_.push_front(std::make_shared<const Segment>(std::move(segment)));
   if (segments_.size() > most_plans) segments_.pop_back();
   take_step(segments_.front(), inputs);

@@ -73,7 +73,8 @@ void State::arrange(std::size_t index, const Layout& layout, std::uint64_t bytes
     std::ranges::copy(sent.bytes(), source.mapped().begin());
   }
   const vulkan::Range target =
-      fits ? bound.current : allocate(device_, std::max(bytes, 2 * bound.current.size), vulkan::Memory::device, "state");
+      fits ? bound.current
+           : allocate(device_, std::max(bytes, 2 * bound.current.size), vulkan::Memory::device, "state");
   vulkan::Commands commands(pools_);
   if (layout.axis) commands.clear(target);
   commands.barrier();
@@ -101,8 +102,7 @@ std::vector<StatePlace> State::prepare(const Replay& replay, std::span<const Cac
       places.push_back({.read = bound.current, .written = bound.current});
       continue;
     }
-    arrange(index, {.storage = bound.type},
-            plan.encoding.tensors[plan.inputs[link.input].tensor].padded_bytes());
+    arrange(index, {.storage = bound.type}, plan.encoding.tensors[plan.inputs[link.input].tensor].padded_bytes());
     places.push_back({.read = bound.current, .written = bound.current});
     if (!replay.is_last() || replay.constant_output(link.output) != nullptr || passes_through(plan, link)) continue;
     const std::uint64_t bytes = plan.encoding.tensors[plan.outputs[link.output].tensor].padded_bytes();

@@ -89,7 +89,8 @@ std::vector<Tuning> rounds_for(const Ways& others) {
 /// How many trials to prepare at once: a round alone has too few new pipelines for all cores.
 std::size_t trials_at_once(const Trial& usual, const Gpu& gpu) {
   const RunStatistics statistics = usual.runner().statistics();
-  const std::uint64_t fitting = gpu.device.info().memory_bytes / 4 / (statistics.weight_bytes + statistics.activation_bytes + 1);
+  const std::uint64_t fitting =
+      gpu.device.info().memory_bytes / 4 / (statistics.weight_bytes + statistics.activation_bytes + 1);
   return std::max<std::size_t>(std::min<std::size_t>(fitting, std::thread::hardware_concurrency()), 1);
 }
 

@@ -13,7 +13,8 @@ struct TaskTimes {
   [[nodiscard]] std::string best() const;
 };
 
-/// Runs a model in every way that its kernels offer, and returns the times by task. Throws if a way changes its outputs.
+/// Runs a model in every way that its kernels offer, and returns the times by task. Throws if a way changes its
+/// outputs.
 std::map<std::string, TaskTimes> measure_ways(const Graph& graph, const Registry& registry, const Gpu& gpu,
                                               const SessionOptions& options, std::span<const Tensor> inputs);
 

@@ -90,7 +90,8 @@ Placement Weights::place(const Program& program, const Plan& plan, const Progres
     staging_bytes = std::max(staging_bytes, used);
   }
 
-  const vulkan::Range staging = blocks.empty() ? vulkan::Range() : allocate(device_, staging_bytes, vulkan::Memory::host, "weights on their way");
+  const vulkan::Range staging =
+      blocks.empty() ? vulkan::Range() : allocate(device_, staging_bytes, vulkan::Memory::host, "weights on their way");
   std::vector<vulkan::Range> sent;
   for (const std::span<Upload> block : blocks) {
     if (progress) progress("preparing weights", sent.size(), blocks.size());

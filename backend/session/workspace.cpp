@@ -43,7 +43,8 @@ void Workspace::drop_unused_mappings() {
   });
 }
 
-const vulkan::Range& Workspace::grow(vulkan::Range& range, std::uint64_t bytes, vulkan::Memory memory, const char* name) {
+const vulkan::Range& Workspace::grow(vulkan::Range& range, std::uint64_t bytes, vulkan::Memory memory,
+                                     const char* name) {
   if (range.buffer && range.size >= bytes) return range;
   // With some room to spare, or a sequence of rising lengths would allocate at every step.
   bytes = std::max(bytes, range.size + range.size / 8);

@@ -27,7 +27,8 @@ Buffer::Buffer(const Device& device, std::uint64_t bytes, Memory memory, const s
                                            Usage::eTransferSrc | Usage::eTransferDst};
   const VmaAllocationCreateInfo wanted = allocation_for(memory);
   VmaAllocationInfo made{};
-  context_->check_allocation(vmaCreateBuffer(context_->allocator.get(), info, &wanted, &handle_, &allocation_, &made), bytes);
+  context_->check_allocation(vmaCreateBuffer(context_->allocator.get(), info, &wanted, &handle_, &allocation_, &made),
+                             bytes);
   context_->give_name(vk::Buffer(handle_), name);
   ++context_->allocations;
   mapped_ = static_cast<std::byte*>(made.pMappedData);

@@ -72,7 +72,8 @@ void record_drawing(const vk::raii::CommandBuffer& buffer, const Prepared& work)
       vk::RenderPassBeginInfo{.renderPass = work.pipeline->pass, .framebuffer = work.framebuffer, .renderArea = area}
           .setClearValues(clears),
       vk::SubpassContents::eInline);
-  buffer.setViewport(0, vk::Viewport{.width = static_cast<float>(width), .height = static_cast<float>(height), .maxDepth = 1});
+  buffer.setViewport(
+      0, vk::Viewport{.width = static_cast<float>(width), .height = static_cast<float>(height), .maxDepth = 1});
   buffer.setScissor(0, area);
   for (std::uint32_t index = 0; index < work.attributes.size(); ++index) {
     buffer.bindVertexBuffers(index, vk::Buffer(work.attributes[index].buffer->handle()), work.attributes[index].offset);
@@ -108,11 +109,13 @@ struct Commands::State {
   // A barrier is recorded only when the next command shows which stage has to wait: a barrier that names the
   // transfer stage between two dispatches is slower on some drivers.
   vk::PipelineStageFlags stages_since_barrier;
-  std::map<vk::PipelineStageFlagBits, vk::PipelineStageFlags> unseen{{eComputeShader, {}}, {eTransfer, {}}, {eAllGraphics, {}}, {eHost, {}}};
+  std::map<vk::PipelineStageFlagBits, vk::PipelineStageFlags> unseen{
+      {eComputeShader, {}}, {eTransfer, {}}, {eAllGraphics, {}}, {eHost, {}}};
 
   void enter(vk::PipelineStageFlagBits stage) {
     if (const vk::PipelineStageFlags earlier = std::exchange(unseen[stage], {})) {
-      const vk::MemoryBarrier memory{.srcAccessMask = writes_of(earlier), .dstAccessMask = reads_of(stage) | writes_of(stage)};
+      const vk::MemoryBarrier memory{.srcAccessMask = writes_of(earlier),
+                                     .dstAccessMask = reads_of(stage) | writes_of(stage)};
       buffer.pipelineBarrier(earlier, stage, {}, memory, {}, {});
     }
     stages_since_barrier |= stage;
@@ -190,13 +193,14 @@ std::size_t Commands::dispatch(const std::shared_ptr<const Pipeline>& pipeline, 
   check_bindings(*pipeline, bindings);
   const auto& most = state_->context.properties.limits.maxComputeWorkGroupCount;
   if (!std::ranges::equal(workgroups, most, std::less_equal())) {
-    fail("{},{},{} workgroups are more than the device's {},{},{}", workgroups[0], workgroups[1], workgroups[2], most[0],
-         most[1], most[2]);
+    fail("{},{},{} workgroups are more than the device's {},{},{}", workgroups[0], workgroups[1], workgroups[2],
+         most[0], most[1], most[2]);
   }
   Prepared prepared{.pipeline = pipeline.get(), .label = label, .workgroups = workgroups};
   attempt("record a dispatch", [&] {
     if (pipeline->uniform_parameters) {
-      bindings.push_back({.place = {parameter_set, 0}, .range = state_->pools->hold_parameters(std::as_bytes(parameters))});
+      bindings.push_back(
+          {.place = {parameter_set, 0}, .range = state_->pools->hold_parameters(std::as_bytes(parameters))});
     } else {
       prepared.constants.assign(parameters.begin(), parameters.end());
     }
@@ -218,11 +222,13 @@ std::size_t Commands::draw(const std::shared_ptr<const Pipeline>& pipeline, std:
   state_->used.insert(pipeline);
   const std::array views{*bindings.back().image->view, *depth->view};
   const auto info =
-      vk::FramebufferCreateInfo{.renderPass = pipeline->pass, .width = canvas.width, .height = canvas.height, .layers = 1}
+      vk::FramebufferCreateInfo{
+          .renderPass = pipeline->pass, .width = canvas.width, .height = canvas.height, .layers = 1}
           .setAttachments(views);
   state_->framebuffers.push_back(
       attempt("record a drawing", [&] { return state_->context.create<vk::raii::Framebuffer>(info, label); }));
-  Prepared prepared{.pipeline = pipeline.get(), .label = label, .framebuffer = state_->framebuffers.back(), .canvas = canvas};
+  Prepared prepared{
+      .pipeline = pipeline.get(), .label = label, .framebuffer = state_->framebuffers.back(), .canvas = canvas};
   for (const Bound& attribute : bindings.first(bindings.size() - 1)) prepared.attributes.push_back(attribute.range);
   state_->prepared.push_back(std::move(prepared));
   repeat(state_->prepared.size() - 1);
@@ -236,7 +242,8 @@ void Commands::repeat(std::size_t dispatch) {
   state_->enter(draws ? eAllGraphics : eComputeShader);
   if (state_->context.debug_names) buffer.beginDebugUtilsLabelEXT({.pLabelName = work.label.c_str()});
   if (std::exchange(state_->bound, work.pipeline) != work.pipeline) {
-    buffer.bindPipeline(draws ? vk::PipelineBindPoint::eGraphics : vk::PipelineBindPoint::eCompute, work.pipeline->handle);
+    buffer.bindPipeline(draws ? vk::PipelineBindPoint::eGraphics : vk::PipelineBindPoint::eCompute,
+                        work.pipeline->handle);
   }
   draws ? record_drawing(buffer, work) : record_dispatch(buffer, work);
   if (state_->context.debug_names) buffer.endDebugUtilsLabelEXT();

@@ -61,8 +61,8 @@ class Commands {
                        std::span<const std::uint32_t> parameters, std::array<std::uint32_t, 3> workgroups,
                        const std::string& label);
   /// Likewise for a graphics pipeline. The bindings are a buffer for each attribute, and then the image.
-  std::size_t draw(const std::shared_ptr<const Pipeline>& pipeline, std::span<const Bound> bindings, const Canvas& canvas,
-                   const std::string& label);
+  std::size_t draw(const std::shared_ptr<const Pipeline>& pipeline, std::span<const Bound> bindings,
+                   const Canvas& canvas, const std::string& label);
   void repeat(std::size_t dispatch);
   void copy(const Range& from, const Range& to);
   /// The range holds all of the image, row after row.

@@ -14,7 +14,8 @@ namespace hekla::vulkan {
 
 bool is_spirv(std::string_view code) { return code.starts_with("\x03\x02\x23\x07"); }
 
-std::vector<std::uint32_t> compile_shader(const std::string& code, Target target, const std::string& name, Stage stage) {
+std::vector<std::uint32_t> compile_shader(const std::string& code, Target target, const std::string& name,
+                                          Stage stage) {
   std::vector<std::uint32_t> spirv;
   if (is_spirv(code)) {
     if (code.size() % sizeof spirv[0] != 0) fail("it is not valid SPIR-V: it ends within a word");
@@ -32,7 +33,8 @@ std::vector<std::uint32_t> compile_shader(const std::string& code, Target target
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   const char* const text = code.c_str() + (code.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
   const char* const file = name.c_str();
-  const EShLanguage language = std::array{EShLangCompute, EShLangVertex, EShLangFragment}.at(static_cast<std::size_t>(stage));
+  const EShLanguage language =
+      std::array{EShLangCompute, EShLangVertex, EShLangFragment}.at(static_cast<std::size_t>(stage));
   glslang::TShader shader(language);
   shader.setStringsWithLengthsAndNames(&text, nullptr, &file, 1);
   shader.setEnvInput(glslang::EShSourceGlsl, language, glslang::EShClientVulkan, 100);
@@ -40,7 +42,8 @@ std::vector<std::uint32_t> compile_shader(const std::string& code, Target target
   shader.setEnvTarget(glslang::EShTargetSpv, modern ? glslang::EShTargetSpv_1_6 : glslang::EShTargetSpv_1_3);
   const auto rules = static_cast<EShMessages>(EShMsgSpvRules | EShMsgVulkanRules);
   const auto messages = [](std::string_view log) { return log.substr(0, log.find_last_not_of(" \n") + 1); };
-  if (!shader.parse(GetDefaultResources(), 460, false, rules)) fail("it does not compile:\n{}", messages(shader.getInfoLog()));
+  if (!shader.parse(GetDefaultResources(), 460, false, rules))
+    fail("it does not compile:\n{}", messages(shader.getInfoLog()));
 
   glslang::TProgram program;
   program.addShader(&shader);

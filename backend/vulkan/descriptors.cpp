@@ -14,11 +14,12 @@ void check_resource(const Port& port, const Bound& bound, const vk::PhysicalDevi
   if (!port.is_buffer()) return;
   const std::uint64_t size = bound.range.size;
   if (size < std::max<std::uint64_t>(port.least_bytes, 1)) {
-    fail("binding {} is too small: it has {} bytes, and the shader needs {}", port.place.name(), size, port.least_bytes);
+    fail("binding {} is too small: it has {} bytes, and the shader needs {}", port.place.name(), size,
+         port.least_bytes);
   }
-  const std::uint64_t most =
-      std::min<std::uint64_t>(bound.range.buffer->size() - bound.range.offset,
-                              port.kind == Resource::uniform_buffer ? limits.maxUniformBufferRange : limits.maxStorageBufferRange);
+  const std::uint64_t most = std::min<std::uint64_t>(
+      bound.range.buffer->size() - bound.range.offset,
+      port.kind == Resource::uniform_buffer ? limits.maxUniformBufferRange : limits.maxStorageBufferRange);
   if (size > most) fail("binding {} is too large: it has {} bytes, and can have {}", port.place.name(), size, most);
 }
 

@@ -22,10 +22,10 @@ VKAPI_ATTR vk::Bool32 VKAPI_CALL note_finding(vk::DebugUtilsMessageSeverityFlagB
 void create_instance(Context& context) {
   const vk::ApplicationInfo application{.pEngineName = "Hekla", .apiVersion = vk::ApiVersion13};
   vk::InstanceCreateInfo info{.pApplicationInfo = &application};
-  context.debug_names =
-      context.validate || std::ranges::any_of(context.loader.enumerateInstanceExtensionProperties(), [](const auto& own) {
-        return std::string_view(own.extensionName) == vk::EXTDebugUtilsExtensionName;
-      });
+  context.debug_names = context.validate ||
+                        std::ranges::any_of(context.loader.enumerateInstanceExtensionProperties(), [](const auto& own) {
+                          return std::string_view(own.extensionName) == vk::EXTDebugUtilsExtensionName;
+                        });
   const std::array extensions{vk::EXTDebugUtilsExtensionName, vk::EXTLayerSettingsExtensionName};
   if (!context.validate) {
     if (context.debug_names) info.setPEnabledExtensionNames(extensions[0]);
@@ -50,7 +50,8 @@ void create_instance(Context& context) {
       context.instance.createDebugUtilsMessengerEXT({.messageSeverity = Severity::eWarning | Severity::eError,
                                                      .messageType = vk::DebugUtilsMessageTypeFlagBitsEXT::eValidation,
                                                      .pfnUserCallback = note_finding,
-                                                     .pUserData = &context.findings}, context.callbacks());
+                                                     .pUserData = &context.findings},
+                                                    context.callbacks());
 }
 
 std::vector<Survey> find_devices(Context& context) {
@@ -77,12 +78,13 @@ std::vector<DeviceInfo> infos_of(std::span<const Survey> surveys) {
 }
 
 void create_allocator(Context& context) {
-  const VmaAllocatorCreateInfo info{.physicalDevice = *context.physical,
-                                    .device = *context.device,
-                                    .preferredLargeHeapBlockSize = VkDeviceSize{32} << 20,
-                                    .pAllocationCallbacks = reinterpret_cast<const VkAllocationCallbacks*>(context.callbacks()),
-                                    .instance = *context.instance,
-                                    .vulkanApiVersion = vk::ApiVersion11};
+  const VmaAllocatorCreateInfo info{
+      .physicalDevice = *context.physical,
+      .device = *context.device,
+      .preferredLargeHeapBlockSize = VkDeviceSize{32} << 20,
+      .pAllocationCallbacks = reinterpret_cast<const VkAllocationCallbacks*>(context.callbacks()),
+      .instance = *context.instance,
+      .vulkanApiVersion = vk::ApiVersion11};
   VmaAllocator allocator = nullptr;
   const auto result = static_cast<vk::Result>(vmaCreateAllocator(&info, &allocator));
   if (result != vk::Result::eSuccess) fail("cannot create a memory allocator: {}", vk::to_string(result));
@@ -112,7 +114,8 @@ std::vector<DeviceInfo> list_devices() {
   return infos_of(find_devices(context));
 }
 
-Device::Device(const std::function<std::size_t(std::span<const DeviceInfo>)>& choose, const DeviceOptions& options, bool validate)
+Device::Device(const std::function<std::size_t(std::span<const DeviceInfo>)>& choose, const DeviceOptions& options,
+               bool validate)
     : context_(std::make_shared<Context>()) {
   Context& context = *context_;
   context.validate = validate;

@@ -20,7 +20,8 @@ class Device {
  public:
   /// Opens the device that `choose` picks from `list_devices()`. With `validate`, every shader goes through
   /// SPIRV-Tools, and a finding of the validation layers (synchronization too) fails the next submission.
-  Device(const std::function<std::size_t(std::span<const DeviceInfo>)>& choose, const DeviceOptions& options, bool validate);
+  Device(const std::function<std::size_t(std::span<const DeviceInfo>)>& choose, const DeviceOptions& options,
+         bool validate);
 
   [[nodiscard]] const DeviceInfo& info() const;
   [[nodiscard]] const Capabilities& capabilities() const;

@@ -88,7 +88,8 @@ std::vector<Feature> optional_features() {
       {HEKLA_FEATURE(tiles, cooperativeMatrixReductions), {CooperativeMatrixReductionsNV}},
       {HEKLA_FEATURE(tiles, cooperativeMatrixConversions), {CooperativeMatrixConversionsNV}},
       {HEKLA_FEATURE(tiles, cooperativeMatrixPerElementOperations), {CooperativeMatrixPerElementOperationsNV}},
-      {HEKLA_FEATURE(tiles, cooperativeMatrixTensorAddressing), {CooperativeMatrixTensorAddressingNV, TensorAddressingNV}},
+      {HEKLA_FEATURE(tiles, cooperativeMatrixTensorAddressing),
+       {CooperativeMatrixTensorAddressingNV, TensorAddressingNV}},
       {HEKLA_FEATURE(atomics, shaderBufferFloat32Atomics), {}},
       {HEKLA_FEATURE(atomics, shaderBufferFloat32AtomicAdd), {AtomicFloat32AddEXT}},
       {HEKLA_FEATURE(atomics, shaderSharedFloat32Atomics), {}},
@@ -104,10 +105,10 @@ std::vector<spv::Capability> capabilities_without_features(const Context& contex
   const vk::SubgroupFeatureFlags subgroups =
       properties_of<vk::PhysicalDeviceSubgroupProperties>(context.physical).supportedOperations;
   // In the order of Vulkan's bits.
-  for (unsigned bit = 1; const spv::Capability operations :
-                         {GroupNonUniform, GroupNonUniformVote, GroupNonUniformArithmetic, GroupNonUniformBallot,
-                          GroupNonUniformShuffle, GroupNonUniformShuffleRelative, GroupNonUniformClustered,
-                          GroupNonUniformQuad}) {
+  for (unsigned bit = 1;
+       const spv::Capability operations :
+       {GroupNonUniform, GroupNonUniformVote, GroupNonUniformArithmetic, GroupNonUniformBallot, GroupNonUniformShuffle,
+        GroupNonUniformShuffleRelative, GroupNonUniformClustered, GroupNonUniformQuad}) {
     if (subgroups & vk::SubgroupFeatureFlags(bit)) capabilities.push_back(operations);
     bit *= 2;
   }

@@ -28,10 +28,11 @@ vk::raii::RenderPass make_pass(const Context& context) {
 
 }  // namespace
 
-void create_graphics(Pipeline& pipeline, const Drawing& drawing, std::span<const vk::PipelineShaderStageCreateInfo> stages,
-                     const vk::raii::PipelineCache& cache) {
+void create_graphics(Pipeline& pipeline, const Drawing& drawing,
+                     std::span<const vk::PipelineShaderStageCreateInfo> stages, const vk::raii::PipelineCache& cache) {
   const Context& context = *pipeline.layout->context;
-  if (drawing.blend && !context.supports(vulkan_format(canvas_format), vk::FormatFeatureFlagBits::eColorAttachmentBlend)) {
+  if (drawing.blend &&
+      !context.supports(vulkan_format(canvas_format), vk::FormatFeatureFlagBits::eColorAttachmentBlend)) {
     fail("{} cannot blend 32-bit floats", context.info.name);
   }
   std::vector<vk::VertexInputBindingDescription> buffers;
@@ -43,7 +44,8 @@ void create_graphics(Pipeline& pipeline, const Drawing& drawing, std::span<const
     attributes.push_back({.location = index, .binding = index, .format = vulkan_format(format)});
   }
   const auto vertices =
-      vk::PipelineVertexInputStateCreateInfo{}.setVertexBindingDescriptions(buffers).setVertexAttributeDescriptions(attributes);
+      vk::PipelineVertexInputStateCreateInfo{}.setVertexBindingDescriptions(buffers).setVertexAttributeDescriptions(
+          attributes);
   const vk::PipelineInputAssemblyStateCreateInfo assembly{.topology = vk::PrimitiveTopology::eTriangleList};
   const vk::PipelineViewportStateCreateInfo viewport{.viewportCount = 1, .scissorCount = 1};
   const vk::PipelineRasterizationStateCreateInfo rasterization{.lineWidth = 1};

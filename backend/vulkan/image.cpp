@@ -51,10 +51,11 @@ std::shared_ptr<const Image> create_image(const std::shared_ptr<Context>& contex
                               image.handle.getMemoryRequirements().size);
     image.memory = {memory, Image::Free{allocator}};
     context->check_allocation(vmaBindImageMemory(allocator, memory, *image.handle), 0);
-    image.view = context->create<vk::raii::ImageView>(
-        vk::ImageViewCreateInfo{
-            .image = image.handle, .viewType = vk::ImageViewType::e2D, .format = format, .subresourceRange = image.whole},
-        name);
+    image.view = context->create<vk::raii::ImageView>(vk::ImageViewCreateInfo{.image = image.handle,
+                                                                              .viewType = vk::ImageViewType::e2D,
+                                                                              .format = format,
+                                                                              .subresourceRange = image.whole},
+                                                      name);
   });
   ++context->allocations;
   return std::make_shared<const Image>(std::move(image));

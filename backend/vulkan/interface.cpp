@@ -60,7 +60,8 @@ class Reflection {
       if (instruction.op == OpCapability) interface_.capabilities.push_back(instruction.words[1]);
       if (instruction.op == OpVariable && (alone || reached_.contains(id))) add_variable(instruction);
       if (id != 0 && instruction.op >= OpConstantTrue && instruction.op <= OpSpecConstantOp) add_constant(instruction);
-      if ((instruction.op == OpExecutionMode || instruction.op == OpExecutionModeId) && instruction.words[1] == function) {
+      if ((instruction.op == OpExecutionMode || instruction.op == OpExecutionModeId) &&
+          instruction.words[1] == function) {
         add_mode(instruction);
       }
     }
@@ -100,7 +101,8 @@ class Reflection {
   static Scalar scalar_of(const Instruction& type) {
     if (type.op == OpTypeBool) return {.number = Number::unsigned_integer};
     if (type.op == OpTypeFloat) return {.bytes = type.words[2] / 8};
-    return {.number = type.words[3] == 0 ? Number::unsigned_integer : Number::signed_integer, .bytes = type.words[2] / 8};
+    return {.number = type.words[3] == 0 ? Number::unsigned_integer : Number::signed_integer,
+            .bytes = type.words[2] / 8};
   }
 
   /// Up to the end of the last number, so without padding after it.
@@ -253,7 +255,9 @@ void Scalar::store(double value, std::span<std::byte> place) const {
   with_sign ? put(static_cast<std::int64_t>(value)) : put(static_cast<std::uint64_t>(value));
 }
 
-Interface reflect(std::span<const std::uint32_t> spirv, const std::string& entry) { return Reflection(spirv).of(entry); }
+Interface reflect(std::span<const std::uint32_t> spirv, const std::string& entry) {
+  return Reflection(spirv).of(entry);
+}
 
 Interface reflect(std::span<const std::uint32_t> spirv, const std::string& entry, const Constants& constants) {
   const std::map<std::uint32_t, Scalar> types = reflect(spirv, entry).constants;

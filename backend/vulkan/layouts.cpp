@@ -24,7 +24,8 @@ SetLayout make_set_layout(const std::shared_ptr<Context>& context, const SetKind
 
 vk::DescriptorType descriptor_type(Resource kind) {
   using enum vk::DescriptorType;
-  constexpr std::array types{eStorageBuffer, eUniformBuffer, eStorageImage, eSampledImage, eCombinedImageSampler, eSampler};
+  constexpr std::array types{eStorageBuffer, eUniformBuffer,        eStorageImage,
+                             eSampledImage,  eCombinedImageSampler, eSampler};
   return types.at(static_cast<std::size_t>(kind));
 }
 
@@ -32,7 +33,8 @@ std::shared_ptr<const Layout> Layouts::get(std::span<const Port> ports, bool uni
   std::vector<SetKinds> sets(uniform_parameters ? parameter_set + 1 : 0);
   if (uniform_parameters) sets[parameter_set][0] = Resource::uniform_buffer;
   for (const Port& port : ports) {
-    if (port.place.binding >= most_bindings) fail("binding {} is past the last, {}", port.place.name(), most_bindings - 1);
+    if (port.place.binding >= most_bindings)
+      fail("binding {} is past the last, {}", port.place.name(), most_bindings - 1);
     if (uniform_parameters && port.place.set == parameter_set) {
       fail("its push constants must travel in a uniform buffer, for which set {} is reserved, but it has binding {}",
            parameter_set, port.place.name());

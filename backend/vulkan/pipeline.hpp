@@ -21,7 +21,7 @@ struct Pipeline {
 };
 
 /// Gives a pipeline that has its layout a render pass and a handle.
-void create_graphics(Pipeline& pipeline, const Drawing& drawing, std::span<const vk::PipelineShaderStageCreateInfo> stages,
-                     const vk::raii::PipelineCache& cache);
+void create_graphics(Pipeline& pipeline, const Drawing& drawing,
+                     std::span<const vk::PipelineShaderStageCreateInfo> stages, const vk::raii::PipelineCache& cache);
 
 }  // namespace hekla::vulkan

@@ -29,7 +29,8 @@ bool made_for(const vk::PhysicalDeviceProperties& device, std::span<const std::b
 }
 
 Digest key_of(const Shader& shader) {
-  std::string key = std::format("{} {} {:d}{:d}", shader.entry, shader.push_constant_bytes, shader.full_subgroups, shader.foreign);
+  std::string key =
+      std::format("{} {} {:d}{:d}", shader.entry, shader.push_constant_bytes, shader.full_subgroups, shader.foreign);
   for (const auto& [id, value] : shader.constants) key += std::format(" {}={}", id, value);
   if (shader.drawing) {
     for (const std::uint32_t floats : shader.drawing->attributes) key += std::format(" {}", floats);
@@ -77,9 +78,11 @@ struct Pipelines::State {
     return context->properties.apiVersion >= vk::ApiVersion13 ? Target::vulkan13 : Target::vulkan11;
   }
 
-  [[nodiscard]] std::vector<std::uint32_t> spirv_of(const std::string& code, const std::string& name, Stage stage) const {
+  [[nodiscard]] std::vector<std::uint32_t> spirv_of(const std::string& code, const std::string& name,
+                                                    Stage stage) const {
     if (is_spirv(code)) return compile_shader(code, target());
-    const std::string key = std::format("{} for {} {}\n{}", compiler_version(), word_of(target()), word_of(stage), code);
+    const std::string key =
+        std::format("{} for {} {}\n{}", compiler_version(), word_of(target()), word_of(stage), code);
     const std::vector<std::byte> stored = disk.read(DiskCache::Kind::shaders, key);
     std::vector<std::uint32_t> spirv(stored.size() / sizeof(std::uint32_t));
     if (spirv.empty()) {
@@ -97,7 +100,8 @@ struct Pipelines::State {
 
   vk::ShaderModule add_module(Pipeline& pipeline, std::span<const std::uint32_t> spirv, const std::string& name) {
     const auto make = [&] {
-      return Module{context, context->create<vk::raii::ShaderModule>(vk::ShaderModuleCreateInfo{}.setCode(spirv), name)};
+      return Module{context,
+                    context->create<vk::raii::ShaderModule>(vk::ShaderModuleCreateInfo{}.setCode(spirv), name)};
     };
     return pipeline.modules.emplace_back(modules.get(digest_of(std::as_bytes(spirv)), make))->handle;
   }
@@ -169,7 +173,8 @@ struct Pipelines::State {
     if (!made_for(context->properties, stored) || stored.size() > most_cache_bytes) stored.clear();
     const vk::PipelineCacheCreateInfo info{.initialDataSize = stored.size(), .pInitialData = stored.data()};
     cache = attempt("create a pipeline cache", [&] {
-      return std::make_shared<const vk::raii::PipelineCache>(context->create<vk::raii::PipelineCache>(info, "pipelines"));
+      return std::make_shared<const vk::raii::PipelineCache>(
+          context->create<vk::raii::PipelineCache>(info, "pipelines"));
     });
   }
 

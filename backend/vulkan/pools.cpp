@@ -61,7 +61,8 @@ std::uint32_t Pools::take_queries(std::uint32_t count) {
 
 Range Pools::hold_parameters(std::span<const std::byte> bytes) {
   const auto size = round_up<std::uint64_t>(bytes.size(), binding_alignment);
-  if (size > parameter_block_bytes) fail("{} bytes of parameters are more than {}", bytes.size(), parameter_block_bytes);
+  if (size > parameter_block_bytes)
+    fail("{} bytes of parameters are more than {}", bytes.size(), parameter_block_bytes);
   if (free_parameters.size < size) {
     free_parameters = allocate(device, parameter_block_bytes, Memory::parameters, "parameters");
   }

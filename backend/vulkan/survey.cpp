@@ -99,7 +99,8 @@ Capabilities capabilities_of(const vk::raii::PhysicalDevice& physical) {
   offered.float16 = features.shaderFloat16 == vk::True;
   offered.subgroup_size = fixed_subgroup_size(physical);
   if (offered.subgroup_size != 0) {
-    const std::uint64_t subgroups = properties_of<vk::PhysicalDeviceVulkan13Properties>(physical).maxComputeWorkgroupSubgroups;
+    const std::uint64_t subgroups =
+        properties_of<vk::PhysicalDeviceVulkan13Properties>(physical).maxComputeWorkgroupSubgroups;
     offered.invocations = std::min<std::uint64_t>(offered.invocations, subgroups * offered.subgroup_size);
   }
   if (offered.float16 && offered.subgroup_size != 0) offered.matrix = largest_matrix(physical);

@@ -48,8 +48,8 @@ struct KernelResult {
   double wait_seconds = 0;
 };
 
-/// Validates a shader, and runs it once on copies of the tensors in device memory. Throws, naming it, for a binding that
-/// is missing or too small and for a feature that the device lacks.
+/// Validates a shader, and runs it once on copies of the tensors in device memory. Throws, naming it, for a binding
+/// that is missing or too small and for a feature that the device lacks.
 KernelResult run_kernel(const Device& device, const Shader& shader, const KernelCall& call);
 
 }  // namespace hekla

@@ -62,7 +62,8 @@ constexpr auto scalar_blockings = std::to_array<Blocking>({
 
 std::vector<Blocking> fitting(const AttentionSize& size, const Capabilities& capabilities, const Tier& tier) {
   std::vector<Blocking> fitted;
-  for (Blocking blocking : tier.is_cooperative() ? std::span<const Blocking>(cooperative_blockings) : scalar_blockings) {
+  for (Blocking blocking :
+       tier.is_cooperative() ? std::span<const Blocking>(cooperative_blockings) : scalar_blockings) {
     blocking.tier = tier;
     if (blocking.fits(size, capabilities)) fitted.push_back(blocking);
   }
@@ -83,14 +84,15 @@ bool Attention::fits(const AttentionSize& size, const Capabilities& capabilities
 }
 
 std::string Attention::describe() const {
-  return std::format("attention {}x{}x{} of {} and {}", size_.batch, size_.queries, size_.keys, size_.depth, size_.width);
+  return std::format("attention {}x{}x{} of {} and {}", size_.batch, size_.queries, size_.keys, size_.depth,
+                     size_.width);
 }
 
 void Attention::encode(Encoder& encoder, const Operation& operation) const {
   const auto [batch, queries, keys, depth, width] = size_;
   const Capabilities& capabilities = encoder.capabilities();
-  const bool halves = std::ranges::all_of(std::span(operation.inputs).first(3),
-                                          [&](const Value& x) { return encoder.tensor(x).half; });
+  const bool halves =
+      std::ranges::all_of(std::span(operation.inputs).first(3), [&](const Value& x) { return encoder.tensor(x).half; });
   std::vector<Blocking> blockings = fitting(size_, capabilities, Tier::of(capabilities, halves));
   if (blockings.empty()) blockings = fitting(size_, capabilities, Tier());
   std::size_t way = usual_among(blockings, size_, capabilities.compute_units);

@@ -22,7 +22,8 @@ void Draw::encode(Encoder& encoder, const Operation& operation) const {
   const ImageForm form{.geometry = {.rank = 3, .channels = 4, .row = width_, .plane = height_ * width_},
                        .width = width_,
                        .height = height_};
-  const Value canvas = encoder.scratch({.count = 4 * height_ * width_, .image = form}, DataType::float32, {height_, width_, 4});
+  const Value canvas =
+      encoder.scratch({.count = 4 * height_ * width_, .image = form}, DataType::float32, {height_, width_, 4});
 
   const vulkan::Drawing drawing{.fragment_name = "mesh.frag",
                                 .fragment_source = shader_text("mesh.frag"),

@@ -31,7 +31,8 @@ Polygon clipped(const Polygon& polygon, const Eigen::Array4d& plane) {
     if (here >= 0) kept.push_back(a);
     if ((here >= 0) == (next >= 0)) continue;
     const double part = here / (here - next);
-    kept.push_back({a.position + part * (b.position - a.position), a.attributes + part * (b.attributes - a.attributes)});
+    kept.push_back(
+        {a.position + part * (b.position - a.position), a.attributes + part * (b.attributes - a.attributes)});
   }
   return kept;
 }
@@ -46,7 +47,8 @@ template <class Shade>
 void scan(std::array<Corner, 3> corners, const Eigen::Array2d& size, const Shade& shade) {
   std::array<Eigen::Array2d, 3> points;
   std::ranges::transform(corners, points.begin(), [&](const Corner& corner) {
-    return Eigen::Array2d(((corner.position.head<2>() / corner.position.w() + 1) / 2 * size * subpixels).rint() / subpixels);
+    return Eigen::Array2d(((corner.position.head<2>() / corner.position.w() + 1) / 2 * size * subpixels).rint() /
+                          subpixels);
   });
   if (area_of(points[0], points[1], points[2]) < 0) {
     std::swap(points[1], points[2]);
@@ -73,7 +75,9 @@ void scan(std::array<Corner, 3> corners, const Eigen::Array2d& size, const Shade
         attributes += weight * corners.at(index).attributes;
         total += weight;
       }
-      if (inside) shade(y * static_cast<std::int64_t>(size.x()) + x, static_cast<float>(depth), Eigen::Array4d(attributes / total));
+      if (inside)
+        shade(y * static_cast<std::int64_t>(size.x()) + x, static_cast<float>(depth),
+              Eigen::Array4d(attributes / total));
     }
   }
 }
@@ -87,8 +91,12 @@ std::vector<Tensor> Draw::evaluate(const Operation& operation, std::span<const T
   const std::array<float, 4> empty = background();
   Eigen::Array4Xd picture = Eigen::Array4f::Map(empty.data()).cast<double>().replicate(1, height_ * width_);
   std::vector<float> depths(height_ * width_, 1);
-  const std::array<Eigen::Array4d, 6> planes{{{0, 0, 1, 0}, {0, 0, -1, 1}, {1, 0, 0, guard_band}, {-1, 0, 0, guard_band},
-                                              {0, 1, 0, guard_band}, {0, -1, 0, guard_band}}};
+  const std::array<Eigen::Array4d, 6> planes{{{0, 0, 1, 0},
+                                              {0, 0, -1, 1},
+                                              {1, 0, 0, guard_band},
+                                              {-1, 0, 0, guard_band},
+                                              {0, 1, 0, guard_band},
+                                              {0, -1, 0, guard_band}}};
   for (std::int64_t triangle = 0; triangle < positions.size() / 12; ++triangle) {
     Polygon polygon(3, {.attributes = Eigen::Array4d::Zero()});
     for (std::int64_t corner = 0; corner < 3; ++corner) {
@@ -109,7 +117,8 @@ std::vector<Tensor> Draw::evaluate(const Operation& operation, std::span<const T
       picture.col(pixel) = color;
     };
     for (std::size_t last = 2; last < polygon.size(); ++last) {
-      scan({polygon[0], polygon[last - 1], polygon[last]}, {static_cast<double>(width_), static_cast<double>(height_)}, shade);
+      scan({polygon[0], polygon[last - 1], polygon[last]}, {static_cast<double>(width_), static_cast<double>(height_)},
+           shade);
     }
   }
   const Value& y = operation.outputs[0];

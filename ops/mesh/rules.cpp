@@ -51,9 +51,11 @@ Values rasterize(Builder& b, const Call& call) {
   const Widen wide(b);
   const Value corners = b.reshape(triangles, {triangles.count()});
   const auto at_corners = [&](const Value& x) { return gather(b, b.cast(x, DataType::float32), corners, 0); };
-  const Value places = at_corners(b.pad(positions, {0, 0}, {0, 4 - positions.size(1)}, b.filled({}, 1, positions.type)));
+  const Value places =
+      at_corners(b.pad(positions, {0, 0}, {0, 4 - positions.size(1)}, b.filled({}, 1, positions.type)));
   const auto draw = [&](Draw::Result result, const Value& values, std::int64_t made) {
-    return b.emit(std::make_shared<Draw>(result, height, width), {places, values}, DataType::float32, {height, width, made});
+    return b.emit(std::make_shared<Draw>(result, height, width), {places, values}, DataType::float32,
+                  {height, width, made});
   };
   Values parts;
   for (std::int64_t first = 0; first < channels; first += 4) {
@@ -68,8 +70,8 @@ Values rasterize(Builder& b, const Call& call) {
 }  // namespace
 
 void add_mesh_rules(Rules& rules) {
-  rules.add("Rasterize", rasterize, 1).checks([](const Call& call) { side_of(call, "height"); },
-                                              [](const Call& call) { side_of(call, "width"); });
+  rules.add("Rasterize", rasterize, 1)
+      .checks([](const Call& call) { side_of(call, "height"); }, [](const Call& call) { side_of(call, "width"); });
 }
 
 }  // namespace hekla

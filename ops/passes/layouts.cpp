@@ -25,7 +25,8 @@ class Converter {
       arrange_convolution(operation);
     } else if (operation.as<MatMul>() != nullptr) {
       for (Value& x : operation.inputs) {
-        if (program_.slot(x.tensor).constant && !is_along_memory(x)) x = broadcast(packed_weight(unbroadcast(x)), x.shape);
+        if (program_.slot(x.tensor).constant && !is_along_memory(x))
+          x = broadcast(packed_weight(unbroadcast(x)), x.shape);
       }
     }
   }

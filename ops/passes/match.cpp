@@ -51,7 +51,8 @@ bool fits_bindings(const Program& program, const Operation& operation, const Cap
   for (const TensorId tensor : tensors) {
     const Slot& slot = program.slot(tensor);
     // Storage is not chosen yet, and a float may be stored wider than its type.
-    const DeviceTensor widest{.storage = is_float(slot.type) && size_of(slot.type) < 4 ? DataType::float32 : slot.type, .count = slot.count};
+    const DeviceTensor widest{.storage = is_float(slot.type) && size_of(slot.type) < 4 ? DataType::float32 : slot.type,
+                              .count = slot.count};
     bindings += divide_up(widest.padded_bytes(), page_bytes(capabilities));
   }
   return bindings <= capabilities.storage_buffers;

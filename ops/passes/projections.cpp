@@ -16,8 +16,8 @@ using Members = std::vector<const Operation*>;
 bool is_projection(const Program& program, const Operation& operation) {
   const auto* const product = operation.as<MatMul>();
   const auto is_weight = [&](const Value& x) { return program.slot(x.tensor).folded; };
-  return product != nullptr && product->size().batch == 1 && product->size().n <= 4 * product->size().k && is_weight(operation.inputs[1]) &&
-         std::ranges::all_of(operation.epilogue.operands, is_weight) &&
+  return product != nullptr && product->size().batch == 1 && product->size().n <= 4 * product->size().k &&
+         is_weight(operation.inputs[1]) && std::ranges::all_of(operation.epilogue.operands, is_weight) &&
          program.producer(operation.outputs[0]) == &operation;
 }
 
@@ -27,7 +27,8 @@ bool are_alike(const Program& program, const Operation& a, const Operation& b) {
            program.slot(x.tensor).wide == program.slot(y.tensor).wide;
   };
   return same_elements(a.inputs[0], b.inputs[0]) && same_form(a.inputs[1], b.inputs[1]) &&
-         same_form(a.outputs[0], b.outputs[0]) && std::ranges::equal(a.epilogue.operands, b.epilogue.operands, same_form) &&
+         same_form(a.outputs[0], b.outputs[0]) &&
+         std::ranges::equal(a.epilogue.operands, b.epilogue.operands, same_form) &&
          program.slot(a.outputs[0].tensor).huge == program.slot(b.outputs[0].tensor).huge &&
          a.epilogue.signature() == b.epilogue.signature();
 }
@@ -87,7 +88,8 @@ std::vector<Members> find_groups(const Program& program, std::span<const std::si
     const std::uint64_t largest = std::max(operation.inputs[1].count(), operation.outputs[0].count());
     if (most_members * largest * sizeof(float) > page_bytes(capabilities)) continue;
     std::vector<std::size_t>& candidates = open[operation.inputs[0].tensor];
-    auto found = std::ranges::find_if(candidates, [&](std::size_t group) { return are_alike(program, *groups[group][0], operation); });
+    auto found = std::ranges::find_if(
+        candidates, [&](std::size_t group) { return are_alike(program, *groups[group][0], operation); });
     if (found == candidates.end()) {
       found = candidates.insert(found, groups.size());
       groups.emplace_back();

@@ -7,7 +7,8 @@ namespace {
 /// How many pixels a thread makes, where strips serve the window at all.
 std::optional<std::int64_t> strip_for(Encoder& encoder, const Window& window, std::int64_t items) {
   constexpr std::int64_t longest_line = 7;
-  if (window.transposed || (window.size.back() - 1) * window.dilation.back() >= longest_line || window.stride.back() > 2) {
+  if (window.transposed || (window.size.back() - 1) * window.dilation.back() >= longest_line ||
+      window.stride.back() > 2) {
     return std::nullopt;
   }
   // Longer strips read less, but leave fewer threads to hide each other's waiting.

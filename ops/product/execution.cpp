@@ -22,9 +22,8 @@ class TiledProduct {
 
   void encode() const {
     const Capabilities& capabilities = encoder_.capabilities();
-    const Tier tier = Tier::of(capabilities, std::ranges::all_of(operation_.inputs, [&](const Value& x) {
-      return encoder_.tensor(x).half;
-    }));
+    const Tier tier = Tier::of(
+        capabilities, std::ranges::all_of(operation_.inputs, [&](const Value& x) { return encoder_.tensor(x).half; }));
     std::vector<Tile> tiles{usual_tile(window_ == nullptr ? typical(size_) : size_, capabilities, tier)};
     std::vector<WorkgroupTile> large;
     if (tier.is_cooperative() && !slides()) large = workgroup_tiles(encoder_, operation_, size_, window_ != nullptr);

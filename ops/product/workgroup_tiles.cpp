@@ -22,7 +22,8 @@ std::int64_t row_stride(const Value& x, const ProductSize& size, std::int64_t ro
   if (!axes || x.offset % 8 != 0 || columns % 8 != 0 || (*axes)[2] != std::vector{Run{columns, 1}}) return 0;
   const std::vector<Run>& along_rows = (*axes)[inside ? 0 : 1];
   const auto aligned = [](const Run& run) { return run.stride % 8 == 0; };
-  if (along_rows.size() != 1 || !std::ranges::all_of((*axes)[0], aligned) || !std::ranges::all_of((*axes)[1], aligned)) {
+  if (along_rows.size() != 1 || !std::ranges::all_of((*axes)[0], aligned) ||
+      !std::ranges::all_of((*axes)[1], aligned)) {
     return 0;
   }
   return along_rows[0].stride >= columns ? along_rows[0].stride : 0;
@@ -70,7 +71,8 @@ std::vector<WorkgroupTile> workgroup_tiles(const Encoder& encoder, const Operati
   });
   const auto is_plain = [&](const Value& x, DataType storage) {
     const DeviceTensor tensor = encoder.tensor(x);
-    return tensor.storage == storage && !tensor.decoding && !tensor.image && tensor.padded_bytes() <= page_bytes(capabilities);
+    return tensor.storage == storage && !tensor.decoding && !tensor.image &&
+           tensor.padded_bytes() <= page_bytes(capabilities);
   };
   const Value& y = operation.outputs[0];
   const bool usable = !tiles.empty() && is_plain(operation.inputs[0], DataType::float16) &&

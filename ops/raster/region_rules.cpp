@@ -22,7 +22,8 @@ Value raster_rule(Builder& b, const Call& call) {
   const std::size_t count = target_offsets.size();
   const std::size_t rank = count == 0 ? 0 : sizes.size() / count;
   if (rank * count != sizes.size() || rank > most_region_axes) {
-    fail("{} sizes do not give each of {} regions the same number of axes, up to {}", sizes.size(), count, most_region_axes);
+    fail("{} sizes do not give each of {} regions the same number of axes, up to {}", sizes.size(), count,
+         most_region_axes);
   }
   const Shape sources = list_of(call, "sources", count, false);
   const Shape source_offsets = list_of(call, "source_offsets", count, false);

@@ -20,7 +20,8 @@ class Layers final : public Primitive {
     return text;
   }
 
-  [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override {
+  [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
+                                             std::span<const Tensor> inputs) const override {
     const Value& y = operation.outputs[0];
     std::vector<std::byte> whole(y.count() * size_of(y.type));
     for (std::size_t index = 0; index < targets_.size(); ++index) write_view(inputs[index], targets_[index], whole);
@@ -118,7 +119,8 @@ Value raster(Builder& b, std::span<const Region> regions, const Value& like, con
   Coverage coverage(count);
   std::vector<Region> kept;
   for (const Region& region : regions) {
-    if (region.source.type != like.type) fail("the types {} and {} differ", name_of(like.type), name_of(region.source.type));
+    if (region.source.type != like.type)
+      fail("the types {} and {} differ", name_of(like.type), name_of(region.source.type));
     if (element_count(region.size) == 0) continue;
     check_inside(region.from, region.size, region.source.count(), "source");
     check_inside(region.to, region.size, count, "result");
@@ -130,7 +132,8 @@ Value raster(Builder& b, std::span<const Region> regions, const Value& like, con
   // Laid out like the source if the regions allow, so that channels that lie together stay together.
   Value y = like.rank() == std::ssize(shape) ? b.blank(like, shape) : Value();
   const auto fits = [&](const Region& region) { return view_of(y, region.to, region.size).has_value(); };
-  if (y.shape != shape || shape.empty() || !std::ranges::all_of(kept, fits)) y = b.program().add_tensor(like.type, shape);
+  if (y.shape != shape || shape.empty() || !std::ranges::all_of(kept, fits))
+    y = b.program().add_tensor(like.type, shape);
   const Value stored = permute(y, memory_order(y));
   Values sources;
   Values targets;

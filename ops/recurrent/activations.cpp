@@ -29,8 +29,8 @@ constexpr auto kinds = std::to_array<Kind>({{"Relu"},
 // Exporters write these names in lower case too.
 const Kind& kind_named(std::string_view name) {
   const auto lower = [](unsigned char letter) { return std::tolower(letter); };
-  const auto* const found =
-      std::ranges::find_if(kinds, [&](const Kind& kind) { return std::ranges::equal(kind.name, name, {}, lower, lower); });
+  const auto* const found = std::ranges::find_if(
+      kinds, [&](const Kind& kind) { return std::ranges::equal(kind.name, name, {}, lower, lower); });
   if (found == kinds.end()) fail("the activation {} is not supported", name);
   return *found;
 }

@@ -21,7 +21,8 @@ vulkan::Interface reflect_user(const vulkan::Shader& shader) {
   const std::vector<std::uint32_t> spirv = compile_shader(shader.source(), target, shader.name);
   validate_shader(spirv, target, vulkan::Packing::scalar);
   vulkan::Interface interface = vulkan::reflect(spirv, shader.entry, shader.constants);
-  if (!interface.computes || std::ranges::count(interface.workgroup, 0) > 0) fail("it is not a compute shader with a workgroup");
+  if (!interface.computes || std::ranges::count(interface.workgroup, 0) > 0)
+    fail("it is not a compute shader with a workgroup");
   for (const vulkan::Port& port : interface.ports) {
     if (port.kind != vulkan::Resource::storage_buffer) fail("binding {} is not a storage buffer", port.place.name());
   }
@@ -36,7 +37,8 @@ std::vector<std::uint32_t> parameter_words(const vulkan::Interface& interface, c
   for (const auto& [name, parameter] : interface.parameters) {
     if (!launch.parameters.contains(name)) fail("the shape rule does not give the push constant \"{}\"", name);
     in_context(std::format("push constant \"{}\"", name), [&] {
-      parameter.type.store(launch.parameters.at(name), std::as_writable_bytes(std::span(words)).subspan(parameter.offset));
+      parameter.type.store(launch.parameters.at(name),
+                           std::as_writable_bytes(std::span(words)).subspan(parameter.offset));
     });
   }
   return words;
@@ -45,7 +47,9 @@ std::vector<std::uint32_t> parameter_words(const vulkan::Interface& interface, c
 class UserPrimitive final : public Primitive {
  public:
   UserPrimitive(std::shared_ptr<const UserKernel> kernel, Launch launch)
-      : kernel_(std::move(kernel)), launch_(std::move(launch)), parameters_(parameter_words(kernel_->interface, launch_)) {}
+      : kernel_(std::move(kernel)),
+        launch_(std::move(launch)),
+        parameters_(parameter_words(kernel_->interface, launch_)) {}
 
   [[nodiscard]] std::string describe() const override { return kernel_->name; }
 
@@ -70,13 +74,15 @@ class UserPrimitive final : public Primitive {
     for (const TensorForm& form : launch_.outputs) {
       const Value& y = operation.outputs[results.size()];
       const bool direct = encoder.is_plain(y) && (!results.empty() || operation.epilogue.terms.empty());
-      results.push_back(direct ? y : encoder.scratch({.storage = form.type, .count = y.count()}, form.type, form.shape));
+      results.push_back(direct ? y
+                               : encoder.scratch({.storage = form.type, .count = y.count()}, form.type, form.shape));
       bind(results.back(), true);
     }
     encoder.add(std::move(dispatch));
     for (std::size_t index = 0; index < results.size(); ++index) {
       const Value& y = operation.outputs[index];
-      if (results[index].tensor != y.tensor) encode_copy(encoder, results[index], index == 0 ? operation : Operation{.outputs = {y}});
+      if (results[index].tensor != y.tensor)
+        encode_copy(encoder, results[index], index == 0 ? operation : Operation{.outputs = {y}});
     }
   }
 
@@ -99,10 +105,13 @@ OperatorCall seen_by_user(const Call& call) {
   OperatorCall seen;
   for (const Value& x : call.inputs()) seen.inputs.push_back({x.type, x.shape});
   for (const auto& [name, attribute] : call.node().attributes) {
-    if (const auto* const integer = std::get_if<std::int64_t>(&attribute)) seen.attributes[name] = {static_cast<double>(*integer)};
+    if (const auto* const integer = std::get_if<std::int64_t>(&attribute))
+      seen.attributes[name] = {static_cast<double>(*integer)};
     if (const auto* const real = std::get_if<float>(&attribute)) seen.attributes[name] = {*real};
-    if (const auto* const list = std::get_if<Shape>(&attribute)) seen.attributes[name].assign(list->begin(), list->end());
-    if (const auto* const list = std::get_if<std::vector<float>>(&attribute)) seen.attributes[name].assign(list->begin(), list->end());
+    if (const auto* const list = std::get_if<Shape>(&attribute))
+      seen.attributes[name].assign(list->begin(), list->end());
+    if (const auto* const list = std::get_if<std::vector<float>>(&attribute))
+      seen.attributes[name].assign(list->begin(), list->end());
   }
   return seen;
 }
@@ -114,7 +123,8 @@ void check_ports(std::span<const vulkan::Port> ports, std::size_t inputs, std::s
   for (std::size_t index = 0; index < ports.size(); ++index) {
     // A shader that could write an input would change a tensor that others read, or a weight.
     if (ports[index].writable == (index < inputs)) {
-      fail("binding {} is an {}", ports[index].place.name(), index < inputs ? "input, and must be readonly" : "output, and cannot be readonly");
+      fail("binding {} is an {}", ports[index].place.name(),
+           index < inputs ? "input, and must be readonly" : "output, and cannot be readonly");
     }
   }
 }
@@ -122,10 +132,12 @@ void check_ports(std::span<const vulkan::Port> ports, std::size_t inputs, std::s
 }  // namespace
 
 void add_user_operator(Registry& registry, const Operator& user) {
-  UserKernel made{.name = user.domain.empty() ? user.name : user.domain + "." + user.name, .shader = foreign_shader(user.shader)};
+  UserKernel made{.name = user.domain.empty() ? user.name : user.domain + "." + user.name,
+                  .shader = foreign_shader(user.shader)};
   if (!user.rule) fail("the operator {} has no shape rule", made.name);
   made.interface = in_context(made.shader.name, [&] { return reflect_user(made.shader); });
-  const auto lower = [kernel = std::make_shared<const UserKernel>(std::move(made)), rule = user.rule](Program& program, const Call& call) {
+  const auto lower = [kernel = std::make_shared<const UserKernel>(std::move(made)), rule = user.rule](
+                         Program& program, const Call& call) {
     const Launch launch = rule(seen_by_user(call));
     Operation operation{.primitive = std::make_shared<UserPrimitive>(kernel, launch), .inputs = call.inputs()};
     check_ports(kernel->interface.ports, operation.inputs.size(), launch.outputs.size());
@@ -137,7 +149,8 @@ void add_user_operator(Registry& registry, const Operator& user) {
     program.add(operation);
     return operation.outputs;
   };
-  registry.add(user.domain, user.name, {.first_version = 0, .last_version = std::numeric_limits<std::int64_t>::max(), .rule = lower});
+  registry.add(user.domain, user.name,
+               {.first_version = 0, .last_version = std::numeric_limits<std::int64_t>::max(), .rule = lower});
 }
 
 }  // namespace hekla

@@ -10,9 +10,9 @@ namespace hekla::test {
 TEST_CASE("halves saturate alike at every place in a tensor", "[execution]") {
   constexpr double infinity = std::numeric_limits<double>::infinity();
   constexpr double nan = std::numeric_limits<double>::quiet_NaN();
-  const std::vector<std::pair<double, double>> cases{
-      {1e30, 65504}, {-65520, -65504},   {infinity, infinity}, {-infinity, -infinity}, {nan, nan},
-      {2049, 2048},  {0x1p-24, 0x1p-24}, {2051, 2052},         {0x1p-25, 0}};
+  const std::vector<std::pair<double, double>> cases{{1e30, 65504},          {-65520, -65504}, {infinity, infinity},
+                                                     {-infinity, -infinity}, {nan, nan},       {2049, 2048},
+                                                     {0x1p-24, 0x1p-24},     {2051, 2052},     {0x1p-25, 0}};
   for (const auto& [given, wanted] : cases) {
     check_close(saturate_to_half(*values({11}, std::vector(11, given)).tensor),
                 *values({11}, std::vector(11, wanted), DataType::float16).tensor, 0);

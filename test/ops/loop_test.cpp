@@ -170,12 +170,11 @@ TEST_CASE("a body may ask for a value that is computed before the loop", "[loop]
 }
 
 TEST_CASE("every trip draws random numbers of its own", "[loop]") {
-  const Graph graph =
-      single_node("Loop",
-                  body({"i", "on"}, {"on", "drawn"},
-                       {node({"drawn"}, "RandomUniform", {}, {{"shape", Shape{3}}, {"seed", 1.0F}})}),
-                  {count(10), {}})
-          .graph();
+  const Graph graph = single_node("Loop",
+                                  body({"i", "on"}, {"on", "drawn"},
+                                       {node({"drawn"}, "RandomUniform", {}, {{"shape", Shape{3}}, {"seed", 1.0F}})}),
+                                  {count(10), {}})
+                          .graph();
   const Tensor drawn = Runner(graph, registry(), gpu(), {}).run({})[0];
   CHECK(std::set(drawn.values<float>().begin(), drawn.values<float>().end()).size() == 30);
   check_close(drawn, run_reference(graph, registry(), {})[0], 0);

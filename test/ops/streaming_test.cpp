@@ -7,12 +7,15 @@ namespace hekla::test {
 TEST_CASE("long transposes turn blocks in registers", "[ops]") {
   check("Transpose", {}, {random({72, 136}, DataType::float16)});
   check("Transpose", {{"perm", Shape{0, 3, 2, 1}}}, {random({2, 33, 3, 38})});
-  CHECK(plan_of(single_node("Transpose", {}, {random({72, 136})})).encoding.dispatches[0].label.ends_with("(transposing)"));
+  CHECK(plan_of(single_node("Transpose", {}, {random({72, 136})}))
+            .encoding.dispatches[0]
+            .label.ends_with("(transposing)"));
 }
 
 TEST_CASE("elementwise operations on many elements take whole words", "[ops]") {
   check("Add", {}, {random({41, 24}, DataType::float16), random({41, 1}, DataType::float16)});
-  check("Where", {}, {random({6, 100}, DataType::boolean), random({100}, DataType::int8), random({6, 100}, DataType::int8)});
+  check("Where", {},
+        {random({6, 100}, DataType::boolean), random({100}, DataType::int8), random({6, 100}, DataType::int8)});
   check("Mul", {}, {random({301, 2}, DataType::int64), random({301, 2}, DataType::int64)});
 }
 

@@ -70,9 +70,9 @@ struct Encoder {
 
   Network build(int layers) && {
     const auto integers = [&](double limit) { return n.add(between(0, limit, {batch, length}, DataType::int64)); };
-    const std::string positions = n.add("Range", {n.add(number(0, DataType::int64)),
-                                                  n.add(number(static_cast<double>(length), DataType::int64)),
-                                                  n.add(number(1, DataType::int64))});
+    const std::string positions =
+        n.add("Range", {n.add(number(0, DataType::int64)), n.add(number(static_cast<double>(length), DataType::int64)),
+                        n.add(number(1, DataType::int64))});
     std::string x = n.add("Add", {n.add("Gather", {learnt({50, width}), integers(50)}),
                                   n.add("Gather", {learnt({2, width}), integers(2)})});
     x = norm(n.add("Add", {x, n.add("Gather", {learnt({512, width}), positions})}));
@@ -155,8 +155,8 @@ TEST_CASE("attention takes any sizes, and hides masked keys", "[passes]") {
   const auto attend = [](const Shape& queries, const Shape& keys, const Shape& contents) {
     return single_node("Attention", {{"is_causal", 1}}, {random(queries), random(keys), random(contents)});
   };
-  for (const Network& network : {attend({2, 4, 70, 12}, {2, 2, 150, 12}, {2, 2, 150, 5}),
-                                 attend({1, 3, 1, 32}, {1, 3, 9, 32}, {1, 3, 9, 40})}) {
+  for (const Network& network :
+       {attend({2, 4, 70, 12}, {2, 2, 150, 12}, {2, 2, 150, 5}), attend({1, 3, 1, 32}, {1, 3, 9, 32}, {1, 3, 9, 40})}) {
     check(network);
     CHECK(attentions_in(network) == 1);
   }

@@ -43,7 +43,8 @@ Network random_network(unsigned seed) {
       width += other.channels;
     }
     const std::string weights = n.add(weight(random({channels, width, 1, 1})));
-    images.push_back({n.add("Conv", {source, weights}, {{"strides", Shape{stride, stride}}}), channels, x.side / stride});
+    images.push_back(
+        {n.add("Conv", {source, weights}, {{"strides", Shape{stride, stride}}}), channels, x.side / stride});
   }
   return n;
 }

@@ -40,7 +40,8 @@ std::uint32_t add_twice(vulkan::Pipelines& pipelines, bool barrier) {
 
 TEST_CASE("validation reports a missing barrier, with the names of what it concerns", "[vulkan]") {
   CHECK(add_twice(*gpu().pipelines, true) == 5);
-  CHECK_THROWS_WITH(add_twice(*gpu().pipelines, false), ContainsSubstring("hazard") && ContainsSubstring("a number") && ContainsSubstring("add two"));
+  CHECK_THROWS_WITH(add_twice(*gpu().pipelines, false),
+                    ContainsSubstring("hazard") && ContainsSubstring("a number") && ContainsSubstring("add two"));
 }
 
 TEST_CASE("bad shaders are refused with the cause", "[vulkan]") {
