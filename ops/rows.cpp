@@ -31,7 +31,7 @@ RowTeams::RowTeams(const Encoder& encoder, const Value& x, std::int64_t rows, st
   // Few sizes of team, so that rows of any length need few pipelines.
   lanes_ = lanes_for(columns, size_of(encoder.tensor(x).storage) <= 2 ? 8 : 4);
   if (lanes_ < 4) lanes_ = 1;
-  for (const std::int64_t team : {4, 32, 128, 512}) {
+  for (const std::uint32_t team : {4U, 32U, 128U, 512U}) {
     if (team <= encoder.capabilities().invocations) team_ = team;
     if (columns <= most_held * stride()) break;
   }

@@ -58,7 +58,7 @@ void kernel(const KernelArguments& arguments) {
   StagedFolder folder(arguments.output);
   for (const auto& [place, tensor] : result.written) {
     folder.stage(std::format("{}_{}.npy", place.first, place.second),
-                 [&](const std::filesystem::path& path) { write_npy(path, tensor); });
+                 [written = tensor](const std::filesystem::path& path) { write_npy(path, written); });
   }
   folder.commit();
   const auto milliseconds = [](double seconds) { return std::format("{:.3f} ms", seconds * 1000); };

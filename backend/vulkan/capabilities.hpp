@@ -13,6 +13,7 @@ struct MatrixShape {
   std::uint32_t m = 0;
   std::uint32_t n = 0;
   std::uint32_t k = 0;
+  bool half_sums = false;  ///< Whether a sum of this size can also be made of halves.
 };
 
 /// For each task that a kernel has several ways to do, the name of the way that was measured to be fastest.
@@ -41,6 +42,8 @@ struct Capabilities {
 
   /// How many workgroups it takes to occupy the device. A guess, where the driver does not say.
   std::uint32_t compute_units = 16;
+  /// False where unrolling large loops gains little and takes the driver seconds, as on a CPU.
+  bool unrolls = false;
   std::shared_ptr<const Tuning> tuning;
 };
 

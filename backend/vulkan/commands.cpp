@@ -67,7 +67,7 @@ void record_drawing(const vk::raii::CommandBuffer& buffer, const Prepared& work)
   const vk::Rect2D area{.extent = {width, height}};
   std::array<vk::ClearValue, 2> clears{};
   clears[0].color.float32 = background;
-  clears[1].depthStencil = {.depth = 1};
+  clears[1].depthStencil.depth = 1;
   buffer.beginRenderPass(
       vk::RenderPassBeginInfo{.renderPass = work.pipeline->pass, .framebuffer = work.framebuffer, .renderArea = area}
           .setClearValues(clears),

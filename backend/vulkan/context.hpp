@@ -53,8 +53,8 @@ struct Context {
 
   /// How all of a device's objects are made: with the host's callbacks, and with a name for debuggers.
   template <class Object, class Info>
-  [[nodiscard]] Object create(const Info& info, const std::string& name) const {
-    Object object(device, info, callbacks());
+  [[nodiscard]] Object create(const Info& description, const std::string& name) const {
+    Object object(device, description, callbacks());
     give_name(*object, name);
     return object;
   }

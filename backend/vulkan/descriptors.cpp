@@ -47,15 +47,19 @@ void write_descriptors(const Layout& layout, std::span<const vk::DescriptorSet> 
   std::vector<vk::WriteDescriptorSet> writes(bindings.size());
   for (std::size_t index = 0; index < bindings.size(); ++index) {
     const auto& [place, range, image, sampler] = bindings[index];
-    if (range.buffer) buffers[index] = {.buffer = range.buffer->handle(), .offset = range.offset, .range = range.size};
-    if (image) images[index] = {.imageView = image->view, .imageLayout = vk::ImageLayout::eGeneral};
+    if (range.buffer)
+      buffers[index] =
+          vk::DescriptorBufferInfo{.buffer = range.buffer->handle(), .offset = range.offset, .range = range.size};
+    if (image)
+      images[index] = vk::DescriptorImageInfo{.imageView = image->view, .imageLayout = vk::ImageLayout::eGeneral};
     if (sampler) images[index].sampler = sampler->handle;
-    writes[index] = {.dstSet = sets[place.set],
-                     .dstBinding = place.binding,
-                     .descriptorCount = 1,
-                     .descriptorType = descriptor_type(layout.sets[place.set]->kinds.at(place.binding)),
-                     .pImageInfo = range.buffer ? nullptr : &images[index],
-                     .pBufferInfo = range.buffer ? &buffers[index] : nullptr};
+    writes[index] =
+        vk::WriteDescriptorSet{.dstSet = sets[place.set],
+                               .dstBinding = place.binding,
+                               .descriptorCount = 1,
+                               .descriptorType = descriptor_type(layout.sets[place.set]->kinds.at(place.binding)),
+                               .pImageInfo = range.buffer ? nullptr : &images[index],
+                               .pBufferInfo = range.buffer ? &buffers[index] : nullptr};
   }
   layout.context->device.updateDescriptorSets(writes, {});
   ++layout.context->descriptor_updates;

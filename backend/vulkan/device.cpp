@@ -119,7 +119,8 @@ Device::Device(const std::function<std::size_t(std::span<const DeviceInfo>)>& ch
     : context_(std::make_shared<Context>()) {
   Context& context = *context_;
   context.validate = validate;
-  if (options.allocation_callbacks != nullptr) context.host_callbacks = *options.allocation_callbacks;
+  if (options.allocation_callbacks != nullptr)
+    context.host_callbacks = std::bit_cast<vk::AllocationCallbacks>(*options.allocation_callbacks);
   if (options.descriptor_batch == 0) fail("a batch of descriptor sets cannot be empty");
   context.descriptor_batch = options.descriptor_batch;
   const std::vector<Survey> surveys = find_devices(context);

@@ -264,9 +264,11 @@ Interface reflect(std::span<const std::uint32_t> spirv, const std::string& entry
   std::unordered_map<std::uint32_t, std::vector<std::uint32_t>> patterns;
   for (const auto& [id, value] : constants) {
     if (!types.contains(id)) fail("it has no specialization constant {}", id);
-    patterns[id].resize(types.at(id).bytes == 8 ? 2 : 1);
+    const Scalar& scalar = types.at(id);
+    std::vector<std::uint32_t>& words = patterns[id];
+    words.resize(scalar.bytes == 8 ? 2 : 1);
     in_context(std::format("specialization constant {}", id),
-               [&] { types.at(id).store(value, std::as_writable_bytes(std::span(patterns[id]))); });
+               [&, number = value] { scalar.store(number, std::as_writable_bytes(std::span(words))); });
   }
   spvtools::Optimizer optimizer(SPV_ENV_UNIVERSAL_1_6);
   optimizer.RegisterPass(spvtools::CreateSetSpecConstantDefaultValuePass(patterns))

@@ -39,13 +39,18 @@ std::optional<MatrixShape> largest_matrix(const vk::raii::PhysicalDevice& physic
   // The product kernel's tiles are made of powers of two from 8 to 16.
   const auto fits = [](std::uint32_t size) { return size == 8 || size == 16; };
   std::optional<MatrixShape> best;
-  for (const auto& offer : physical.getCooperativeMatrixPropertiesKHR()) {
+  const auto offers = physical.getCooperativeMatrixPropertiesKHR();
+  for (const auto& offer : offers) {
     const bool halves = offer.AType == vk::ComponentTypeKHR::eFloat16 && offer.BType == offer.AType;
     const bool floats = offer.CType == vk::ComponentTypeKHR::eFloat32 && offer.ResultType == offer.CType;
     if (!halves || !floats || offer.scope != vk::ScopeKHR::eSubgroup) continue;
     if (!fits(offer.MSize) || !fits(offer.NSize) || !fits(offer.KSize)) continue;
     if (!best || offer.MSize * offer.NSize * offer.KSize > best->m * best->n * best->k) {
       best = MatrixShape{.m = offer.MSize, .n = offer.NSize, .k = offer.KSize};
+      best->half_sums = std::ranges::any_of(offers, [&](const auto& other) {
+        return other.scope == offer.scope && other.MSize == offer.MSize && other.NSize == offer.NSize &&
+               other.ResultType == vk::ComponentTypeKHR::eFloat16;
+      });
     }
   }
   return best;
@@ -87,7 +92,8 @@ Capabilities capabilities_of(const vk::raii::PhysicalDevice& physical) {
       .image_side = std::min({limits.maxImageDimension2D, limits.maxFramebufferWidth, limits.maxFramebufferHeight}),
       .int64 = physical.getFeatures().shaderInt64 == vk::True,
   };
-  if (properties.deviceType == vk::PhysicalDeviceType::eCpu) offered.compute_units = 4;
+  offered.unrolls = properties.deviceType != vk::PhysicalDeviceType::eCpu;
+  if (!offered.unrolls) offered.compute_units = 4;
   if (has_extension(physical, vk::NVShaderSmBuiltinsExtensionName)) {
     offered.compute_units = properties_of<vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV>(physical).shaderSMCount;
   }

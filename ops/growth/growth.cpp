@@ -142,8 +142,8 @@ void lower_growing(const Graph& graph, const Registry& registry, Program& progra
   Registry following;
   for (const auto& [name, entry] : registry.operators()) {
     Registry::Operator wrapped = entry;
-    wrapped.rule = [&follower, &entry](Program& /*program*/, const Call& call) {
-      return follower.lower(entry.rule, call);
+    wrapped.rule = [&follower, own = &entry.rule](Program& /*program*/, const Call& call) {
+      return follower.lower(*own, call);
     };
     following.add(name.first, name.second, std::move(wrapped));
   }

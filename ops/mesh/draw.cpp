@@ -1,5 +1,7 @@
 #include "ops/mesh/draw.hpp"
 
+#include <utility>
+
 #include "backend/base/fail.hpp"
 #include "backend/execution/shader_library.hpp"
 #include "ops/raster/raster.hpp"
@@ -14,7 +16,7 @@ std::string Draw::describe() const {
 void Draw::encode(Encoder& encoder, const Operation& operation) const {
   const Capabilities& capabilities = encoder.capabilities();
   if (!capabilities.graphics) fail("the device has no graphics queue, which drawing needs");
-  if (std::max(height_, width_) > capabilities.image_side) {
+  if (std::cmp_greater(std::max(height_, width_), capabilities.image_side)) {
     fail("the device draws at most {} pixels a side, not {}", capabilities.image_side, std::max(height_, width_));
   }
   const Value positions = plain_copy(encoder, operation.inputs[0]);

@@ -1,6 +1,7 @@
 // Drawing on the CPU, by Vulkan's rules.
 
 #include <algorithm>
+#include <utility>
 
 #include "backend/execution/host_tensor.hpp"
 #include "ops/mesh/draw.hpp"

@@ -18,6 +18,7 @@ Role role_of(const Expression& epilogue) {
   std::vector<Role> roles;
   for (const Term& term : epilogue.terms) {
     std::vector<Role> given;
+    given.reserve(term.arguments.size());
     for (const std::size_t argument : term.arguments) given.push_back(roles[argument]);
     Role role = Role::other;
     if (term.function == Function::result) role = Role::weights;

@@ -36,10 +36,10 @@ std::vector<std::uint32_t> parameter_words(const vulkan::Interface& interface, c
   }
   for (const auto& [name, parameter] : interface.parameters) {
     if (!launch.parameters.contains(name)) fail("the shape rule does not give the push constant \"{}\"", name);
-    in_context(std::format("push constant \"{}\"", name), [&] {
-      parameter.type.store(launch.parameters.at(name),
-                           std::as_writable_bytes(std::span(words)).subspan(parameter.offset));
-    });
+    const double number = launch.parameters.at(name);
+    const auto bytes = std::as_writable_bytes(std::span(words)).subspan(parameter.offset);
+    const vulkan::Scalar& scalar = parameter.type;
+    in_context(std::format("push constant \"{}\"", name), [&] { scalar.store(number, bytes); });
   }
   return words;
 }
