@@ -10,7 +10,7 @@ layout(binding = OPERAND_BINDING, rgba32f) restrict writeonly uniform image2D OP
 
 void OPERAND_put(uint pixel, uint group, vec4 texel) {
   // Rounded here, since a device may truncate as it stores, which drifts and hides an overflow.
-  if (OPERAND_BITS == 16) texel = vec4(unpackHalf2x16(pack_halves(texel.xy)), unpackHalf2x16(pack_halves(texel.zw)));
+  if (OPERAND_BITS == 16) EACH(lane, 4) texel[lane] = nearest_half(texel[lane]);
   imageStore(OPERAND_image, OPERAND_place(pixel, group), texel);
 }
 

@@ -16,15 +16,21 @@ uvec2 bits_of(uint unit, uint bit) { return uvec2(unit >> bit, 0); }
 uvec2 bits_of(uvec2 unit, uint bit) { return uvec2(unit[bit / 32] >> (bit % 32), unit.y); }
 uvec2 bits_of(uvec4 unit, uint bit) { return uvec2(unit[bit / 32] >> (bit % 32), unit[bit / 32 | 1]); }
 
+// By hand, since a compiler may take a conversion to halves and back for nothing, and drop both.
+float nearest_half(float x) {
+  const uint bits = floatBitsToUint(x);
+  const float normal = uintBitsToFloat((bits + 0xFFFu + (bits >> 13 & 1u)) & 0xFFFFE000u);
+  const float least_normal = 1.0 / 16384, least = least_normal / 1024;
+  if (abs(x) < least_normal) return roundEven(x * (1 / least)) * least;
+  return isnan(x) ? x : abs(normal) > half_limit ? sign(x) * INFINITY : normal;
+}
+
 uint pack_halves(vec2 pair) {
 #if FLOAT16
   return packFloat2x16(f16vec2(pair));
 #else
   // packHalf2x16 may truncate, which drifts and hides an overflow. So it gets values that are already rounded.
-  const uvec2 bits = floatBitsToUint(pair);
-  vec2 rounded = uintBitsToFloat((bits + 0xFFFu + (bits >> 13 & 1u)) & 0xFFFFE000u);
-  rounded = mix(rounded, sign(pair) * INFINITY, greaterThan(abs(rounded), vec2(half_limit)));
-  return packHalf2x16(mix(rounded, pair, isnan(pair)));
+  return packHalf2x16(vec2(nearest_half(pair.x), nearest_half(pair.y)));
 #endif
 }
 
@@ -56,7 +62,7 @@ float decode_saturated(uvec2 bits) {
 
 float decode_float16(uvec2 bits) { return unpackHalf2x16(bits.x).x; }
 uvec2 encode_float16(float x) { return uvec2(pack_halves(vec2(x, 0)), 0); }
-#define as_float16(x) decode_float16(encode_float16(float(x)))
+#define as_float16(x) nearest_half(float(x))
 
 float decode_bfloat16(uvec2 bits) { return uintBitsToFloat(bits.x << 16); }
 uvec2 encode_bfloat16(float x) {

@@ -84,7 +84,12 @@ Value stft(Builder& b, const Call& call) {
       fail("a window of shape {} does not fit frames of {}", to_string(window->shape), length);
     frames = b.mul(frames, unsqueeze(b.cast(*window, x.type), 1));
   }
-  return b.cast(forward(b, frames, length, call.flag("onesided", true)), call.input(0).type);
+  // Exporters write a bin's angle as Atan(Div(imaginary, real)). An empty bin is rounding noise in other engines, but
+  // may cancel exactly here, which would make that NaN. This is too small to change any other sum.
+  constexpr float trace = 1e-36F;
+  const Value spectra = forward(b, frames, length, call.flag("onesided", true));
+  const Value traces = b.constant(Tensor::of(DataType::float32, {2}, std::vector{0.0F, trace}));
+  return b.cast(b.add(spectra, b.cast(traces, spectra.type)), call.input(0).type);
 }
 
 Value table_of(Builder& b, const Call& call, const Shape& shape, const Reals& values) {

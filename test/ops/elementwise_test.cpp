@@ -55,6 +55,11 @@ TEST_CASE("casts agree with their reference", "[ops]") {
     check("Cast", {{"to", static_cast<std::int64_t>(type)}}, {between(-100, 100, {27})});
     check("Cast", {{"to", 1}}, {random({24}, type)});
   }
+  Network there_and_back;
+  const std::string x = there_and_back.add(values({4}, {1e5, 2049, 2051, 1.75 * 0x1p-24}));
+  there_and_back.add("Mul", {there_and_back.add("Cast", {there_and_back.add("Cast", {x}, {{"to", 10}})}, {{"to", 1}}),
+                             there_and_back.add(values({4}, {1, 1, 1, 0x1p35}))});
+  expect(there_and_back, values({4}, {inf, 2048, 2052, 4096}));
   expect("Cast", {{"to", 10}}, {values({4}, {1e5, -1e5, 2049, 2051})},
          values({4}, {inf, -inf, 2048, 2052}, DataType::float16));
 }

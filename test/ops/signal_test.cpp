@@ -33,4 +33,14 @@ TEST_CASE("a real signal may lack the axis of parts, as PyTorch exports it", "[o
          values({1, 2, 2, 2}, {3, 0, -1, 0, 12, 0, -4, 0}));
 }
 
+TEST_CASE("the angle of an empty bin, as exporters write it, is a number", "[ops]") {
+  Network n;
+  const std::string spectrum = n.add("STFT", {n.add(values({1, 2}, {3, 3})), n.add(list({1}))});
+  const auto part = [&](double index) {
+    return n.add("Gather", {spectrum, n.add(number(index, DataType::int64))}, {{"axis", 3}});
+  };
+  n.add("Atan", {n.add("Div", {part(1), part(0)})});
+  expect(n, values({1, 1, 2}, {0, std::numbers::pi / 2}));
+}
+
 }  // namespace hekla::test
