@@ -26,68 +26,14 @@ shared uvec4 stage[max(scores_start + tile_m * score_pitch, tile_m* result_pitch
 #define Partial vec2
 #define MEMBER_STRIDE 1
 Partial combine(Partial a, Partial b) { return Partial(max(a.x, b.x), a.y + b.y); }
+#include "attention_operands.glsl"
 #include "team.glsl"
 
-uint batch, first_m;
-
-#define FIND_QUERY(k) const bool found = (k) < DEPTH && row < QUERIES
-#define FIND_KEY(k) const bool found = (k) < DEPTH && row < KEYS
-#define FIND_VALUE(k) const bool found = (k) < WIDTH && row < KEYS
-#define AT(k) batch, row, k
-
-uvec4 query_word(uint row, uint k) {
-#if queries_HALVES && COOPERATIVE
-  STORED_WORD(queries, FIND_QUERY, AT);
-#else
-  ASSEMBLED_WORD(queries, FIND_QUERY, AT);
-#endif
-}
-
-uvec4 key_word(uint row, uint k) {
-#if keys_HALVES && COOPERATIVE
-  STORED_WORD(keys, FIND_KEY, AT);
-#else
-  ASSEMBLED_WORD(keys, FIND_KEY, AT);
-#endif
-}
-
-uvec4 value_word(uint row, uint k) {
-#if contents_HALVES && COOPERATIVE
-  STORED_WORD(contents, FIND_VALUE, AT);
-#else
-  ASSEMBLED_WORD(contents, FIND_VALUE, AT);
-#endif
-}
-
-// This thread's share of a matrix of words.
-#define SHARE(rows, words) (((rows) * (words) + THREADS - 1) / THREADS)
-#define EACH_WORD(rows, words, DO)                                     \
-  EACH(fetch, SHARE(rows, words)) {                                    \
-    const uint item = fetch * THREADS + thread_index();                \
-    const uint row = item / (words), word = item % (words);            \
-    if ((fetch + 1) * THREADS <= (rows) * (words) || row < (rows)) DO; \
-  }
-
-uvec4 next_keys[SHARE(block_keys, depth_words)], next_values[SHARE(block_keys, width_words)];
 Sum sums[FRAGMENTS_M * result_fragments];
 // The greatest starts finite, so that scores of minus infinity weigh zero and not NaN.
 Partial own = Partial(-3.4028234663852886e38, 0);
 
-void fetch_block(uint first_key){
-    EACH_WORD(block_keys, depth_words, next_keys[fetch] = key_word(first_key + row, word* WORD_LANES))
-        EACH_WORD(block_keys, width_words, next_values[fetch] = value_word(first_key + row, word* WORD_LANES))}
-
-uint key_start(uint row) {
-  return keys_start + right_place(row, block_keys) * depth_pitch;
-}
-
-void stage_block(){
-    EACH_WORD(block_keys, depth_words, stage[key_start(row) + word] = next_keys[fetch])
-        EACH_WORD(block_keys, width_words, stage[values_start + row * width_pitch + word] = next_values[fetch])}
-
-uint team_row(uint i) {
-  return (i * TEAMS_M + thread_index() / TEAM_THREADS / TEAMS_N) * FRAGMENT_M;
-}
+uint team_row(uint i) { return (i * TEAMS_M + thread_index() / TEAM_THREADS / TEAMS_N) * FRAGMENT_M; }
 uint team_column(uint j) { return (j * TEAMS_N + thread_index() / TEAM_THREADS % TEAMS_N) * FRAGMENT_N; }
 bool has_result(uint j) { return (j + 1) * TEAMS_N * FRAGMENT_N <= PADDED_WIDTH || team_column(j) < PADDED_WIDTH; }
 
@@ -183,7 +129,7 @@ void main() {
   batch = workgroup_index() / TILES_M;
   first_m = workgroup_index() % TILES_M * tile_m;
   uvec4 own_queries[SHARE(tile_m, depth_words)];
-  EACH_WORD(tile_m, depth_words, own_queries[fetch] = query_word(first_m + row, word * WORD_LANES))
+  EACH_WORD(tile_m, depth_words, own_queries[fetch] = query_word(first_m + row, word * WORD_LANES));
   EACH(fragment, FRAGMENTS_M * result_fragments) sums[fragment] = Sum(0);
 
   // Each block travels from memory while the previous one is worked on.
@@ -194,7 +140,7 @@ void main() {
     }
     if (next_key < KEYS) fetch_block(next_key);
     if (next_key == 0) {
-      EACH_WORD(tile_m, depth_words, stage[row * depth_pitch + word] = own_queries[fetch])
+      EACH_WORD(tile_m, depth_words, stage[row * depth_pitch + word] = own_queries[fetch]);
       continue;
     }
     stage_scores();

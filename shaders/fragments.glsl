@@ -1,6 +1,6 @@
 // Small matrices that a team of threads multiplies, out of the includer's `shared uvec4 stage[]`. A staged matrix is
 // given by its first word and the words from one row to the next. The right operand has a row for each column of the
-// product, at `right_place` among its `rows`, unless it is loaded `across`.
+// product, at `staged_row` among its `rows`, unless it is loaded `across`.
 
 #if COOPERATIVE
 #include "fragments_cooperative.glsl"

@@ -16,7 +16,7 @@ uvec4 pack_word(float lanes[8]) {
   return word;
 }
 
-uint right_place(uint row, uint rows) { return row; }
+uint staged_row(uint row, uint rows) { return row; }
 
 Left load_left(uint word, uint pitch) {
   Left fragment;

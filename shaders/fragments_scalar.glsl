@@ -22,13 +22,13 @@ struct Right {
 uvec4 pack_word(Lane lanes[4]) { return pack_sums(Four(lanes[0], lanes[1], lanes[2], lanes[3])); }
 
 // A fragment's four rows lie far apart, so that neighbouring threads read neighbouring rows, in different banks.
-uint right_place(uint row, uint rows) { return row % 4 * (rows / 4) + row / 4; }
+uint staged_row(uint row, uint rows) { return row % 4 * (rows / 4) + row / 4; }
 
 Left load_left(uint word, uint pitch) { return unpack_sums(stage[word]); }
 
 Right load_right(uint word, uint pitch, uint rows) {
   Right fragment;
-  EACH(column, 4) fragment.columns[column] = unpack_sums(stage[word + right_place(column, rows) * pitch]);
+  EACH(column, 4) fragment.columns[column] = unpack_sums(stage[word + staged_row(column, rows) * pitch]);
   return fragment;
 }
 

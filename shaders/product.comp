@@ -13,54 +13,50 @@ const uint row_words = tile_k / WORD_LANES, pitch = row_words + 1;
 const uint sum_pitch = tile_n / 4 + 1;
 // The sums of a large tile do not fit at once, and leave in passes of this many rows.
 const uint pass_rows = PASS_FRAGMENTS * TEAMS_M * FRAGMENT_M;
-// With two STAGES, a step is staged while slower teams still multiply the previous one.
-const uint stage_words = (tile_m + tile_n) * pitch;
-shared uvec4 stage[max(STAGES * stage_words, TEAMS_K * pass_rows * sum_pitch)];
+shared uvec4 stage[max((tile_m + tile_n) * pitch, TEAMS_K * pass_rows * sum_pitch)];
 
 #include "fragments.glsl"
 #include "product_operands.glsl"
-#include "product_order.glsl"
 
 // Each thread fetches the same word of every so many rows.
 const uint rows_at_once = THREADS / row_words;
 const uint left_fetches = (tile_m + rows_at_once - 1) / rows_at_once;
 const uint right_fetches = (tile_n + rows_at_once - 1) / rows_at_once;
 uint fetched_row(uint fetch) { return fetch * rows_at_once + thread_index() / row_words; }
-bool has_row(uint fetch, uint rows) { return rows >= rows_at_once || fetched_row(fetch) < rows; }
+bool has_row(uint fetch, uint rows) { return (fetch + 1) * rows_at_once <= rows || fetched_row(fetch) < rows; }
 
 LeftRow left_rows[left_fetches];
-// The operands of the next AHEAD steps travel from memory while one step's are multiplied.
-uvec4 next_left[AHEAD][left_fetches], next_right[AHEAD][right_fetches];
+uvec4 next_left[left_fetches], next_right[right_fetches];
 Sum sums[FRAGMENTS_M * FRAGMENTS_N];
 
 // Rows past the edge repeat the last one, since their sums are never stored.
-void fetch_step(uint slot, uint first_k) {
+void fetch_step(uint first_k) {
   const uint k = first_k + thread_index() % row_words * WORD_LANES;
   EACH(fetch, left_fetches) {
-    if (has_row(fetch, tile_m)) next_left[slot][fetch] = left_word(batch, left_rows[fetch], k);
+    if (has_row(fetch, tile_m)) next_left[fetch] = left_word(batch, left_rows[fetch], k);
   }
   EACH(fetch, right_fetches) {
     const uint row = min(first_n + fetched_row(fetch), N - 1);
-    if (has_row(fetch, tile_n)) next_right[slot][fetch] = right_word(batch, row, k);
+    if (has_row(fetch, tile_n)) next_right[fetch] = right_word(batch, row, k);
   }
 }
 
-uint right_start(uint row) { return (tile_m + right_place(row, tile_n)) * pitch; }
+uint right_start(uint row) { return (tile_m + staged_row(row, tile_n)) * pitch; }
 
-void stage_step(uint slot, uint base) {
-  const uint word = base + thread_index() % row_words;
+void stage_step() {
+  const uint word = thread_index() % row_words;
   EACH(fetch, left_fetches) {
-    if (has_row(fetch, tile_m)) stage[fetched_row(fetch) * pitch + word] = next_left[slot][fetch];
+    if (has_row(fetch, tile_m)) stage[fetched_row(fetch) * pitch + word] = next_left[fetch];
   }
   EACH(fetch, right_fetches) {
-    if (has_row(fetch, tile_n)) stage[right_start(fetched_row(fetch)) + word] = next_right[slot][fetch];
+    if (has_row(fetch, tile_n)) stage[right_start(fetched_row(fetch)) + word] = next_right[fetch];
   }
 }
 
-void multiply_step(uvec3 team, uint base) {
+void multiply_step(uvec3 team) {
   // Left to the driver: a GPU's unrolls it, and lavapipe would take seconds to compile it unrolled.
   for (uint step = 0; step < FRAGMENTS_K; ++step) {
-    const uint word = base + (step * TEAMS_K + team.z) * (FRAGMENT_K / WORD_LANES);
+    const uint word = (step * TEAMS_K + team.z) * (FRAGMENT_K / WORD_LANES);
     Left lefts[FRAGMENTS_M];
     EACH(i, FRAGMENTS_M) lefts[i] = load_left((i * TEAMS_M + team.x) * FRAGMENT_M * pitch + word, pitch);
     EACH(j, FRAGMENTS_N) {
@@ -70,45 +66,64 @@ void multiply_step(uvec3 team, uint base) {
   }
 }
 
+// A step's operands travel from memory while the previous one's are multiplied. On an H100 a second stage of shared
+// memory was slower, and so was fetching further ahead.
 void multiply(uvec3 team, uint first_k, uint last_k) {
-  uint base = 0;
-  [[dont_unroll]] for (uint turn_k = first_k; turn_k < last_k + AHEAD * tile_k; turn_k += AHEAD * tile_k) {
-    EACH(slot, AHEAD) {
-      const uint fetched_k = turn_k + slot * tile_k;
-      const bool arrived = turn_k > first_k && (slot == 0 || fetched_k < last_k + AHEAD * tile_k);
-      if (arrived) {
-        stage_step(slot, base);
-        barrier();
-      }
-      if (fetched_k < last_k) fetch_step(slot, fetched_k);
-      if (arrived) {
-        multiply_step(team, base);
-        if (STAGES == 1) barrier();
-        if (STAGES == 2) base = stage_words - base;
-      }
-    }
+#if UNROLLS
+  fetch_step(first_k);
+  stage_step();
+  barrier();
+  [[dont_unroll]] for (uint k = first_k + tile_k; k < last_k; k += tile_k) {
+    fetch_step(k);
+    multiply_step(team);
+    barrier();
+    stage_step();
+    barrier();
   }
-  if (STAGES == 2) barrier();
+  multiply_step(team);
+  barrier();
+#else
+  // Half the code, for a CPU, which has no wait to hide.
+  [[dont_unroll]] for (uint k = first_k; k < last_k; k += tile_k) {
+    fetch_step(k);
+    stage_step();
+    barrier();
+    multiply_step(team);
+    barrier();
+  }
+#endif
 }
+
+#ifdef PART_K
+#define RESULT_AT(m, n) part, IN_MEMORY_ORDER(batch, m), n
+#else
+#define RESULT_AT(m, n) IN_MEMORY_ORDER(batch, m), n
+#endif
 
 // Adds up the teams' shares of the staged rows, and stores them from row `pass_m` of the result on.
 void store_pass(uint pass_m) {
-  const uint row_items = tile_n / target_LANES;
-  for (uint turn = 0; turn < (pass_rows * row_items + THREADS - 1) / THREADS; ++turn) {
-    const uint item = turn * THREADS + thread_index();
-    const uint row = item / row_items, column = item % row_items * target_LANES;
-    if (row >= pass_rows || pass_m + row >= M || first_n + column >= N) continue;
-    RESULT_TYPE results[target_LANES];
-    EACH(word, (target_LANES + 3) / 4) {
-      Four total = Four(0);
-      EACH(share, TEAMS_K) total += unpack_sums(stage[(share * pass_rows + row) * sum_pitch + column / 4 + word]);
-      EACH(lane, min(target_LANES, 4)) results[word * 4 + lane] = total[target_LANES < 4 ? column % 4 + lane : lane];
+  const uint row_items = tile_n / target_LANES, items = pass_rows * row_items, turns = (items + THREADS - 1) / THREADS;
+  // With TOGETHER, all of the epilogue's reads start before the first store. Those past the edge repeat the last
+  // elements, since a branch between two would make one wait for the other.
+  const uint together = TOGETHER == 1 && turns <= 8 ? turns : 1;
+  for (uint first_turn = 0; first_turn < turns; first_turn += together) {
+    target_TYPE values[together][target_LANES];
+    EACH(turn, together) {
+      const uint item = min((first_turn + turn) * THREADS + thread_index(), items - 1);
+      const uint row = item / row_items, column = item % row_items * target_LANES;
+      RESULT_TYPE results[target_LANES];
+      EACH(word, (target_LANES + 3) / 4) {
+        Four total = Four(0);
+        EACH(share, TEAMS_K) total += unpack_sums(stage[(share * pass_rows + row) * sum_pitch + column / 4 + word]);
+        EACH(lane, min(target_LANES, 4)) results[word * 4 + lane] = total[target_LANES < 4 ? column % 4 + lane : lane];
+      }
+      values[turn] = epilogue(RESULT_AT(min(pass_m + row, M - 1), min(first_n + column, N - target_LANES)), results);
     }
-#ifdef PART_K
-    store_result(part, IN_MEMORY_ORDER(batch, pass_m + row), first_n + column, results);
-#else
-    store_result(IN_MEMORY_ORDER(batch, pass_m + row), first_n + column, results);
-#endif
+    EACH(turn, together) {
+      const uint item = (first_turn + turn) * THREADS + thread_index();
+      const uint m = pass_m + item / row_items, n = first_n + item % row_items * target_LANES;
+      if (item < items && m < M && n < N) target_store(RESULT_AT(m, n), values[turn]);
+    }
   }
 }
 

@@ -1,6 +1,8 @@
 // The product's operands, a word at a time, with zeros past K. A convolution differs from a matrix product only in
 // where its left operand lies: a row is a pixel, k counts channels within taps, and the batch counts groups.
 
+#include "product_order.glsl"
+
 #ifdef WINDOW
 #include "window.glsl"
 #define LeftRow Stand

@@ -9,8 +9,16 @@
 uint batch, first_m, first_n, part;
 
 void find_tile(uint tile_m, uint tile_n) {
+#ifdef BAND
+  // Down one band of columns after another, so that the workgroups of a moment share rows and columns in the cache.
+  const uint tile = workgroup_index() % (TILES_N * TILES_M), band = tile / (BAND * TILES_M) * BAND;
+  const uint within = tile - band * TILES_M, width = min(BAND, TILES_N - band);
+  first_n = (band + within % width) * tile_n;
+  first_m = within / width * tile_m;
+#else
   first_n = workgroup_index() % TILES_N * tile_n;
   first_m = workgroup_index() / TILES_N % TILES_M * tile_m;
+#endif
   batch = workgroup_index() / (TILES_N * TILES_M);
 #ifdef PART_K
   part = batch % PARTS;

@@ -5,11 +5,16 @@
 #extension GL_NV_cooperative_matrix2 : require
 #extension GL_EXT_shader_explicit_arithmetic_types_int16 : require
 
+#define BAND 8
 #include "product_order.glsl"
 
 #define Tile(T) coopmat<T, gl_ScopeWorkgroup, TILE_M, TILE_N, gl_MatrixUseAccumulator>
 #define CLAMPED gl_CooperativeMatrixClampModeConstantNV
-#define UNCHECKED gl_CooperativeMatrixClampModeUndefinedNV
+#if WHOLE_TILES
+#define OPERAND_MODE gl_CooperativeMatrixClampModeUndefinedNV
+#else
+#define OPERAND_MODE CLAMPED
+#endif
 
 // The mask changes nothing, and tells the compiler that rows are aligned.
 #define MATRIX(mode, rows, columns, stride) \
@@ -20,9 +25,9 @@
     coopmat<float16_t, gl_ScopeWorkgroup, TILE_M, TILE_K, gl_MatrixUseA> x;                                      \
     coopmat<float16_t, gl_ScopeWorkgroup, TILE_K, TILE_N, gl_MatrixUseB> y;                                      \
     coopMatLoadTensorNV(x, left_page0.units, left_start,                                                         \
-                        sliceTensorLayoutNV(MATRIX(mode, M, K & ~7u, LEFT_STRIDE), first_m, TILE_M, k, TILE_K)); \
+                        sliceTensorLayoutNV(MATRIX(mode, M, FIXED_K, LEFT_STRIDE), first_m, TILE_M, k, TILE_K)); \
     coopMatLoadTensorNV(y, right_page0.units, right_start,                                                       \
-                        sliceTensorLayoutNV(MATRIX(mode, N, K & ~7u, RIGHT_STRIDE), first_n, TILE_N, k, TILE_K), \
+                        sliceTensorLayoutNV(MATRIX(mode, N, FIXED_K, RIGHT_STRIDE), first_n, TILE_N, k, TILE_K), \
                         createTensorViewNV(2, false, 1, 0));                                                     \
     sums = coopMatMulAdd(x, y, sums);                                                                            \
   }
@@ -33,19 +38,17 @@ float finished(const in uint row, const in uint column, const in float sum) {
 
 void main() {
   if (workgroup_index() >= WORKGROUPS) return;
+  // Never true. The validation layers know no tensor loads and stores, and report a race on a buffer that seems unused.
+  if (M == 0) target_put(0, left_unit(0) | right_unit(0));
   find_tile(TILE_M, TILE_N);
   const uint left_start = left_index(IN_MEMORY_ORDER(batch, 0), 0) / 8, right_start = right_index(batch, 0, 0) / 8;
   Tile(float) sums = Tile(float)(0);
-  uint k = 0;
-  if (first_m + TILE_M <= M && first_n + TILE_N <= N) {
-    [[dont_unroll]] for (; k + UNROLLED * TILE_K <= K; k += UNROLLED * TILE_K) {
-      EACH(step, UNROLLED) MULTIPLY_STEP(UNCHECKED, k + step * TILE_K)
-    }
+  [[dont_unroll]] for (uint k = 0; k < FIXED_K; k += UNROLLED * TILE_K) {
+    EACH(step, UNROLLED) MULTIPLY_STEP(OPERAND_MODE, k + step * TILE_K)
   }
-  [[dont_unroll]] for (; k < K; k += TILE_K)
-    MULTIPLY_STEP(CLAMPED, k)
-
+#if HAS_EPILOGUE
   coopMatPerElementNV(sums, sums, finished);
+#endif
 #if target_BITS == 16
 #define Stored Tile(float16_t)
 #else

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <format>
 
 #include "ops/product/tiles.hpp"
 
@@ -12,6 +13,8 @@ namespace {
 struct Blocking {
   Extent teams;
   Extent fragments;
+  /// Whether it is shaders/attention_rows.comp instead, in which each team has whole rows.
+  bool own_rows = false;
   Tier tier;
 
   [[nodiscard]] std::int64_t queries() const { return teams.m * fragments.m * tier.fragment.m; }
@@ -22,13 +25,21 @@ struct Blocking {
     return size.batch * divide_up(size.queries, queries());
   }
   [[nodiscard]] std::string name() const {
-    return std::format("{} {}x{} by {}x{}", tier.name(), queries(), keys(), teams.m, teams.n);
+    return std::format("{} {}x{} by {}x{}{}", tier.name(), queries(), keys(), teams.m, teams.n,
+                       own_rows ? ", own rows" : "");
   }
 
   [[nodiscard]] bool fits(const AttentionSize& size, const Capabilities& capabilities) const {
     const auto pitch = [&](std::int64_t lanes) { return lanes / tier.word_lanes + 1; };
     const std::int64_t depth_pitch = pitch(round_up(size.depth, tier.fragment.k));
     const std::int64_t width = round_up(size.width, tier.fragment.n);
+    if (own_rows) {
+      const std::int64_t own_pitch = std::max({depth_pitch, pitch(keys()), tier.fragment.n / 4 + 1});
+      const std::int64_t own_words = queries() * own_pitch + keys() * (depth_pitch + pitch(width));
+      return capabilities.matrix.value().half_sums && threads() <= capabilities.invocations &&
+             keys() % tier.fragment.k == 0 &&
+             16 * std::max(own_words, queries() * (width / 4 + 1)) + 4 * queries() <= capabilities.shared_bytes;
+    }
     const std::int64_t words = queries() * depth_pitch + std::max(keys() * depth_pitch, queries() * pitch(keys())) +
                                keys() * pitch(width) + queries() * (keys() / 4 + 1);
     const std::int64_t partials = row_threads() > capabilities.subgroup_size ? 8 * threads() : 0;
@@ -38,11 +49,12 @@ struct Blocking {
   }
 };
 
-// Those with the most queries first, and among them those with the most keys.
+// Those with the most queries first, and among them the likeliest.
 constexpr auto cooperative_blockings = std::to_array<Blocking>({
+    {{8, 1}, {1, 2}, true},
+    {{8, 1}, {1, 4}, true},
     {{4, 2}, {1, 2}},
-    {{4, 1}, {1, 4}},
-    {{2, 2}, {2, 2}},
+    {{4, 1}, {1, 2}, true},
     {{4, 1}, {1, 2}},
     {{2, 4}, {1, 1}},
     {{2, 2}, {1, 1}},
@@ -70,11 +82,15 @@ std::vector<Blocking> fitting(const AttentionSize& size, const Capabilities& cap
   return fitted;
 }
 
-/// The first that gives every core a workgroup and is half full, or else the first with the fewest queries.
+/// Takes fewer queries while each workgroup still has a core to itself, or while a workgroup is half empty.
 std::size_t usual_among(std::span<const Blocking> blockings, const AttentionSize& size, std::int64_t cores) {
-  const Blocking& largest = blockings.front();
-  if (largest.workgroups(size) >= cores && 2 * size.queries > largest.queries()) return 0;
-  return std::ranges::min_element(blockings, {}, &Blocking::queries) - blockings.begin();
+  std::size_t usual = 0;
+  for (std::size_t next = 1; next < blockings.size(); ++next) {
+    const std::int64_t queries = blockings[usual].queries();
+    const bool better = blockings[next].workgroups(size) <= cores || 2 * size.queries <= queries;
+    if (blockings[next].queries() < queries && better) usual = next;
+  }
+  return usual;
 }
 
 }  // namespace
@@ -104,7 +120,7 @@ void Attention::encode(Encoder& encoder, const Operation& operation) const {
   const Blocking& blocking = blockings[way];
   const Tier& tier = blocking.tier;
 
-  Kernel kernel = encoder.kernel("attention.comp");
+  Kernel kernel = encoder.kernel(blocking.own_rows ? "attention_rows.comp" : "attention.comp");
   kernel.read("queries", operation.inputs[0], {batch, queries, depth}, lanes_for(depth, tier.word_lanes));
   kernel.read("keys", operation.inputs[1], {batch, keys, depth}, lanes_for(depth, tier.word_lanes));
   kernel.read("contents", operation.inputs[2], {batch, keys, width}, lanes_for(width, tier.word_lanes));

@@ -13,6 +13,12 @@ ProductSize typical(ProductSize size) {
   return size;
 }
 
+/// Whether the epilogue reads a tensor as large as the result, such as a residual, and so waits for memory.
+bool streams_operand(const Operation& operation) {
+  return std::ranges::any_of(operation.epilogue.operands,
+                             [](const Value& x) { return std::ranges::count(runs_of(x), 0, &Run::stride) == 0; });
+}
+
 /// A matrix product or a convolution, in tiles.
 class TiledProduct {
  public:
@@ -27,7 +33,7 @@ class TiledProduct {
     std::vector<Tile> tiles{usual_tile(window_ == nullptr ? typical(size_) : size_, capabilities, tier)};
     std::vector<WorkgroupTile> large;
     if (tier.is_cooperative() && !slides()) large = workgroup_tiles(encoder_, operation_, size_, window_ != nullptr);
-    const bool usually_large = !large.empty() && large[0].suits(size_, capabilities);
+    const bool usually_large = !large.empty() && large[0].suits(operation_, size_, capabilities);
     if (!capabilities.tuning) {
       usually_large ? encode(large[0]) : encode(tiles[0]);
       return;
@@ -92,8 +98,8 @@ class TiledProduct {
     tile.tier.define(kernel);
     tile.teams.define(kernel, "TEAMS");
     tile.fragments.define(kernel, "FRAGMENTS");
-    kernel.define("AHEAD", tile.ahead);
-    kernel.define("STAGES", tile.stages);
+    kernel.define_flag("UNROLLS", encoder_.capabilities().unrolls);
+    kernel.define_flag("TOGETHER", encoder_.capabilities().unrolls && streams_operand(operation_));
     kernel.define("PASS_FRAGMENTS", tile.pass_fragments);
 
     const std::int64_t lanes = lanes_for(size_.n, tile.tier.word_lanes);

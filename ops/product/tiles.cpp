@@ -11,8 +11,11 @@ namespace {
 // The largest first. Small tiles take long steps in K and share each among their teams, since a small product's time
 // goes to waiting for one fetch after another.
 constexpr auto cooperative_tiles = std::to_array<Tile>({
+    {{4, 2, 1}, {3, 4, 4}},
     {{4, 2, 1}, {2, 4, 4}},
+    {{4, 2, 1}, {2, 3, 4}},
     {{4, 2, 1}, {2, 2, 4}},
+    {{4, 1, 1}, {2, 2, 4}},
     {{2, 2, 2}, {2, 2, 4}},
     {{2, 1, 4}, {2, 2, 2}},
     {{2, 2, 2}, {1, 1, 8}},
@@ -21,12 +24,12 @@ constexpr auto cooperative_tiles = std::to_array<Tile>({
 });
 
 constexpr auto other_cooperative_tiles = std::to_array<Tile>({
-    {{2, 4, 1}, {4, 4, 2}},    {{2, 4, 1}, {4, 4, 2}, 2},    {{2, 2, 1}, {4, 4, 2}},       {{2, 2, 1}, {4, 4, 2}, 1, 2},
-    {{2, 2, 1}, {4, 4, 4}},    {{4, 2, 1}, {2, 4, 2}, 1, 2}, {{2, 2, 1}, {4, 2, 4}},       {{2, 2, 1}, {4, 2, 2}, 1, 2},
-    {{4, 2, 1}, {2, 2, 4}, 2}, {{2, 2, 1}, {2, 2, 4}},       {{2, 2, 1}, {2, 2, 4}, 2, 2}, {{4, 1, 1}, {2, 2, 4}},
-    {{2, 2, 2}, {2, 2, 4}, 2}, {{2, 2, 2}, {2, 2, 2}, 3, 2}, {{2, 1, 4}, {2, 2, 2}, 2},    {{2, 1, 4}, {2, 2, 2}, 3},
-    {{2, 2, 2}, {1, 1, 8}, 2}, {{2, 2, 2}, {1, 1, 4}, 4, 2}, {{1, 1, 8}, {2, 2, 2}},       {{1, 1, 8}, {2, 2, 2}, 3},
-    {{1, 1, 8}, {1, 2, 2}, 2}, {{1, 1, 8}, {1, 1, 4}, 2},
+    {{2, 4, 1}, {4, 4, 2}},
+    {{2, 4, 1}, {4, 3, 4}},
+    {{4, 2, 1}, {4, 2, 4}},
+    {{8, 1, 1}, {2, 2, 4}},
+    {{2, 2, 1}, {2, 2, 4}},
+    {{1, 1, 8}, {2, 2, 2}},
 });
 
 constexpr auto scalar_tiles = std::to_array<Tile>({
@@ -54,7 +57,9 @@ bool fit(Tile& tile, std::int64_t k, const Capabilities& capabilities) {
   if (tile.threads() > capabilities.invocations || tile.shared_bytes() > capabilities.shared_bytes) return false;
   // Longer passes only where they take no more shared memory, or little, so that workgroups still share a core.
   const std::int64_t budget = std::max<std::int64_t>(tile.shared_bytes(), capabilities.shared_bytes / 2);
-  for (tile.pass_fragments = tile.fragments.m; tile.shared_bytes() > budget;) tile.pass_fragments /= 2;
+  for (tile.pass_fragments = tile.fragments.m;
+       tile.shared_bytes() > budget || tile.fragments.m % tile.pass_fragments != 0;)
+    --tile.pass_fragments;
   return true;
 }
 
@@ -75,6 +80,15 @@ std::span<const Tile> main_tiles(const Tier& tier) {
 bool is_half_full(const Tile& tile, const ProductSize& size) {
   const Extent whole = tile.size();
   return (2 * size.m > whole.m || whole.m <= 32) && (2 * size.n > whole.n || whole.n <= 32);
+}
+
+/// In cycles of a core with matrix units, roughly fitted to an H100. Workgroups run in waves, one to a
+/// core. Each step waits for memory, stages its operands and multiplies. Sums that leave in many passes cost more.
+std::int64_t estimate(const Tile& tile, const ProductSize& size, std::int64_t cores) {
+  const auto [m, n, k] = tile.size();
+  const std::int64_t step = 800 + (m + n) * k / 48 + m * n * k / 1150;
+  const std::int64_t ending = 1000 + m * n / 16 * (2 + tile.fragments.m);
+  return divide_up(tile.workgroups(size), cores) * (divide_up(size.k, k) * step + ending);
 }
 
 /// Splits K into parts of at least `least` while that leaves cores idle.
@@ -114,7 +128,7 @@ Extent Tile::size() const {
 
 std::int64_t Tile::shared_bytes() const {
   const Extent whole = size();
-  const std::int64_t operand_words = stages * (whole.m + whole.n) * (whole.k / tier.word_lanes + 1);
+  const std::int64_t operand_words = (whole.m + whole.n) * (whole.k / tier.word_lanes + 1);
   const std::int64_t sum_words = teams.k * pass_fragments * teams.m * tier.fragment.m * (whole.n / 4 + 1);
   return 16 * std::max(operand_words, sum_words);
 }
@@ -127,15 +141,21 @@ std::string Tile::name() const {
   const Extent whole = size();
   std::string text =
       std::format("{} {}x{}x{} by {}x{}x{}", tier.name(), whole.m, whole.n, whole.k, teams.m, teams.n, teams.k);
-  if (ahead > 1) text += std::format(", {} ahead", ahead);
-  if (stages > 1) text += std::format(", {} stages", stages);
   if (parts > 1) text += std::format(", {} parts", parts);
   return text;
 }
 
-// The largest tile that gives nearly every core a workgroup, and is more than half full.
+// On matrix units the quickest by estimate. Otherwise the largest tile that gives nearly every core a workgroup, and is
+// more than half full.
 Tile usual_tile(const ProductSize& size, const Capabilities& capabilities, const Tier& tier) {
-  const std::vector<Tile> tiles = fitting(main_tiles(tier), size.k, capabilities, tier);
+  std::vector<Tile> tiles = fitting(main_tiles(tier), size.k, capabilities, tier);
+  if (tier.is_cooperative()) {
+    const auto cycles = [&](const Tile& tile) { return estimate(tile, size, capabilities.compute_units); };
+    // A driver for the CPU takes seconds to compile a team's many fragments.
+    if (!capabilities.unrolls)
+      std::erase_if(tiles, [](const Tile& tile) { return tile.fragments.m * tile.fragments.n > 4; });
+    return split(std::ranges::min(tiles, {}, cycles), size, capabilities, usual_part);
+  }
   const auto found = std::ranges::find_if(tiles, [&](const Tile& tile) {
     return is_half_full(tile, size) && 10 * tile.workgroups(size) >= 7 * std::int64_t{capabilities.compute_units};
   });
@@ -152,12 +172,11 @@ std::vector<Tile> other_tiles(const ProductSize& size, const Capabilities& capab
   const auto consider = [&](const Tile& tile) {
     const std::int64_t workgroups = tile.workgroups(size);
     const bool near = 2 * workgroups >= usual - 8 && workgroups <= 4 * usual;
-    const bool deep = (tile.ahead - 1) * tile.size().k * tile.parts >= size.k;
-    if (near && !deep && is_half_full(tile, size) && std::ranges::count(worthy, tile) == 0) worthy.push_back(tile);
+    if (near && is_half_full(tile, size) && std::ranges::count(worthy, tile) == 0) worthy.push_back(tile);
   };
   for (const Tile& tile : tiles) {
     consider(tile);
-    if (tile.ahead == 1 && size.k >= 8 * least_part) consider(split(tile, size, capabilities, least_part));
+    if (size.k >= 8 * least_part) consider(split(tile, size, capabilities, least_part));
   }
   return worthy;
 }

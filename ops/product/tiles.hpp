@@ -44,10 +44,6 @@ struct Tier {
 struct Tile {
   Extent teams;
   Extent fragments;  ///< Of each team.
-  /// How many steps of K are on their way from memory.
-  std::int64_t ahead = 1;
-  /// How many steps shared memory holds.
-  std::int64_t stages = 1;
   /// Among how many workgroups K is split, at the cost of a second dispatch.
   std::int64_t parts = 1;
   /// How many of a team's rows of fragments pass through shared memory at once, at the end.

@@ -8,12 +8,9 @@ namespace hekla {
 namespace {
 
 constexpr auto all_tiles = std::to_array<WorkgroupTile>({
+    {{128, 256, 64}, 256, 8},
     {{128, 256, 64}, 256, 4},
-    {{256, 128, 64}, 256, 4},
-    {{128, 128, 64}, 256, 4},
-    {{128, 128, 64}, 128, 4},
-    {{128, 128, 32}, 128, 4},
-    {{128, 256, 64}, 256, 2},
+    {{128, 128, 64}, 256, 8},
 });
 
 /// The elements from one row to the next, if `x` is matrices whose rows all start at multiples of eight. Else zero.
@@ -45,8 +42,14 @@ std::int64_t WorkgroupTile::workgroups(const ProductSize& product) const {
   return product.batch * divide_up(product.m, size.m) * divide_up(product.n, size.n);
 }
 
-bool WorkgroupTile::suits(const ProductSize& product, const Capabilities& capabilities) const {
-  return product.k >= 2048 && workgroups(product) >= 2 * std::int64_t{capabilities.compute_units};
+bool WorkgroupTile::divides(const ProductSize& product) const {
+  return product.m % size.m == 0 && product.n % size.n == 0 && product.k % (unrolled * size.k) == 0;
+}
+
+bool WorkgroupTile::suits(const Operation& operation, const ProductSize& product,
+                          const Capabilities& capabilities) const {
+  return operation.epilogue.terms.empty() && divides(product) && product.k >= 2048 &&
+         workgroups(product) >= 2 * std::int64_t{capabilities.compute_units};
 }
 
 void WorkgroupTile::define(Kernel& kernel, const Operation& operation, const ProductSize& product,
@@ -55,8 +58,11 @@ void WorkgroupTile::define(Kernel& kernel, const Operation& operation, const Pro
   kernel.use_subgroups();
   size.define(kernel, "TILE");
   kernel.define("UNROLLED", unrolled);
-  kernel.pass("LEFT_STRIDE", left);
-  kernel.pass("RIGHT_STRIDE", right);
+  kernel.define("FIXED_K", product.k);
+  kernel.define("LEFT_STRIDE", left);
+  kernel.define("RIGHT_STRIDE", right);
+  kernel.define_flag("WHOLE_TILES", divides(product));
+  kernel.define_flag("HAS_EPILOGUE", !operation.epilogue.terms.empty());
   kernel.pass("TARGET_STRIDE", target);
 }
 

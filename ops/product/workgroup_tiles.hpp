@@ -13,8 +13,11 @@ struct WorkgroupTile {
 
   [[nodiscard]] std::string name() const;
   [[nodiscard]] std::int64_t workgroups(const ProductSize& product) const;
-  /// Whether it is the usual choice for the product.
-  [[nodiscard]] bool suits(const ProductSize& product, const Capabilities& capabilities) const;
+  /// Whether the product has no partial tile or step.
+  [[nodiscard]] bool divides(const ProductSize& product) const;
+  /// Whether it is the usual choice. An epilogue takes this tier about as long as a K of a thousand.
+  [[nodiscard]] bool suits(const Operation& operation, const ProductSize& product,
+                           const Capabilities& capabilities) const;
   void define(Kernel& kernel, const Operation& operation, const ProductSize& product, bool groups_inside) const;
 };
 

@@ -24,6 +24,7 @@ std::set<std::string> check_every_way(const Network& network, Precision precisio
   std::set<std::string> seen;
   for (Gpu device = gpu(); const std::uint32_t units : {1, 4, 16, 64, 256, 1024}) {
     device.capabilities.compute_units = units;
+    device.capabilities.unrolls = units != 16;
     const Choice choice = choice_of(network, device.capabilities, precision);
     for (const std::string& way : choice.ways) {
       if (!seen.insert(way).second) continue;
