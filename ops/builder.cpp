@@ -1,5 +1,6 @@
 #include "ops/builder.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 #include "backend/execution/host_tensor.hpp"
@@ -16,7 +17,7 @@ Value single(const Value& x) {
 
 Value Builder::emit(std::shared_ptr<const Primitive> primitive, Values inputs, DataType type, const Shape& shape) {
   Value y = program_.add_tensor(type, shape);
-  program_.add({.primitive = std::move(primitive), .inputs = std::move(inputs), .outputs = {y}});
+  program_.add({.primitive = std::move(primitive), .inputs = std::move(inputs), .outputs = Values(1, y)});
   return y;
 }
 
@@ -45,7 +46,8 @@ double Builder::real(const Value& x) { return reals(single(x))[0]; }
 
 bool Builder::is_known_number(const Value& x) const {
   const Slot& slot = program_.slot(x.tensor);
-  return slot.folded && slot.count <= small_constant && unbroadcast(x).count() == 1;
+  const auto repeats = [](std::int64_t size, std::int64_t stride) { return size == 1 || (size > 1 && stride == 0); };
+  return slot.folded && slot.count <= small_constant && std::ranges::equal(x.shape, x.strides, repeats);
 }
 
 std::optional<double> Builder::known_number(const Value& x) {

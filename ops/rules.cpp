@@ -24,7 +24,11 @@ Registry::Operator& Rules::add(std::string name, std::function<Values(Builder&, 
 }
 
 Registry::Operator& Rules::add(std::string name, std::function<Value(Builder&, const Call&)> rule, std::int64_t since) {
-  const auto listed = [rule = std::move(rule)](Builder& b, const Call& call) { return Values{rule(b, call)}; };
+  const auto listed = [rule = std::move(rule)](Builder& b, const Call& call) {
+    Values outputs;
+    outputs.push_back(rule(b, call));
+    return outputs;
+  };
   Registry::Operator& entry = add(std::move(name), listed, since);
   entry.checks([](const Call& call) { limit_outputs(call, 1); });
   return entry;

@@ -25,6 +25,8 @@ std::size_t Expression::read(const Value& operand) {
 
 void Expression::append(const Expression& other, TensorId tensor, std::size_t replacement) {
   std::vector<std::size_t> places;
+  places.reserve(other.terms.size());
+  terms.reserve(terms.size() + other.terms.size());
   for (Term term : other.terms) {
     if (term.function == Function::operand) {
       const Value& operand = other.operands[term.operand];

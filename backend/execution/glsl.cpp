@@ -28,13 +28,14 @@ std::string glsl_literal(const Term& term, Parameters& parameters) {
 
 std::string glsl_term(const Term& term, Parameters& parameters) {
   if (term.function == Function::result) return "result";
-  if (term.function == Function::operand) return std::format("x{}", term.operand);
+  if (term.function == Function::operand) return "x" + std::to_string(term.operand);
   if (term.function == Function::literal) return glsl_literal(term, parameters);
   std::string arguments;
   for (const std::size_t argument : term.arguments) {
-    arguments += std::format("{}t{}", arguments.empty() ? "" : ", ", argument);
+    arguments.append(arguments.empty() ? "t" : ", t").append(std::to_string(argument));
   }
-  return term.function == Function::cast ? arguments : std::format("apply_{}({})", name_of(term.function), arguments);
+  if (term.function == Function::cast) return arguments;
+  return std::string("apply_").append(name_of(term.function)).append("(").append(arguments).append(")");
 }
 
 }  // namespace
@@ -46,7 +47,7 @@ std::string Parameters::add(std::int64_t value) {
 }
 
 std::string Parameters::add_real(double value) {
-  return std::format("uintBitsToFloat({})", add(std::bit_cast<std::uint32_t>(static_cast<float>(value))));
+  return "uintBitsToFloat(" + add(std::bit_cast<std::uint32_t>(static_cast<float>(value))) + ")";
 }
 
 std::string_view glsl_type(DataType type) {
@@ -58,6 +59,7 @@ std::string_view glsl_type(DataType type) {
 
 std::string glsl_index(const Value& x, std::span<const std::int64_t> extents, Parameters& parameters) {
   std::string text = parameters.add(x.offset);
+  text.reserve(text.size() * 2 * (extents.size() + 1));
   if (const auto axes = runs_by_axis(x, extents)) {
     for (std::size_t axis = 0; axis < extents.size(); ++axis) {
       const std::string coordinate = "c" + std::to_string(axis);
@@ -91,9 +93,12 @@ std::string glsl_function(std::string_view name, const Expression& expression, D
     const Term& term = expression.terms[index];
     // Narrow integers wrap at every step. Narrow floats are rounded only where the model asks for it.
     const bool narrowed = !is_float(term.type) || term.function == Function::cast;
-    last = std::format("t{}", index);
-    text += std::format("  const {} {} = as_{}({});\n", glsl_type(term.type), last,
-                        narrowed ? name_of(term.type) : "float32", glsl_term(term, parameters));
+    last = "t" + std::to_string(index);
+    text.append("  const ").append(glsl_type(term.type)).append(" ").append(last).append(" = as_");
+    text.append(narrowed ? name_of(term.type) : "float32")
+        .append("(")
+        .append(glsl_term(term, parameters))
+        .append(");\n");
   }
   return text + std::format("  return {};\n}}\n", last);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "backend/base/digest.hpp"
 #include "backend/base/fail.hpp"
 #include "backend/execution/shader_library.hpp"
 
@@ -32,6 +33,7 @@ std::int64_t lanes_for(std::int64_t extent, std::int64_t most) {
 }
 
 void Kernel::define(std::string_view name, std::string_view text) {
+  defines_.reserve(1024);
   defines_.append("#define ").append(name).append(" ").append(text).append("\n");
 }
 
@@ -143,6 +145,9 @@ void Kernel::add_decoded(std::string_view name, const Value& x, const Shape& ext
 
 void Kernel::add_operand(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes,
                          bool written) {
+  // Most kernels have no more, and parts are slow to move.
+  parts_.reserve(8);
+  bindings_.reserve(8);
   const TensorId id = held(x.tensor);
   const DeviceTensor& tensor = tensors_[id];
   if (std::max(x.count(), tensor.count) > most_elements) {
@@ -152,7 +157,9 @@ void Kernel::add_operand(std::string_view name, const Value& x, const Shape& ext
   note_type(x.type);
   const std::vector<Run> runs = runs_of(x);
   const auto bits = static_cast<std::int64_t>(size_of(tensor.storage)) * 8;
-  traffic_ += static_cast<double>(std::min(unbroadcast(x).count(), tensor.count) * bits) / 8;
+  std::int64_t distinct = 1;
+  for (const Run& run : runs) distinct *= run.stride == 0 ? 1 : run.size;
+  traffic_ += static_cast<double>(std::min(distinct, tensor.count) * bits) / 8;
   if (tensor.image) {
     const bool whole_texels =
         lanes % 4 == 0 && tensor.image->geometry.channels % 4 == 0 && fills_words(x, runs, 4, bits);
@@ -197,7 +204,9 @@ Dispatch Kernel::finish(std::int64_t threads, std::int64_t workgroups) && {
 
   const auto rows = static_cast<std::uint32_t>(divide_up<std::int64_t>(workgroups, capabilities_.workgroups));
   const auto columns = static_cast<std::uint32_t>(divide_up<std::int64_t>(workgroups, std::max(rows, 1U)));
-  std::string key = std::string(file_) + defines_ + key_of(parts_);
+  // A plan keeps its keys, and a digest is a hundredth of the size.
+  const Digest digest = digest_of(key_of(parts_).append(defines_).append(file_));
+  std::string key(reinterpret_cast<const char*>(digest.data()), sizeof digest);
   auto source = [defines = std::move(defines_), parts = std::move(parts_), file = file_, functions = has_terms_,
                  result = has_result_] {
     return "#version 460\n#extension GL_GOOGLE_cpp_style_line_directive : require\n" + defines +

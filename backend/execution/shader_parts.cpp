@@ -1,7 +1,7 @@
 #include "backend/execution/shader_parts.hpp"
 
+#include <array>
 #include <format>
-#include <iterator>
 
 #include "backend/execution/glsl.hpp"
 #include "backend/execution/shader_library.hpp"
@@ -93,14 +93,20 @@ std::string glsl_of_part(const DecodingPart& part) {
   return instance.of("decode.glsl");
 }
 
+// Every dispatch of every plan gets a key, so numbers go in as bytes.
+void add_numbers(std::string& key, auto... numbers) {
+  const std::array words{static_cast<std::uint32_t>(numbers)...};
+  key.append(reinterpret_cast<const char*>(words.data()), sizeof words);
+}
+
 void add_key(std::string& key, const AccessPart& part) {
-  std::format_to(std::back_inserter(key), "{:d} {} {} {} {} {} {:d}{:d}{:d} {}", part.written, part.binding, part.pages,
-                 part.page_units, part.unit_bits, name_of(part.storage), part.saturate, part.wide, part.uniform,
-                 part.index);
+  add_numbers(key, part.written, part.binding, part.pages, part.page_units, part.unit_bits, part.storage, part.saturate,
+              part.wide, part.uniform);
+  key += part.index;
 }
 void add_key(std::string& key, const ImagePart& part) {
-  std::format_to(std::back_inserter(key), "image {:d} {} {:d}{:d}{:d} {} {}", part.written, part.binding, part.halves,
-                 part.whole_texels, part.contiguous, part.sizes, part.index);
+  add_numbers(key, part.written, part.binding, part.halves, part.whole_texels, part.contiguous);
+  key.append(part.sizes).append(" ").append(part.index);
 }
 void add_key(std::string& key, const ExpressionPart& part) { key += part.function; }
 void add_key(std::string& key, const DecodingPart& part) { key += part.index; }
@@ -109,12 +115,17 @@ void add_key(std::string& key, const DecodingPart& part) { key += part.index; }
 
 std::string key_of(const std::vector<ShaderPart>& parts) {
   std::string key;
+  key.reserve(4096);
   const auto add = [&](const auto& part) {
     const auto& [name, type, coordinates, lanes] = part.signature;
-    std::format_to(std::back_inserter(key), "\n{} {} {} {} ", name, glsl_type(type), coordinates, lanes);
+    key.append("\n").append(name).append(" ").append(glsl_type(type));
+    add_numbers(key, coordinates, lanes);
     add_key(key, part);
   };
-  for (const ShaderPart& part : parts) std::visit(add, part);
+  for (const ShaderPart& part : parts) {
+    add_numbers(key, part.index());
+    std::visit(add, part);
+  }
   return key;
 }
 

@@ -60,12 +60,15 @@ std::optional<DataType> data_type_of(std::int64_t onnx_number) {
 
 std::int64_t element_count(std::span<const std::int64_t> shape) {
   // Empty axes are passed over, so that no stride of an accepted shape can overflow either.
-  constexpr std::int64_t most = std::int64_t{1} << 48;
+  constexpr double most = 0x1p48;
   std::int64_t count = 1;
   bool empty = false;
   for (const std::int64_t size : shape) {
     if (size < 0) fail("the shape {} has a negative size", to_string(shape));
-    if (size > most / count) fail("the shape {} has too many elements", to_string(shape));
+    // In doubles, since this is called too often for a division.
+    if (static_cast<double>(size) * static_cast<double>(count) > most) {
+      fail("the shape {} has too many elements", to_string(shape));
+    }
     empty = empty || size == 0;
     count *= std::max<std::int64_t>(size, 1);
   }

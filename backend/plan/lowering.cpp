@@ -26,6 +26,7 @@ class Scope {
     if (inputs.size() != graph_.inputs.size()) {
       fail("a graph with {} inputs is given {}", graph_.inputs.size(), inputs.size());
     }
+    values_.reserve(graph_.nodes.size() + graph_.initializers.size());
     for (std::size_t index = 0; index < inputs.size(); ++index) values_[graph_.inputs[index].name] = inputs[index];
     const Node* const outer_source = program_.source;
     auto outer_needs = std::exchange(program_.still_needed, [this] { return still_needed(); });
@@ -56,15 +57,13 @@ class Scope {
       return Scope(subgraph, this, registry_, program_).lower(arguments);
     });
     program_.source = &node;
-    const Values outputs = registry_.rule(node)(program_, call);
+    Values outputs = registry_.rule(node)(program_, call);
     program_.widen = outer_widen;
     for (std::size_t index = 0; index < node.outputs.size(); ++index) {
       if (!call.wants_output(index)) continue;
       if (index >= outputs.size()) fail("output {} is not supported", index);
-      values_[node.outputs[index]] = outputs[index];
-      if (program_.observed && outer_ == nullptr && !outputs[index].items) {
-        program_.observed->emplace(node.outputs[index], outputs[index]);
-      }
+      const Value& y = values_[node.outputs[index]] = std::move(outputs[index]);
+      if (program_.observed && outer_ == nullptr && !y.items) program_.observed->emplace(node.outputs[index], y);
     }
   }
 

@@ -1,5 +1,7 @@
 #include "ops/elementwise/elementwise.hpp"
 
+#include <algorithm>
+
 #include "backend/execution/host_tensor.hpp"
 #include "ops/builder.hpp"
 
@@ -84,31 +86,38 @@ Value Builder::elementwise(Function function, std::span<const Operand> operands,
   // like the newest of those, so that a convolution's layout carries through to the next.
   Shape shape;
   Shape distinct;
-  std::optional<Value> leader;
-  const auto weight = [](const Value& x) { return std::pair(unbroadcast(x).count(), x.tensor); };
-  for (const Operand& operand : operands) {
-    if (const auto* const x = std::get_if<Value>(&operand)) {
-      shape = broadcast_shape(shape, x->shape);
-      distinct = broadcast_shape(distinct, unbroadcast(*x).shape);
-      if (!leader || weight(*x) > weight(*leader)) leader = *x;
-    }
+  std::vector<Value> compact(operands.size());
+  const Value* leader = nullptr;
+  const auto weight = [](const Value& x) { return std::pair(x.count(), x.tensor); };
+  for (std::size_t index = 0; index < operands.size(); ++index) {
+    const auto* const x = std::get_if<Value>(&operands[index]);
+    if (x == nullptr) continue;
+    const Value& own = compact[index] = unbroadcast(*x);
+    if (shape != x->shape) shape = broadcast_shape(shape, x->shape);
+    if (distinct != own.shape) distinct = broadcast_shape(distinct, own.shape);
+    if (leader == nullptr || weight(own) > weight(*leader)) leader = &own;
   }
-  const auto spread = [&](const Value& x) { return broadcast(unbroadcast(x), distinct); };
-  const Value layout = leader ? spread(*leader) : Value{};
+  const Value layout = leader == nullptr ? Value{} : broadcast(*leader, distinct);
   const Shape order = memory_order(layout);
+  const bool in_order = std::ranges::is_sorted(order);
 
   Expression expression;
-  Term last{.function = function, .type = type};
-  for (const Operand& operand : operands) {
-    const auto* const x = std::get_if<Value>(&operand);
-    const bool number = x == nullptr || is_known_number(*x);
-    last.arguments.push_back(number ? expression.add(literal(operand, number_type))
-                                    : expression.read(permute(spread(*x), order)));
+  expression.terms.reserve(operands.size() + 1);
+  expression.operands.reserve(operands.size());
+  Term last{.function = function, .type = type, .arguments = std::vector<std::size_t>(operands.size())};
+  for (std::size_t index = 0; index < operands.size(); ++index) {
+    if (std::holds_alternative<double>(operands[index]) || is_known_number(compact[index])) {
+      last.arguments[index] = expression.add(literal(operands[index], number_type));
+      continue;
+    }
+    const Value spread = broadcast(compact[index], distinct);
+    last.arguments[index] = in_order ? expression.read(spread) : expression.read(permute(spread, order));
   }
   expression.add(std::move(last));
-  const Value y = program_.add_tensor(type, permute(layout, order).shape);
-  program_.add({.primitive = std::make_shared<Elementwise>(), .outputs = {y}, .epilogue = std::move(expression)});
-  return broadcast(unpermute(y, order), shape);
+  const Value y = program_.add_tensor(type, in_order ? distinct : permute(layout, order).shape);
+  program_.add(
+      {.primitive = std::make_shared<Elementwise>(), .outputs = Values(1, y), .epilogue = std::move(expression)});
+  return in_order ? broadcast(y, shape) : broadcast(unpermute(y, order), shape);
 }
 
 }  // namespace hekla

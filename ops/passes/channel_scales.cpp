@@ -59,6 +59,8 @@ void fold(Program& program, const Operation& convolution, std::span<const Channe
 
 void fold_channel_scales(Program& program, const Capabilities& /*capabilities*/) {
   const std::vector<std::size_t> live = program.live_operations();
+  const auto convolves = [&](std::size_t index) { return program.operation(index).as<Convolution>() != nullptr; };
+  if (std::ranges::none_of(live, convolves)) return;
   const std::vector<int> uses = program.use_counts();
   std::vector<std::optional<std::size_t>> reader(uses.size());
   for (const std::size_t index : live) {

@@ -44,13 +44,13 @@ void decode_quantized_weights(Program& program, const Capabilities& capabilities
   for (const std::size_t index : live) {
     const Operation& operation = program.operation(index);
     const Value& y = operation.outputs[0];
-    for (const Value& x : operation.reads()) {
+    operation.for_each_read([&](const Value& x) {
       const Slot& slot = program.slot(x.tensor);
       if (slot.constant && !slot.folded) readers.emplace(x.tensor, index);
       if (slot.folded && is_quantized(x.type) && slot.count >= y.count() && program.slot(y.tensor).constant) {
         widened.push_back(y);
       }
-    }
+    });
   }
   for (const Value& y : widened) {
     std::map<std::size_t, Operation> before;

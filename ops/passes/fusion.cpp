@@ -21,9 +21,9 @@ class Fuser {
     const std::vector<std::size_t> live = program_.live_operations();
     for (const std::size_t index : live) {
       const Operation& operation = program_.operation(index);
-      for (const Value& x : operation.reads()) {
+      operation.for_each_read([&](const Value& x) {
         for (const Value& y : operation.outputs) depths_[y.tensor] = std::max(depths_[y.tensor], depths_[x.tensor] + 1);
-      }
+      });
     }
     // From the end, so that a value used twice within one expression has only one reader by the time it is reached.
     for (const std::size_t index : live | std::views::reverse) {
@@ -37,11 +37,15 @@ class Fuser {
  private:
   /// Takes in one producer of the given sort. The deepest goes first: the others then run beside its ancestors.
   bool absorb(Operation& operation, bool elementwise) {
-    std::vector<Value> candidates = operation.epilogue.operands;
-    std::ranges::stable_sort(candidates, std::greater(), [&](const Value& x) { return depths_[x.tensor]; });
+    std::vector<Value> candidates;
+    std::ranges::copy_if(operation.epilogue.operands, std::back_inserter(candidates), [&](const Value& x) {
+      const Operation* const producer = uses_[x.tensor] == 1 && program_.is_whole(x) ? program_.producer(x) : nullptr;
+      return producer != nullptr && (producer->as<Elementwise>() != nullptr) == elementwise;
+    });
+    if (candidates.size() > 1)
+      std::ranges::stable_sort(candidates, std::greater(), [&](const Value& x) { return depths_[x.tensor]; });
     for (const Value& x : candidates) {
-      const Operation* const producer = uses_[x.tensor] == 1 ? whole_producer(program_, x) : nullptr;
-      if (producer == nullptr || (producer->as<Elementwise>() != nullptr) != elementwise) continue;
+      const Operation* const producer = program_.producer(x);
       Operation fused = *producer;
       fused.outputs = operation.outputs;
       if (fused.epilogue.terms.empty()) fused.epilogue.add({.function = Function::result, .type = x.type});

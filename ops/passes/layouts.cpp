@@ -120,6 +120,8 @@ void write_through_copies(Program& program, const Capabilities& capabilities) {
     if (copy.as<Raster>() == nullptr || !copy.epilogue.terms.empty()) continue;
     const Value& from = copy.inputs[0];
     const Value& to = copy.outputs[0];
+    // A weight's parts must stay whole to be decoded.
+    if (program.slot(to.tensor).constant) continue;
     const Operation* const producer = program.producer(from);
     const Shape order = memory_order(from);
     if (producer == nullptr || uses[from.tensor] != 1 || !program.is_whole(permute(from, order))) continue;

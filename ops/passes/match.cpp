@@ -1,7 +1,6 @@
 #include "ops/passes/match.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "backend/base/fail.hpp"
 #include "ops/elementwise/elementwise.hpp"
@@ -9,14 +8,14 @@
 namespace hekla {
 namespace {
 
-void add_read_tensors(const Program& program, const Operation& operation, std::set<TensorId>& tensors) {
+void add_read_tensors(const Program& program, const Operation& operation, std::vector<TensorId>& tensors) {
   for (const std::vector<Value>* const values : {&operation.inputs, &operation.epilogue.operands}) {
     for (const Value& x : *values) {
       const Operation* const producer = program.slot(x.tensor).constant ? program.producer(x) : nullptr;
       if (producer != nullptr && producer->as<Decoding>() != nullptr) {
         add_read_tensors(program, *producer, tensors);
-      } else {
-        tensors.insert(x.tensor);
+      } else if (std::ranges::count(tensors, x.tensor) == 0) {
+        tensors.push_back(x.tensor);
       }
     }
   }
@@ -44,8 +43,9 @@ const Operation* whole_producer(const Program& program, const std::optional<Valu
 }
 
 bool fits_bindings(const Program& program, const Operation& operation, const Capabilities& capabilities) {
-  std::set<TensorId> tensors;
-  for (const Value& y : operation.outputs) tensors.insert(y.tensor);
+  std::vector<TensorId> tensors;
+  tensors.reserve(operation.outputs.size() + operation.inputs.size() + operation.epilogue.operands.size());
+  for (const Value& y : operation.outputs) tensors.push_back(y.tensor);
   add_read_tensors(program, operation, tensors);
   std::uint64_t bindings = operation.primitive->has_alarm() ? 1 : 0;
   for (const TensorId tensor : tensors) {

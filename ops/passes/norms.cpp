@@ -22,6 +22,8 @@ class NormMatcher {
 
   /// The operation that can take the place of `last`.
   [[nodiscard]] std::optional<Operation> match(const Operation& last) const {
+    if (std::ranges::none_of(last.epilogue.operands, [&](const Value& x) { return may_be_root(x); }))
+      return std::nullopt;
     const std::optional<Application> step = application_of(&last);
     if (!step) return std::nullopt;
     if (step->function == Function::div) return scaled_by_root(last, step->first.value, step->second.value, false);
@@ -32,6 +34,14 @@ class NormMatcher {
 
  private:
   using Found = std::optional<Value>;
+
+  /// A quick test that most operations fail.
+  [[nodiscard]] bool may_be_root(const Value& x) const {
+    const Operation* const producer = program_.producer(x);
+    if (producer == nullptr || producer->epilogue.terms.empty()) return false;
+    const Function function = producer->epilogue.terms.back().function;
+    return function == Function::sqrt || (function == Function::div && producer->epilogue.operands.size() == 1);
+  }
 
   [[nodiscard]] std::optional<Application> made_by(Function function, const Found& x) const {
     const auto step = application_of(whole_producer(program_, x));

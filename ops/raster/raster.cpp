@@ -1,6 +1,7 @@
 #include "ops/raster/raster.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "ops/builder.hpp"
 #include "ops/elementwise/elementwise.hpp"
@@ -40,6 +41,25 @@ bool encode_transpose(Encoder& encoder, const Value& x, const Operation& operati
   kernel.pass("PATCHES_ACROSS", patches_across);
   encoder.dispatch(std::move(kernel), threads, outer * extents[2] * patches_along * patches_across, "transposing");
   return true;
+}
+
+/// Lists of known integers, joined at once: exporters make every shape this way. Nothing for other parts.
+std::optional<Tensor> joined_integers(const Program& program, std::span<const Value> parts) {
+  constexpr std::size_t most = 64;
+  Shape elements;
+  for (const Value& part : parts) {
+    const std::optional<Tensor>& data = program.slot(part.tensor).data;
+    if (part.type != DataType::int64 || part.rank() != 1 || !data || !program.slot(part.tensor).constant ||
+        elements.size() + part.shape[0] > most)
+      return {};
+    for (std::int64_t index = 0; index < part.shape[0]; ++index) {
+      // A model's bytes need not be aligned.
+      const auto bytes = data->bytes().subspan((part.offset + index * part.strides[0]) * sizeof(std::int64_t));
+      std::memcpy(&elements.emplace_back(), bytes.data(), sizeof(std::int64_t));
+    }
+  }
+  const Shape shape{std::ssize(elements)};
+  return Tensor::of(DataType::int64, shape, std::move(elements));
 }
 
 }  // namespace
@@ -106,14 +126,16 @@ Value Builder::blank(const Value& like, const Shape& shape) {
 void Builder::copy(const Value& from, const Value& to) {
   if (from.type != to.type) fail("the types {} and {} differ", name_of(from.type), name_of(to.type));
   const Shape order = memory_order(to);
-  program_.add({.primitive = std::make_shared<Raster>(),
-                .inputs = {permute(broadcast(from, to.shape), order)},
-                .outputs = {permute(to, order)}});
+  Operation operation{.primitive = std::make_shared<Raster>()};
+  operation.inputs.push_back(permute(broadcast(from, to.shape), order));
+  operation.outputs.push_back(permute(to, order));
+  program_.add(std::move(operation));
 }
 
 Value Builder::concat(std::span<const Value> parts, std::int64_t axis) {
   if (parts.empty()) fail("there is nothing to concatenate");
   axis = parts[0].axis(axis);
+  if (const std::optional<Tensor> list = joined_integers(program_, parts)) return constant(*list);
   Shape shape = parts[0].shape;
   shape[axis] = 0;
   for (const Value& part : parts) {

@@ -75,7 +75,8 @@ TEST_CASE("side branches do not all take their memory at the start", "[plan]") {
   }
   const Plan plan = plan_of(n);
   CHECK(plan.levels.size() == 22);
-  CHECK(plan.live_bytes <= sizeof(float) * (5 * 64 * 64 + 64));
+  // A level has three dispatches, each with an operand and a result.
+  CHECK(plan.live_bytes <= sizeof(float) * (6 * 64 * 64 + 64));
 }
 
 TEST_CASE("the arena is at most 1.15 times the peak of live bytes", "[plan]") {
