@@ -10,6 +10,8 @@ from zoo.inputs import images
 from zoo.program import Program
 from zoo.store import DEFAULT_EXPORTS, Store
 
+IMAGES = ("--storage", "image")
+
 
 @pytest.mark.parametrize("name", ["silero", "ocr-recognition", "minilm"])
 def test_zoo_model_meets_its_measure(hekla, name):
@@ -18,10 +20,19 @@ def test_zoo_model_meets_its_measure(hekla, name):
     assert len(report.outcomes) == 4
 
 
-@pytest.mark.parametrize(("device", "precision"), [(None, "fp32"), (None, "fp16"), ("reference", "fp32")])
-def test_residual_network_agrees_with_onnx_runtime(hekla, device, precision, tmp_path):
+def test_minilm_in_images_passes_validation(hekla, monkeypatch):
+    monkeypatch.setenv("HEKLA_VALIDATE", "1")
+    report = evaluate("minilm", Program(hekla, options=IMAGES), Store(DEFAULT_EXPORTS), precisions=["fp16"])
+    assert report.passed, report
+
+
+@pytest.mark.parametrize(
+    ("device", "precision", "options"),
+    [(None, "fp32", ()), (None, "fp16", ()), (None, "fp32", IMAGES), (None, "fp16", IMAGES), ("reference", "fp32", ())],
+)
+def test_residual_network_agrees_with_onnx_runtime(hekla, device, precision, options, tmp_path):
     file = tmp_path / "model.onnx"
     onnx.save(residual_network(), file)
     for inputs in (images(1, 64, 64), images(3, 45, 51)):
-        outputs = Program(hekla, device).run(file, inputs, precision)
+        outputs = Program(hekla, device, options=options).run(file, inputs, precision)
         assert relative_error(outputs, expected_outputs(file, inputs)) <= TOLERANCES[precision]

@@ -131,6 +131,7 @@ TEST_CASE("loops nest, and each piece of work runs in the outermost loop that it
 
 TEST_CASE("the tensors within a trip share memory", "[loop]") {
   std::vector<Node> chain;
+  chain.reserve(20);
   for (int link = 0; link < 20; ++link) {
     chain.push_back(node({std::format("x{}", link + 1)}, "Softmax", {std::format("x{}", link)}));
   }
@@ -149,7 +150,7 @@ TEST_CASE("a computed condition takes few segments, and trips past the end raise
         CHECK(reals_of(got[0])[0] == trips);
         if (keeps) check_close(got[1], *ones(trips).tensor, 0);
       }
-      CHECK(runner.statistics().submits == (trips <= 4 ? 2 : trips <= 8 ? 3 : 9));
+      CHECK(runner.statistics().submits == (trips <= 4 ? 2U : trips <= 8 ? 3U : 9U));
     }
   }
   CHECK(refusal(sum_until(ones(6), 7, false)).ends_with("an index is out of range for an axis of size 6"));

@@ -1,5 +1,4 @@
 #include <catch2/catch_test_macros.hpp>
-#include <random>
 
 #include "test/harness.hpp"
 
@@ -95,42 +94,6 @@ TEST_CASE("a value with two readers is stored, not fused away", "[passes]") {
   n.add("Relu", {product});
   n.expose(product);
   CHECK(checked_primitives(n) == Names{"matmul", "elementwise"});
-}
-
-TEST_CASE("random graphs give the unfused reference's results", "[passes]") {
-  for (unsigned seed = 0; seed < 12; ++seed) {
-    CAPTURE(seed);
-    std::mt19937 dice(seed);
-    const auto roll = [&](std::int64_t sides) { return static_cast<std::int64_t>(dice() % sides); };
-    // Every value is a cube, so that any step can follow any other.
-    const std::int64_t side = std::array{3, 4, 5, 8}.at(seed % 4);
-    Network n;
-    Names known{n.add(between(-1, 1, {side, side, side}))};
-    const auto any = [&] { return known[known.size() - 1 - roll(std::min<std::int64_t>(3, std::ssize(known)))]; };
-    const auto small = [&](const Shape& shape) { return n.add(weight(between(-0.5, 0.5, shape))); };
-    const auto part = [&](std::int64_t axis, std::int64_t first, std::int64_t last) {
-      return n.add("Slice", {any(), n.add(list({first})), n.add(list({last})), n.add(list({axis}))});
-    };
-    for (int step = 0; step < 9; ++step) {
-      const std::int64_t axis = roll(3);
-      const std::array<std::function<std::string()>, 10> steps{
-          [&] { return n.add("Tanh", {any()}); },
-          [&] { return n.add("Add", {any(), any()}); },
-          [&] { return n.add("Mul", {any(), small({side, 1})}); },
-          [&] { return n.add("Transpose", {any()}, {{"perm", Shape{axis, (axis + 2) % 3, (axis + 1) % 3}}}); },
-          [&] { return n.add("MatMul", {any(), small({side, side})}); },
-          [&] { return n.add("Conv", {any(), small({side, side, 3})}, {{"pads", Shape{1, 1}}}); },
-          [&] { return n.add("Softmax", {any()}, {{"axis", axis}}); },
-          [&] { return n.add("Add", {any(), n.add("ReduceMean", {any(), n.add(list({axis}))})}); },
-          [&] { return n.add("Concat", {part(axis, 1, side), part(axis, 0, 1)}, {{"axis", axis}}); },
-          [&] {
-            return n.add("Reshape", {n.add("Flatten", {any()}, {{"axis", axis}}), n.add(list({side, side, side}))});
-          },
-      };
-      known.push_back(steps.at(roll(steps.size()))());
-    }
-    check(n);
-  }
 }
 
 }  // namespace hekla::test

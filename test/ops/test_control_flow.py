@@ -98,7 +98,8 @@ g (float s, float[3] x) => (float t, float[3] y) <bool start = {1}, float limit 
 
 CONVOLUTION_IN_LOOP = """
 g (float[1, 3, 4, 5] x, float[3, 3, 3, 3] k) => (float[1, 3, 4, 5] y, float[4, 1, 3, 4, 5] all) <int64 count = {4}> {
-  y, all = Loop<body = b (int64 i, bool on, float[1, 3, 4, 5] v) => (bool more, float[1, 3, 4, 5] w, float[1, 3, 4, 5] c) {
+  y, all = Loop<body = b (int64 i, bool on, float[1, 3, 4, 5] v)
+      => (bool more, float[1, 3, 4, 5] w, float[1, 3, 4, 5] c) {
     more = Identity(on)
     c = Conv<pads = [1, 1, 1, 1]>(v, k)
     w = Softmax<axis = 1>(c)

@@ -55,7 +55,8 @@ CASES = {
     ),
     "squares past the halves": (
         """mean = ReduceMean(x, last)  centred = Sub(x, mean)  square = Mul(centred, centred)
-           variance = ReduceMean(square, last)  safe = Add(variance, small)  root = Sqrt(safe)  y = Div(centred, root)""",
+           variance = ReduceMean(square, last)  safe = Add(variance, small)  root = Sqrt(safe)
+           y = Div(centred, root)""",
         {"x": 900 * normal(7, 50)},
         {"last": np.int64([1]), "small": np.array(1e-6, np.float32)},
         "fp16",

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <limits>
+#include <numbers>
 #include <set>
 
 #include "test/harness.hpp"
@@ -63,7 +64,7 @@ struct Encoder {
   std::string layer(std::string x, const std::string& mask) {
     x = norm(n.add("Add", {linear(attention(x, mask), width, width), x}));
     const std::string inner = linear(x, width, 4 * width);
-    const std::string curve = with("Add", n.add("Erf", {with("Div", inner, 1.414)}), 1);
+    const std::string curve = with("Add", n.add("Erf", {with("Div", inner, std::numbers::sqrt2)}), 1);
     const std::string activated = with("Mul", n.add("Mul", {inner, curve}), 0.5);
     return norm(n.add("Add", {linear(activated, 4 * width, width), x}));
   }

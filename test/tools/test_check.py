@@ -5,7 +5,8 @@ import onnx
 FAULTY = """
 g (float[1, 2, 2] x, float[2] s, int64[6] pads, bool on) => (float[] y) {
   a = Odd(x)
-  b = If<then_branch = t () => (float[] inner) { inner = Odd(a) }, else_branch = e () => (float[] z) { z = Relu(a) }>(on)
+  b = If<then_branch = t () => (float[] inner) { inner = Odd(a) },
+         else_branch = e () => (float[] z) { z = Relu(a) }>(on)
   text = Cast<to = 8>(b)
   padded = Pad<mode = "mirror">(x, pads)
   c = Resize<mode = "lanczos", nearest_mode = "up">(padded)

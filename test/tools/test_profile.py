@@ -29,7 +29,8 @@ def test_json_and_trace_give_the_rates_of_the_work_done(command):
     assert rows[-1]["gbps"] * rows[-1]["microseconds"] * 1e3 == pytest.approx(2 * 32 * 16 * 4)
 
     events = json.loads((command.folder / "new/trace.json").read_text())["traceEvents"]
-    slices = [event for event in events if event["ph"] == "X"]
+    phases, slices = ([event for event in events if event["ph"] == "X" and event["tid"] == tid] for tid in (1, 2))
+    assert {"load", "plan", "compile", "record"} <= {event["name"] for event in phases if event["dur"] > 0}
     assert [event["args"] for event in slices] == rows
     assert [event["dur"] for event in slices] == pytest.approx([row["microseconds"] for row in rows], abs=0.07)
     assert [event["ts"] for event in slices[1:]] == [event["ts"] + event["dur"] for event in slices[:-1]]

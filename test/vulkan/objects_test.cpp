@@ -1,0 +1,150 @@
+#include <vulkan/vulkan_core.h>
+
+#include <algorithm>
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+#include <cstring>
+#include <mutex>
+
+#include "backend/base/arithmetic.hpp"
+#include "backend/vulkan/commands.hpp"
+#include "test/harness.hpp"
+
+namespace hekla::test {
+namespace {
+
+using Catch::Matchers::ContainsSubstring;
+
+Shader scaling(double factor) {
+  return {.name = "scale",
+          .code = R"(#version 460
+                     layout(constant_id = 0) const float factor = 1;
+                     layout(binding = 0) readonly buffer X { float x[]; };
+                     layout(binding = 1) writeonly buffer Y { float y[]; };
+                     void main() { y[gl_WorkGroupID.x] = factor * x[gl_WorkGroupID.x]; })",
+          .constants = {{0, factor}}};
+}
+
+float scaled(const Device& device, double factor) {
+  const Tensor two = *number(2).tensor;
+  const KernelResult result = run_kernel(device, scaling(factor), {.bindings = {{{0, 0}, two}, {{0, 1}, two}}});
+  return result.written.at({0, 1}).values<float>()[0];
+}
+
+std::shared_ptr<const vulkan::Pipeline> scaling_pipeline(const Gpu& device) {
+  const vulkan::Shader shader{.name = "scale", .key = "scale", .source = [] { return scaling(1).code; }};
+  return device.pipelines->get(std::array{&shader}, {})[0];
+}
+
+/// Host memory for the driver, which knows what is still held.
+class Heap {
+ public:
+  VkAllocationCallbacks callbacks() {
+    return {.pUserData = this, .pfnAllocation = allocate, .pfnReallocation = reallocate, .pfnFree = release};
+  }
+  [[nodiscard]] std::size_t held() const { return sizes_.size(); }
+  [[nodiscard]] std::size_t strangers() const { return strangers_; }
+
+ private:
+  static void* allocate(void* self, std::size_t size, std::size_t alignment, VkSystemAllocationScope /*scope*/) {
+    Heap& heap = *static_cast<Heap*>(self);
+    const std::scoped_lock lock(heap.mutex_);
+    alignment = std::max(alignment, sizeof(void*));
+    void* const block = std::aligned_alloc(alignment, round_up(size, alignment));  // NOLINT(*-owning-memory)
+    heap.sizes_[block] = size;
+    return block;
+  }
+
+  static void* reallocate(void* self, void* old, std::size_t size, std::size_t alignment,
+                          VkSystemAllocationScope scope) {
+    Heap& heap = *static_cast<Heap*>(self);
+    const std::scoped_lock lock(heap.mutex_);
+    void* const block = size == 0 ? nullptr : allocate(self, size, alignment, scope);
+    if (block != nullptr && old != nullptr) std::memcpy(block, old, std::min(size, heap.sizes_[old]));
+    release(self, old);
+    return block;
+  }
+
+  static void release(void* self, void* block) {
+    Heap& heap = *static_cast<Heap*>(self);
+    const std::scoped_lock lock(heap.mutex_);
+    if (block != nullptr && heap.sizes_.erase(block) == 0) ++heap.strangers_;
+    std::free(block);  // NOLINT(*-no-malloc, *-owning-memory)
+  }
+
+  std::recursive_mutex mutex_;
+  std::map<void*, std::size_t> sizes_;
+  std::size_t strangers_ = 0;
+};
+
+}  // namespace
+
+TEST_CASE("pipelines share modules and layouts, and can be dropped", "[vulkan]") {
+  const Device device = DeviceAccess::open({}, {}, true);
+  const auto counts = [&] {
+    const vulkan::PipelineCounts now = DeviceAccess::gpu(device)->pipelines->counts();
+    return std::array{now.pipelines, now.modules, now.layouts, now.set_layouts};
+  };
+  using Counts = std::array<std::size_t, 4>;
+  for (const double factor : {3, 5, 3}) CHECK(scaled(device, factor) == 2 * factor);
+  CHECK(counts() == Counts{2, 1, 1, 1});
+  auto held = scaling_pipeline(*DeviceAccess::gpu(device));
+  device.drop_caches();
+  CHECK(counts() == Counts{1, 1, 1, 1});
+  held.reset();
+  device.drop_caches();
+  CHECK(counts() == Counts{});
+  CHECK(scaled(device, 7) == 14);
+}
+
+TEST_CASE("descriptor pools start empty, grow in batches and are recycled", "[vulkan]") {
+  const Gpu device = *DeviceAccess::gpu(DeviceAccess::open({}, {.descriptor_batch = 2}, true));
+  const auto pipeline = scaling_pipeline(device);
+  const vulkan::Range x = allocate(device.device, 4, vulkan::Memory::device, "x");
+  const auto pools = make_pools(device.device);
+  const auto new_pools = [&](int dispatches) {
+    const std::uint64_t before = activity_of(device.device).allocations;
+    vulkan::Commands commands(pools);
+    for (int index = 0; index < dispatches; ++index) {
+      commands.dispatch(pipeline, {{{0, 0}, x}, {{0, 1}, x}}, {}, {1, 1, 1}, "scale");
+      commands.barrier();
+    }
+    return activity_of(device.device).allocations - before;
+  };
+  CHECK(new_pools(2) == 1);
+  CHECK(new_pools(6) == 1);
+  CHECK(new_pools(6) == 0);
+  CHECK(new_pools(7) == 1);
+}
+
+TEST_CASE("a binding without memory, or past its buffer, is an error", "[vulkan]") {
+  const vulkan::Range x = allocate(gpu().device, 4, vulkan::Memory::device, "x");
+  const auto bind = [&](const vulkan::Range& y) {
+    vulkan::Commands(gpu().device)
+        .dispatch(scaling_pipeline(gpu()), {{{0, 0}, x}, {{0, 1}, y}}, {}, {1, 1, 1}, "scale");
+  };
+  CHECK_THROWS_WITH(bind({}), ContainsSubstring("0:1") && ContainsSubstring("without memory"));
+  CHECK_THROWS_WITH(bind(x.part(0, 4096)), ContainsSubstring("0:1 is too large"));
+}
+
+// The validation layer reports an object that is made with callbacks and destroyed without, and the reverse.
+TEST_CASE("the host's allocation callbacks get back all that they gave", "[vulkan]") {
+  Heap heap;
+  {
+    const VkAllocationCallbacks callbacks = heap.callbacks();
+    const Device device = DeviceAccess::open({}, {.allocation_callbacks = &callbacks}, true);
+    const std::size_t at_first = heap.held();
+    const Network network = single_node("hekla.Rasterize", {{"height", 4}, {"width", 4}},
+                                        {random({3, 3}), values({1, 3}, {0, 1, 2}, DataType::int32), random({3, 2})});
+    const Graph graph = network.graph();
+    Runner runner(graph, registry(), *DeviceAccess::gpu(device), {.storage = Storage::image});
+    runner.run(network.inputs());
+    CHECK(scaled(device, 3) == 6);
+    CHECK(at_first > 0);
+    CHECK(heap.held() > at_first);
+  }
+  CHECK(heap.held() == 0);
+  CHECK(heap.strangers() == 0);
+}
+
+}  // namespace hekla::test
