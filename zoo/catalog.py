@@ -50,6 +50,10 @@ def whisper(name: str, part: str) -> Source:
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 BERT = "google-bert/bert-base-uncased"
+# A sound's duration is rounded up to whole frames, so a small error there shifts all that follows.
+PIPER_DURATIONS = r"^/(enc_p/(?!encoder/ffn_layers\.5|proj)|dp/|[A-Z])"
+# Kokoro rounds durations too, and sums its pitch into a phase.
+KOKORO_PITCH = "^/encoder/|generator/(f0_|m_source|[A-Z])"
 
 MODELS = {
     "resnet18": classifier("ResNet-18", "resnet18", "a1_in1k"),
@@ -80,7 +84,7 @@ MODELS = {
         Source(build=architecture("esrgan.esrgan")),
         images.pictures("images", (1, 32, 32), (2, 11, 17)),
     ),
-    "ocr-detection": Model("PP-OCRv4 detection", pp_ocr("det"), images.text_detection),
+    "ocr-detection": Model("PP-OCRv4 detection", pp_ocr("det"), images.text_detection, r"Conv\.[0-5]$"),
     "ocr-recognition": Model("PP-OCRv4 recognition", pp_ocr("rec"), images.text_recognition),
     "minilm": Model(
         "MiniLM-L6",
@@ -119,7 +123,7 @@ MODELS = {
         Source(WheelFile("silero-vad==6.2.3", "silero_vad/data/silero_vad.onnx", "its makers' package")),
         sound.voice_activity,
     ),
-    "piper": Model("Piper", Source(sound.PIPER), sound.piper_synthesis),
-    "kokoro": Model("Kokoro-82M", Source(sound.KOKORO), sound.kokoro_synthesis),
+    "piper": Model("Piper", Source(sound.PIPER), sound.piper_synthesis, PIPER_DURATIONS),
+    "kokoro": Model("Kokoro-82M", Source(sound.KOKORO), sound.kokoro_synthesis, KOKORO_PITCH),
     "kokoro-cut": Model("Kokoro-82M around its excitation", Source(sound.KOKORO_CUT), sound.kokoro_cut_synthesis),
 }

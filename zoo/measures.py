@@ -40,9 +40,21 @@ def transcript(outputs: Tensors) -> NDArray[np.int64]:
 
 
 SAME_CLASS = same_decisions("the same best class", lambda outputs: outputs["logits"].argmax(-1))
-SAME_TOKENS = same_decisions("the same tokens", lambda outputs: outputs["logits"].argmax(-1))
 SAME_TEXT = same_decisions("the same text", transcript)
 SAME_SPEECH = same_decisions("the same frames are speech", lambda outputs: outputs["output"] > 0.5)
+
+
+# Halves are 0.03 apart at the size of GPT-2's logits.
+TIE = 0.03
+
+
+def same_tokens(actual: Tensors, expected: Tensors) -> float:
+    logits = expected["logits"]
+    chosen = np.take_along_axis(logits, actual["logits"].argmax(-1, keepdims=True), -1)
+    return float(np.all(logits.max(-1, keepdims=True) - chosen <= TIE))
+
+
+SAME_TOKENS = Measure(f"the same token at each step, or one within {TIE} of the best logit", same_tokens)
 
 
 def embedding_cosine(actual: Tensors, expected: Tensors) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zoo.accuracy import Run
 from zoo.inputs import Tensors
@@ -21,8 +22,7 @@ def merged_decoder_start(batch: int, layers: int, heads: int) -> Tensors:
     return empty_cache(batch, layers, heads, ("decoder.", "encoder.")) | {"use_cache_branch": np.array([False])}
 
 
-def next_inputs(inputs: Tensors, outputs: Tensors) -> Tensors:
-    chosen = outputs["logits"][:, -1:].argmax(-1)
+def next_inputs(inputs: Tensors, outputs: Tensors, chosen: NDArray[np.int64]) -> Tensors:
     # After its first step, a merged decoder gives empty tensors for what it keeps of the encoder's output.
     cache = {name.replace(PRESENT, PAST): x for name, x in outputs.items() if name.startswith(PRESENT) and x.size}
     following = inputs | cache | {"input_ids": chosen}
@@ -35,14 +35,18 @@ def next_inputs(inputs: Tensors, outputs: Tensors) -> Tensors:
 
 
 def decode(count: int) -> Callable[[Run, Tensors], Tensors]:
-    """Each engine is fed its own tokens and its own cache. Gives the logits of each step and the last cache."""
+    """Gives the logits of each step and the last cache. Each engine is fed its own cache, but the tokens that the first
+    to be driven has chosen, since after a tie two texts could not be compared."""
+    text: list[NDArray[np.int64]] = []
 
     def drive(run: Run, inputs: Tensors) -> Tensors:
         logits = []
-        for _ in range(count):
+        for step in range(count):
             outputs = run(inputs)
             logits.append(outputs["logits"][:, -1])
-            inputs = next_inputs(inputs, outputs)
+            if step == len(text):
+                text.append(logits[-1].argmax(-1)[:, None])
+            inputs = next_inputs(inputs, outputs, text[step])
         return {"logits": np.stack(logits, 1)} | {name: x for name, x in inputs.items() if name.startswith(PAST)}
 
     return drive
