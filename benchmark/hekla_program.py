@@ -37,15 +37,24 @@ class Job:
     sample: Sample
     batch: int
     precision: str
+    storage: str
     folder: Path
     environment: dict[str, str]
 
     @staticmethod
-    def create(hekla: Hekla, sample: Sample, batch: int, precision: str = "fp16", *, matrices: bool = True) -> "Job":
+    def create(
+        hekla: Hekla,
+        sample: Sample,
+        batch: int,
+        precision: str = "fp16",
+        *,
+        matrices: bool = True,
+        storage: str = "buffer",
+    ) -> "Job":
         folder = Path(tempfile.mkdtemp(dir=sample.folder))
         save_tensors(folder / "inputs.npz", sample.inputs(batch))
         environment = {"HEKLA_CACHE_DIR": str(folder / "cache")} | ({} if matrices else {"HEKLA_MATRICES": "0"})
-        return Job(hekla, sample, batch, precision, folder, environment)
+        return Job(hekla, sample, batch, precision, storage, folder, environment)
 
     def check(self) -> Record:
         archive = self.folder / "outputs.npz"
@@ -75,5 +84,5 @@ class Job:
 
     def _call(self, command: str, *options: str | Path) -> str:
         common: list[str | Path] = [self.sample.model, "-i", self.folder / "inputs.npz", "--precision", self.precision]
-        arguments = [self.hekla.path, command, *common, *self.hekla.device_options, *options]
+        arguments = [self.hekla.path, command, *common, "--storage", self.storage, *self.hekla.device_options, *options]
         return run_program(arguments, self.hekla.time_limit, self.environment)

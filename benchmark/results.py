@@ -30,6 +30,7 @@ class Results:
     def hekla_failures(self) -> list[str]:
         records = [record for cell, record in self.cells().items() if cell.engine == "hekla"]
         records += [self.kernel(name, "hekla") for name in self.json["kernels"]]
+        records.append(self.experiment("blit"))
         return [record["failure"] for record in records if "failure" in record]
 
     def _confirmed(self, record: Record) -> Record:

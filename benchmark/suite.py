@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from benchmark import ncnn_conversion, peers
+from benchmark import blit, ncnn_conversion, peers
 from benchmark.clock import Clock, has_nvidia_card, hold_full_clock
 from benchmark.hekla_program import Hekla, Job
 from benchmark.kernels import KERNELS, kernel_sample, product
@@ -38,6 +38,7 @@ class Selection:
     kernels: list[str]
     kernel_engines: list[str]
     experiments: list[str]
+    blit: bool = False
 
 
 class Suite:
@@ -73,6 +74,9 @@ class Suite:
                 with self.phase("experiments"):
                     for name in self.selection.experiments:
                         self.record(name, self.results.setdefault(name, {}), partial(self.experiment, name))
+                    if self.selection.blit:
+                        measure = partial(blit.measure, self.hekla, self.new_folder())
+                        self.record("blit", self.results.setdefault("blit", {}), measure)
             with self.phase("sustained"):
                 for cell in self.selection.sustained:
                     if cell.engine != "cuda":
@@ -170,7 +174,9 @@ class Suite:
     def check_cell(self, cell: Cell) -> Record | None:
         if cell.engine == "hekla":
             sample = self.samples[cell.model].result()
-            job = Job.create(self.hekla, sample, cell.batch, cell.precision, matrices=cell.tier != "scalar")
+            job = Job.create(
+                self.hekla, sample, cell.batch, cell.precision, matrices=cell.tier != "scalar", storage=cell.storage
+            )
             self.jobs[cell] = job
             return job.check() | {"weights": sample.weights}
         if cell.engine == "cuda":

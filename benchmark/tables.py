@@ -63,6 +63,24 @@ def tuning_table(results: Results) -> str:
     return table(["Model", "Batch", "Tuned, ms", "Speed over untuned"], rows)
 
 
+def storage_table(results: Results) -> str:
+    rows = []
+    for cell, record in timed_cells(results, "image").items():
+        buffers, images = results.milliseconds(cell._replace(tier="fp16")), record["back_to_back"]["median_ms"]
+        times = [figure(buffers) if buffers else "", figure(images), ratio(images, buffers)]
+        memory = ratio(record["activation_bytes"], record["live_bytes"])
+        rows.append([WORKLOADS[cell.model].title, record["image_tensors"], *times, memory])
+    return table(
+        ["Model", "Tensors in images", "Buffers, ms", "Images, ms", "Over buffers", "Memory over live bytes"], rows
+    )
+
+
+def blit_table(results: Results) -> str:
+    times = results.experiment("blit")
+    rows = [[figure(times["direct"]), figure(times["general"])]] if "direct" in times else []
+    return table(["Direct blit, µs", "General way, µs"], rows)
+
+
 def resource_table(results: Results) -> str:
     rows = [
         [
@@ -121,6 +139,8 @@ def manual_sections(results: Results) -> str:
         "Batch 32": latency_table(results, 32),
         "Without matrix units, and in fp32": tier_table(results),
         "With `hekla tune`": tuning_table(results),
+        "Images against buffers, at batch 1": storage_table(results),
+        "A raster of 32 MiB between images": blit_table(results),
         "Single operations": kernel_table(results),
         "Dispatches and memory": resource_table(results),
         "The peers": peer_table(results),

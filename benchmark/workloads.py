@@ -47,11 +47,15 @@ class Cell(NamedTuple):
     engine: str
     batch: int = 1
     tier: str = "fp16"
-    """One of fp16, scalar (fp16 without matrix units), fp32 and tuned."""
+    """One of fp16, scalar (fp16 without matrix units), fp32, tuned and image."""
 
     @property
     def precision(self) -> str:
         return "fp32" if self.tier == "fp32" else "fp16"
+
+    @property
+    def storage(self) -> str:
+        return "image" if self.tier == "image" else "buffer"
 
     def __str__(self) -> str:
         return f"{self.model} {self.engine} batch {self.batch} {self.tier}"
@@ -67,9 +71,13 @@ def cells(
             if batch != 1 and not workload.cuda_multiples:
                 continue
             if "fp16" in tiers:
-                yield from (Cell(model, engine, batch) for engine in engines)
+                yield from (
+                    Cell(model, engine, batch) for engine in engines if batch == 1 or engine not in VULKAN_PEERS
+                )
             if "tuned" in tiers and "hekla" in engines:
                 yield Cell(model, "hekla", batch, "tuned")
+        if "image" in tiers and "hekla" in engines and workload.cuda_multiples and 1 in batches:
+            yield Cell(model, "hekla", 1, "image")
         for tier in LOWER_TIERS:
             if workload.tiers and tier in tiers and 1 in batches:
                 yield from (Cell(model, engine, 1, tier) for engine in engines if engine in ("hekla", "ncnn"))

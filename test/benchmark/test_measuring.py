@@ -19,11 +19,20 @@ def selection(words):
 
 
 def test_engines_alternate_within_a_model_and_batch():
-    chosen = selection("bert esrgan --engines ncnn hekla")
+    chosen = selection("bert esrgan --engines cuda hekla --parts latency lengths")
     expected = [("bert", 1), ("bert", 32), ("esrgan", 1)]
-    assert chosen.cells == [Cell(model, engine, batch) for model, batch in expected for engine in ("hekla", "ncnn")]
+    assert chosen.cells == [Cell(model, engine, batch) for model, batch in expected for engine in ("hekla", "cuda")]
     assert chosen.sustained == chosen.cells[:2]
     assert chosen.experiments == ["lengths"]
+
+
+def test_images_are_timed_after_buffers():
+    chosen = selection("minilm esrgan --parts latency storage --batches 1 --engines hekla")
+    assert [(cell.model, cell.storage) for cell in chosen.cells] == [
+        ("minilm", "buffer"),
+        ("minilm", "image"),
+        ("esrgan", "buffer"),
+    ]
 
 
 def test_parts_are_chosen_by_name():
