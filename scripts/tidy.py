@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,11 +18,11 @@ PASSED = BUILD / "tidy"
 
 
 def portable_arguments(command: str) -> list[str]:
-    """A compiler command without its output and without GCC's precompiled header, which clang cannot read."""
+    """A compiler command without its output, and without the options that only GCC has."""
     arguments = []
     words = iter(shlex.split(command))
     for word in words:
-        if word in ("-o", "-include"):
+        if word == "-o":
             next(words)
         elif word not in ("-c", "-Werror", "-Winvalid-pch", "-fpch-preprocess"):
             arguments.append(word)
@@ -33,13 +34,48 @@ def compile_commands() -> dict[Path, list[str]]:
     return {Path(entry["file"]): portable_arguments(entry["command"]) for entry in entries}
 
 
+class Headers:
+    """Precompiles with clang the headers that the build precompiles. Parsing them is most of clang-tidy's time."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.made: dict[str, Path] = {}
+        self.lock = threading.Lock()
+
+    def use(self, arguments: list[str]) -> list[str]:
+        if "-include" not in arguments:
+            return arguments
+        place = arguments.index("-include")
+        *flags, source = arguments[:place] + arguments[place + 2 :]
+        with self.lock:
+            if (key := shlex.join(flags)) not in self.made:
+                path = self.folder / f"{len(self.made)}.pch"
+                options = [
+                    "-w",
+                    "-fpch-instantiate-templates",
+                    "-x",
+                    "c++-header",
+                    arguments[place + 1],
+                    "-o",
+                    str(path),
+                ]
+                # Under GCC's name, clang finds the same standard library as clang-tidy does.
+                subprocess.run([*flags, *options], executable=ENVIRONMENT / "bin/clang-22", check=True)
+                self.made[key] = path
+        return [*flags, "-include-pch", str(self.made[key]), source]
+
+
 def included_files(arguments: list[str]) -> list[Path]:
     """The source and those of its headers that are not the environment's. Empty if it does not preprocess."""
-    rule = subprocess.run([*arguments, "-M"], capture_output=True, text=True, check=False)
+    # The environment's are left unfound, since reading them would take a second for each source.
+    nowhere = str(BUILD / "nowhere")
+    words = [nowhere if word.startswith(str(ENVIRONMENT)) else word for word in arguments[1:]]
+    scan = [arguments[0], *words, "-nostdinc", "-M", "-MG"]
+    rule = subprocess.run(scan, capture_output=True, text=True, check=False)
     if rule.returncode != 0:
         return []
-    paths = (Path(word).resolve() for word in shlex.split(rule.stdout.replace("\\\n", " "))[1:])
-    return [path for path in paths if not path.is_relative_to(ENVIRONMENT)]
+    paths = (Path(word) for word in shlex.split(rule.stdout.replace("\\\n", " "))[1:])
+    return [path.resolve() for path in paths if path.is_absolute()]
 
 
 def fingerprint(arguments: list[str], files: list[Path]) -> str:
@@ -50,12 +86,12 @@ def fingerprint(arguments: list[str], files: list[Path]) -> str:
     return digest.hexdigest()
 
 
-def check(source: Path, arguments: list[str], files: list[Path]) -> bool:
+def check(source: Path, arguments: list[str], files: list[Path], headers: Headers) -> bool:
     record = PASSED / fingerprint(arguments, files)
     if record.exists():
         return True
     with tempfile.TemporaryDirectory() as folder:
-        entry = {"directory": str(BUILD), "file": str(source), "arguments": arguments}
+        entry = {"directory": str(BUILD), "file": str(source), "arguments": headers.use(arguments)}
         Path(folder, "compile_commands.json").write_text(json.dumps([entry]))
         command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", "-p", folder, str(source)]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -74,7 +110,8 @@ def tidy(paths: list[Path]) -> bool:
     sources = [path for path in paths if path in commands]
     headers = [path for path in paths if path not in commands]
     PASSED.mkdir(exist_ok=True)
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        precompiled = Headers(Path(folder))
         scanned = list(commands) if headers else sources
         includes = dict(zip(scanned, pool.map(lambda source: included_files(commands[source]), scanned), strict=True))
         reached = True
@@ -85,5 +122,5 @@ def tidy(paths: list[Path]) -> bool:
                 reached = False
             elif set(users).isdisjoint(sources):
                 sources.append(min(users, key=lambda source: len(includes[source])))
-        results = list(pool.map(lambda source: check(source, commands[source], includes[source]), sources))
+        results = list(pool.map(lambda source: check(source, commands[source], includes[source], precompiled), sources))
     return reached and all(results)
