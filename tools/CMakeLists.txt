@@ -15,6 +15,7 @@ add_executable(hekla_command ${sources})
 set_target_properties(hekla_command PROPERTIES OUTPUT_NAME hekla)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS "HEKLA_VERSION=\"${PROJECT_VERSION}\"")
 target_include_directories(hekla_command SYSTEM PRIVATE "${PNG_INCLUDE_DIR}" "${EXIF_INCLUDE_DIR}")
+target_precompile_headers(hekla_command PRIVATE <Eigen/Core> <algorithm> <filesystem> <format> <functional> <iostream> <map>)
 target_link_libraries(hekla_command PRIVATE hekla hekla_onnx hekla_internal hekla_graph CLI11::CLI11
                                             indicators::indicators libzip::zip muparser::muparser
                                             nlohmann_json::nlohmann_json JPEG::JPEG "${PNG_LIBRARY}" "${EXIF_LIBRARY}")

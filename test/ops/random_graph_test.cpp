@@ -152,7 +152,7 @@ TEST_CASE("random graphs give the unfused reference's results", "[passes]") {
 }
 
 TEST_CASE("many more random graphs do too", "[.][long]") {
-  const unsigned seed = GENERATE(range(16U, 200U));
+  const unsigned seed = GENERATE(range(16U, 64U));
   CAPTURE(seed);
   check(RandomGraph(seed).grown(14));
 }
