@@ -188,24 +188,10 @@ std::vector<std::size_t> Program::live_operations() const {
 
 std::vector<int> Program::use_counts() const {
   std::vector<int> counts(slots_.size());
-  std::vector<char> seen(operations_.size());
-  // Counting needs no order, so it takes one visit to each operation.
-  std::vector<std::size_t> pending;
-  const auto count = [&](const Value& x, LoopId loop) {
-    const Slot& read = slots_[x.tensor];
-    const bool known = counts[x.tensor] > 0;
-    counts[x.tensor] += loop > read.loop ? 2 : 1;
-    if (known || read.folded) return;
-    for (const std::size_t index : read.producers) {
-      if (std::exchange(seen[index], 1) == 0) pending.push_back(index);
-    }
-  };
-  for (const Value& x : outputs) count(x, 0);
-  while (!pending.empty()) {
-    const Operation& operation = operations_[pending.back()];
-    pending.pop_back();
-    const LoopId loop = loop_of(operation);
-    operation.for_each_read([&](const Value& x) { count(x, loop); });
+  for (const Value& x : outputs) ++counts[x.tensor];
+  for (const std::size_t index : live_operations()) {
+    const LoopId loop = loop_of(operations_[index]);
+    operations_[index].for_each_read([&](const Value& x) { counts[x.tensor] += loop > slots_[x.tensor].loop ? 2 : 1; });
   }
   return counts;
 }
