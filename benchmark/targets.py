@@ -124,8 +124,8 @@ def worst_cell(subject: str, limit: float, values: dict[Cell, float]) -> Verdict
 
 def resource_verdicts(results: Results) -> Iterator[Verdict]:
     timed = {c: record for c, record in results.cells().items() if c.engine == "hekla" and "back_to_back" in record}
-    timed = {c: record for c, record in timed.items() if c.storage == "buffer"}
-    arenas = {c: r["activation_bytes"] / r["live_bytes"] for c, r in timed.items() if r.get("live_bytes")}
+    in_buffers = {c: record for c, record in timed.items() if c.storage == "buffer"}
+    arenas = {c: r["activation_bytes"] / r["live_bytes"] for c, r in in_buffers.items() if r.get("live_bytes")}
     weights = {c: r["weight_bytes"] / r["weights"] / (4 if c.precision == "fp32" else 2) for c, r in timed.items()}
     yield worst_cell("Activation memory over the peak of live bytes, at worst", ARENA_OVER_LIVE_BYTES, arenas)
     yield worst_cell("Weight memory over one copy of the weights, at worst", HELD_OVER_MODEL_WEIGHTS, weights)
