@@ -21,7 +21,7 @@ dependencies:
   - eigen 5.*
   - xxhash
   # Converter. Later releases of onnx no longer ship the operators' test data.
-  - libonnx 1.22.*
+  - onnx 1.22.*
   - libprotobuf
   # Command
   - cli11 2.*
@@ -32,20 +32,28 @@ dependencies:
   - libpng 1.6.*
   - libjpeg-turbo 3.*
   - libexif
+  # The headers for the execution provider
+  - onnxruntime-cpp >=1.24 *cpu*
+  # Only for development, from here on: a wheel's build from source reads no further.
+  - python 3.11.*
+  - pyelftools
+  - nanobind 2.*
+  - scikit-build-core
+  - pip
+  - pkg-config
+  - compiler-rt 22.*
   # Tests, and a device for machines without a GPU
   - catch2 3.*
   - mesa-lavapipe 26.*
   - vulkan-validation-layers 1.4.*
-  - python 3.11.*
-  - pip
   - numpy
-  - onnx 1.22.*
   - onnxruntime * *cpu*
   - huggingface_hub
   - tokenizers
   - pillow
   - pytest
   - pytest-xdist
+  - filelock
   # Lint. From release 22 clang-tidy skips system headers, which makes it three times as fast; it needs clang's own.
   - clang-format 22.*
   - clang-tools 22.*

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from benchmark import blit, ncnn_conversion, peers
+from benchmark import blit, hosts, ncnn_conversion, peers
 from benchmark.clock import Clock, has_nvidia_card, hold_full_clock
 from benchmark.hekla_program import Hekla, Job
 from benchmark.kernels import KERNELS, kernel_sample, product
@@ -25,7 +25,7 @@ WARMUP_SECONDS = 0.1
 SUSTAINED_SECONDS = 5.0
 TIMING_KEYS = ("median_ms", "p99_ms", "device_ms", "runs")
 # The model of each measurement that is not a cell.
-EXPERIMENTS = {"startup": "resnet50", "lengths": "bert", "decode": "distilgpt2"}
+EXPERIMENTS = {"startup": "resnet50", "hosts": "resnet50", "lengths": "bert", "decode": "distilgpt2"}
 # Processes that run side by side must not each start a thread for every core.
 FEW_THREADS = {"OMP_NUM_THREADS": "4"}
 ENVIRONMENTS = {"cuda": FEW_THREADS, "ncnn": {}, "webgpu": {"VK_LOADER_DEBUG": "driver"}}
@@ -249,4 +249,6 @@ class Suite:
         model = EXPERIMENTS[name]
         if name == "startup":
             return Job.create(self.hekla, self.samples[model].result(), 1).first_results()
+        if name == "hosts":
+            return self.isolated(hosts.measure, Job.create(self.hekla, self.samples[model].result(), 1))
         return self.hekla.experiment(name, self.isolated(export, model, self.exports), self.new_folder())

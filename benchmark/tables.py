@@ -81,6 +81,18 @@ def blit_table(results: Results) -> str:
     return table(["Direct blit, µs", "General way, µs"], rows)
 
 
+def host_table(results: Results) -> str:
+    times = results.experiment("hosts")
+    ways = {
+        "command": ("`hekla bench`", "mapped"),
+        "python_mapped": ("Python", "mapped"),
+        "python": ("Python", "ordinary"),
+        "provider": (f"The provider in ONNX Runtime {times.get('version')}, from Python", "ordinary"),
+    }
+    rows = [[*words, figure(times[f"{way}_ms"])] for way, words in ways.items() if f"{way}_ms" in times]
+    return table(["Host", "The input's memory", "Median, ms"], rows)
+
+
 def resource_table(results: Results) -> str:
     rows = [
         [
@@ -141,6 +153,7 @@ def manual_sections(results: Results) -> str:
         "With `hekla tune`": tuning_table(results),
         "Images against buffers, at batch 1": storage_table(results),
         "A raster of 32 MiB between images": blit_table(results),
+        "ResNet-50 at batch 1 from each host": host_table(results),
         "Single operations": kernel_table(results),
         "Dispatches and memory": resource_table(results),
         "The peers": peer_table(results),

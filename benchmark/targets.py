@@ -21,6 +21,8 @@ EXPERIMENT_LIMITS = [
     ("distilgpt2, plans for 256 tokens", "decode", "plans", 8),
     ("distilgpt2, copies of the cache", "decode", "cache_copies", 0),
     ("distilgpt2, ms a token", "decode", "ms_per_token", 0.5),
+    ("ResNet-50, what Python adds, µs", "hosts", "python_extra_us", 30),
+    ("ResNet-50, what ONNX Runtime and the provider add, %", "hosts", "provider_extra_percent", 15),
 ]
 DECODED_TOKENS = 256
 # A peer timed below this share of Hekla's clock was at a disadvantage.

@@ -24,6 +24,7 @@ bool lies_within(const fs::path& path, const fs::path& folder) {
 }  // namespace
 
 fs::path ExternalData::resolve(const std::string& location) const {
+  if (model_.empty()) fail("it is in external data, which only a model that is loaded from a path can have");
   const fs::path relative = fs::path(location).lexically_normal();
   if (relative.empty() || location.find('\0') != std::string::npos) fail("its external data names no file");
   if (!relative.has_root_path() && *relative.begin() != "..") {

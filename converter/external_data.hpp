@@ -8,7 +8,7 @@
 
 namespace hekla {
 
-/// The files in which a model keeps weights. Each is mapped once.
+/// The files in which a model keeps weights. Each is mapped once. A model without a path has none.
 class ExternalData {
  public:
   explicit ExternalData(std::filesystem::path model) : model_(std::move(model)) {}

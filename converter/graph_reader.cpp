@@ -69,7 +69,7 @@ class GraphReader {
   }
 
   Graph read(const onnx::GraphProto& stored, const Scope& scope) {
-    check_graph_limits(nodes_, nesting_);
+    check_graph_limits(nodes_ + inlined_size(stored.node()), nesting_);
     const auto declaration = [&](std::string_view role, const onnx::ValueInfoProto& value) {
       if (nesting_ > 0) return read_inner_declaration(value, scope);
       return reading(std::format("{} \"{}\"", role, value.name()), [&] { return read_declaration(value); });
@@ -93,6 +93,25 @@ class GraphReader {
  private:
   using FunctionKey = std::tuple<std::string_view, std::string_view, std::string_view>;
 
+  /// Once calls are replaced by their functions' bodies, up to just past the limit. Subgraphs are left out.
+  std::size_t inlined_size(const google::protobuf::RepeatedPtrField<onnx::NodeProto>& nodes, std::size_t depth = 0) {
+    std::size_t size = nodes.size();
+    for (const onnx::NodeProto& node : nodes) {
+      const onnx::FunctionProto* const function = function_of(node);
+      if (function == nullptr || depth > max_call_depth) continue;
+      // A function that calls itself finds the zero, and is refused as it is read.
+      const auto [known, fresh] = inlined_sizes_.try_emplace(function);
+      if (fresh) known->second = inlined_size(function->node(), depth + 1);
+      size = std::min(size + known->second, max_graph_nodes + 1);
+    }
+    return size;
+  }
+
+  [[nodiscard]] const onnx::FunctionProto* function_of(const onnx::NodeProto& node) const {
+    const auto found = functions_.find({normal_domain(node.domain()), node.op_type(), node.overload()});
+    return found == functions_.end() ? nullptr : found->second;
+  }
+
   /// Runs `work`, which reads `part`. Damage ends the reading, but what Hekla lacks does not.
   template <class Work>
   std::invoke_result_t<Work> reading(const std::string& part, const Work& work) {
@@ -108,9 +127,8 @@ class GraphReader {
 
   void add_node(Graph& graph, const onnx::NodeProto& stored, const Scope& scope) {
     check_graph_limits(++nodes_, nesting_);
-    const auto function = functions_.find({normal_domain(stored.domain()), stored.op_type(), stored.overload()});
-    if (function != functions_.end()) {
-      add_call(graph, *function->second, stored, scope);
+    if (const onnx::FunctionProto* const function = function_of(stored)) {
+      add_call(graph, *function, stored, scope);
       return;
     }
     Node node = scope.outline(stored);
@@ -176,6 +194,7 @@ class GraphReader {
   TensorReader* tensors_;
   Refusals* refusals_;
   std::map<FunctionKey, const onnx::FunctionProto*> functions_;
+  std::map<const onnx::FunctionProto*, std::size_t> inlined_sizes_;
   std::size_t nodes_ = 0;
   std::size_t calls_ = 0;
   std::size_t nesting_ = 0;

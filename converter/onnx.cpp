@@ -17,7 +17,8 @@ std::shared_ptr<const onnx::ModelProto> parse(std::span<const std::byte> file) {
   if (file.size() > std::numeric_limits<int>::max()) {
     fail("an ONNX file cannot exceed 2 GiB; export the model with external data");
   }
-  auto model = std::make_shared<onnx::ModelProto>();
+  const auto arena = std::make_shared<google::protobuf::Arena>();
+  std::shared_ptr<onnx::ModelProto> model(arena, google::protobuf::Arena::Create<onnx::ModelProto>(arena.get()));
   // A file that ends between two fields still parses. The opsets come after the graph.
   if (!model->ParseFromArray(file.data(), static_cast<int>(file.size())) || !model->has_graph() ||
       model->opset_import().empty()) {
@@ -26,22 +27,27 @@ std::shared_ptr<const onnx::ModelProto> parse(std::span<const std::byte> file) {
   return model;
 }
 
-}  // namespace
-
-Model load_onnx(const std::filesystem::path& path) {
-  MappedFile file = map_file(path);
+/// `path` is empty for a model that is in memory.
+Model convert(MappedFile file, const std::filesystem::path& path) {
+  const std::string subject = path.empty() ? "cannot load the model" : std::format("cannot load \"{}\"", path.string());
   UnsupportedModel::Findings findings;
   try {
     const std::shared_ptr<const onnx::ModelProto> model = parse(file.bytes);
     file = {};
     TensorReader tensors(model, path);
     findings.graph = read_graph(*model, tensors, findings.refusals);
-    if (findings.refusals.empty()) return ModelAccess::make(std::move(findings.graph));
+    if (findings.refusals.empty()) return Model::from_graph(std::move(findings.graph));
   } catch (const Error& error) {
-    fail("cannot load \"{}\": {}", path.string(), error.what());
+    fail_in(subject, error);
   }
-  const std::string message = std::format("cannot load \"{}\": {}", path.string(), findings.refusals.text());
+  const std::string message = subject + ": " + findings.refusals.text();
   throw UnsupportedModel(message, std::move(findings));
 }
+
+}  // namespace
+
+Model load_onnx(const std::filesystem::path& path) { return convert(map_file(path), path); }
+
+Model load_onnx(std::span<const std::byte> bytes) { return convert({.bytes = bytes}, {}); }
 
 }  // namespace hekla

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <onnx/onnx_pb.h>
+#include <hekla_onnx.pb.h>
 
 #include <map>
 #include <optional>

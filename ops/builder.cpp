@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "backend/execution/host_tensor.hpp"
+#include "backend/graph/graph_limits.hpp"
 
 namespace hekla {
 namespace {
@@ -26,7 +27,7 @@ Value Builder::filled(const Shape& shape, double value, DataType type) {
 }
 
 Value Builder::constant(const Shape& values, DataType type) {
-  return constant(convert(Tensor::of(DataType::int64, {std::ssize(values)}, values), type));
+  return constant(convert(Tensor::of(DataType::int64, {std::ssize(values)}, std::vector<std::int64_t>(values)), type));
 }
 
 Value Builder::iota(std::int64_t count, DataType type) { return constant(axes_between(0, count), type); }
@@ -46,8 +47,7 @@ double Builder::real(const Value& x) { return reals(single(x))[0]; }
 
 bool Builder::is_known_number(const Value& x) const {
   const Slot& slot = program_.slot(x.tensor);
-  const auto repeats = [](std::int64_t size, std::int64_t stride) { return size == 1 || (size > 1 && stride == 0); };
-  return slot.folded && slot.count <= small_constant && std::ranges::equal(x.shape, x.strides, repeats);
+  return slot.folded && slot.count <= small_constant && distinct_count(x) == 1;
 }
 
 std::optional<double> Builder::known_number(const Value& x) {
@@ -70,6 +70,7 @@ Values split_along(const Value& x, std::int64_t axis, const Shape& sizes) {
 }
 
 Shape axes_between(std::int64_t first, std::int64_t last) {
+  check_value_limits(std::array{std::max<std::int64_t>(last - first, 0)});
   Shape axes(std::max<std::int64_t>(last - first, 0));
   std::iota(axes.begin(), axes.end(), first);
   return axes;

@@ -101,6 +101,34 @@ Shape Window::input_extents(std::int64_t images, const Shape& channels) const {
   return extents;
 }
 
+std::vector<Seam> Window::seams(const Operation& operation,
+                                std::function<std::shared_ptr<const Primitive>(const Window&)> with_window) const {
+  const auto images = [](Operation& part, std::int64_t first, std::int64_t count) {
+    part.inputs[0] = slice(part.inputs[0], 0, first, count);
+    return true;
+  };
+  const auto band = [this, make = std::move(with_window)](Operation& part, std::int64_t first, std::int64_t count) {
+    const std::int64_t last = first + count - 1;
+    const std::int64_t reach = (size[0] - 1) * dilation[0];
+    const std::int64_t low = transposed ? (first + before[0] - reach) / stride[0] : first * stride[0] - before[0];
+    const std::int64_t high = transposed ? (last + before[0]) / stride[0] : last * stride[0] - before[0] + reach;
+    const std::int64_t start = std::max<std::int64_t>(low, 0);
+    const std::int64_t end = std::min(high + 1, input[0]);
+    if (start >= end) return false;
+    Window window = *this;
+    window.input[0] = end - start;
+    window.output[0] = count;
+    window.before[0] = transposed ? before[0] + first - start * stride[0] : start - low;
+    if (end < input[0]) window.after[0] = 0;
+    part.primitive = make(window);
+    part.inputs[0] = slice(part.inputs[0], 1, start, end - start);
+    return true;
+  };
+  const std::int64_t count = operation.inputs[0].size(0);
+  const std::int64_t each = operation.outputs[0].count() / count;
+  return {{count, each, images}, {output[0], each / output[0], band}};
+}
+
 void Window::define(Kernel& kernel) const {
   kernel.define("WINDOW", constant_vector(size));
   kernel.define("STRIDE", constant_vector(stride));

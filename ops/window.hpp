@@ -34,6 +34,10 @@ struct Window {
   /// The extents of an input with channels last, always in three dimensions.
   [[nodiscard]] Shape input_extents(std::int64_t images, const Shape& channels) const;
 
+  /// Between images, and between the positions of their first axis, for an operation whose first input is the images.
+  /// `with_window` makes its primitive for a part.
+  [[nodiscard]] std::vector<Seam> seams(
+      const Operation& operation, std::function<std::shared_ptr<const Primitive>(const Window&)> with_window) const;
   /// Fills the holes of shaders/window.glsl.
   void define(Kernel& kernel) const;
 };

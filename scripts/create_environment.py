@@ -8,8 +8,8 @@ import rattler
 import yaml
 
 
-async def create(specification: Path, prefix: Path) -> None:
-    environment = yaml.safe_load(specification.read_text())
+async def create(specification: str, prefix: Path) -> None:
+    environment = yaml.safe_load(specification)
     channels = [channel for channel in environment["channels"] if channel != "nodefaults"]
     records = await rattler.solve(
         channels, environment["dependencies"], virtual_packages=rattler.VirtualPackage.detect()
@@ -22,7 +22,7 @@ def main() -> None:
     parser.add_argument("specification", type=Path)
     parser.add_argument("prefix", type=Path)
     arguments = parser.parse_args()
-    asyncio.run(create(arguments.specification, arguments.prefix))
+    asyncio.run(create(arguments.specification.read_text(), arguments.prefix))
 
 
 if __name__ == "__main__":

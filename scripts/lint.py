@@ -7,7 +7,7 @@ from pathlib import Path
 
 from scripts.tidy import ROOT, tidy
 
-CPP_SUFFIXES = (".cpp", ".hpp")
+CPP_SUFFIXES = (".c", ".cpp", ".h", ".hpp")
 SHADER_SUFFIXES = (".comp", ".frag", ".glsl", ".vert")
 
 
@@ -35,7 +35,7 @@ def main() -> int:
     files = project_files(selection)
     cpp = [path for path in files if path.suffix in CPP_SUFFIXES]
     shaders = [path for path in files if path.suffix in SHADER_SUFFIXES]
-    python = [path for path in files if path.suffix == ".py"]
+    python = [path for path in files if path.suffix in (".py", ".pyi")]
     typed = [path for path in python if not path.is_relative_to(ROOT / "test")]
     results = {
         "clang-format": passes(["clang-format", "--Werror", "-i" if arguments.fix else "--dry-run"], cpp + shaders),

@@ -5,7 +5,7 @@ uint OPERAND_index(OPERAND_COORDINATES) { return OPERAND_INDEX; }
 
 OPERAND_TYPE[OPERAND_LANES] OPERAND(OPERAND_COORDINATES) {
   OPERAND_TYPE values[OPERAND_LANES], unused[OPERAND_flat_LANES];
-  EACH(lane, OPERAND_flat_LANES) unused[lane] = OPERAND_TYPE(0);
+  EACH(lane, OPERAND_flat_LANES) unused[lane] = NUMBER(OPERAND_TYPE, 0);
   EACH(part, OPERAND_LANES / OPERAND_flat_LANES) {
     const uint first = part * OPERAND_flat_LANES;
     const OPERAND_TYPE some[] = OPERAND_flat(OPERAND_index(OPERAND_ARGUMENTS + first), unused);

@@ -1,41 +1,38 @@
 // The functions of backend/execution/expression.hpp, defined wherever GLSL leaves its own undefined or inexact.
 
 #define apply_select(condition, a, b) ((condition) != 0 ? (a) : (b))
-#define apply_neg(x) (-(x))
 #define apply_floor floor
 #define apply_round roundEven
 #define apply_exp exp
 #define apply_is_nan(x) int(isnan(x))
-#define apply_add(a, b) ((a) + (b))
-#define apply_sub(a, b) ((a) - (b))
-#define apply_mul(a, b) ((a) * (b))
 #define apply_equal(a, b) int((a) == (b))
-#define apply_less(a, b) int((a) < (b))
-#define apply_less_equal(a, b) int((a) <= (b))
-#define apply_bit_and(a, b) ((a) & (b))
-#define apply_bit_or(a, b) ((a) | (b))
-#define apply_bit_xor(a, b) ((a) ^ (b))
+#define apply_less(a, b) int(is_less(a, b))
 
 // Division truncates, and division by zero gives zero. GLSL leaves % of negative numbers undefined.
-#define INTEGER_FUNCTIONS(T, bits)                                                         \
-  T apply_abs(T x) { return x < T(0) ? -x : x; }                                           \
-  T apply_min(T a, T b) { return min(a, b); }                                              \
-  T apply_max(T a, T b) { return max(a, b); }                                              \
-  T apply_div(T a, T b) { return b == T(0) ? T(0) : b < T(0) && b == T(-1) ? -a : a / b; } \
-  T apply_rem(T a, T b) { return b == T(0) ? T(0) : a - apply_div(a, b) * b; }             \
-  T apply_shift_left(T a, T b) { return b < T(0) || b >= T(bits) ? T(0) : a << b; }        \
-  T apply_shift_right(T a, T b) { return b < T(0) || b >= T(bits) ? T(0) : a >> b; }       \
-  T apply_pow(T base, T exponent) {                                                        \
-    if (exponent < T(0) && apply_abs(base) != T(1)) return T(0);                           \
-    T power = T(1);                                                                        \
-    for (T left = apply_abs(exponent); left > T(0); left >>= 1, base *= base) {            \
-      if ((left & T(1)) != T(0)) power *= base;                                            \
-    }                                                                                      \
-    return power;                                                                          \
+#define INTEGER_FUNCTIONS(T, bits)                                                                          \
+  T apply_abs(T x) { return is_less(x, NUMBER(T, 0)) ? apply_neg(x) : x; }                                  \
+  T apply_min(T a, T b) { return is_less(b, a) ? b : a; }                                                   \
+  T apply_max(T a, T b) { return is_less(a, b) ? b : a; }                                                   \
+  T apply_div(T a, T b) {                                                                                   \
+    return !is_set(b) ? b : is_less(b, NUMBER(T, 0)) && b == NUMBER(T, -1) ? apply_neg(a) : quotient(a, b); \
+  }                                                                                                         \
+  T apply_rem(T a, T b) { return !is_set(b) ? b : apply_sub(a, apply_mul(apply_div(a, b), b)); }            \
+  bool is_shift(T b) { return !is_less(b, NUMBER(T, 0)) && is_less(b, NUMBER(T, bits)); }                   \
+  T apply_shift_left(T a, T b) { return is_shift(b) ? shifted_left(a, NUMBER(uint, b)) : NUMBER(T, 0); }    \
+  T apply_shift_right(T a, T b) { return is_shift(b) ? shifted_right(a, NUMBER(uint, b)) : NUMBER(T, 0); }  \
+  T apply_pow(T base, T exponent) {                                                                         \
+    const T zero = NUMBER(T, 0);                                                                            \
+    T power = NUMBER(T, 1);                                                                                 \
+    if (is_less(exponent, zero) && apply_abs(base) != power) return zero;                                   \
+    for (T left = apply_abs(exponent); is_less(zero, left); left = shifted_right(left, 1u)) {               \
+      if ((NUMBER(uint, left) & 1u) != 0) power = apply_mul(power, base);                                   \
+      base = apply_mul(base, base);                                                                         \
+    }                                                                                                       \
+    return power;                                                                                           \
   }
 INTEGER_FUNCTIONS(int, 32)
 INTEGER_FUNCTIONS(uint, 32)
-#if INT64
+#if INT64 || PAIRED_INT64
 INTEGER_FUNCTIONS(int64_t, 64)
 INTEGER_FUNCTIONS(uint64_t, 64)
 #endif

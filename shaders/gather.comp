@@ -5,11 +5,16 @@ void main() {
   const uint inner = item_index() * table_LANES % INNER;
   const uint row = item_index() * table_LANES / INNER;
   const uint outer = row / PICKS, pick = row % PICKS;
-  indices_TYPE index = indices(outer, pick, inner)[0];
-  if (index < 0) index += indices_TYPE(CHOICES);
-  if (index < 0 || index >= indices_TYPE(CHOICES)) {
+  const indices_TYPE index = indices(outer, pick, inner)[0], choices = NUMBER(indices_TYPE, CHOICES);
+  uint choice = NUMBER(uint, index) + (is_less(index, NUMBER(indices_TYPE, 0)) ? CHOICES : 0);
+  if (is_less(index, apply_neg(choices)) || !is_less(index, choices)) {
     alarm_store(0, int[1](1));
-    index = 0;
+    choice = 0;
   }
-  store_result(outer, pick, inner, table(outer, uint(index), inner));
+#ifdef HELD
+  // The table is a part of a larger one.
+  choice -= FIRST_HELD;
+  if (choice >= HELD) return;
+#endif
+  store_result(outer, pick, inner, table(outer, choice, inner));
 }

@@ -2,7 +2,7 @@
 // thread counts by searching the other runs, so threads share nothing.
 
 // NaN needs a place in the order, or two entries could claim one place and leave another unwritten.
-bool is_below(keys_TYPE a, keys_TYPE b) { return a < b || (isnan(float(b)) && !isnan(float(a))); }
+bool is_below(keys_TYPE a, keys_TYPE b) { return is_less(a, b) || (is_nan(b) && !is_nan(a)); }
 bool precedes(keys_TYPE a, keys_TYPE b) { return DESCENDING != 0 ? is_below(b, a) : is_below(a, b); }
 
 // How many entries of the run at `first` go before `key`. Those of an earlier run also do if they equal it.

@@ -20,7 +20,7 @@
 
 layout(local_size_x = THREADS) in;
 
-layout(push_constant) uniform Parameters { uvec4 parameters[PARAMETER_VECTORS]; };
+layout(push_constant) uniform Parameters { uvec4 given[PARAMETER_VECTORS]; };
 
 #define EACH(index, count) [[unroll]] for (uint index = 0; index < (count); ++index)
 
@@ -40,9 +40,10 @@ uint item_index() { return workgroup_index() * THREADS + thread_index(); }
 
 // A device's quotient may be 2.5 ulp off, which floor and ceil turn into a whole unit. One step mends it.
 float exact_quotient(float a, float b) {
-  precise const float quotient = a / b;
-  precise const float better = fma(fma(-quotient, b, a), 1 / b, quotient);
-  return isnan(better) || isinf(better) ? quotient : better;
+  precise const float rough = a / b;
+  precise const float better = fma(fma(-rough, b, a), 1 / b, rough);
+  return isnan(better) || isinf(better) ? rough : better;
 }
 
+#include "operators.glsl"
 #include "types.glsl"

@@ -10,11 +10,11 @@
 
 Partial combine(Partial a, Partial b) {
 #if KIND == SUM || KIND == MEAN
-  return a + b;
+  return apply_add(a, b);
 #elif KIND == PRODUCT
-  return a * b;
+  return apply_mul(a, b);
 #else
-  return (KIND == MINIMUM ? a < b : a > b) || isnan(float(a)) ? a : b;
+  return (KIND == MINIMUM ? is_less(a, b) : is_less(b, a)) || is_nan(a) ? a : b;
 #endif
 }
 
@@ -24,13 +24,13 @@ void main() {
   const uint row = team_index() % ROWS, part = team_index() / ROWS;
   const uint first = part * PART_COLUMNS, last = part < PARTS ? min(first + PART_COLUMNS, COLUMNS) : 0;
   // No stretch is empty, and an extreme is not changed by meeting an element twice.
-  Partial own = KIND == PRODUCT ? Partial(1) : Partial(0);
+  Partial own = NUMBER(Partial, int(KIND == PRODUCT));
   if (KIND == MINIMUM || KIND == MAXIMUM) own = source(row, 0)[0];
   EACH_COLUMN(column, first, last) {
     const Partial x[] = source(row, column);
     EACH(lane, source_LANES) own = combine(own, x[lane]);
   }
   own = across_team(own);
-  if (KIND == MEAN) own /= Partial(DIVISOR);
+  if (KIND == MEAN) own = quotient(own, NUMBER(Partial, DIVISOR));
   if (part < PARTS && member_index() == 0) store_result(row, part, Partial[1](own));
 }

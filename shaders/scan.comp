@@ -1,9 +1,9 @@
 // Each thread accumulates one stretch of the middle axis of source[outer, step, inner].
 
-#define combine_add(a, b) ((a) + (b))
-#define combine_mul(a, b) ((a) * (b))
-#define combine_min(a, b) ((a) < (b) || isnan(float(a)) ? (a) : (b))
-#define combine_max(a, b) ((a) > (b) || isnan(float(a)) ? (a) : (b))
+#define combine_add(a, b) apply_add(a, b)
+#define combine_mul(a, b) apply_mul(a, b)
+#define combine_min(a, b) (is_less(a, b) || is_nan(a) ? (a) : (b))
+#define combine_max(a, b) (is_less(b, a) || is_nan(a) ? (a) : (b))
 
 bool continues(uint outer, uint step, uint inner) {
 #ifdef segments_TYPE
@@ -17,7 +17,7 @@ void main() {
   if (item_index() >= ITEMS) return;
   const uint inner = item_index() % INNER, outer = item_index() / INNER / STRETCHES;
   const uint first = item_index() / INNER % STRETCHES * STRETCH;
-  source_TYPE total = source_TYPE(0);
+  source_TYPE total = NUMBER(source_TYPE, 0);
   for (uint step = first; step < min(first + STRETCH, LENGTH); ++step) {
     const source_TYPE x = source(outer, step, inner)[0];
     total = step > first && continues(outer, step, inner) ? COMBINE(total, x) : x;

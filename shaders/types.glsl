@@ -36,8 +36,8 @@ uint pack_halves(vec2 pair) {
 
 float decode_float32(uvec2 bits) { return uintBitsToFloat(bits.x); }
 uvec2 encode_float32(float x) { return uvec2(floatBitsToUint(x), 0); }
-#define as_float32(x) float(x)
-#define as_float64(x) float(x)
+#define as_float32(x) NUMBER(float, x)
+#define as_float64(x) NUMBER(float, x)
 
 // Kernels compute with a float64 as a float32. What is too small for a normal one becomes zero.
 float decode_float64(uvec2 bits) {
@@ -62,22 +62,22 @@ float decode_saturated(uvec2 bits) {
 
 float decode_float16(uvec2 bits) { return unpackHalf2x16(bits.x).x; }
 uvec2 encode_float16(float x) { return uvec2(pack_halves(vec2(x, 0)), 0); }
-#define as_float16(x) nearest_half(float(x))
+#define as_float16(x) nearest_half(NUMBER(float, x))
 
 float decode_bfloat16(uvec2 bits) { return uintBitsToFloat(bits.x << 16); }
 uvec2 encode_bfloat16(float x) {
   const uint bits = floatBitsToUint(x);
   return uvec2(isnan(x) ? 0x7FC0u : (bits + 0x7FFFu + (bits >> 16 & 1u)) >> 16, 0);
 }
-#define as_bfloat16(x) decode_bfloat16(encode_bfloat16(float(x)))
+#define as_bfloat16(x) decode_bfloat16(encode_bfloat16(NUMBER(float, x)))
 
-#define as_bool(x) int((x) != 0)
-#define as_int8(x) bitfieldExtract(int(x), 0, 8)
-#define as_int16(x) bitfieldExtract(int(x), 0, 16)
-#define as_int32(x) int(x)
-#define as_uint8(x) (int(x) & 0xFF)
-#define as_uint16(x) (int(x) & 0xFFFF)
-#define as_uint32(x) uint(x)
+#define as_bool(x) int(is_set(x))
+#define as_int8(x) bitfieldExtract(NUMBER(int, x), 0, 8)
+#define as_int16(x) bitfieldExtract(NUMBER(int, x), 0, 16)
+#define as_int32(x) NUMBER(int, x)
+#define as_uint8(x) (NUMBER(int, x) & 0xFF)
+#define as_uint16(x) (NUMBER(int, x) & 0xFFFF)
+#define as_uint32(x) NUMBER(uint, x)
 
 int decode_bool(uvec2 bits) { return as_bool(bits.x & 0xFFu); }
 int decode_int8(uvec2 bits) { return as_int8(bits.x); }
@@ -95,9 +95,9 @@ uint decode_uint32(uvec2 bits) { return bits.x; }
 #define encode_uint16 encode_int16
 #define encode_uint32 encode_int32
 
-#define as_int64(x) int64_t(x)
-#define as_uint64(x) uint64_t(x)
+#define as_int64(x) NUMBER(int64_t, x)
+#define as_uint64(x) NUMBER(uint64_t, x)
 #define decode_uint64(bits) packUint2x32(bits)
-#define decode_int64(bits) int64_t(packUint2x32(bits))
-#define encode_uint64(x) unpackUint2x32(uint64_t(x))
+#define decode_int64(bits) as_int64(packUint2x32(bits))
+#define encode_uint64(x) unpackUint2x32(NUMBER(uint64_t, x))
 #define encode_int64 encode_uint64

@@ -1,13 +1,15 @@
 find_package(Catch2 3 REQUIRED)
 
 hekla_sources(sources .)
+list(FILTER sources EXCLUDE REGEX "/test/(\\./)?fuzz/")
 add_executable(hekla_tests ${sources})
-target_precompile_headers(hekla_tests PRIVATE <catch2/catch_test_macros.hpp> <Eigen/Core> <filesystem> <format> <map> <random>)
-target_link_libraries(hekla_tests PRIVATE hekla hekla_internal hekla_graph Vulkan::Headers Catch2::Catch2WithMain)
+target_precompile_headers(hekla_tests PRIVATE <catch2/catch_test_macros.hpp> <Eigen/Core> <filesystem> <format> <future> <map> <random>)
+target_link_libraries(hekla_tests PRIVATE hekla_c hekla_engine hekla_converter hekla_internal hekla_graph Vulkan::Vulkan Catch2::Catch2WithMain)
+# The tests spend their time in the library and the driver, and so take longer to optimize than to run.
+target_compile_options(hekla_tests PRIVATE -O0)
 add_test(NAME hekla_tests COMMAND hekla_tests)
 
 # ONNX's node tests come with its Python package. Without it, HEKLA_NODE_TESTS must name their folder at run time.
-find_package(ONNX REQUIRED CONFIG)
 find_package(Python COMPONENTS Interpreter)
 execute_process(
   COMMAND "${Python_EXECUTABLE}" -c "import importlib.util as u; print(u.find_spec('onnx').submodule_search_locations[0])"
@@ -18,4 +20,8 @@ constexpr const char* installed_node_tests = R"(@onnx_package@/backend/test/data
 constexpr const char* refused_node_tests = R"(@CMAKE_CURRENT_SOURCE_DIR@/conformance/refused.txt)";
 constexpr const char* operators_page = R"(@PROJECT_SOURCE_DIR@/docs/operators.md)";
 ]] @ONLY)
-target_link_libraries(hekla_tests PRIVATE hekla_onnx ONNX::onnx_proto protobuf::libprotobuf)
+
+# Programs for `./dev soak`, which builds them with sanitizers.
+add_executable(hekla_thread_tests EXCLUDE_FROM_ALL session/threads_test.cpp)
+target_link_libraries(hekla_thread_tests PRIVATE hekla_engine hekla_internal Catch2::Catch2WithMain)
+add_subdirectory(fuzz EXCLUDE_FROM_ALL)

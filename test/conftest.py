@@ -8,6 +8,11 @@ import numpy as np
 import onnx
 import pytest
 
+from zoo.inputs import tokens
+from zoo.store import DEFAULT_EXPORTS, Store
+
+ROOT = Path(__file__).parents[1]
+
 
 class Command:
     """Calls the program in a folder of the test's own."""
@@ -57,13 +62,19 @@ class Command:
 
 
 @pytest.fixture(scope="session")
-def hekla():
+def program():
     """The program's path: `HEKLA_PROGRAM`, or else the one in `build/`."""
-    path = Path(os.environ.get("HEKLA_PROGRAM", Path(__file__).parents[1] / "build/bin/hekla")).resolve()
+    path = Path(os.environ.get("HEKLA_PROGRAM", ROOT / "build/bin/hekla")).resolve()
     assert path.is_file(), f"{path} is missing; run ./dev build"
     return path
 
 
 @pytest.fixture
-def command(hekla, tmp_path):
-    return Command(hekla, tmp_path)
+def command(program, tmp_path):
+    return Command(program, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def minilm():
+    """The published model, and inputs for it."""
+    return Store(DEFAULT_EXPORTS).hub_file("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), tokens(2, 11)

@@ -24,9 +24,9 @@ std::mt19937& generator() {
   return shared;
 }
 
-std::optional<Gpu>& opened() {
-  static std::optional<Gpu> device;
-  return device;
+std::map<Limits, Gpu>& opened() {
+  static std::map<Limits, Gpu> devices;
+  return devices;
 }
 
 /// Gives each test the same numbers in any order, and closes the device before the drivers' libraries go.
@@ -34,7 +34,7 @@ class Lifecycle : public Catch::EventListenerBase {
  public:
   using EventListenerBase::EventListenerBase;
   void testCaseStarting(const Catch::TestCaseInfo& /*test*/) override { generator().seed(); }  // NOLINT(bugprone-*)
-  void testRunEnded(const Catch::TestRunStats& /*statistics*/) override { opened().reset(); }
+  void testRunEnded(const Catch::TestRunStats& /*statistics*/) override { opened().clear(); }
 };
 
 template <class Distribution>
@@ -50,14 +50,16 @@ struct Tier {
 };
 
 /// The device as it is and without its matrix units; with images, and parameters in a uniform buffer; and as the
-/// weakest that Vulkan allows with 64-bit integers.
+/// weakest that Vulkan allows.
 std::map<std::string, Tier> tiers_of(const Gpu& device) {
   const Capabilities& offered = device.capabilities;
-  std::map<std::string, Tier> tiers{{"scalar", {device}}, {"image", {device, Storage::image}}, {"minimum", {device}}};
+  std::map<std::string, Tier> tiers{
+      {"scalar", {device}}, {"image", {device, Storage::image}}, {"minimum", {gpu(Limits::minimum)}}};
   tiers.at("scalar").device.capabilities.matrix.reset();
   tiers.at("image").device.capabilities.push_constant_bytes = 0;
-  tiers.at("minimum").device.capabilities = {
-      .graphics = offered.graphics, .int64 = offered.int64, .compute_units = offered.compute_units};
+  // A test may ask for even less, to reach a limit with small tensors.
+  Capabilities& least = tiers.at("minimum").device.capabilities;
+  least.storage_range = std::min(least.storage_range, offered.storage_range);
   if (offered.matrix) tiers.emplace("cooperative", Tier{device});
   return tiers;
 }
@@ -152,7 +154,9 @@ Input values(const Shape& shape, const std::vector<double>& elements, DataType t
 }
 
 Input weight(Input input) { return {.tensor = std::move(input.tensor), .constant = true}; }
-Input list(const Shape& elements) { return weight({Tensor::of(DataType::int64, {std::ssize(elements)}, elements)}); }
+Input list(const Shape& elements) {
+  return weight({Tensor::of(DataType::int64, {std::ssize(elements)}, std::vector<std::int64_t>(elements))});
+}
 Input number(double value, DataType type) { return weight(values({}, {value}, type)); }
 
 std::string Network::add(const Input& input) {
@@ -203,14 +207,18 @@ Network single_node(std::string op, Attributes attributes, const std::vector<Inp
   return network;
 }
 
-const Gpu& gpu() {
-  if (!opened()) {
-    opened() = DeviceAccess::gpu(DeviceAccess::open({}, {}, true));
-    const DeviceInfo& info = opened()->device.info();
-    std::cout << "Testing on " << info.name << (info.cooperative_matrices ? ", with" : ", without")
-              << " cooperative matrices\n";
+const Gpu& gpu(Limits limits) {
+  if (!opened().contains(limits)) {
+    const Gpu& device =
+        opened().emplace(limits, *DeviceAccess::gpu(DeviceAccess::open({}, {.limits = limits}, true))).first->second;
+    const DeviceInfo& info = device.device.info();
+    if (limits == Limits::device) {
+      std::cout << std::format("Testing on {} ({}), with subgroups of {} and {} cooperative matrices\n", info.name,
+                               info.driver, device.capabilities.subgroup_size,
+                               info.cooperative_matrices ? "with" : "no");
+    }
   }
-  return *opened();
+  return opened().at(limits);
 }
 
 const Registry& registry() {

@@ -47,7 +47,7 @@ Network single_node(std::string op, Attributes attributes, const std::vector<Inp
                     std::int64_t opset = 23);
 
 /// The best device, opened once, with validation on.
-const Gpu& gpu();
+const Gpu& gpu(Limits limits = Limits::device);
 const Registry& registry();
 
 /// Runs on the device in both precisions and in each tier and storage, and compares with the unfused reference.

@@ -138,7 +138,7 @@ void bench(const SessionArguments& arguments, const BenchArguments& options) {
   generate_missing_inputs(model, options.shapes, inputs);
 
   const Stopwatch opening;
-  const Device device = Device::open(arguments.device);
+  const Device device = arguments.open_device();
   ProgressLine progress;
   Session session(model, device, arguments.options(progress));
   report.load += opening.milliseconds();

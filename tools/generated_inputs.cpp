@@ -21,7 +21,8 @@ std::pair<std::string, Shape> parse_shape(std::string_view argument) {
   Shape shape;
   for (const auto digits : std::views::split(argument.substr(separator + 1), 'x')) {
     const char* const end = digits.data() + digits.size();
-    const auto [stop, error] = std::from_chars(digits.data(), end, shape.emplace_back());
+    shape.push_back(0);
+    const auto [stop, error] = std::from_chars(digits.data(), end, shape.back());
     valid = valid && error == std::errc{} && stop == end && shape.back() >= 0;
   }
   if (!valid) fail("--shape \"{}\" is not of the form NAME=1x3x224x224", argument);

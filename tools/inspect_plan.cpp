@@ -30,7 +30,7 @@ std::string line_of(const Dispatch& dispatch, std::size_t level) {
   std::string reads;
   std::string writes;
   for (const Binding& binding : dispatch.bindings) {
-    if (binding.page == 0 && binding.declared)
+    if (!binding.continues && binding.declared)
       (binding.written ? writes : reads) += std::format(" t{}", binding.tensor);
   }
   std::string line = std::format("{:>7}  {} |{} ->{} |", level, dispatch.label, reads, writes);

@@ -53,7 +53,7 @@ void kernel(const KernelArguments& arguments) {
   for (const std::string& binding : arguments.bindings) add_binding(binding, call);
   if (!arguments.push.empty()) call.push = read_npy(arguments.push);
 
-  const Device device = Device::open(arguments.device);
+  const Device device = Device::open(arguments.device, {.limits = arguments.limits});
   const KernelResult result = run_kernel(device, shader, call);
   StagedFolder folder(arguments.output);
   for (const auto& [place, tensor] : result.written) {

@@ -53,6 +53,15 @@ void add_operator_option(CLI::App& command, SessionArguments& arguments) {
       ->option_text("DIR");
 }
 
+void add_limits_option(CLI::App& command, Limits& limits) {
+  const auto set = [&limits](const std::string& name) {
+    limits = name == "minimum" ? Limits::minimum : Limits::device;
+  };
+  command.add_option_function<std::string>("--limits", set, "Or treat it as the weakest that Vulkan allows [device]")
+      ->check(CLI::IsMember({"device", "minimum"}))
+      ->option_text("device|minimum");
+}
+
 void add_session_options(CLI::App& command, SessionArguments& arguments) {
   add_input_options(command, arguments.inputs);
   const auto set_precision = [&arguments](const std::string& name) {
@@ -73,6 +82,10 @@ void add_session_options(CLI::App& command, SessionArguments& arguments) {
       ->type_name("PATTERN");
   command.add_option("--device", arguments.device, "One of `hekla devices` [the best]")
       ->type_name("INDEX|NAME|reference");
+  add_limits_option(command, arguments.limits);
+  command.add_option("--submission", arguments.submission_seconds, "Divide longer runs [0.5 on a GPU]")
+      ->check(CLI::PositiveNumber)
+      ->option_text("SECONDS");
 }
 
 void add_shape_option(CLI::App& command, std::vector<std::string>& shapes) {
@@ -114,6 +127,7 @@ void add_kernel(CLI::App& app, KernelArguments& arguments) {
       ->required()
       ->type_name("DIR");
   command.add_option("--device", arguments.device, "One of `hekla devices` [the best]")->type_name("INDEX|NAME");
+  add_limits_option(command, arguments.limits);
   command.callback([&] { kernel(arguments); });
 }
 

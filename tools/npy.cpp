@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::size_t version_bytes = 2;
-constexpr std::size_t max_rank = 64;  // NumPy's own.
+constexpr std::size_t numpy_max_rank = 64;
 
 struct TypeCode {
   std::string_view code;
@@ -108,8 +108,9 @@ class HeaderParser {
     Shape sizes;
     expect(take("("));
     while (!take(")")) {
-      const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), sizes.emplace_back());
-      expect(error == std::errc{} && sizes.size() <= max_rank);
+      sizes.push_back(0);
+      const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), sizes.back());
+      expect(error == std::errc{} && sizes.size() <= numpy_max_rank);
       rest_.remove_prefix(static_cast<std::size_t>(end - rest_.data()));
       take("L");  // Python 2 marked its long integers.
       expect(take(",") || rest_.starts_with(')'));
@@ -196,7 +197,7 @@ Tensor read_npy(const std::filesystem::path& path) {
 
 NpyFile encode_npy(const Tensor& tensor) {
   const Tensor elements = tensor.type() == DataType::bfloat16 ? widen_bfloat16(tensor) : tensor;
-  if (elements.shape().size() > max_rank) fail("NumPy cannot hold the shape {}", to_string(elements.shape()));
+  if (elements.shape().size() > numpy_max_rank) fail("NumPy cannot hold the shape {}", to_string(elements.shape()));
   std::string sizes;
   for (const std::int64_t size : elements.shape()) sizes += std::format("{}, ", size);
   std::string text = std::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",

@@ -22,7 +22,7 @@ PreparedRun::PreparedRun(const SessionArguments& arguments, const std::vector<st
     : model_(load_runnable_model(arguments.model, arguments.operators)),
       registry_(builtin_registry(arguments.operators)),
       inputs_(all_inputs(model_, arguments, shapes)),
-      device_(Device::open(arguments.device)),
+      device_(arguments.open_device()),
       runner_(graph(), registry_, gpu(), arguments.options(progress_)) {
   loading_.end("load");
 }

@@ -48,7 +48,7 @@ void run(const SessionArguments& arguments, const RunArguments& options) {
   const Tensors inputs = read_inputs(model, arguments.inputs);
   const std::vector<std::string> labels =
       options.labels.empty() ? std::vector<std::string>() : read_labels(options.labels);
-  const Device device = Device::open(arguments.device);
+  const Device device = arguments.open_device();
   ProgressLine progress;
   Session session(model, device, arguments.options(progress));
   const double load_time = loading.milliseconds();

@@ -16,16 +16,20 @@ struct SessionArguments {
   std::filesystem::path model;
   InputArguments inputs;
   std::string device;
+  Limits limits = Limits::device;
+  std::optional<double> submission_seconds;
   Precision precision = Precision::model;
   Storage storage = Storage::buffer;
   std::vector<std::string> keep_fp32;
   std::vector<Operator> operators;
 
+  [[nodiscard]] Device open_device() const { return Device::open(device, {.limits = limits}); }
   [[nodiscard]] SessionOptions options(ProgressLine& progress) const {
     return {.precision = precision,
             .storage = storage,
             .keep_fp32 = keep_fp32,
             .operators = operators,
+            .submission_seconds = submission_seconds,
             .progress = progress.callback()};
   }
 };
@@ -58,6 +62,7 @@ struct KernelArguments {
   std::string filter;
   std::filesystem::path output;
   std::string device;
+  Limits limits = Limits::device;
 };
 
 void run(const SessionArguments& arguments, const RunArguments& options);

@@ -14,13 +14,16 @@ template <class... Arguments>
   throw_error(format.get(), std::make_format_args(arguments...));
 }
 
+/// Throws `error` again, with `subject` before its message.
+[[noreturn]] void fail_in(std::string_view subject, const Error& error);
+
 /// Runs `work`, and puts `subject` before the message of an `Error` that it throws.
 template <class Work>
 decltype(auto) in_context(std::string_view subject, const Work& work) {
   try {
     return work();
   } catch (const Error& error) {
-    fail("{}: {}", subject, error.what());
+    fail_in(subject, error);
   }
 }
 

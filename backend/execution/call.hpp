@@ -37,7 +37,8 @@ class Call {
   [[nodiscard]] std::optional<T> find(std::string_view name) const {
     const auto found = node_.attributes.find(name);
     if (found == node_.attributes.end()) return std::nullopt;
-    if (const T* const value = std::get_if<T>(&found->second)) return *value;
+    using Stored = std::conditional_t<std::is_same_v<T, Shape>, std::vector<std::int64_t>, T>;
+    if (const Stored* const value = std::get_if<Stored>(&found->second)) return *value;
     fail("the attribute \"{}\" has the wrong type", name);
   }
 

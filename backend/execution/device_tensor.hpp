@@ -54,4 +54,21 @@ inline std::uint64_t page_bytes(const Capabilities& capabilities) {
   return capabilities.storage_range / binding_alignment * binding_alignment;
 }
 
+/// The bytes of a tensor that are bound for a view of it.
+struct BoundWindow {
+  std::uint64_t start = 0;
+  std::uint64_t bytes = 0;
+};
+
+/// All of a tensor that fits one binding, and of a larger one what the view reaches.
+inline BoundWindow window_of(const Value& x, const DeviceTensor& tensor, const Capabilities& capabilities) {
+  if (tensor.image || tensor.decoding) return {};
+  if (tensor.padded_bytes() <= page_bytes(capabilities) || x.count() == 0) {
+    return {.bytes = std::min(tensor.padded_bytes(), page_bytes(capabilities))};
+  }
+  const auto [first, last] = reach_of(x);
+  const std::uint64_t start = first * size_of(tensor.storage) / binding_alignment * binding_alignment;
+  return {.start = start, .bytes = (last + 1) * size_of(tensor.storage) - start};
+}
+
 }  // namespace hekla

@@ -74,6 +74,19 @@ void Encoder::dispatch(Kernel kernel, std::int64_t threads, std::int64_t workgro
   if (workgroups > 0) add(std::move(kernel).finish(threads, workgroups), variant);
 }
 
+Encoder::Mark Encoder::mark() const {
+  return {encoding_.tensors.size(), encoding_.dispatches.size(), encoding_.alarms.size(), encoding_.choices.size()};
+}
+
+void Encoder::go_back(const Mark& mark) {
+  encoding_.tensors.resize(mark.tensors);
+  encoding_.dispatches.resize(mark.dispatches);
+  if (!encoding_.loops.empty()) encoding_.dispatch_loops.resize(mark.dispatches);
+  encoding_.alarms.resize(mark.alarms);
+  encoding_.choices.resize(mark.choices);
+  chosen_ = false;
+}
+
 void Encoder::add(Dispatch dispatch, std::string_view variant) {
   Dispatch& added = encoding_.dispatches.emplace_back(std::move(dispatch));
   added.label = operation_.primitive->describe();

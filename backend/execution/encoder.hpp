@@ -81,6 +81,17 @@ class Encoder {
   /// Moves a tensor from its staging buffer into its image, which kernels use from then on.
   void pack(TensorId tensor);
 
+  /// How much has been encoded.
+  struct Mark {
+    std::size_t tensors = 0;
+    std::size_t dispatches = 0;
+    std::size_t alarms = 0;
+    std::size_t choices = 0;
+  };
+  [[nodiscard]] Mark mark() const;
+  /// Forgets all that came after a mark.
+  void go_back(const Mark& mark);
+
   /// Adds a drawing, or the dispatch of a shader that is not composed.
   void add(Dispatch dispatch, std::string_view variant = {});
   /// Runs `workgroups` of `threads` each, which the kernel tells apart by `workgroup_index()`.

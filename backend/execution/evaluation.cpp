@@ -17,10 +17,6 @@ constexpr std::int64_t kept_on_the_way = 64;
 
 bool has_data(const Slot& slot) { return slot.data.has_value(); }
 
-Tensor own_copy(const Tensor& tensor) {
-  return Tensor::of(tensor.type(), tensor.shape(), std::vector(tensor.bytes().begin(), tensor.bytes().end()));
-}
-
 /// Runs operations, and keeps each tensor until its last reader has run, or to the end if a loop reads it.
 class Evaluation {
  public:
@@ -72,7 +68,7 @@ class Evaluation {
       // Copies, because the next trip writes a tensor of several parts in place.
       std::vector<Tensor> nexts;
       nexts.reserve(inputs.nexts.size());
-      for (const Value& x : inputs.nexts) nexts.push_back(own_copy(read(x)));
+      for (const Value& x : inputs.nexts) nexts.push_back(read(x).clone());
       for (std::size_t index = 0; index < nexts.size(); ++index) write(inputs.states[index], nexts[index]);
     }
     --depth_;
@@ -86,7 +82,7 @@ class Evaluation {
       for (std::size_t output = 0; output < results.size(); ++output) write(step.outputs[output], results[output]);
     } catch (const Error& error) {
       if (step.sources.empty()) throw;
-      fail("{}: {}", describe(*step.sources[0]), error.what());
+      fail_in(describe(*step.sources[0]), error);
     }
   }
 

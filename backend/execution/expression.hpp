@@ -31,7 +31,7 @@ std::string_view name_of(Function function);
 struct Term {
   Function function = Function::literal;
   DataType type = DataType::float32;
-  std::vector<std::size_t> arguments;  ///< Earlier terms.
+  SmallVector<std::size_t, 3> arguments;  ///< Earlier terms.
   std::size_t operand = 0;
   double real = 0;           ///< A float literal.
   std::int64_t integer = 0;  ///< Any other literal.

@@ -43,7 +43,8 @@ std::string glsl_term(const Term& term, Parameters& parameters) {
 std::string Parameters::add(std::int64_t value) {
   const std::size_t index = words_.size();
   words_.push_back(static_cast<std::uint32_t>(value));
-  return "parameters[" + std::to_string(index / 4) + "]." + "xyzw"[index % 4];
+  // Short enough for a string to hold without allocating.
+  return "given[" + std::to_string(index / 4) + "]." + "xyzw"[index % 4];
 }
 
 std::string Parameters::add_real(double value) {
@@ -63,12 +64,12 @@ std::string glsl_index(const Value& x, std::span<const std::int64_t> extents, Pa
   if (const auto axes = runs_by_axis(x, extents)) {
     for (std::size_t axis = 0; axis < extents.size(); ++axis) {
       const std::string coordinate = "c" + std::to_string(axis);
-      const std::vector<Run>& runs = (*axes)[axis];
+      const Runs& runs = (*axes)[axis];
       // An axis of size 1 gets the text of any other size, and so needs no pipeline of its own.
       if (axis + 1 < extents.size() && runs.size() <= 1) {
         text.append(" + ").append(coordinate).append(" * ").append(parameters.add(runs.empty() ? 0 : runs[0].stride));
       } else {
-        text += glsl_offset(coordinate, runs.empty() ? std::vector{Run{.stride = 1}} : runs, parameters);
+        text += glsl_offset(coordinate, runs.empty() ? Runs{Run{.stride = 1}} : runs, parameters);
       }
     }
     return text;

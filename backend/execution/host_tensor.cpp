@@ -104,7 +104,7 @@ void for_each_in_tiles(Run rows, Run columns, std::int64_t position, std::int64_
 /// Calls `visit` with the row-major position and the offset in memory of each of a view's elements, in any order.
 template <class Visit>
 void for_each_element(const Value& view, const Visit& visit) {
-  std::vector<Run> outer = runs_of(view);
+  Runs outer = runs_of(view);
   if (outer.size() < 2) outer.insert(outer.begin(), 2 - outer.size(), Run{});
   const Run rows = outer[outer.size() - 2];
   const Run columns = outer.back();

@@ -6,12 +6,10 @@
 #include "backend/base/digest.hpp"
 #include "backend/base/fail.hpp"
 #include "backend/execution/shader_library.hpp"
+#include "backend/graph/graph_limits.hpp"
 
 namespace hekla {
 namespace {
-
-// Kernels count elements in 32 bits.
-constexpr std::int64_t most_elements = std::numeric_limits<std::int32_t>::max();
 
 /// Whether `lanes` neighbouring elements always lie in one run with this stride.
 bool lanes_have_stride(std::span<const Run> runs, std::int64_t lanes, std::int64_t stride) {
@@ -90,24 +88,33 @@ void Kernel::use_subgroups() {
   define("SUBGROUP_SIZE", capabilities_.subgroup_size);
 }
 
-std::size_t Kernel::bind(TensorId tensor) {
-  const auto first =
-      static_cast<std::size_t>(std::ranges::find(bindings_, tensor, &Binding::tensor) - bindings_.begin());
-  if (first < bindings_.size()) return first;
-  const DeviceTensor& form = tensors_[tensor];
-  const std::uint64_t pages = form.image ? 1 : divide_up(form.padded_bytes(), page_bytes(capabilities_));
-  for (std::uint32_t page = 0; page < pages; ++page) {
-    bindings_.push_back({.tensor = tensor, .page = page, .declared = false});
+void Kernel::follow(const Value& x) {
+  const auto known = std::ranges::find(bindings_, held(x.tensor), &Binding::tensor);
+  if (known == bindings_.end()) {
+    bindings_.push_back({.tensor = held(x.tensor), .read = true, .declared = false});
+  } else {
+    known->read = true;
   }
-  return first;
 }
 
-std::size_t Kernel::declare(TensorId tensor, bool written) {
-  const std::size_t first = bind(tensor);
+std::size_t Kernel::declare(TensorId tensor, bool written, std::uint64_t start, std::size_t pages) {
+  const auto holds_them = [&](std::size_t first) {
+    const std::span rest = std::span(bindings_).subspan(first);
+    return rest[0].tensor == tensor && rest[0].start == start && !rest[0].continues && rest.size() >= pages &&
+           std::ranges::all_of(rest.subspan(1, pages - 1), &Binding::continues);
+  };
+  std::size_t first = 0;
+  while (first < bindings_.size() && !holds_them(first)) ++first;
+  for (std::size_t page = 0; bindings_.size() < first + pages; ++page) {
+    bindings_.push_back({.tensor = tensor,
+                         .start = start + page * page_bytes(capabilities_),
+                         .continues = page > 0,
+                         .declared = page > 0});
+  }
   Binding& binding = bindings_[first];
   if (tensors_[tensor].image && binding.declared && binding.written != written) binding.needs_staging = true;
   (written ? binding.written : binding.read) = true;
-  for (Binding& page : bindings_) page.declared = page.declared || page.tensor == tensor;
+  binding.declared = true;
   return first;
 }
 
@@ -150,23 +157,25 @@ void Kernel::add_operand(std::string_view name, const Value& x, const Shape& ext
   bindings_.reserve(8);
   const TensorId id = held(x.tensor);
   const DeviceTensor& tensor = tensors_[id];
-  if (std::max(x.count(), tensor.count) > most_elements) {
-    fail("a tensor of shape {} has more than {} elements", to_string(x.shape), most_elements);
+  if (std::max(x.count(), tensor.count) > max_elements) {
+    fail("a tensor of shape {} has more than {} elements", to_string(x.shape), max_elements);
   }
   if (x.count() != element_count(extents)) fail("{} cannot be seen as {}", to_string(x.shape), to_string(extents));
   note_type(x.type);
-  const std::vector<Run> runs = runs_of(x);
+  const Runs runs = runs_of(x);
   const auto bits = static_cast<std::int64_t>(size_of(tensor.storage)) * 8;
-  std::int64_t distinct = 1;
-  for (const Run& run : runs) distinct *= run.stride == 0 ? 1 : run.size;
-  traffic_ += static_cast<double>(std::min(distinct, tensor.count) * bits) / 8;
+  traffic_ += static_cast<double>(std::min(distinct_count(x), tensor.count) * bits) / 8;
   if (tensor.image) {
     const bool whole_texels =
         lanes % 4 == 0 && tensor.image->geometry.channels % 4 == 0 && fills_words(x, runs, 4, bits);
     add_image({std::string(name), x.type, extents.size(), lanes}, x, extents, written, whole_texels);
     return;
   }
-  const std::size_t binding = declare(id, written);
+  const BoundWindow window = window_of(x, tensor, capabilities_);
+  const std::size_t pages = divide_up(window.bytes, page_bytes(capabilities_));
+  const std::size_t binding = declare(id, written, window.start, pages);
+  Value bound = x;
+  bound.offset -= static_cast<std::int64_t>(window.start / size_of(tensor.storage));
   const bool wide = fills_words(x, runs, lanes, bits);
   const bool narrow_store =
       written && ((bits == 8 && capabilities_.storage8) || (bits == 16 && capabilities_.storage16));
@@ -174,10 +183,10 @@ void Kernel::add_operand(std::string_view name, const Value& x, const Shape& ext
   if (wide) unit_bits = std::min<std::int64_t>(lanes * bits, 128);
 
   parts_.emplace_back(AccessPart{.signature = {std::string(name), x.type, extents.size(), lanes},
-                                 .index = glsl_index(x, extents, parameters_),
+                                 .index = glsl_index(bound, extents, parameters_),
                                  .written = written,
                                  .binding = binding,
-                                 .pages = static_cast<std::size_t>(std::ranges::count(bindings_, id, &Binding::tensor)),
+                                 .pages = pages,
                                  .page_units = page_bytes(capabilities_) * 8 / unit_bits,
                                  .unit_bits = unit_bits,
                                  // A copy keeps the bits of a float64 by seeing it as an integer.
@@ -188,13 +197,15 @@ void Kernel::add_operand(std::string_view name, const Value& x, const Shape& ext
 }
 
 Dispatch Kernel::finish(std::int64_t threads, std::int64_t workgroups) && {
-  if (int64_ && !capabilities_.int64) fail("the device has no 64-bit integers (shaderInt64)");
-  if (bindings_.size() > capabilities_.storage_buffers) {
-    fail("its tensors take {} bindings, and the device has {}", bindings_.size(), capabilities_.storage_buffers);
+  const std::size_t count = std::ranges::count_if(bindings_, &Binding::declared);
+  if (count > capabilities_.storage_buffers) {
+    throw TooManyBindings(std::format("its tensors take {} bindings of up to {} MiB, and the device has {}", count,
+                                      page_bytes(capabilities_) >> 20, capabilities_.storage_buffers));
   }
   define("THREADS", threads);
   pass("WORKGROUPS", workgroups);
-  define_flag("INT64", int64_);
+  define_flag("INT64", int64_ && capabilities_.int64);
+  define_flag("PAIRED_INT64", int64_ && !capabilities_.int64);
   define_flag("FLOAT16", capabilities_.float16);
   define_flag("STORAGE8", capabilities_.storage8);
   define_flag("STORAGE16", capabilities_.storage16);

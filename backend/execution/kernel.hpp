@@ -8,13 +8,15 @@
 #include "backend/execution/primitive.hpp"
 #include "backend/execution/shader_parts.hpp"
 #include "backend/vulkan/shader.hpp"
+#include "hekla/error.hpp"
 
 namespace hekla {
 
 /// One storage buffer or image of a dispatch.
 struct Binding {
   TensorId tensor = 0;
-  std::uint32_t page = 0;
+  std::uint64_t start = 0;  ///< In bytes. It reaches from there for a page, or to the tensor's end.
+  bool continues = false;   ///< It is a later page of the binding before it.
   bool read = false;
   bool written = false;
   /// False if the tensor only orders the dispatch, and the shader does not see it.
@@ -34,9 +36,17 @@ struct Dispatch {
   /// If it is no dispatch but a drawing. Its bindings are then the vertices' attributes and the image.
   std::optional<vulkan::Canvas> canvas;
   std::string label;
-  std::vector<const Node*> sources;
+  SmallVector<const Node*, 2> sources;
   double arithmetic = 0;  ///< The multiplications and additions of a product; zero for other kernels.
   double traffic = 0;     ///< The bytes of its operands, each counted once.
+  /// The estimated time of what is dispatched at once: one row of workgroups if it goes row by row, or else all.
+  double row_seconds = 0;
+};
+
+/// Thrown by a kernel whose operands need more bindings than the device has.
+class TooManyBindings : public Error {
+ public:
+  using Error::Error;
 };
 
 /// A file of `shaders/` whose holes are being filled.
@@ -74,7 +84,7 @@ class Kernel {
   void texels(std::string_view name, const Value& pixels, bool written);
 
   /// Makes this run after the earlier writes to `x`, where it overwrites them.
-  void follow(const Value& x) { bindings_[bind(held(x.tensor))].read = true; }
+  void follow(const Value& x);
 
   /// Asks for subgroups of `Capabilities::subgroup_size`, which must divide the number of threads.
   void use_subgroups();
@@ -87,9 +97,8 @@ class Kernel {
 
  private:
   [[nodiscard]] TensorId held(TensorId tensor) const { return tensors_[tensor].staging.value_or(tensor); }
-  /// The first of a tensor's bindings.
-  std::size_t bind(TensorId tensor);
-  std::size_t declare(TensorId tensor, bool written);
+  /// Returns the first of the bindings that hold so many pages of a tensor from the byte `start` on.
+  std::size_t declare(TensorId tensor, bool written, std::uint64_t start = 0, std::size_t pages = 1);
   void add_image(PartSignature signature, const Value& x, const Shape& extents, bool written, bool whole_texels);
   void add_operand(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes, bool written);
   void add_decoded(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes);

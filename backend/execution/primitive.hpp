@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -15,6 +16,16 @@ struct Operation;
 
 /// One of a program's loops. An inner loop has a higher number than those around it, and 0 is outside them all.
 using LoopId = std::uint32_t;
+
+/// An axis along which an operation can be done in parts, each with a part of its operands.
+struct Seam {
+  std::int64_t size = 1;
+  /// The result's elements within one position of the axis. With 0 the result has no such axis: each part is given
+  /// all of it, and stores only its own elements.
+  std::int64_t inner = 1;
+  /// Gives a copy of the operation the primitive and the inputs for `count` positions from `first` on, if it can.
+  std::function<bool(Operation& part, std::int64_t first, std::int64_t count)> narrow;
+};
 
 /// The device's half of a primitive. It says what to run, and sees no descriptor, barrier or address.
 class VulkanExecution {
@@ -45,6 +56,8 @@ class Primitive : public VulkanExecution {
 
   /// Whether its kernel takes one binding beyond its operands, as `Encoder::add_alarm` does.
   [[nodiscard]] virtual bool has_alarm() const { return false; }
+  /// Where the operation can be split if its tensors take more bindings than the device has.
+  [[nodiscard]] virtual std::vector<Seam> seams(const Operation& /*operation*/) const { return {}; }
 };
 
 /// A primitive applied to values.
@@ -55,7 +68,7 @@ struct Operation {
   /// Applied to the first output before it is stored. Without terms it changes nothing.
   Expression epilogue;
   /// The nodes whose work this does.
-  std::vector<const Node*> sources;
+  SmallVector<const Node*, 2> sources;
 
   /// The inputs, then the epilogue's operands.
   [[nodiscard]] std::vector<Value> reads() const {

@@ -42,15 +42,6 @@ bool holds_huge(const Tensor& tensor) {
   return std::ranges::any_of(rest, is_huge);
 }
 
-/// The elements of a view, less those that it only repeats.
-std::int64_t distinct_count(const Value& x) {
-  std::int64_t count = 1;
-  for (std::size_t axis = 0; axis < x.shape.size(); ++axis) {
-    if (x.strides[axis] != 0 || x.shape[axis] == 0) count *= x.shape[axis];
-  }
-  return count;
-}
-
 /// The channels are the last axis that has an extent, and a first axis before two others counts planes.
 Geometry geometry_of(std::span<const std::int64_t> shape) {
   Geometry geometry{.rank = std::ssize(shape)};

@@ -32,7 +32,7 @@ struct Slot {
   std::int64_t count = 0;
   Geometry geometry;
   /// The operations that write it, each its own elements.
-  std::vector<std::size_t> producers;
+  SmallVector<std::size_t, 2> producers;
   /// Its elements, if they are given or have been worked out.
   std::optional<Tensor> data;
   /// It depends on no input, so the host can work it out.

@@ -28,7 +28,7 @@ Registry::Operator& Registry::add(std::string domain, std::string name, Operator
 }
 
 const Registry::Operator& Registry::entry(const Node& node) const {
-  const auto found = operators_.find({node.domain, node.op});
+  const auto found = operators_.find(ByName::Name(node.domain, node.op));
   if (found == operators_.end()) fail("the operator {} is not supported", operator_name(node));
   const Operator& entry = found->second;
   if (node.version < entry.first_version || node.version > entry.last_version) {
@@ -44,7 +44,9 @@ void Registry::collect_refusals(const Graph& graph, Refusals& refusals) const {
       const Call call(node, {}, {});
       for (const Check& reader : entry(node).readers) note_refusal(node, refusals, [&] { reader(call); });
     }
-    for (const Graph* const subgraph : subgraphs(node)) collect_refusals(*subgraph, refusals);
+    for (const Graph* const subgraph : subgraphs(node)) {
+      if (subgraph != nullptr) collect_refusals(*subgraph, refusals);
+    }
   }
 }
 

@@ -36,7 +36,12 @@ class Registry {
     }
   };
   /// By domain and name.
-  using Operators = std::map<std::pair<std::string, std::string>, Operator>;
+  struct ByName {
+    using is_transparent = void;
+    using Name = std::pair<std::string_view, std::string_view>;
+    bool operator()(const Name& a, const Name& b) const { return a < b; }
+  };
+  using Operators = std::map<std::pair<std::string, std::string>, Operator, ByName>;
 
   Operator& add(std::string domain, std::string name, Operator entry);
   /// Passes run in the order in which they are added.

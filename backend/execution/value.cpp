@@ -194,17 +194,17 @@ Shape memory_order(const Value& x) {
   return order;
 }
 
-std::vector<Run> runs_of(const Value& x) {
-  std::vector<Run> runs;
+Runs runs_of(const Value& x) {
+  Runs runs;
   RunCursor cursor(x);
   for (Run run = cursor.next(); run.size > 1; run = cursor.next()) runs.push_back(run);
   std::ranges::reverse(runs);
   return runs;
 }
 
-std::optional<std::vector<std::vector<Run>>> runs_by_axis(const Value& x, std::span<const std::int64_t> sizes) {
-  std::vector<Run> runs = runs_of(x);
-  std::vector<std::vector<Run>> axes(sizes.size());
+std::optional<std::vector<Runs>> runs_by_axis(const Value& x, std::span<const std::int64_t> sizes) {
+  Runs runs = runs_of(x);
+  std::vector<Runs> axes(sizes.size());
   for (std::size_t axis = sizes.size(); axis-- > 0 && !runs.empty();) {
     for (std::int64_t wanted = sizes[axis]; wanted > 1 && !runs.empty();) {
       Run& run = runs.back();
@@ -217,6 +217,22 @@ std::optional<std::vector<std::vector<Run>>> runs_by_axis(const Value& x, std::s
     }
   }
   return axes;
+}
+
+std::int64_t distinct_count(const Value& x) {
+  std::int64_t count = 1;
+  for (std::size_t axis = 0; axis < x.shape.size(); ++axis) {
+    if (x.strides[axis] != 0 || x.shape[axis] == 0) count *= x.shape[axis];
+  }
+  return count;
+}
+
+std::pair<std::int64_t, std::int64_t> reach_of(const Value& x) {
+  std::pair reach(x.offset, x.offset);
+  for (std::size_t axis = 0; axis < x.shape.size(); ++axis) {
+    (x.strides[axis] < 0 ? reach.first : reach.second) += (x.shape[axis] - 1) * x.strides[axis];
+  }
+  return reach;
 }
 
 bool is_contiguous(const Value& x) {

@@ -75,12 +75,18 @@ struct Run {
   bool operator==(const Run&) const = default;
 };
 
+using Runs = SmallVector<Run, 3>;
+
 /// The fewest nested runs that visit a value's elements in order, the outermost first.
-std::vector<Run> runs_of(const Value& x);
+Runs runs_of(const Value& x);
 
 /// The same runs, shared out among axes of the given sizes. Nothing if some run straddles two of them unevenly.
-std::optional<std::vector<std::vector<Run>>> runs_by_axis(const Value& x, std::span<const std::int64_t> sizes);
+std::optional<std::vector<Runs>> runs_by_axis(const Value& x, std::span<const std::int64_t> sizes);
 
+/// The elements of a view, less those that it only repeats.
+std::int64_t distinct_count(const Value& x);
+/// The positions in memory of the first and the last of a view's elements, of which it must have some.
+std::pair<std::int64_t, std::int64_t> reach_of(const Value& x);
 /// Whether the elements follow each other in memory.
 bool is_contiguous(const Value& x);
 

@@ -5,6 +5,7 @@
 
 #include "backend/base/fail.hpp"
 #include "backend/graph/graph_limits.hpp"
+#include "backend/graph/types.hpp"
 
 namespace hekla {
 namespace {
@@ -48,8 +49,14 @@ void verify_node(const Node& node, Scope& scope, std::size_t& nodes) {
 void verify_graph(const Graph& graph, Scope scope, std::size_t& nodes) {
   nodes += graph.nodes.size();
   check_graph_limits(nodes, scope.nesting);
-  for (const auto& [name, tensor] : graph.initializers) scope.declare("initializer", name);
-  for (const TensorInfo& input : graph.inputs) scope.declare("input", input.name);
+  for (const auto& [name, tensor] : graph.initializers) {
+    scope.declare("initializer", name);
+    check_value_limits(tensor.shape());
+  }
+  for (const TensorInfo& input : graph.inputs) {
+    scope.declare("input", input.name);
+    if (input.shape) check_rank(input.shape->size());
+  }
   for (const Node& node : graph.nodes) verify_node(node, scope, nodes);
   for (const TensorInfo& output : graph.outputs) {
     if (!scope.sees(output.name)) fail("nothing defines the output \"{}\"", output.name);
@@ -57,6 +64,17 @@ void verify_graph(const Graph& graph, Scope scope, std::size_t& nodes) {
 }
 
 }  // namespace
+
+void check_rank(std::size_t rank) {
+  if (rank > max_rank) fail("a tensor has {} axes, and the limit is {}", rank, max_rank);
+}
+
+void check_value_limits(std::span<const std::int64_t> shape) {
+  check_rank(shape.size());
+  if (element_count(shape) > max_elements) {
+    fail("a tensor of shape {} has more than {} elements", to_string(shape), max_elements);
+  }
+}
 
 void check_graph_limits(std::size_t nodes, std::size_t nesting) {
   if (nodes > max_graph_nodes) fail("the model has more than {} nodes", max_graph_nodes);
@@ -86,7 +104,7 @@ void verify(const Graph& graph) {
   verify_graph(graph, {}, nodes);
 }
 
-Model ModelAccess::make(Graph graph) {
+Model Model::from_graph(Graph graph) {
   verify(graph);
   return Model(std::make_shared<const Graph>(std::move(graph)));
 }

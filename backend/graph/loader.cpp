@@ -71,7 +71,7 @@ class Reader {
 
   Tensor read(const schema::Tensor& stored) {
     const DataType type = read_type(stored.type());
-    Shape shape = read_numbers(*stored.shape());
+    std::vector shape = read_numbers(*stored.shape());
     const std::size_t size = static_cast<std::size_t>(element_count(shape)) * size_of(type);
     const std::uint64_t offset = stored.offset();
     if (offset % weight_alignment != 0 || offset > weights_.bytes.size() || size > weights_.bytes.size() - offset) {
@@ -165,11 +165,12 @@ Graph read_file(const MappedFile& file) {
 
 Model Model::load(const std::filesystem::path& path) {
   const MappedFile file = map_file(path);
-  try {
-    return ModelAccess::make(read_file(file));
-  } catch (const Error& error) {
-    fail("cannot load \"{}\": {}", path.string(), error.what());
-  }
+  return in_context(std::format("cannot load \"{}\"", path.string()), [&] { return from_graph(read_file(file)); });
+}
+
+Model Model::load(std::span<const std::byte> bytes) {
+  const auto copy = std::make_shared<const std::vector<std::byte>>(bytes.begin(), bytes.end());
+  return in_context("cannot load the model", [&] { return from_graph(read_file({.bytes = *copy, .owner = copy})); });
 }
 
 }  // namespace hekla

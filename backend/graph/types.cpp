@@ -86,12 +86,15 @@ std::string to_string(std::span<const Dimension> shape) {
   });
 }
 
-Tensor::Tensor(DataType type, Shape shape, std::span<const std::byte> bytes, std::shared_ptr<const void> owner)
+Tensor::Tensor(DataType type, std::vector<std::int64_t> shape, std::span<const std::byte> bytes,
+               std::shared_ptr<const void> owner)
     : type_(type), shape_(std::move(shape)), bytes_(bytes), owner_(std::move(owner)) {
   const std::size_t needed = static_cast<std::size_t>(element_count(shape_)) * size_of(type);
   if (bytes.size() != needed) {
     fail("a {} tensor of shape {} takes {} bytes, not {}", name_of(type), to_string(shape_), needed, bytes.size());
   }
 }
+
+Tensor Tensor::clone() const { return of(type_, shape_, std::vector(bytes_.begin(), bytes_.end())); }
 
 }  // namespace hekla

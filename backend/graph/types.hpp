@@ -4,10 +4,14 @@
 #include <span>
 #include <string>
 
+#include "backend/base/small_vector.hpp"
 #include "hekla/model.hpp"
 #include "hekla/tensor.hpp"
 
 namespace hekla {
+
+/// The sizes of axes, and other short lists of integers. It converts from and to the public API's `std::vector`.
+using Shape = SmallVector<std::int64_t, 4>;
 
 /// The type with this ONNX number, if Hekla has it.
 std::optional<DataType> data_type_of(std::int64_t onnx_number);

@@ -1,8 +1,11 @@
 #include "backend/plan/lowering.hpp"
 
 #include <algorithm>
+#include <memory_resource>
 #include <unordered_map>
 #include <utility>
+
+#include "backend/graph/graph_limits.hpp"
 
 namespace hekla {
 namespace {
@@ -35,7 +38,7 @@ class Scope {
       try {
         lower(node);
       } catch (const Error& error) {
-        fail("{}: {}", describe(node), error.what());
+        fail_in(describe(node), error);
       }
     }
     program_.source = outer_source;
@@ -63,6 +66,7 @@ class Scope {
       if (!call.wants_output(index)) continue;
       if (index >= outputs.size()) fail("output {} is not supported", index);
       const Value& y = values_[node.outputs[index]] = std::move(outputs[index]);
+      check_value_limits(y.shape);
       if (program_.observed && outer_ == nullptr && !y.items) program_.observed->emplace(node.outputs[index], y);
     }
   }
@@ -95,7 +99,8 @@ class Scope {
   Scope* outer_;
   const Registry& registry_;
   Program& program_;
-  std::unordered_map<std::string_view, Value> values_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<std::string_view, Value> values_{&memory_};
   std::size_t position_ = 0;
 };
 

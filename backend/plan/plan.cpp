@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "backend/execution/seams.hpp"
+#include "backend/plan/pacing.hpp"
 #include "backend/plan/storage.hpp"
 #include "backend/plan/timeline.hpp"
 
@@ -31,10 +33,10 @@ Encoding encode(const Program& program, std::span<const std::size_t> live, std::
     Encoder encoder(operation, capabilities, encoding);
     encoder.move_to(program.loop_of(operation));
     try {
-      operation.primitive->encode(encoder, operation);
+      encode_in_parts(encoder, operation);
     } catch (const Error& error) {
       if (operation.sources.empty()) throw;
-      fail("{}: {}", describe(*operation.sources[0]), error.what());
+      fail_in(describe(*operation.sources[0]), error);
     }
     for (const Value& y : operation.outputs) {
       if (!encoding.tensors[y.tensor].staging || last_writers[y.tensor] != index) continue;
@@ -135,6 +137,7 @@ Proposal propose(Timeline timeline, const Program& program, const Plan& plan, st
 Plan make_plan(Program& program, const Registry& registry, const PlanOptions& options) {
   for (const Pass& pass : registry.passes()) pass(program, options.capabilities);
   Plan plan{.encoding = encode(program, options), .inputs = program.inputs, .outputs = program.outputs};
+  for (Dispatch& dispatch : plan.encoding.dispatches) pace(dispatch, options.capabilities, options.submission_seconds);
   if (program.observed) plan.observed = written_among(*program.observed, plan.encoding);
 
   const std::vector<std::uint64_t> sizes = arena_sizes(program, plan.encoding, options.guard_bytes);

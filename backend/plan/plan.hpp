@@ -36,6 +36,8 @@ struct PlanOptions {
   Storage storage = Storage::buffer;
   /// Unused bytes to leave after every tensor in the arena, where stray writes can be found.
   std::uint64_t guard_bytes = 0;
+  /// A dispatch that is estimated to take longer is done in several parts.
+  double submission_seconds = std::numeric_limits<double>::infinity();
 };
 
 /// Runs the registry's passes on a lowered program, then encodes, schedules and places it.

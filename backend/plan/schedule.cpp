@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <memory_resource>
 #include <unordered_map>
 
 namespace hekla {
@@ -14,7 +15,8 @@ Places earliest_places(std::span<const Task> tasks) {
     std::size_t read = 0;
     std::size_t write = 0;
   };
-  std::unordered_map<TensorId, Earliest> earliest;
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_map<TensorId, Earliest> earliest(2 * tasks.size(), &memory);
   Places places;
   for (const Task task : tasks) {
     std::size_t level = 0;
@@ -76,7 +78,7 @@ class Postponer {
     std::uint64_t saved = 0;
     std::vector<std::pair<std::size_t, std::uint64_t>> endings;
     for (const Binding& binding : task) {
-      if (binding.page != 0) continue;
+      if (binding.continues) continue;
       if (binding.written) {
         saved += bytes_[binding.tensor];
       } else {
@@ -93,7 +95,8 @@ class Postponer {
 
   std::span<const std::uint64_t> bytes_;
   std::size_t levels_ = 0;
-  std::unordered_map<TensorId, Uses> uses_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<TensorId, Uses> uses_{&memory_};
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "backend/base/fail.hpp"
 #include "backend/session/device_state.hpp"
 #include "backend/session/stored_tuning.hpp"
+#include "hekla/vulkan.hpp"
 
 namespace hekla {
 namespace {
@@ -35,6 +36,17 @@ std::size_t select_device(std::span<const DeviceInfo> devices, std::string_view 
   fail(R"(there is no device "{}": {}"reference" is the CPU reference)", selector, list);
 }
 
+Device with_caches(const vulkan::Device& device, const DeviceOptions& options, bool validate) {
+  Capabilities capabilities = device.capabilities();
+  capabilities.tuning = load_tuning(device.info());
+  if (variable_is("HEKLA_MATRICES", "0")) capabilities.matrix.reset();
+  if (options.uniform_parameters || variable_is("HEKLA_UNIFORM_PARAMETERS", "1")) capabilities.push_constant_bytes = 0;
+  return DeviceAccess::wrap({.device = device,
+                             .pipelines = std::make_shared<vulkan::Pipelines>(device, vulkan::DiskCache()),
+                             .capabilities = capabilities,
+                             .validate = validate});
+}
+
 }  // namespace
 
 std::vector<DeviceInfo> list_devices() { return vulkan::list_devices(); }
@@ -43,6 +55,15 @@ void clear_cache_folder() { vulkan::DiskCache().clear(); }
 
 Device Device::open(std::string_view selector, const DeviceOptions& options) {
   return DeviceAccess::open(selector, options, variable_is("HEKLA_VALIDATE", "1"));
+}
+
+DeviceWishes device_wishes(VkInstance instance, VkPhysicalDevice physical_device, std::uint32_t api_version,
+                           const DeviceOptions& options) {
+  return vulkan::wishes_for(instance, physical_device, api_version, options);
+}
+
+Device adopt_device(const HostDevice& host, const DeviceOptions& options) {
+  return with_caches(vulkan::Device(host, options), options, false);
 }
 
 const DeviceInfo& Device::info() const { return state_->info; }
@@ -58,14 +79,7 @@ Device DeviceAccess::open(std::string_view selector, const DeviceOptions& option
   }
   const vulkan::Device device([&](std::span<const DeviceInfo> all) { return select_device(all, selector); }, options,
                               validate);
-  Capabilities capabilities = device.capabilities();
-  capabilities.tuning = load_tuning(device.info());
-  if (variable_is("HEKLA_MATRICES", "0")) capabilities.matrix.reset();
-  if (options.uniform_parameters || variable_is("HEKLA_UNIFORM_PARAMETERS", "1")) capabilities.push_constant_bytes = 0;
-  return wrap({.device = device,
-               .pipelines = std::make_shared<vulkan::Pipelines>(device, vulkan::DiskCache()),
-               .capabilities = capabilities,
-               .validate = validate});
+  return with_caches(device, options, validate);
 }
 
 Device DeviceAccess::wrap(Gpu gpu) {

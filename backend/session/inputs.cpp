@@ -4,6 +4,7 @@
 
 #include "backend/base/fail.hpp"
 #include "backend/execution/host_tensor.hpp"
+#include "backend/graph/graph_limits.hpp"
 
 namespace hekla {
 namespace {
@@ -12,15 +13,6 @@ std::string names_of(std::span<const TensorInfo> declared) {
   std::string names;
   for (const TensorInfo& input : declared) names += std::format("{}\"{}\"", names.empty() ? "" : ", ", input.name);
   return names.empty() ? "none" : names;
-}
-
-// Axes that share a symbol are not compared: exporters give one name to sizes that differ.
-void check_shape(const TensorInfo& declared, const Shape& shape) {
-  const auto fits = [](const Dimension& axis, std::int64_t size) { return axis.size < 0 || axis.size == size; };
-  if (declared.shape && !std::ranges::equal(*declared.shape, shape, fits)) {
-    fail("input \"{}\" has shape {}, but the model expects {}", declared.name, to_string(shape),
-         to_string(*declared.shape));
-  }
 }
 
 Tensor with_type(const TensorInfo& declared, const Tensor& given) {
@@ -35,6 +27,22 @@ Tensor with_type(const TensorInfo& declared, const Tensor& given) {
 }
 
 }  // namespace
+
+std::size_t index_of(std::string_view name, std::span<const TensorInfo> declared, std::string_view role) {
+  const auto found = std::ranges::find(declared, name, &TensorInfo::name);
+  if (found == declared.end()) fail("the model has no {} \"{}\"", role, name);
+  return found - declared.begin();
+}
+
+// Axes that share a symbol are not compared: exporters give one name to sizes that differ.
+void check_shape(const TensorInfo& declared, std::span<const std::int64_t> shape) {
+  check_value_limits(shape);
+  const auto fits = [](const Dimension& axis, std::int64_t size) { return axis.size < 0 || axis.size == size; };
+  if (declared.shape && !std::ranges::equal(*declared.shape, shape, fits)) {
+    fail("input \"{}\" has shape {}, but the model expects {}", declared.name, to_string(shape),
+         to_string(*declared.shape));
+  }
+}
 
 Tensor accept_input(const TensorInfo& declared, const Tensor& given) {
   check_shape(declared, given.shape());

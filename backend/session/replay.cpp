@@ -29,18 +29,38 @@ vulkan::Range part_of(const vulkan::Range& area, const Transfer& transfer) {
   return area.part(transfer.offset, transfer.size);
 }
 
+double submission_limit(const SessionOptions& options, const DeviceInfo& device) {
+  // A quarter of the time after which desktop drivers reset a GPU.
+  constexpr double usual = 0.5;
+  return options.submission_seconds.value_or(device.kind == DeviceKind::cpu ? std::numeric_limits<double>::infinity()
+                                                                            : usual);
+}
+
+void reset(const PlacedAlarm& alarm) { std::ranges::fill(alarm.word.mapped(), std::byte{0}); }
+
 }  // namespace
+
+void check_alarms(std::span<const PlacedAlarm> alarms) {
+  const auto raised =
+      std::ranges::find_if(alarms, [](const PlacedAlarm& alarm) { return alarm.word.mapped()[0] != std::byte{0}; });
+  if (raised == alarms.end()) return;
+  std::ranges::for_each(alarms, reset);
+  throw Error(raised->message);
+}
 
 Replay::Replay(Program& program, Boundary boundary, const Registry& registry, const Gpu& gpu, Weights& weights,
                std::shared_ptr<vulkan::Pools> pools, const SessionOptions& options, Phases& phases)
     : gpu_(gpu),
       phases_(phases),
       pools_(std::move(pools)),
+      submission_seconds_(boundary.on_device ? std::numeric_limits<double>::infinity()
+                                             : submission_limit(options, gpu.device.info())),
       plan_(make_plan(program, registry,
                       {.capabilities = gpu.capabilities,
                        .precision = options.precision,
                        .storage = options.storage,
-                       .guard_bytes = gpu.validate ? Guards::bytes : 0})),
+                       .guard_bytes = gpu.validate ? Guards::bytes : 0,
+                       .submission_seconds = submission_seconds_})),
       last_(boundary.last),
       placed_(std::move(boundary.carried)),
       links_(std::move(boundary.links)) {
@@ -54,7 +74,7 @@ Replay::Replay(Program& program, Boundary boundary, const Registry& registry, co
   pipelines_ = gpu.pipelines->get(shaders, options.progress);
   for (Dispatch& dispatch : plan_.encoding.dispatches) dispatch.shader.source = nullptr;
   phases_.end("compile");
-  route_outputs(program);
+  route_outputs(program, boundary.on_device);
 }
 
 bool Replay::is_bound(std::size_t output) const {
@@ -66,18 +86,19 @@ const Tensor* Replay::constant_output(std::size_t index) const {
   return found == constant_outputs_.end() ? nullptr : &found->second;
 }
 
-void Replay::route_outputs(const Program& program) {
+void Replay::route_outputs(const Program& program, bool on_device) {
   std::vector<TensorId> fetched;
   for (std::size_t index = 0; index < plan_.outputs.size(); ++index) {
     const Value& x = plan_.outputs[index];
     if (program.slot(x.tensor).folded) {
       constant_outputs_[index] = program.evaluate({&x, 1})[0];
-    } else if (!is_bound(index)) {
+    } else if (!is_bound(index) && !on_device) {
       fetched.push_back(x.tensor);
     }
   }
   for (const Value& x : std::views::values(plan_.observed)) fetched.push_back(x.tensor);
-  transfers_ = plan_transfers(program, plan_, fetched, gpu_.validate ? Guards::bytes : 0);
+  transfers_ = plan_transfers(program, plan_, on_device ? std::span<const Value>() : plan_.inputs, fetched,
+                              gpu_.validate ? Guards::bytes : 0);
 
   for (std::size_t index = 0; index < links_.size(); ++index) {
     const TensorId input = plan_.inputs[links_[index].input].tensor;
@@ -126,10 +147,30 @@ std::vector<vulkan::Bound> Replay::resources_of(const Dispatch& dispatch, const 
       const vulkan::Range whole = locate(binding.tensor, places);
       // A user's shader may ask for the length of its array.
       const std::uint64_t size = dispatch.shader.foreign && tensor.count > 0 ? tensor.bytes() : whole.size;
-      bound.range = whole.part(binding.page * page, std::min(page, size - binding.page * page));
+      bound.range = whole.part(binding.start, std::min(page, size - binding.start));
     }
   }
   return resources;
+}
+
+void Replay::record_dispatch(vulkan::Commands& commands, std::size_t index, const Places& places,
+                             Recorded& recorded) const {
+  const Dispatch& dispatch = plan_.encoding.dispatches[index];
+  std::optional<std::size_t>& number = recorded.numbers[index];
+  if (!number) {
+    std::vector<vulkan::Bound> resources = resources_of(dispatch, places);
+    number = in_context(dispatch.shader.name, [&] {
+      if (dispatch.canvas) return commands.prepare(pipelines_[index], resources, *dispatch.canvas, dispatch.label);
+      return commands.prepare(pipelines_[index], std::move(resources), dispatch.parameters, dispatch.workgroups,
+                              dispatch.label);
+    });
+  }
+  const bool in_rows = dispatch.shader.row_by_row;
+  for (std::uint32_t row = 0; row < (in_rows ? dispatch.workgroups[1] : 1); ++row) {
+    if (recorded.pacer.begins_submission(dispatch.row_seconds)) commands.divide();
+    if (gpu_.validate && row > 0) commands.barrier();
+    commands.record(*number, in_rows ? std::optional(row) : std::nullopt);
+  }
 }
 
 void Replay::record_level(vulkan::Commands& commands, std::span<const std::size_t> level, const Places& places,
@@ -142,17 +183,35 @@ void Replay::record_level(vulkan::Commands& commands, std::span<const std::size_
       return binding.written && !written.insert(binding.tensor).second;
     };
     if (gpu_.validate && std::ranges::count_if(dispatch.bindings, again) > 0) commands.barrier();
-    if (recorded[index]) {
-      commands.repeat(*recorded[index]);
-      continue;
-    }
-    std::vector<vulkan::Bound> resources = resources_of(dispatch, places);
-    recorded[index] = in_context(dispatch.shader.name, [&] {
-      if (dispatch.canvas) return commands.draw(pipelines_[index], resources, *dispatch.canvas, dispatch.label);
-      return commands.dispatch(pipelines_[index], std::move(resources), dispatch.parameters, dispatch.workgroups,
-                               dispatch.label);
-    });
+    record_dispatch(commands, index, places, recorded);
   }
+}
+
+Replay::Recorded Replay::start_recording() const {
+  return {std::vector<std::optional<std::size_t>>(plan_.encoding.dispatches.size()), Pacer(submission_seconds_)};
+}
+
+void Replay::record_levels(vulkan::Commands& commands, const Places& places) const {
+  Recorded recorded = start_recording();
+  for (const std::vector<std::size_t>& level : plan_.levels) {
+    commands.barrier();
+    record_level(commands, level, places, recorded);
+  }
+  commands.barrier();
+}
+
+Places Replay::reserve(Workspace& workspace) const {
+  Places places;
+  workspace.reserve(plan_, transfers_, places);
+  return places;
+}
+
+std::vector<PlacedAlarm> Replay::place_alarms(const Places& places) const {
+  std::vector<PlacedAlarm> alarms;
+  for (const Alarm& alarm : plan_.encoding.alarms) {
+    reset(alarms.emplace_back(part_of(places.results, transfers_.results.tensors.at(alarm.tensor)), alarm.message));
+  }
+  return alarms;
 }
 
 void Replay::record_inputs(vulkan::Commands& commands, const Places& places) const {
@@ -182,7 +241,7 @@ std::vector<double> Replay::time_dispatches() const {
   std::vector<std::size_t> order;
   for (const std::vector<std::size_t>& level : plan_.levels) order.insert(order.end(), level.begin(), level.end());
   vulkan::Commands commands(pools_, order.size() + 1);
-  Recorded recorded(plan_.encoding.dispatches.size());
+  Recorded recorded = start_recording();
   record_inputs(commands, places);
   commands.timestamp();
   for (const std::size_t& index : order) {
@@ -193,30 +252,27 @@ std::vector<double> Replay::time_dispatches() const {
   commands.run();
   const std::vector<double> times = commands.timestamps();
   if (times.empty()) fail("{} has no timestamps", gpu_.device.info().name);
-  std::vector<double> seconds(recorded.size());
+  std::vector<double> seconds(recorded.numbers.size());
   for (std::size_t place = 0; place < order.size(); ++place) seconds[order[place]] += times[place + 1] - times[place];
   return seconds;
 }
 
-vulkan::Commands& Replay::commands_for(const Places& places) {
+Replay::Recording& Replay::recording_for(const Places& places) {
   if (const auto found = std::ranges::find(recordings_, places, &Recording::places); found != recordings_.end()) {
     recordings_.splice(recordings_.begin(), recordings_, found);
-    return *found->commands;
+    return *found;
   }
   auto commands = std::make_unique<vulkan::Commands>(pools_, 2);
-  Recorded recorded(plan_.encoding.dispatches.size());
   commands->timestamp();
   record_inputs(*commands, places);
-  for (const std::vector<std::size_t>& level : plan_.levels) {
-    commands->barrier();
-    record_level(*commands, level, places, recorded);
-  }
-  commands->barrier();
+  record_levels(*commands, places);
   record_outputs(*commands, places);
   commands->timestamp();
+  commands->finish();
+  submissions_ = commands->submissions();
   phases_.end("record");
   if (recordings_.size() == most_recordings) recordings_.pop_back();
-  return *recordings_.emplace_front(places, std::move(commands)).commands;
+  return recordings_.emplace_front(places, std::move(commands), place_alarms(places));
 }
 
 void Replay::forget(const vulkan::Buffer& buffer) {
@@ -224,7 +280,8 @@ void Replay::forget(const vulkan::Buffer& buffer) {
 }
 
 std::optional<double> Replay::device_seconds() const {
-  const auto times = recordings_.empty() ? std::vector<double>() : recordings_.front().commands->timestamps();
+  const auto times =
+      recordings_.empty() || !timed_ ? std::vector<double>() : recordings_.front().commands->timestamps();
   return times.empty() ? std::nullopt : std::optional(times.back());
 }
 
@@ -240,7 +297,8 @@ void Replay::send(std::span<const Tensor> inputs, const Places& places) const {
   }
 }
 
-std::vector<Tensor> Replay::run(std::span<const Tensor> inputs, std::vector<StatePlace> state, Workspace& workspace) {
+std::vector<Tensor> Replay::run(std::span<const Tensor> inputs, std::vector<StatePlace> state, Workspace& workspace,
+                                const std::stop_token& stop) {
   Places places{.state = std::move(state)};
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     const TensorId tensor = plan_.inputs[index].tensor;
@@ -249,27 +307,24 @@ std::vector<Tensor> Replay::run(std::span<const Tensor> inputs, std::vector<Stat
   }
   const std::shared_ptr<const void> loan = last_ ? workspace.lend(transfers_, places) : nullptr;
   workspace.reserve(plan_, transfers_, places);
-  vulkan::Commands& commands = commands_for(places);
+  const Recording& recording = recording_for(places);
   send(inputs, places);
 
   std::optional<Guards> guards;
   if (gpu_.validate) guards.emplace(gpu_.device, plan_, places, transfers_.results);
-  const auto word_of = [&](const Alarm& alarm) {
-    return part_of(places.results, transfers_.results.tensors.at(alarm.tensor)).mapped();
-  };
-  for (const Alarm& alarm : plan_.encoding.alarms) std::ranges::fill(word_of(alarm), std::byte{0});
-  commands.run();
+  std::ranges::for_each(recording.alarms, reset);
+  timed_ = false;
+  recording.commands->run(stop);
+  timed_ = true;
   if (guards) guards->check();
   phases_.end("run");
-  for (const Alarm& alarm : plan_.encoding.alarms) {
-    if (word_of(alarm)[0] != std::byte{0}) throw Error(alarm.message);
-  }
+  check_alarms(recording.alarms);
 
   std::vector<Tensor> outputs(plan_.outputs.size());
   for (std::size_t index = 0; index < outputs.size(); ++index) {
     const Value& x = plan_.outputs[index];
     const Tensor* const constant = constant_output(index);
-    if (!is_bound(index)) outputs[index] = constant == nullptr ? fetch(x.tensor, x.shape, loan) : *constant;
+    if (!is_bound(index)) outputs[index] = constant == nullptr ? fetch(x.tensor, x.shape, loan) : constant->clone();
   }
   return outputs;
 }

@@ -3,6 +3,7 @@
 #include <list>
 
 #include "backend/base/phases.hpp"
+#include "backend/plan/pacing.hpp"
 #include "backend/session/device_state.hpp"
 #include "backend/session/weights.hpp"
 #include "backend/session/workspace.hpp"
@@ -22,9 +23,20 @@ struct Boundary {
   bool last = true;
   Placement carried;
   std::vector<Link> links;
+  /// Its inputs and outputs are all in the arena, where the caller's own commands reach them.
+  bool on_device = false;
 };
 
-/// A plan made ready on a device: a run copies the inputs, submits one recorded command buffer and waits.
+/// An alarm, with its word in memory that the host can reach.
+struct PlacedAlarm {
+  vulkan::Range word;
+  std::string message;
+};
+
+/// Throws if one is raised, after resetting them all.
+void check_alarms(std::span<const PlacedAlarm> alarms);
+
+/// A plan made ready on a device: a run copies the inputs, submits what it has recorded, and waits.
 class Replay {
  public:
   static constexpr std::size_t most_recordings = 8;
@@ -40,7 +52,17 @@ class Replay {
 
   /// Returns the outputs, or the question. The tensors for bound inputs and outputs mean
   /// nothing: `state` has a place for each link.
-  std::vector<Tensor> run(std::span<const Tensor> inputs, std::vector<StatePlace> state, Workspace& workspace);
+  std::vector<Tensor> run(std::span<const Tensor> inputs, std::vector<StatePlace> state, Workspace& workspace,
+                          const std::stop_token& stop);
+
+  // These are the parts of a run, for a caller that records its own.
+  [[nodiscard]] Places reserve(Workspace& workspace) const;
+  [[nodiscard]] vulkan::Range locate(TensorId tensor, const Places& places) const;
+  /// All dispatches, after a barrier and before another.
+  void record_levels(vulkan::Commands& commands, const Places& places) const;
+  /// None of them is raised.
+  [[nodiscard]] std::vector<PlacedAlarm> place_alarms(const Places& places) const;
+
   /// Drops the recordings that use a buffer.
   void forget(const vulkan::Buffer& buffer);
 
@@ -50,6 +72,7 @@ class Replay {
   [[nodiscard]] Tensors observed() const;
   /// Runs again, one dispatch at a time, and returns the seconds that each took on the device.
   [[nodiscard]] std::vector<double> time_dispatches() const;
+  [[nodiscard]] std::size_t submissions() const { return submissions_; }
   /// Nothing if the device has no timestamps, or the recording is gone.
   [[nodiscard]] std::optional<double> device_seconds() const;
 
@@ -57,19 +80,25 @@ class Replay {
   struct Recording {
     Places places;
     std::unique_ptr<vulkan::Commands> commands;
+    std::vector<PlacedAlarm> alarms;
   };
-  /// For each dispatch that has been recorded, its number among the commands.
-  using Recorded = std::vector<std::optional<std::size_t>>;
+  /// How far a recording has come.
+  struct Recorded {
+    /// For each dispatch that has been prepared, its number among the commands.
+    std::vector<std::optional<std::size_t>> numbers;
+    Pacer pacer;
+  };
 
   [[nodiscard]] bool is_bound(std::size_t output) const;
-  void route_outputs(const Program& program);
-  [[nodiscard]] vulkan::Range locate(TensorId tensor, const Places& places) const;
+  void route_outputs(const Program& program, bool on_device);
+  [[nodiscard]] Recorded start_recording() const;
   [[nodiscard]] std::vector<vulkan::Bound> resources_of(const Dispatch& dispatch, const Places& places) const;
   void record_inputs(vulkan::Commands& commands, const Places& places) const;
   void record_outputs(vulkan::Commands& commands, const Places& places) const;
+  void record_dispatch(vulkan::Commands& commands, std::size_t index, const Places& places, Recorded& recorded) const;
   void record_level(vulkan::Commands& commands, std::span<const std::size_t> level, const Places& places,
                     Recorded& recorded) const;
-  vulkan::Commands& commands_for(const Places& places);
+  Recording& recording_for(const Places& places);
   void send(std::span<const Tensor> inputs, const Places& places) const;
   /// Copies the elements, unless there is an `owner` of the place where they are.
   [[nodiscard]] Tensor fetch(TensorId tensor, const Shape& shape, const std::shared_ptr<const void>& owner) const;
@@ -77,6 +106,7 @@ class Replay {
   const Gpu& gpu_;
   Phases& phases_;
   std::shared_ptr<vulkan::Pools> pools_;
+  double submission_seconds_;
   Plan plan_;
   bool last_;
   Placement placed_;  ///< The weights and the carried tensors.
@@ -87,6 +117,8 @@ class Replay {
   std::vector<std::shared_ptr<const vulkan::Pipeline>> pipelines_;
   std::map<std::size_t, Tensor> constant_outputs_;
   Transfers transfers_;
+  std::size_t submissions_ = 0;
+  bool timed_ = false;               ///< Whether the latest run came to its last timestamp.
   std::list<Recording> recordings_;  ///< The latest used first.
 };
 

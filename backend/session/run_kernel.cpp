@@ -99,7 +99,8 @@ KernelResult run(const Gpu& gpu, const std::shared_ptr<const vulkan::Pipeline>& 
 
   vulkan::Commands work(pools, 2);
   work.timestamp();
-  work.dispatch(pipeline, std::move(resources), push_words(call.push, interface.parameter_bytes), call.groups, label);
+  work.record(work.prepare(pipeline, std::move(resources), push_words(call.push, interface.parameter_bytes),
+                           call.groups, label));
   work.timestamp();
   upload.run();
   const vulkan::HostTimes times = work.run();

@@ -55,19 +55,28 @@ std::shared_ptr<const Runner::Segment> Runner::find_next(std::span<const Tensor>
   return segments_.front();
 }
 
+Program Runner::blank_program() const {
+  Program program;
+  program.wide_nodes = wide_nodes_;
+  return program;
+}
+
+Replay Runner::plan_on_device(Program& program) {
+  return {program, {.on_device = true}, registry_, gpu_, weights_, pools_, options_, phases_};
+}
+
 Program Runner::start_program(std::span<const Tensor> inputs, std::span<const Shape> shapes) const {
   std::vector<DataType> types;
   for (const Tensor& input : inputs) types.push_back(input.type());
   for (std::size_t index = 0; index < state_.links().size(); ++index)
     types[state_.links()[index].input] = state_.type(index);
-  Program program;
+  Program program = blank_program();
   for (std::size_t index = 0; index < shapes.size(); ++index) program.add_input(types[index], shapes[index]);
   for (const Link& link : state_.links()) {
     Slot& slot = program.slot(program.inputs[link.input].tensor);
     slot.carried = !slot.folded;
   }
   program.chance = program.add_input(inputs.back().type(), inputs.back().shape());
-  program.wide_nodes = wide_nodes_;
   if (observing_) program.observed.emplace();
   return program;
 }
@@ -153,12 +162,12 @@ void Runner::take_step(const std::shared_ptr<const Segment>& segment, std::span<
       if (!state_.has_input(index)) full[index] = padded(inputs[index], segment->shapes[index]);
     }
     full.push_back(Tensor::of(DataType::int32, {}, std::vector{static_cast<std::int32_t>(missing)}));
-    results = replay.run(full, state_.prepare(replay, growth->caches), workspace_);
+    results = replay.run(full, state_.prepare(replay, growth->caches), workspace_, stop_);
     for (std::size_t index = 0; index < results.size(); ++index) {
       if (!state_.has_output(index)) results[index] = trimmed(results[index], growth->outputs[index], missing);
     }
   } else {
-    results = replay.run(inputs, state_.prepare(replay, {}), workspace_);
+    results = replay.run(inputs, state_.prepare(replay, {}), workspace_, stop_);
   }
   if (segment->last) state_.advance(replay, missing);
   steps_.push_back({.segment = segment, .results = std::move(results)});
@@ -169,7 +178,8 @@ void Runner::retire(const vulkan::Buffer& buffer) {
   for (const auto& segment : segments_) segment->replay->forget(buffer);
 }
 
-std::vector<Tensor> Runner::run(std::span<const Tensor> given) {
+std::vector<Tensor> Runner::run(std::span<const Tensor> given, const std::stop_token& stop) {
+  stop_ = stop;
   phases_.restart();
   std::vector<Tensor> inputs(given.begin(), given.end());
   inputs.push_back(chance_.next());
@@ -192,8 +202,7 @@ std::vector<Tensor> Runner::run(std::span<const Tensor> given) {
 }
 
 RunStatistics Runner::statistics() const {
-  RunStatistics statistics{.submits = steps_.size(),
-                           .weight_bytes = weights_.bytes(),
+  RunStatistics statistics{.weight_bytes = weights_.bytes(),
                            .activation_bytes = workspace_.activation_bytes(),
                            .plans = plans_made_,
                            .state_copies = state_.copies()};
@@ -206,6 +215,7 @@ RunStatistics Runner::statistics() const {
   for (const Step& step : steps_) {
     const Plan& plan = step.segment->replay->plan();
     for (const auto& level : plan.levels) statistics.dispatches += level.size();
+    statistics.submits += step.segment->replay->submissions();
     statistics.image_tensors += plan.images.places.size();
     statistics.live_bytes = std::max(statistics.live_bytes, plan.live_bytes + carried);
     const std::optional<double> own = step.segment->replay->device_seconds();
@@ -236,9 +246,7 @@ std::vector<Tensor> run_reference(const Graph& graph, const Registry& registry, 
   for (const Tensor& input : inputs) given.push_back(program.add_constant(input));
   std::vector<Tensor> outputs = program.evaluate(lower(graph, given, registry, program));
   // An output may be a view of an input, whose bytes the caller is free to reuse.
-  for (Tensor& output : outputs) {
-    output = Tensor::of(output.type(), output.shape(), std::vector(output.bytes().begin(), output.bytes().end()));
-  }
+  for (Tensor& output : outputs) output = output.clone();
   return outputs;
 }
 

@@ -40,7 +40,13 @@ class Runner {
   [[nodiscard]] State& state() { return state_; }
 
   /// Takes and returns tensors in the graph's order. Those for bound inputs and outputs mean nothing.
-  std::vector<Tensor> run(std::span<const Tensor> given);
+  std::vector<Tensor> run(std::span<const Tensor> given, const std::stop_token& stop = {});
+
+  /// A program without inputs, under the session's options.
+  [[nodiscard]] Program blank_program() const;
+  /// Plans a program that the caller records, with the session's weights. It must not outlive the runner.
+  Replay plan_on_device(Program& program);
+  [[nodiscard]] const Gpu& gpu() const { return gpu_; }
 
   [[nodiscard]] RunStatistics statistics() const;
   [[nodiscard]] std::size_t plans_made() const { return plans_made_; }
@@ -105,6 +111,7 @@ class Runner {
   std::shared_ptr<vulkan::Pools> pools_;
   State state_;
   Chance chance_;
+  std::stop_token stop_;       ///< Of the current run.
   std::vector<Shape> shapes_;  ///< Of the graph's inputs in the current run.
   /// How many elements the state had when it last got no plan for a capacity. The next try is at twice as many.
   std::int64_t refused_count_ = 0;

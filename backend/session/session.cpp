@@ -1,26 +1,16 @@
 #include "hekla/session.hpp"
 
 #include <algorithm>
-#include <mutex>
 
 #include "backend/execution/host_tensor.hpp"
+#include "backend/graph/graph_limits.hpp"
+#include "backend/graph/refusals.hpp"
 #include "backend/session/inputs.hpp"
-#include "backend/session/runner.hpp"
+#include "backend/session/session_parts.hpp"
 #include "ops/builtin.hpp"
 
 namespace hekla {
 namespace {
-
-/// The caller's bytes may change or go.
-Tensor owned(const Tensor& x) {
-  return Tensor::of(x.type(), x.shape(), std::vector(x.bytes().begin(), x.bytes().end()));
-}
-
-std::size_t index_of(std::string_view name, std::span<const TensorInfo> declared, std::string_view role) {
-  const auto found = std::ranges::find(declared, name, &TensorInfo::name);
-  if (found == declared.end()) fail("the model has no {} \"{}\"", role, name);
-  return found - declared.begin();
-}
 
 bool can_agree(const TensorInfo& a, const TensorInfo& b) {
   const auto fits = [](const Dimension& x, const Dimension& y) { return x.size < 0 || y.size < 0 || x.size == y.size; };
@@ -29,36 +19,40 @@ bool can_agree(const TensorInfo& a, const TensorInfo& b) {
 
 }  // namespace
 
-struct Session::Parts {
-  std::shared_ptr<const Graph> graph;
-  Registry registry;
-  std::optional<Runner> runner;  ///< Absent on the reference.
-  std::vector<Link> links;
-  Tensors initial_state;
-  Chance reference_chance;
-  std::vector<Tensor> reference_state;
-  std::mutex mutex;
-
-  [[nodiscard]] const std::string& input_name(std::size_t link) const { return graph->inputs[links[link].input].name; }
-
-  void set_state(std::size_t link, const Tensor& value) {
-    if (runner) {
-      runner->state().set(link, value);
-    } else {
-      reference_state[link] = value;
-    }
+void Session::Parts::set_state(std::size_t link, const Tensor& value) {
+  if (runner) {
+    runner->state().set(link, value);
+  } else {
+    reference_state[link] = value;
   }
+}
 
-  std::vector<Tensor> run_on_reference(std::vector<Tensor> inputs) {
-    for (std::size_t link = 0; link < links.size(); ++link) inputs[links[link].input] = reference_state[link];
-    std::vector<Tensor> results = run_reference(*graph, registry, inputs, reference_chance.next());
-    for (std::size_t link = 0; link < links.size(); ++link) reference_state[link] = results[links[link].output];
-    return results;
+std::vector<Tensor> Session::Parts::run_on_reference(std::vector<Tensor> inputs) {
+  for (std::size_t link = 0; link < links.size(); ++link) inputs[links[link].input] = reference_state[link];
+  std::vector<Tensor> results = run_reference(*graph, registry, inputs, reference_chance.next());
+  for (std::size_t link = 0; link < links.size(); ++link) reference_state[link] = results[links[link].output];
+  return results;
+}
+
+Tensors Session::Parts::run(const Tensors& inputs, const std::stop_token& stop) {
+  const std::scoped_lock lock(mutex);
+  if (stop.stop_requested()) throw Error("the run was cancelled", Cause::cancelled);
+  const std::vector<Tensor> accepted = accept_inputs(graph->inputs, inputs, initial_state);
+  for (std::size_t link = 0; link < links.size(); ++link) {
+    if (inputs.contains(input_name(link))) set_state(link, accepted[links[link].input].clone());
   }
-};
+  const std::vector<Tensor> results = runner ? runner->run(accepted, stop) : run_on_reference(accepted);
+  Tensors outputs;
+  for (std::size_t index = 0; index < results.size(); ++index) {
+    if (std::ranges::count(links, index, &Link::output) > 0) continue;
+    outputs[graph->outputs[index].name] = convert(results[index], graph->outputs[index].type);
+  }
+  return outputs;
+}
 
 Session::Session(const Model& model, const Device& device, SessionOptions options)
-    : parts_(std::make_unique<Parts>(ModelAccess::graph(model), builtin_registry(options.operators))) {
+    : parts_(std::make_shared<Parts>(ModelAccess::graph(model), builtin_registry(options.operators))) {
+  if (options.submission_seconds && !(*options.submission_seconds > 0)) fail("a submission's time must be above zero");
   parts_->registry.check(*parts_->graph);
   if (const std::optional<Gpu>& gpu = DeviceAccess::gpu(device)) {
     parts_->runner.emplace(*parts_->graph, parts_->registry, *gpu, std::move(options));
@@ -69,22 +63,21 @@ Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
-Tensors Session::run(const Tensors& inputs) {
-  const Graph& graph = *parts_->graph;
-  const std::scoped_lock lock(parts_->mutex);
-  const std::vector<Link>& links = parts_->links;
-  const std::vector<Tensor> accepted = accept_inputs(graph.inputs, inputs, parts_->initial_state);
-  for (std::size_t link = 0; link < links.size(); ++link) {
-    if (inputs.contains(parts_->input_name(link))) parts_->set_state(link, owned(accepted[links[link].input]));
-  }
-  const std::vector<Tensor> results =
-      parts_->runner ? parts_->runner->run(accepted) : parts_->run_on_reference(accepted);
-  Tensors outputs;
-  for (std::size_t index = 0; index < results.size(); ++index) {
-    if (std::ranges::count(links, index, &Link::output) > 0) continue;
-    outputs[graph.outputs[index].name] = convert(results[index], graph.outputs[index].type);
-  }
-  return outputs;
+Tensors Session::run(const Tensors& inputs, const std::stop_token& stop) { return parts_->run(inputs, stop); }
+
+std::future<Tensors> Session::start(Tensors inputs, std::stop_token stop) {
+  // The promise is never kept: it wakes the next run as it is destroyed, however this one ends.
+  const auto work = [](const std::shared_ptr<Parts>& parts, const Tensors& given, const std::stop_token& token,
+                       const std::future<void>& earlier, std::promise<void>&& ended) {
+    const std::promise<void> own = std::move(ended);
+    if (earlier.valid()) earlier.wait();
+    return parts->run(given, token);
+  };
+  std::promise<void> ended;
+  const std::scoped_lock lock(parts_->start_mutex);
+  std::future<void> earlier = std::exchange(parts_->last_started, ended.get_future());
+  return std::async(std::launch::async, work, parts_, std::move(inputs), std::move(stop), std::move(earlier),
+                    std::move(ended));
 }
 
 void Session::bind(std::string_view output, std::string_view input, const Tensor& initial) {
@@ -93,7 +86,7 @@ void Session::bind(std::string_view output, std::string_view input, const Tensor
   if (!can_agree(graph.inputs[link.input], graph.outputs[link.output])) {
     fail(R"(output "{}" cannot be bound to input "{}": their types or shapes differ)", output, input);
   }
-  const Tensor value = owned(accept_input(graph.inputs[link.input], initial));
+  const Tensor value = accept_input(graph.inputs[link.input], initial).clone();
   const std::scoped_lock lock(parts_->mutex);
   for (const Link& other : parts_->links) {
     if (other.input == link.input || other.output == link.output) {
@@ -127,7 +120,8 @@ Tensors Session::state() const {
   return state;
 }
 
-MappedTensor Session::allocate(DataType type, Shape shape) {
+MappedTensor Session::allocate(DataType type, std::vector<std::int64_t> shape) {
+  check_value_limits(shape);
   const std::size_t size = element_count(shape) * size_of(type);
   if (!parts_->runner) {
     const auto owner = std::make_shared<std::vector<std::byte>>(size);
@@ -143,6 +137,13 @@ RunStatistics Session::statistics() const {
   const std::scoped_lock lock(parts_->mutex);
   const std::optional<Runner>& runner = parts_->runner;
   return runner ? runner->statistics() : RunStatistics{};
+}
+
+std::string refusal_of(const Node& node) {
+  static const Registry builtin = builtin_registry();
+  Refusals refusals;
+  builtin.collect_refusals({.nodes = {node}}, refusals);
+  return refusals.empty() ? "" : refusals.text();
 }
 
 }  // namespace hekla

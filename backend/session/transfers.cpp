@@ -38,8 +38,8 @@ bool is_worth_writing_directly(const Program& program, TensorId tensor, const De
 
 }  // namespace
 
-Transfers plan_transfers(const Program& program, const Plan& plan, std::span<const TensorId> fetched,
-                         std::uint64_t guard_bytes) {
+Transfers plan_transfers(const Program& program, const Plan& plan, std::span<const Value> sent,
+                         std::span<const TensorId> fetched, std::uint64_t guard_bytes) {
   const std::vector<DeviceTensor>& tensors = plan.encoding.tensors;
   const auto add = [&](Area& area, TensorId tensor, bool direct) {
     if (!area.tensors.try_emplace(tensor, area.bytes, tensors[tensor].bytes(), direct).second) return;
@@ -47,7 +47,7 @@ Transfers plan_transfers(const Program& program, const Plan& plan, std::span<con
   };
   const std::vector<Use> uses = uses_of(plan.encoding);
   Transfers transfers;
-  for (const Value& x : plan.inputs) {
+  for (const Value& x : sent) {
     if (!plan.arena_offsets.contains(x.tensor)) continue;
     const bool small = tensors[x.tensor].bytes() <= most_nearby_bytes;
     add(small ? transfers.nearby : transfers.staged, x.tensor, small);

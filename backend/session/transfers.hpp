@@ -26,8 +26,8 @@ struct Transfers {
   Area results;  ///< Outputs, observed values and alarms.
 };
 
-/// `fetched` are the tensors that the host reads after a run. `guard_bytes` are left unused after each.
-Transfers plan_transfers(const Program& program, const Plan& plan, std::span<const TensorId> fetched,
-                         std::uint64_t guard_bytes);
+/// The host writes `sent` before a run, and reads `fetched` after it. `guard_bytes` are left unused after each.
+Transfers plan_transfers(const Program& program, const Plan& plan, std::span<const Value> sent,
+                         std::span<const TensorId> fetched, std::uint64_t guard_bytes);
 
 }  // namespace hekla

@@ -25,6 +25,7 @@ Buffer::Buffer(const Device& device, std::uint64_t bytes, Memory memory, const s
   const vk::BufferCreateInfo info{.size = std::max(bytes, binding_alignment),
                                   .usage = Usage::eStorageBuffer | Usage::eUniformBuffer | Usage::eVertexBuffer |
                                            Usage::eTransferSrc | Usage::eTransferDst};
+  if (memory == Memory::device) context_->check_room(bytes);
   const VmaAllocationCreateInfo wanted = allocation_for(memory);
   VmaAllocationInfo made{};
   context_->check_allocation(vmaCreateBuffer(context_->allocator.get(), info, &wanted, &handle_, &allocation_, &made),

@@ -44,6 +44,9 @@ struct Capabilities {
   std::uint32_t compute_units = 16;
   /// False where unrolling large loops gains little and takes the driver seconds, as on a CPU.
   bool unrolls = false;
+  /// Rates that the device can be trusted to keep up, from which the time of a submission is estimated.
+  double operations_per_second = 80e9;
+  double bytes_per_second = 8e9;
   std::shared_ptr<const Tuning> tuning;
 };
 

@@ -5,9 +5,9 @@
 #include <limits>
 #include <set>
 
+#include "backend/vulkan/command_state.hpp"
 #include "backend/vulkan/descriptors.hpp"
 #include "backend/vulkan/image_handles.hpp"
-#include "backend/vulkan/pools.hpp"
 
 namespace hekla::vulkan {
 namespace {
@@ -39,19 +39,7 @@ vk::BufferImageCopy region_of(const Range& range, const Image& image) {
           .imageExtent = {image.extent.width, image.extent.height, 1}};
 }
 
-/// A dispatch or a drawing with all that recording it takes.
-struct Prepared {
-  const Pipeline* pipeline = nullptr;
-  std::string label;
-  std::vector<vk::DescriptorSet> sets;  ///< Null where the layout skips one.
-  std::vector<std::uint32_t> constants;
-  std::array<std::uint32_t, 3> workgroups{};
-  vk::Framebuffer framebuffer;
-  std::vector<Range> attributes;
-  Canvas canvas;
-};
-
-void record_dispatch(const vk::raii::CommandBuffer& buffer, const Prepared& work) {
+void record_dispatch(const vk::raii::CommandBuffer& buffer, const Prepared& work, std::optional<std::uint32_t> row) {
   const vk::PipelineLayout layout = work.pipeline->layout->handle;
   for (std::uint32_t set = 0; set < work.sets.size(); ++set) {
     if (work.sets[set]) buffer.bindDescriptorSets(vk::PipelineBindPoint::eCompute, layout, set, work.sets[set], {});
@@ -59,7 +47,8 @@ void record_dispatch(const vk::raii::CommandBuffer& buffer, const Prepared& work
   if (!work.constants.empty()) {
     buffer.pushConstants<std::uint32_t>(layout, vk::ShaderStageFlagBits::eCompute, 0, work.constants);
   }
-  buffer.dispatch(work.workgroups[0], work.workgroups[1], work.workgroups[2]);
+  const auto [x, y, z] = work.workgroups;
+  row ? buffer.dispatchBase(0, *row, 0, x, 1, z) : buffer.dispatch(x, y, z);
 }
 
 void record_drawing(const vk::raii::CommandBuffer& buffer, const Prepared& work) {
@@ -91,83 +80,59 @@ Activity activity_of(const Device& device) {
           .recordings = context.recordings};
 }
 
-struct Commands::State {
-  std::shared_ptr<Pools> pools;
-  Context& context;
-  std::set<std::shared_ptr<const void>> used;
-  std::set<std::shared_ptr<const Image>> images;
-  std::vector<vk::raii::Framebuffer> framebuffers;
-  std::vector<std::pair<SetStock*, vk::DescriptorSet>> sets;
-  std::shared_ptr<const vk::raii::QueryPool> queries;
-  vk::raii::CommandBuffer buffer{nullptr};
-  std::vector<Prepared> prepared;
-  const Pipeline* bound = nullptr;
-  std::uint32_t first_query = 0;
-  std::uint32_t timestamps = 0;
-  bool recording = true;
-
-  // A barrier is recorded only when the next command shows which stage has to wait: a barrier that names the
-  // transfer stage between two dispatches is slower on some drivers.
-  vk::PipelineStageFlags stages_since_barrier;
-  std::map<vk::PipelineStageFlagBits, vk::PipelineStageFlags> unseen{
-      {eComputeShader, {}}, {eTransfer, {}}, {eAllGraphics, {}}, {eHost, {}}};
-
-  void enter(vk::PipelineStageFlagBits stage) {
-    if (const vk::PipelineStageFlags earlier = std::exchange(unseen[stage], {})) {
-      const vk::MemoryBarrier memory{.srcAccessMask = writes_of(earlier),
-                                     .dstAccessMask = reads_of(stage) | writes_of(stage)};
-      buffer.pipelineBarrier(earlier, stage, {}, memory, {}, {});
-    }
-    stages_since_barrier |= stage;
+void Commands::State::enter(vk::PipelineStageFlagBits stage) {
+  if (const vk::PipelineStageFlags earlier = std::exchange(unseen[stage], {})) {
+    const vk::MemoryBarrier memory{.srcAccessMask = writes_of(earlier),
+                                   .dstAccessMask = reads_of(stage) | writes_of(stage)};
+    buffer.pipelineBarrier(earlier, stage, {}, memory, {}, {});
   }
+  stages_since_barrier |= stage;
+}
 
-  void hold(std::span<const Bound> bindings) {
-    for (const Bound& given : bindings) {
-      if (given.range.buffer) used.insert(given.range.buffer);
-      if (given.image) images.insert(given.image);
-      if (given.sampler) used.insert(given.sampler);
-    }
+void Commands::State::hold(std::span<const Bound> bindings) {
+  for (const Bound& given : bindings) {
+    if (given.range.buffer) used.insert(given.range.buffer);
+    if (given.image) images.insert(given.image);
+    if (given.sampler) used.insert(given.sampler);
   }
+}
 
-  void transfer(const Range& range, const std::shared_ptr<const Image>& image) {
-    hold(std::array{Bound{.range = range, .image = image}});
-    enter(eTransfer);
-  }
+void Commands::State::transfer(const Range& range, const std::shared_ptr<const Image>& image) {
+  hold(std::array{Bound{.range = range, .image = image}});
+  enter(eTransfer);
+}
 
-  vk::DescriptorSet take_set(const std::shared_ptr<const SetLayout>& layout) {
-    if (layout->mask.none()) return nullptr;
-    SetStock& stock = pools->stock(layout);
-    return sets.emplace_back(&stock, stock.take()).second;
-  }
+vk::DescriptorSet Commands::State::take_set(const std::shared_ptr<const SetLayout>& layout) {
+  if (layout->mask.none()) return nullptr;
+  SetStock& stock = pools->stock(layout);
+  return sets.emplace_back(&stock, stock.take()).second;
+}
 
-  void submit(const vk::raii::CommandBuffer& commands) const {
-    context.device.resetFences(*pools->fence);
-    const std::scoped_lock lock(context.queue_mutex);
-    context.queue.submit(vk::SubmitInfo{}.setCommandBuffers(*commands), pools->fence);
-  }
+void Commands::State::submit(const vk::raii::CommandBuffer& commands) const {
+  context.device.resetFences(*pools->fence);
+  context.submit(vk::SubmitInfo{}.setCommandBuffers(*commands), pools->fence);
+}
 
-  /// On their own, since the recording is run again.
-  void lay_out_new_images() const {
-    std::vector<vk::ImageMemoryBarrier> transitions;
-    for (const auto& image : images) {
-      if (image->layout == general) continue;
-      transitions.push_back({.dstAccessMask = Access::eMemoryRead | Access::eMemoryWrite,
-                             .oldLayout = image->layout,
-                             .newLayout = general,
-                             .srcQueueFamilyIndex = vk::QueueFamilyIgnored,
-                             .dstQueueFamilyIndex = vk::QueueFamilyIgnored,
-                             .image = image->handle,
-                             .subresourceRange = image->whole});
-    }
-    if (transitions.empty()) return;
-    const vk::raii::CommandBuffer commands = pools->take_command_buffer("layouts of new images");
-    commands.pipelineBarrier(eTopOfPipe, eAllCommands, {}, {}, {}, transitions);
-    commands.end();
-    submit(commands);
-    pools->wait_for_fence();
-    for (const auto& image : images) image->layout = general;
+void Commands::State::lay_out_new_images() const {
+  std::vector<vk::ImageMemoryBarrier> transitions;
+  for (const auto& image : images) {
+    if (image->layout == general) continue;
+    transitions.push_back({.dstAccessMask = Access::eMemoryRead | Access::eMemoryWrite,
+                           .oldLayout = image->layout,
+                           .newLayout = general,
+                           .srcQueueFamilyIndex = vk::QueueFamilyIgnored,
+                           .dstQueueFamilyIndex = vk::QueueFamilyIgnored,
+                           .image = image->handle,
+                           .subresourceRange = image->whole});
   }
-};
+  if (transitions.empty()) return;
+  const vk::raii::CommandBuffer commands = pools->take_command_buffer("layouts of new images");
+  commands.pipelineBarrier(eTopOfPipe, eAllCommands, {}, {}, {}, transitions);
+  commands.end();
+  submit(commands);
+  pools->wait_for_fence();
+  for (const auto& image : images) image->layout = general;
+}
 
 Commands::Commands(std::shared_ptr<Pools> pools, std::uint32_t most_timestamps) {
   Context& context = pools->context;
@@ -187,9 +152,9 @@ Commands::~Commands() {
   for (const auto& [stock, set] : state_->sets) stock->give_back(set);
 }
 
-std::size_t Commands::dispatch(const std::shared_ptr<const Pipeline>& pipeline, std::vector<Bound> bindings,
-                               std::span<const std::uint32_t> parameters, std::array<std::uint32_t, 3> workgroups,
-                               const std::string& label) {
+std::size_t Commands::prepare(const std::shared_ptr<const Pipeline>& pipeline, std::vector<Bound> bindings,
+                              std::span<const std::uint32_t> parameters, std::array<std::uint32_t, 3> workgroups,
+                              const std::string& label) {
   check_bindings(*pipeline, bindings);
   const auto& most = state_->context.properties.limits.maxComputeWorkGroupCount;
   if (!std::ranges::equal(workgroups, most, std::less_equal())) {
@@ -210,12 +175,12 @@ std::size_t Commands::dispatch(const std::shared_ptr<const Pipeline>& pipeline, 
   state_->hold(bindings);
   state_->used.insert(pipeline);
   state_->prepared.push_back(std::move(prepared));
-  repeat(state_->prepared.size() - 1);
   return state_->prepared.size() - 1;
 }
 
-std::size_t Commands::draw(const std::shared_ptr<const Pipeline>& pipeline, std::span<const Bound> bindings,
-                           const Canvas& canvas, const std::string& label) {
+std::size_t Commands::prepare(const std::shared_ptr<const Pipeline>& pipeline, std::span<const Bound> bindings,
+                              const Canvas& canvas, const std::string& label) {
+  if (state_->nested) fail("a drawing cannot be part of a run between the host's resources");
   const auto depth = make_depth_image(pipeline->layout->context, {canvas.width, canvas.height});
   state_->images.insert(depth);
   state_->hold(bindings);
@@ -231,12 +196,11 @@ std::size_t Commands::draw(const std::shared_ptr<const Pipeline>& pipeline, std:
       .pipeline = pipeline.get(), .label = label, .framebuffer = state_->framebuffers.back(), .canvas = canvas};
   for (const Bound& attribute : bindings.first(bindings.size() - 1)) prepared.attributes.push_back(attribute.range);
   state_->prepared.push_back(std::move(prepared));
-  repeat(state_->prepared.size() - 1);
   return state_->prepared.size() - 1;
 }
 
-void Commands::repeat(std::size_t dispatch) {
-  const Prepared& work = state_->prepared[dispatch];
+void Commands::record(std::size_t prepared, std::optional<std::uint32_t> row) {
+  const Prepared& work = state_->prepared[prepared];
   const vk::raii::CommandBuffer& buffer = state_->buffer;
   const bool draws = static_cast<bool>(work.framebuffer);
   state_->enter(draws ? eAllGraphics : eComputeShader);
@@ -245,7 +209,7 @@ void Commands::repeat(std::size_t dispatch) {
     buffer.bindPipeline(draws ? vk::PipelineBindPoint::eGraphics : vk::PipelineBindPoint::eCompute,
                         work.pipeline->handle);
   }
-  draws ? record_drawing(buffer, work) : record_dispatch(buffer, work);
+  draws ? record_drawing(buffer, work) : record_dispatch(buffer, work, row);
   if (state_->context.debug_names) buffer.endDebugUtilsLabelEXT();
 }
 
@@ -290,23 +254,43 @@ void Commands::timestamp() {
   state_->buffer.writeTimestamp(eBottomOfPipe, *state_->queries, state_->first_query + state_->timestamps++);
 }
 
-HostTimes Commands::run() {
-  const HostTimes times = attempt("run on the device", [&] {
-    if (state_->recording) {
-      barrier();
-      state_->enter(eHost);
-      state_->buffer.end();
-      state_->prepared = std::vector<Prepared>();
-      state_->lay_out_new_images();
-      state_->recording = false;
-    }
-    const Clock::time_point start = Clock::now();
-    state_->submit(state_->buffer);
-    const Clock::time_point submitted = Clock::now();
-    state_->pools->wait_for_fence();
-    using Seconds = std::chrono::duration<double>;
-    return HostTimes{.submit = Seconds(submitted - start).count(), .wait = Seconds(Clock::now() - submitted).count()};
+void Commands::divide() {
+  attempt("record a submission", [&] {
+    state_->buffer.end();
+    state_->ended.push_back(std::exchange(state_->buffer, state_->pools->take_command_buffer("recording")));
   });
+  state_->bound = nullptr;
+}
+
+void Commands::finish() {
+  if (!*state_->buffer) return;
+  attempt("end a recording", [&] {
+    barrier();
+    state_->enter(eHost);
+    state_->buffer.end();
+    state_->prepared = std::vector<Prepared>();
+    state_->lay_out_new_images();
+    state_->ended.push_back(std::move(state_->buffer));
+  });
+}
+
+std::size_t Commands::submissions() const { return state_->ended.size(); }
+
+HostTimes Commands::run(const std::stop_token& stop) {
+  using Seconds = std::chrono::duration<double>;
+  finish();
+  HostTimes times;
+  for (const vk::raii::CommandBuffer& buffer : state_->ended) {
+    if (stop.stop_requested()) throw Error("the run was cancelled", Cause::cancelled);
+    attempt("run on the device", [&] {
+      const Clock::time_point start = Clock::now();
+      state_->submit(buffer);
+      const Clock::time_point submitted = Clock::now();
+      state_->pools->wait_for_fence();
+      times.submit += Seconds(submitted - start).count();
+      times.wait += Seconds(Clock::now() - submitted).count();
+    });
+  }
   if (state_->context.validate) state_->context.findings.throw_any();
   return times;
 }

@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 #include <span>
+#include <stop_token>
 #include <vector>
 
 #include "backend/vulkan/buffer.hpp"
@@ -55,15 +56,17 @@ class Commands {
   Commands& operator=(Commands&&) = delete;
   ~Commands();
 
-  /// Records a dispatch, and returns a number by which `repeat` records it again with the same descriptors. Throws,
-  /// naming the binding, if one that the shader uses is missing, too small or without memory.
-  std::size_t dispatch(const std::shared_ptr<const Pipeline>& pipeline, std::vector<Bound> bindings,
-                       std::span<const std::uint32_t> parameters, std::array<std::uint32_t, 3> workgroups,
-                       const std::string& label);
+  /// Makes a dispatch ready, and returns a number by which it is recorded, as often as needed. Throws, naming the
+  /// binding, if one that the shader uses is missing, too small or without memory, and for a use past a limit.
+  std::size_t prepare(const std::shared_ptr<const Pipeline>& pipeline, std::vector<Bound> bindings,
+                      std::span<const std::uint32_t> parameters, std::array<std::uint32_t, 3> workgroups,
+                      const std::string& label);
   /// Likewise for a graphics pipeline. The bindings are a buffer for each attribute, and then the image.
-  std::size_t draw(const std::shared_ptr<const Pipeline>& pipeline, std::span<const Bound> bindings,
-                   const Canvas& canvas, const std::string& label);
-  void repeat(std::size_t dispatch);
+  std::size_t prepare(const std::shared_ptr<const Pipeline>& pipeline, std::span<const Bound> bindings,
+                      const Canvas& canvas, const std::string& label);
+  /// With a `row`, only that row of workgroups, for which the shader must be `row_by_row`.
+  void record(std::size_t prepared, std::optional<std::uint32_t> row = {});
+
   void copy(const Range& from, const Range& to);
   /// The range holds all of the image, row after row.
   void copy(const Range& from, const std::shared_ptr<const Image>& to);
@@ -78,13 +81,19 @@ class Commands {
   /// Notes the time at which all that precedes has finished.
   void timestamp();
 
-  /// Submits and waits, after which the host sees all results. The first call ends the recording.
-  HostTimes run();
+  /// What follows goes into another submission.
+  void divide();
+  /// Ends the recording, if it has not ended yet.
+  void finish();
+  [[nodiscard]] std::size_t submissions() const;
 
+  /// Finishes, then makes each submission and waits for it, after which the host sees all results.
+  HostTimes run(const std::stop_token& stop = {});
   /// The latest run's timestamps, in seconds since the first. Empty on a device without them.
   [[nodiscard]] std::vector<double> timestamps() const;
 
  private:
+  friend class HostCommands;
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -26,15 +26,28 @@ class Findings {
 };
 
 struct Context {
+  explicit Context(const DeviceOptions& options);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  Context(Context&&) = delete;
+  Context& operator=(Context&&) = delete;
+  ~Context();
+
+  bool minimum = false;
+  /// The instance and the device are a host's, and are not destroyed.
+  bool borrowed = false;
+  /// The newest Vulkan that may be used, if the device has it too.
+  std::uint32_t api_version = vk::ApiVersion13;
   bool validate = false;
   std::optional<vk::AllocationCallbacks> host_callbacks;
   std::uint32_t descriptor_batch = 0;
   bool debug_names = false;
   Findings findings;
-  vk::raii::Context loader{vkGetInstanceProcAddr};
+  vk::raii::Context loader;
   vk::raii::Instance instance{nullptr};
   vk::raii::DebugUtilsMessengerEXT messenger{nullptr};
   vk::raii::PhysicalDevice physical{nullptr};
+  /// With the version and the limits that are in force, against which every use is checked.
   vk::PhysicalDeviceProperties properties;
   DeviceInfo info;
   Capabilities capabilities;
@@ -45,6 +58,8 @@ struct Context {
   std::uint32_t timestamp_bits = 0;
   vk::raii::Queue queue{nullptr};
   std::mutex queue_mutex;
+  std::function<void()> lock_queue;
+  std::function<void()> unlock_queue;
   std::atomic<std::uint64_t> allocations = 0;
   std::atomic<std::uint64_t> descriptor_updates = 0;
   std::atomic<std::uint64_t> recordings = 0;
@@ -73,17 +88,21 @@ struct Context {
 
   /// Throws unless the allocation of so many bytes has succeeded.
   void check_allocation(VkResult result, std::uint64_t bytes) const;
+  /// Throws if the device's memory cannot take so many bytes more, which a driver may find out only when they are used.
+  void check_room(std::uint64_t bytes) const;
+
+  void submit(const vk::SubmitInfo& work, vk::Fence fence);
 };
+
+[[noreturn]] void fail_to(std::string_view action, const vk::SystemError& error);
 
 /// Runs `work`, and turns a Vulkan failure into an `Error` that says what was being done.
 template <class Work>
 decltype(auto) attempt(std::string_view action, const Work& work) {
   try {
     return work();
-  } catch (const vk::DeviceLostError&) {
-    fail("cannot {}: the device was lost, and must be opened again", action);
-  } catch (const vk::Error& error) {
-    fail("cannot {}: {}", action, error.what());
+  } catch (const vk::SystemError& error) {
+    fail_to(action, error);
   }
 }
 

@@ -17,9 +17,12 @@ void check_resource(const Port& port, const Bound& bound, const vk::PhysicalDevi
     fail("binding {} is too small: it has {} bytes, and the shader needs {}", port.place.name(), size,
          port.least_bytes);
   }
-  const std::uint64_t most = std::min<std::uint64_t>(
-      bound.range.buffer->size() - bound.range.offset,
-      port.kind == Resource::uniform_buffer ? limits.maxUniformBufferRange : limits.maxStorageBufferRange);
+  const bool uniform = port.kind == Resource::uniform_buffer;
+  const std::uint64_t step = uniform ? limits.minUniformBufferOffsetAlignment : limits.minStorageBufferOffsetAlignment;
+  if (bound.range.offset % step != 0) fail("binding {} does not start at a multiple of {}", port.place.name(), step);
+  const std::uint64_t most =
+      std::min<std::uint64_t>(bound.range.buffer->size() - bound.range.offset,
+                              uniform ? limits.maxUniformBufferRange : limits.maxStorageBufferRange);
   if (size > most) fail("binding {} is too large: it has {} bytes, and can have {}", port.place.name(), size, most);
 }
 

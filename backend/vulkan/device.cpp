@@ -20,7 +20,7 @@ VKAPI_ATTR vk::Bool32 VKAPI_CALL note_finding(vk::DebugUtilsMessageSeverityFlagB
 }
 
 void create_instance(Context& context) {
-  const vk::ApplicationInfo application{.pEngineName = "Hekla", .apiVersion = vk::ApiVersion13};
+  const vk::ApplicationInfo application{.pEngineName = "Hekla", .apiVersion = context.api_version};
   vk::InstanceCreateInfo info{.pApplicationInfo = &application};
   context.debug_names = context.validate ||
                         std::ranges::any_of(context.loader.enumerateInstanceExtensionProperties(), [](const auto& own) {
@@ -59,9 +59,11 @@ std::vector<Survey> find_devices(Context& context) {
   std::string cause;
   try {
     create_instance(context);
-    surveys = survey_devices(context.instance);
+    surveys = survey_devices(context);
   } catch (const vk::LayerNotPresentError&) {
     fail("validation was asked for, but {} is not installed", validation_layer);
+  } catch (const vk::OutOfHostMemoryError& error) {
+    fail_to("look for devices", error);
   } catch (const vk::Error& error) {
     cause = std::format(" ({})", error.what());
   }
@@ -78,11 +80,14 @@ std::vector<DeviceInfo> infos_of(std::span<const Survey> surveys) {
 }
 
 void create_allocator(Context& context) {
+  const VmaVulkanFunctions functions{.vkGetInstanceProcAddr = context.loader.getDispatcher()->vkGetInstanceProcAddr,
+                                     .vkGetDeviceProcAddr = context.instance.getDispatcher()->vkGetDeviceProcAddr};
   const VmaAllocatorCreateInfo info{
       .physicalDevice = *context.physical,
       .device = *context.device,
       .preferredLargeHeapBlockSize = VkDeviceSize{32} << 20,
       .pAllocationCallbacks = reinterpret_cast<const VkAllocationCallbacks*>(context.callbacks()),
+      .pVulkanFunctions = &functions,
       .instance = *context.instance,
       .vulkanApiVersion = vk::ApiVersion11};
   VmaAllocator allocator = nullptr;
@@ -91,47 +96,79 @@ void create_allocator(Context& context) {
   context.allocator.reset(allocator);
 }
 
+void take(Context& context, const Survey& chosen) {
+  context.physical = chosen.physical;
+  context.properties = chosen.properties;
+  context.info = chosen.info;
+  context.capabilities = chosen.capabilities;
+  context.queue_family = chosen.queue_family;
+  const std::uint32_t bits = chosen.physical.getQueueFamilyProperties()[chosen.queue_family].timestampValidBits;
+  context.timestamp_bits = context.minimum ? 0 : bits;
+}
+
+/// Fills in a context as far as a host's instance and physical device tell.
+void borrow(Context& context, VkInstance instance, VkPhysicalDevice physical, std::uint32_t api_version,
+            std::optional<std::uint32_t> queue_family) {
+  if (instance == nullptr || physical == nullptr) fail("the host's instance and physical device must both be given");
+  context.borrowed = true;
+  context.api_version = std::min(context.api_version, api_version);
+  context.instance = vk::raii::Instance(context.loader, instance);
+  const std::optional<Survey> survey = survey_device(context, {context.instance, physical}, queue_family);
+  if (!survey) fail("Hekla needs Vulkan 1.1, of the instance too, and a queue family that can compute");
+  take(context, *survey);
+}
+
 }  // namespace
 
-void Findings::add(std::string_view message) {
-  const std::scoped_lock lock(mutex_);
-  messages_.append("\n").append(message);
-}
-
-void Findings::throw_any() {
-  const std::scoped_lock lock(mutex_);
-  if (!messages_.empty()) fail("the validation layers report:{}", std::exchange(messages_, {}));
-}
-
-void Context::check_allocation(VkResult result, std::uint64_t bytes) const {
-  if (result == VK_SUCCESS) return;
-  fail("cannot allocate {} MiB on {}, which has {} MiB: {}", (bytes >> 20) + 1, info.name, info.memory_bytes >> 20,
-       vk::to_string(static_cast<vk::Result>(result)));
-}
-
 std::vector<DeviceInfo> list_devices() {
-  Context context;
+  Context context({});
   return infos_of(find_devices(context));
+}
+
+DeviceWishes wishes_for(VkInstance instance, VkPhysicalDevice physical, std::uint32_t api_version,
+                        const DeviceOptions& options) {
+  Context context(options);
+  return attempt("examine the host's device", [&] {
+    borrow(context, instance, physical, api_version, std::nullopt);
+    return wishes_of(context);
+  });
 }
 
 Device::Device(const std::function<std::size_t(std::span<const DeviceInfo>)>& choose, const DeviceOptions& options,
                bool validate)
-    : context_(std::make_shared<Context>()) {
+    : context_(std::make_shared<Context>(options)) {
   Context& context = *context_;
   context.validate = validate;
-  if (options.allocation_callbacks != nullptr)
-    context.host_callbacks = std::bit_cast<vk::AllocationCallbacks>(*options.allocation_callbacks);
-  if (options.descriptor_batch == 0) fail("a batch of descriptor sets cannot be empty");
-  context.descriptor_batch = options.descriptor_batch;
   const std::vector<Survey> surveys = find_devices(context);
-  const Survey& chosen = surveys.at(choose(infos_of(surveys)));
-  context.physical = chosen.physical;
-  context.properties = chosen.physical.getProperties();
-  context.info = chosen.info;
-  context.capabilities = chosen.capabilities;
-  context.queue_family = chosen.queue_family;
-  context.timestamp_bits = chosen.physical.getQueueFamilyProperties()[chosen.queue_family].timestampValidBits;
-  attempt("open " + chosen.info.name, [&] { create_device(context); });
+  take(context, surveys.at(choose(infos_of(surveys))));
+  attempt("open " + context.info.name, [&] {
+    const DeviceWishes wishes = wishes_of(context);
+    const float priority = 1;
+    const vk::DeviceQueueCreateInfo queue{
+        .queueFamilyIndex = context.queue_family, .queueCount = 1, .pQueuePriorities = &priority};
+    const auto info =
+        vk::DeviceCreateInfo{.pNext = wishes.features.get()}.setQueueCreateInfos(queue).setPEnabledExtensionNames(
+            wishes.extensions);
+    context.device = context.physical.createDevice(info, context.callbacks());
+    context.queue = context.device.getQueue(context.queue_family, 0);
+    keep_to_enabled(context, info);
+  });
+  create_allocator(context);
+}
+
+Device::Device(const HostDevice& host, const DeviceOptions& options) : context_(std::make_shared<Context>(options)) {
+  if (host.device == nullptr || host.queue == nullptr || host.create_info == nullptr) {
+    fail("the host's device, its queue and its VkDeviceCreateInfo must all be given");
+  }
+  Context& context = *context_;
+  context.lock_queue = host.lock_queue;
+  context.unlock_queue = host.unlock_queue;
+  attempt("adopt the host's device", [&] {
+    borrow(context, host.instance, host.physical_device, host.api_version, host.queue_family);
+    context.device = vk::raii::Device(context.physical, host.device);
+    context.queue = vk::raii::Queue(context.device, host.queue);
+    keep_to_enabled(context, *host.create_info);
+  });
   create_allocator(context);
 }
 

@@ -39,6 +39,27 @@ struct FeatureSets {
     add(robustness, vk::EXTPipelineRobustnessExtensionName, true);
     return extensions;
   }
+
+  /// Copies the sets that a device was made with. Those of an extension count only with it.
+  void read(const VkDeviceCreateInfo& info) {
+    if (info.pEnabledFeatures != nullptr) base.features = *info.pEnabledFeatures;
+    const std::span extensions(info.ppEnabledExtensionNames, info.enabledExtensionCount);
+    for (const auto* link = static_cast<const vk::BaseInStructure*>(info.pNext); link != nullptr; link = link->pNext) {
+      const auto copy = [&]<class Set>(Set& set, std::string_view extension = {}) {
+        if (link->sType != Set::structureType || (!extension.empty() && std::ranges::count(extensions, extension) == 0))
+          return;
+        set = *reinterpret_cast<const Set*>(link);
+      };
+      copy(base);
+      copy(v11);
+      copy(v12);
+      copy(v13);
+      copy(matrices, vk::KHRCooperativeMatrixExtensionName);
+      copy(tiles, vk::NVCooperativeMatrix2ExtensionName);
+      copy(atomics, vk::EXTShaderAtomicFloatExtensionName);
+      copy(robustness, vk::EXTPipelineRobustnessExtensionName);
+    }
+  }
 };
 
 struct Feature {
@@ -70,6 +91,7 @@ std::vector<Feature> optional_features() {
       {HEKLA_FEATURE(v12, shaderSharedInt64Atomics), {}},
       {HEKLA_FEATURE(v12, shaderFloat16), {Float16}},
       {HEKLA_FEATURE(v12, shaderInt8), {Int8}},
+      {HEKLA_FEATURE(v12, timelineSemaphore), {}},
       {HEKLA_FEATURE(v12, scalarBlockLayout), {}},
       {HEKLA_FEATURE(v12, uniformBufferStandardLayout), {}},
       {HEKLA_FEATURE(v12, shaderSubgroupExtendedTypes), {}},
@@ -103,7 +125,8 @@ std::vector<Feature> optional_features() {
 std::vector<spv::Capability> capabilities_without_features(const Context& context) {
   std::vector capabilities{Matrix, Shader, ImageQuery, StorageImageExtendedFormats, DeviceGroup};
   const vk::SubgroupFeatureFlags subgroups =
-      properties_of<vk::PhysicalDeviceSubgroupProperties>(context.physical).supportedOperations;
+      context.minimum ? vk::SubgroupFeatureFlagBits::eBasic
+                      : properties_of<vk::PhysicalDeviceSubgroupProperties>(context.physical).supportedOperations;
   // In the order of Vulkan's bits.
   for (unsigned bit = 1;
        const spv::Capability operations :
@@ -113,6 +136,25 @@ std::vector<spv::Capability> capabilities_without_features(const Context& contex
     bit *= 2;
   }
   return capabilities;
+}
+
+void restrict_capabilities(Capabilities& capabilities, const FeatureSets& enabled) {
+  const auto all = [](auto... flags) { return (... && (flags == vk::True)); };
+  const auto& [base, v11, v12, v13, matrices, tiles, atomics, robustness] = enabled;
+  capabilities.int64 = all(base.features.shaderInt64);
+  capabilities.storage16 = all(v11.storageBuffer16BitAccess);
+  capabilities.storage8 = all(v12.storageBuffer8BitAccess);
+  capabilities.float16 = all(v12.shaderFloat16);
+  if (!all(v13.subgroupSizeControl, v13.computeFullSubgroups)) capabilities.subgroup_size = 0;
+  if (capabilities.subgroup_size == 0 ||
+      !all(matrices.cooperativeMatrix, v12.shaderFloat16, v12.vulkanMemoryModel, v12.vulkanMemoryModelDeviceScope)) {
+    capabilities.matrix.reset();
+  }
+  capabilities.workgroup_matrices =
+      capabilities.workgroup_matrices && capabilities.matrix &&
+      all(v11.storageBuffer16BitAccess, tiles.cooperativeMatrixWorkgroupScope,
+          tiles.cooperativeMatrixFlexibleDimensions, tiles.cooperativeMatrixPerElementOperations,
+          tiles.cooperativeMatrixTensorAddressing);
 }
 
 void check_capability(const Context& context, std::uint32_t number) {
@@ -129,29 +171,33 @@ void check_capability(const Context& context, std::uint32_t number) {
 
 }  // namespace
 
-void create_device(Context& context) {
+DeviceWishes wishes_of(const Context& context) {
   FeatureSets offered;
-  FeatureSets wanted;
   offered.link(context);
-  const std::vector<const char*> extensions = wanted.link(context);
-  context.physical.getDispatcher()->vkGetPhysicalDeviceFeatures2(*context.physical, offered.base);
+  if (!context.minimum) context.physical.getDispatcher()->vkGetPhysicalDeviceFeatures2(*context.physical, offered.base);
+  const auto wanted = std::make_shared<FeatureSets>();
+  for (const Feature& feature : optional_features()) feature.flag(*wanted) = feature.flag(offered);
+  return {.features = {wanted, wanted->base}, .extensions = wanted->link(context)};
+}
+
+void keep_to_enabled(Context& context, const VkDeviceCreateInfo& info) {
+  FeatureSets enabled;
+  if (!context.minimum) enabled.read(info);
+  // Shaders for Vulkan 1.3 give their workgroup's size in a way that needs this.
+  if (context.properties.apiVersion < vk::ApiVersion13 || enabled.v13.maintenance4 == vk::False) {
+    context.properties.apiVersion = vk::ApiVersion11;
+    enabled = {.base = enabled.base};
+  }
   std::vector<spv::Capability> allowed = capabilities_without_features(context);
   for (const Feature& feature : optional_features()) {
-    feature.flag(wanted) = feature.flag(offered);
-    if (feature.flag(wanted) == vk::True) allowed.insert(allowed.end(), feature.allows.begin(), feature.allows.end());
+    if (feature.flag(enabled) == vk::True) allowed.insert(allowed.end(), feature.allows.begin(), feature.allows.end());
   }
   for (const spv::Capability capability : allowed) context.features.capabilities.insert(word_of(capability));
-  if (wanted.v12.uniformBufferStandardLayout == vk::True) context.features.packing = Packing::standard_uniforms;
-  if (wanted.v12.scalarBlockLayout == vk::True) context.features.packing = Packing::scalar;
-  context.features.robustness = wanted.robustness.pipelineRobustness == vk::True;
-
-  const float priority = 1;
-  const vk::DeviceQueueCreateInfo queue{
-      .queueFamilyIndex = context.queue_family, .queueCount = 1, .pQueuePriorities = &priority};
-  context.device = context.physical.createDevice(
-      vk::DeviceCreateInfo{.pNext = &wanted.base}.setQueueCreateInfos(queue).setPEnabledExtensionNames(extensions),
-      context.callbacks());
-  context.queue = context.device.getQueue(context.queue_family, 0);
+  if (enabled.v12.uniformBufferStandardLayout == vk::True) context.features.packing = Packing::standard_uniforms;
+  if (enabled.v12.scalarBlockLayout == vk::True) context.features.packing = Packing::scalar;
+  context.features.robustness = enabled.robustness.pipelineRobustness == vk::True;
+  restrict_capabilities(context.capabilities, enabled);
+  context.info.cooperative_matrices = context.capabilities.matrix.has_value();
 }
 
 void check_support(const Context& context, const Interface& interface) {

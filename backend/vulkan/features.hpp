@@ -4,6 +4,7 @@
 
 #include "backend/vulkan/compiler.hpp"
 #include "backend/vulkan/interface.hpp"
+#include "hekla/vulkan.hpp"
 
 namespace hekla::vulkan {
 
@@ -18,8 +19,11 @@ struct Features {
   bool robustness = false;
 };
 
-/// Makes the context's logical device, with every feature that a shader may use and the physical device has.
-void create_device(Context& context);
+/// Every feature that a shader may use and that the context's physical device has.
+DeviceWishes wishes_of(const Context& context);
+
+/// Notes which of them a device was made with, and takes from the context's capabilities those that need others.
+void keep_to_enabled(Context& context, const VkDeviceCreateInfo& info);
 
 /// Throws, naming it, if a shader needs a feature that the device lacks or is past one of its limits.
 void check_support(const Context& context, const Interface& interface);

@@ -47,10 +47,11 @@ std::shared_ptr<const Image> create_image(const std::shared_ptr<Context>& contex
     VmaAllocator allocator = context->allocator.get();
     const VmaAllocationCreateInfo wanted{.preferredFlags = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT};
     VmaAllocation memory = nullptr;
-    context->check_allocation(vmaAllocateMemoryForImage(allocator, *image.handle, &wanted, &memory, nullptr),
-                              image.handle.getMemoryRequirements().size);
+    const std::uint64_t bytes = image.handle.getMemoryRequirements().size;
+    context->check_room(bytes);
+    context->check_allocation(vmaAllocateMemoryForImage(allocator, *image.handle, &wanted, &memory, nullptr), bytes);
     image.memory = {memory, Image::Free{allocator}};
-    context->check_allocation(vmaBindImageMemory(allocator, memory, *image.handle), 0);
+    context->check_allocation(vmaBindImageMemory(allocator, memory, *image.handle), bytes);
     image.view = context->create<vk::raii::ImageView>(vk::ImageViewCreateInfo{.image = image.handle,
                                                                               .viewType = vk::ImageViewType::e2D,
                                                                               .format = format,

@@ -29,8 +29,8 @@ bool made_for(const vk::PhysicalDeviceProperties& device, std::span<const std::b
 }
 
 Digest key_of(const Shader& shader) {
-  std::string key =
-      std::format("{} {} {:d}{:d}", shader.entry, shader.push_constant_bytes, shader.full_subgroups, shader.foreign);
+  std::string key = std::format("{} {} {:d}{:d}{:d}", shader.entry, shader.push_constant_bytes, shader.full_subgroups,
+                                shader.foreign, shader.row_by_row);
   for (const auto& [id, value] : shader.constants) key += std::format(" {}={}", id, value);
   if (shader.drawing) {
     for (const std::uint32_t floats : shader.drawing->attributes) key += std::format(" {}", floats);
@@ -111,7 +111,7 @@ struct Pipelines::State {
     validate(shader, spirv);
     pipeline.interface = shader.foreign ? reflect(spirv, shader.entry, shader.constants) : reflect(spirv, shader.entry);
     if (!pipeline.interface.computes) fail("its entry point is not a compute shader");
-    if (shader.foreign) check_support(*context, pipeline.interface);
+    check_support(*context, pipeline.interface);
     pipeline.uniform_parameters = pipeline.interface.parameter_bytes >
                                   std::min(shader.push_constant_bytes, context->capabilities.push_constant_bytes);
     pipeline.layout = layouts.get(pipeline.interface.ports, pipeline.uniform_parameters);
@@ -132,6 +132,7 @@ struct Pipelines::State {
     if (shader.full_subgroups) {
       info.stage.setPNext(&size).setFlags(vk::PipelineShaderStageCreateFlagBits::eRequireFullSubgroups);
     }
+    if (shader.row_by_row) info.flags = vk::PipelineCreateFlagBits::eDispatchBase;
     constexpr auto bounded = vk::PipelineRobustnessBufferBehavior::eRobustBufferAccess;
     const vk::PipelineRobustnessCreateInfo robustness{.storageBuffers = bounded, .uniformBuffers = bounded};
     if (shader.foreign && context->features.robustness) info.pNext = &robustness;

@@ -40,7 +40,8 @@ struct Shader {
   /// More push constants than this travel in a uniform buffer.
   std::uint32_t push_constant_bytes = std::numeric_limits<std::uint32_t>::max();
   bool full_subgroups = false;  ///< Every subgroup must have `Capabilities::subgroup_size` invocations.
-  /// It is a user's: it is always validated and checked against the device, and kept within its buffers if possible.
+  bool row_by_row = false;      ///< Its rows of workgroups are dispatched one at a time.
+  /// It is a user's: it is always validated, and kept within its buffers if possible.
   bool foreign = false;
   std::shared_ptr<const Drawing> drawing;
 };

@@ -79,8 +79,38 @@ bool has_workgroup_matrices(const vk::raii::PhysicalDevice& physical) {
          offered(256, Type::eFloat16);
 }
 
-Capabilities capabilities_of(const vk::raii::PhysicalDevice& physical) {
-  const vk::PhysicalDeviceProperties properties = physical.getProperties();
+/// The limits that Hekla or a user's shader can reach, as low as Vulkan 1.1 allows.
+void lower_to_minimum(vk::PhysicalDeviceLimits& limits) {
+  const Capabilities least;
+  limits.maxComputeWorkGroupCount = std::array{least.workgroups, least.workgroups, least.workgroups};
+  limits.maxComputeWorkGroupSize = std::array{least.invocations, least.invocations, 64U};
+  limits.maxComputeWorkGroupInvocations = least.invocations;
+  limits.maxComputeSharedMemorySize = least.shared_bytes;
+  limits.maxPushConstantsSize = least.push_constant_bytes;
+  limits.maxBoundDescriptorSets = 4;
+  limits.maxPerStageDescriptorStorageBuffers = least.storage_buffers;
+  limits.maxPerStageDescriptorStorageImages = 4;
+  limits.maxPerStageDescriptorUniformBuffers = 12;
+  limits.maxPerStageDescriptorSampledImages = limits.maxPerStageDescriptorSamplers = 16;
+  limits.maxStorageBufferRange = least.storage_range;
+  limits.maxUniformBufferRange = 16384;
+  limits.maxImageDimension2D = limits.maxFramebufferWidth = limits.maxFramebufferHeight = least.image_side;
+  limits.maxMemoryAllocationCount = 4096;
+  limits.minStorageBufferOffsetAlignment = limits.minUniformBufferOffsetAlignment = binding_alignment;
+}
+
+/// Those of a slow device of its kind. An estimate that is several times too long costs a few more submissions.
+void guess_rates(Capabilities& offered, vk::PhysicalDeviceType type) {
+  if (type == vk::PhysicalDeviceType::eDiscreteGpu) {
+    offered.operations_per_second = 25e9 * offered.compute_units;
+    offered.bytes_per_second = 2e9 * offered.compute_units;
+  } else if (type == vk::PhysicalDeviceType::eCpu) {
+    offered.operations_per_second = 2e9;
+    offered.bytes_per_second = 0.5e9;
+  }
+}
+
+Capabilities capabilities_of(const vk::raii::PhysicalDevice& physical, const vk::PhysicalDeviceProperties& properties) {
   const vk::PhysicalDeviceLimits& limits = properties.limits;
   Capabilities offered{
       .workgroups = std::ranges::min(limits.maxComputeWorkGroupCount),
@@ -90,27 +120,24 @@ Capabilities capabilities_of(const vk::raii::PhysicalDevice& physical) {
       .storage_buffers = limits.maxPerStageDescriptorStorageBuffers,
       .storage_range = limits.maxStorageBufferRange,
       .image_side = std::min({limits.maxImageDimension2D, limits.maxFramebufferWidth, limits.maxFramebufferHeight}),
-      .int64 = physical.getFeatures().shaderInt64 == vk::True,
   };
   offered.unrolls = properties.deviceType != vk::PhysicalDeviceType::eCpu;
   if (!offered.unrolls) offered.compute_units = 4;
   if (has_extension(physical, vk::NVShaderSmBuiltinsExtensionName)) {
     offered.compute_units = properties_of<vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV>(physical).shaderSMCount;
   }
+  guess_rates(offered, properties.deviceType);
   if (properties.apiVersion < vk::ApiVersion13) return offered;
 
-  const auto features = features_of<vk::PhysicalDeviceVulkan12Features>(physical);
-  offered.storage8 = features.storageBuffer8BitAccess == vk::True;
-  offered.storage16 = features_of<vk::PhysicalDeviceVulkan11Features>(physical).storageBuffer16BitAccess == vk::True;
-  offered.float16 = features.shaderFloat16 == vk::True;
   offered.subgroup_size = fixed_subgroup_size(physical);
   if (offered.subgroup_size != 0) {
     const std::uint64_t subgroups =
         properties_of<vk::PhysicalDeviceVulkan13Properties>(physical).maxComputeWorkgroupSubgroups;
     offered.invocations = std::min<std::uint64_t>(offered.invocations, subgroups * offered.subgroup_size);
   }
-  if (offered.float16 && offered.subgroup_size != 0) offered.matrix = largest_matrix(physical);
-  offered.workgroup_matrices = offered.matrix && offered.storage16 && has_workgroup_matrices(physical);
+  const bool halves = features_of<vk::PhysicalDeviceVulkan12Features>(physical).shaderFloat16 == vk::True;
+  if (halves && offered.subgroup_size != 0) offered.matrix = largest_matrix(physical);
+  offered.workgroup_matrices = offered.matrix && has_workgroup_matrices(physical);
   return offered;
 }
 
@@ -120,8 +147,8 @@ std::array<bool, 3> merit_of(const vk::QueueFamilyProperties& family) {
           static_cast<bool>(family.queueFlags & vk::QueueFlagBits::eGraphics), family.timestampValidBits > 0};
 }
 
-DeviceInfo info_of(const vk::raii::PhysicalDevice& physical, const Capabilities& capabilities) {
-  const vk::PhysicalDeviceProperties properties = physical.getProperties();
+DeviceInfo info_of(const vk::raii::PhysicalDevice& physical, const vk::PhysicalDeviceProperties& properties,
+                   const Capabilities& capabilities) {
   DeviceInfo info{.name = properties.deviceName,
                   .driver = std::to_string(properties.driverVersion),
                   .kind = kind_of(properties.deviceType),
@@ -144,18 +171,30 @@ bool has_extension(const vk::raii::PhysicalDevice& physical, std::string_view na
                              [&](const auto& extension) { return name == extension.extensionName.data(); });
 }
 
-std::vector<Survey> survey_devices(const vk::raii::Instance& instance) {
+std::optional<Survey> survey_device(const Context& context, const vk::raii::PhysicalDevice& physical,
+                                    std::optional<std::uint32_t> queue_family) {
+  vk::PhysicalDeviceProperties properties = physical.getProperties();
+  properties.apiVersion = std::min(properties.apiVersion, context.api_version);
+  if (context.minimum) lower_to_minimum(properties.limits);
+  const auto families = physical.getQueueFamilyProperties();
+  const std::uint32_t family =
+      queue_family.value_or(std::ranges::max_element(families, {}, merit_of) - families.begin());
+  if (properties.apiVersion < vk::ApiVersion11 || family >= families.size() || !merit_of(families[family])[0]) {
+    return std::nullopt;
+  }
+  Capabilities capabilities = capabilities_of(physical, properties);
+  capabilities.graphics = merit_of(families[family])[1];
+  return Survey{.physical = physical,
+                .properties = properties,
+                .info = info_of(physical, properties, capabilities),
+                .capabilities = capabilities,
+                .queue_family = family};
+}
+
+std::vector<Survey> survey_devices(const Context& context) {
   std::vector<Survey> surveys;
-  for (const vk::raii::PhysicalDevice& physical : instance.enumeratePhysicalDevices()) {
-    const auto families = physical.getQueueFamilyProperties();
-    const auto family = std::ranges::max_element(families, {}, merit_of);
-    if (physical.getProperties().apiVersion < vk::ApiVersion11 || !merit_of(*family)[0]) continue;
-    Capabilities capabilities = capabilities_of(physical);
-    capabilities.graphics = merit_of(*family)[1];
-    surveys.push_back({.physical = physical,
-                       .info = info_of(physical, capabilities),
-                       .capabilities = capabilities,
-                       .queue_family = static_cast<std::uint32_t>(family - families.begin())});
+  for (const vk::raii::PhysicalDevice& physical : context.instance.enumeratePhysicalDevices()) {
+    if (std::optional<Survey> survey = survey_device(context, physical)) surveys.push_back(*std::move(survey));
   }
   std::ranges::stable_sort(surveys, {}, [](const Survey& survey) { return survey.info.kind; });
   return surveys;

@@ -6,7 +6,10 @@
 #include <string_view>
 #include <vector>
 
+#include "hekla/export.h"
+
 struct VkAllocationCallbacks;
+struct VkInstance_T;
 
 namespace hekla {
 
@@ -22,12 +25,21 @@ struct DeviceInfo {
 };
 
 /// The machine's Vulkan devices, best first. Throws if it has no Vulkan driver.
-std::vector<DeviceInfo> list_devices();
+HEKLA_API std::vector<DeviceInfo> list_devices();
 
 /// Deletes the shaders, pipelines and tuning that all devices keep in the cache folder. Safe while they are in use.
-void clear_cache_folder();
+HEKLA_API void clear_cache_folder();
+
+/// With `minimum`, a device is treated as the weakest that Vulkan 1.1 allows, with no optional feature.
+enum class Limits : std::uint8_t { device, minimum };
+
+/// The type of `vkGetInstanceProcAddr`.
+using VulkanEntry = auto (*)(VkInstance_T* instance, const char* name) -> void (*)();
 
 struct DeviceOptions {
+  Limits limits = Limits::device;
+  /// Where every Vulkan function comes from, if not from the loader that Hekla is linked with.
+  VulkanEntry get_instance_proc_addr = nullptr;
   /// Given to every Vulkan call that takes them, from any thread. The structure is copied.
   const VkAllocationCallbacks* allocation_callbacks = nullptr;
   /// The descriptor sets in a session's first pool for each layout. Later pools double, up to 16 times as many.
@@ -41,12 +53,12 @@ class Device {
  public:
   /// `selector` is an index into `list_devices()`, a part of a device's name in any case, or "reference" for the CPU
   /// reference, which needs no Vulkan. Without one, the best device is opened.
-  static Device open(std::string_view selector = {}, const DeviceOptions& options = {});
+  HEKLA_API static Device open(std::string_view selector = {}, const DeviceOptions& options = {});
 
-  [[nodiscard]] const DeviceInfo& info() const;
+  [[nodiscard]] HEKLA_API const DeviceInfo& info() const;
 
   /// Frees the pipelines and shader modules that no session is using, and the driver's cache of them.
-  void drop_caches() const;
+  HEKLA_API void drop_caches() const;
 
  private:
   friend struct DeviceAccess;

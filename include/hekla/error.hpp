@@ -1,13 +1,25 @@
 #pragma once
 
+#include <cstdint>
 #include <stdexcept>
+#include <string>
+
+#include "hekla/export.h"
 
 namespace hekla {
 
+/// The failures that a program may want to tell from the rest.
+enum class Cause : std::uint8_t { other, out_of_memory, device_lost, cancelled };
+
 /// What Hekla throws. The message names the cause: a file, an input, a node or a device.
-class Error : public std::runtime_error {
+class HEKLA_API Error : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit Error(const std::string& message, Cause cause = Cause::other) : std::runtime_error(message), cause_(cause) {}
+
+  [[nodiscard]] Cause cause() const { return cause_; }
+
+ private:
+  Cause cause_;
 };
 
 }  // namespace hekla

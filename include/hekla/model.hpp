@@ -29,14 +29,18 @@ struct Graph;
 class Model {
  public:
   /// Maps a `.hekla` file. For `.onnx`, see `load_onnx` in `hekla/onnx.hpp`.
-  static Model load(const std::filesystem::path& path);
+  HEKLA_API static Model load(const std::filesystem::path& path);
+  /// Copies the contents of such a file.
+  HEKLA_API static Model load(std::span<const std::byte> bytes);
+  /// Verifies a graph that was built node by node: see `hekla/graph.hpp`.
+  HEKLA_API static Model from_graph(Graph graph);
 
   /// Writes a `.hekla` file. After a failure, `path` is as it was.
-  void save(const std::filesystem::path& path) const;
+  HEKLA_API void save(const std::filesystem::path& path) const;
 
   /// The inputs that a run must be given.
-  [[nodiscard]] const std::vector<TensorInfo>& inputs() const;
-  [[nodiscard]] const std::vector<TensorInfo>& outputs() const;
+  [[nodiscard]] HEKLA_API const std::vector<TensorInfo>& inputs() const;
+  [[nodiscard]] HEKLA_API const std::vector<TensorInfo>& outputs() const;
 
  private:
   friend struct ModelAccess;

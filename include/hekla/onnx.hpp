@@ -7,6 +7,8 @@
 namespace hekla {
 
 /// Reads an `.onnx` file and any external data beside it. Lives in the library `hekla::onnx`.
-Model load_onnx(const std::filesystem::path& path);
+HEKLA_API Model load_onnx(const std::filesystem::path& path);
+/// Copies the contents of such a file, which must hold its own weights.
+HEKLA_API Model load_onnx(std::span<const std::byte> bytes);
 
 }  // namespace hekla

@@ -9,7 +9,7 @@ namespace hekla {
 
 struct TensorForm {
   DataType type = DataType::float32;
-  Shape shape;
+  std::vector<std::int64_t> shape;
 };
 
 /// A node, as a shape rule sees it.

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <functional>
+#include <future>
 #include <memory>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,6 +34,10 @@ struct SessionOptions {
 
   /// The user's own, besides Hekla's.
   std::vector<Operator> operators;
+
+  /// A run that is estimated to take longer is divided into several submissions, between which it can be cancelled.
+  /// By default half a second on a GPU, whose watchdog resets it after two, and no limit on a CPU.
+  std::optional<double> submission_seconds;
 
   /// Told how far long work has come, such as "compiling kernels". Called from any thread, by one at a time.
   std::function<void(std::string_view task, std::size_t done, std::size_t total)> progress;
@@ -77,35 +83,39 @@ class MappedTensor {
 class Session {
  public:
   /// Throws, listing them, if the model has operators that Hekla lacks.
-  Session(const Model& model, const Device& device, SessionOptions options = {});
+  HEKLA_API Session(const Model& model, const Device& device, SessionOptions options = {});
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
-  Session(Session&&) noexcept;
-  Session& operator=(Session&&) noexcept;
-  ~Session();
+  HEKLA_API Session(Session&&) noexcept;
+  HEKLA_API Session& operator=(Session&&) noexcept;
+  HEKLA_API ~Session();
 
   /// Runs the model and returns its unbound outputs. An input of another type is converted, unless an integer would
   /// change. Outputs belong to the caller for ever. They are not copied on the host while the caller holds those of at
-  /// most one earlier run.
-  Tensors run(const Tensors& inputs);
+  /// most one earlier run. Once `stop` is requested, no further submission is made, and the run throws.
+  HEKLA_API Tensors run(const Tensors& inputs, const std::stop_token& stop = {});
+  /// The same without blocking. Runs that are started this way keep their order, and may outlive the session. The
+  /// inputs' elements must not change until the future is ready; destroying it waits for that.
+  HEKLA_API std::future<Tensors> start(Tensors inputs, std::stop_token stop = {});
 
   /// A tensor of zeros in host memory that the device reads by itself, so that this session's runs need not copy it.
   /// That holds for any input that refers to its bytes or to a part of them.
-  MappedTensor allocate(DataType type, Shape shape);
+  HEKLA_API MappedTensor allocate(DataType type, std::vector<std::int64_t> shape);
 
   /// Makes an output stay on the device as an input of the next run, which starts as a copy of `initial`. A run that
   /// is given that input all the same first replaces the state with it. A run that fails does not advance the state.
-  void bind(std::string_view output, std::string_view input, const Tensor& initial);
+  HEKLA_API void bind(std::string_view output, std::string_view input, const Tensor& initial);
   /// Takes every bound input back to its initial value. Plans are kept.
-  void reset_state();
+  HEKLA_API void reset_state();
   /// Copies of what the bound inputs hold now, by their names.
-  [[nodiscard]] Tensors state() const;
+  [[nodiscard]] HEKLA_API Tensors state() const;
 
-  [[nodiscard]] RunStatistics statistics() const;
+  [[nodiscard]] HEKLA_API RunStatistics statistics() const;
 
  private:
+  friend class DeviceRun;
   struct Parts;
-  std::unique_ptr<Parts> parts_;
+  std::shared_ptr<Parts> parts_;
 };
 
 }  // namespace hekla

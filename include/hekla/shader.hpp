@@ -15,7 +15,7 @@ namespace hekla {
 /// A user's compute shader.
 struct Shader {
   /// Reads a file of GLSL or SPIR-V, whichever it holds.
-  static Shader load(const std::filesystem::path& path);
+  HEKLA_API static Shader load(const std::filesystem::path& path);
 
   std::string name;  ///< For messages.
   std::string code;  ///< GLSL, or the bytes of SPIR-V.
@@ -50,6 +50,6 @@ struct KernelResult {
 
 /// Validates a shader, and runs it once on copies of the tensors in device memory. Throws, naming it, for a binding
 /// that is missing or too small and for a feature that the device lacks.
-KernelResult run_kernel(const Device& device, const Shader& shader, const KernelCall& call);
+HEKLA_API KernelResult run_kernel(const Device& device, const Shader& shader, const KernelCall& call);
 
 }  // namespace hekla

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "hekla/export.h"
+
 namespace hekla {
 
 /// An element type, numbered as in ONNX. A boolean takes one byte.
@@ -29,12 +31,10 @@ enum class DataType : std::uint8_t {
 };
 
 /// The bytes that one element takes.
-std::size_t size_of(DataType type);
+HEKLA_API std::size_t size_of(DataType type);
 
 /// The type's name as NumPy spells it.
-std::string_view name_of(DataType type);
-
-using Shape = std::vector<std::int64_t>;
+HEKLA_API std::string_view name_of(DataType type);
 
 /// A dense, row-major, immutable array in host memory. Copies share their elements.
 class Tensor {
@@ -44,17 +44,21 @@ class Tensor {
 
   /// Refers to `bytes` without copying them. They must stay valid while `owner` lives or, with no owner, while the
   /// tensor and its copies do. Throws unless they are exactly the elements of `shape`.
-  Tensor(DataType type, Shape shape, std::span<const std::byte> bytes, std::shared_ptr<const void> owner = {});
+  HEKLA_API Tensor(DataType type, std::vector<std::int64_t> shape, std::span<const std::byte> bytes,
+                   std::shared_ptr<const void> owner = {});
 
   /// Takes over `values`, whose bytes are the elements.
   template <class T>
-  static Tensor of(DataType type, Shape shape, std::vector<T> values) {
+  static Tensor of(DataType type, std::vector<std::int64_t> shape, std::vector<T> values) {
     const auto owner = std::make_shared<const std::vector<T>>(std::move(values));
     return {type, std::move(shape), std::as_bytes(std::span(*owner)), owner};
   }
 
+  /// A tensor with elements of its own.
+  [[nodiscard]] HEKLA_API Tensor clone() const;
+
   [[nodiscard]] DataType type() const { return type_; }
-  [[nodiscard]] const Shape& shape() const { return shape_; }
+  [[nodiscard]] const std::vector<std::int64_t>& shape() const { return shape_; }
   [[nodiscard]] std::span<const std::byte> bytes() const { return bytes_; }
 
   /// The elements. `T` must be the C++ type that matches `type()`.
@@ -65,7 +69,7 @@ class Tensor {
 
  private:
   DataType type_ = DataType::float32;
-  Shape shape_{0};
+  std::vector<std::int64_t> shape_{0};
   std::span<const std::byte> bytes_;
   std::shared_ptr<const void> owner_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/execution/host_tensor.hpp"
+#include "backend/execution/seams.hpp"
 #include "ops/builder.hpp"
 
 namespace hekla {
@@ -38,6 +39,8 @@ std::int64_t streaming_lanes(const Encoder& encoder, const Operation& operation,
   const auto word_lanes = static_cast<std::int64_t>(16 / size_of(encoder.tensor(y).storage));
   return lanes_for(extent, std::clamp<std::int64_t>(word_lanes, 4, 8));
 }
+
+std::vector<Seam> Elementwise::seams(const Operation& operation) const { return seams_between_elements(operation); }
 
 void Elementwise::encode(Encoder& encoder, const Operation& operation) const {
   const std::int64_t count = operation.outputs[0].count();
@@ -104,7 +107,11 @@ Value Builder::elementwise(Function function, std::span<const Operand> operands,
   Expression expression;
   expression.terms.reserve(operands.size() + 1);
   expression.operands.reserve(operands.size());
-  Term last{.function = function, .type = type, .arguments = std::vector<std::size_t>(operands.size())};
+  Term last{
+      .function = function,
+      .type = type,
+  };
+  last.arguments.resize(operands.size());
   for (std::size_t index = 0; index < operands.size(); ++index) {
     if (std::holds_alternative<double>(operands[index]) || is_known_number(compact[index])) {
       last.arguments[index] = expression.add(literal(operands[index], number_type));

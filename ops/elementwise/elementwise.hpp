@@ -10,6 +10,7 @@ class Elementwise final : public Primitive {
   [[nodiscard]] std::string describe() const override { return "elementwise"; }
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
   void encode(Encoder& encoder, const Operation& operation) const override;
+  [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override;
 };
 
 inline bool is_quantized(DataType type) { return type == DataType::int8 || type == DataType::uint8; }

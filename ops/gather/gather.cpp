@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "backend/execution/host_tensor.hpp"
+#include "backend/execution/seams.hpp"
 #include "ops/elementwise/elementwise.hpp"
 
 namespace hekla {
@@ -17,7 +18,8 @@ class Gather final : public Primitive {
       : outer_(table.count(0, axis)),
         choices_(table.shape[axis]),
         inner_(table.count(axis + 1, table.rank())),
-        picks_(indices.count() / std::max<std::int64_t>(outer_ * inner_, 1)) {}
+        picks_(indices.count() / std::max<std::int64_t>(outer_ * inner_, 1)),
+        held_(choices_) {}
 
   [[nodiscard]] std::string describe() const override {
     return std::format("gather {}x{}x{} from {}", outer_, picks_, inner_, choices_);
@@ -38,19 +40,41 @@ class Gather final : public Primitive {
     return {Tensor::of(inputs[0].type(), operation.outputs[0].shape, std::move(bytes))};
   }
 
+  [[nodiscard]] std::vector<Seam> seams(const Operation& /*operation*/) const override {
+    // Each operand is given the elements within one position of the axis, or 0 if it has no such axis.
+    const auto along = [this](std::int64_t Gather::* axis, std::int64_t table, std::int64_t indices) {
+      return [=, this](Operation& part, std::int64_t first, std::int64_t count) {
+        const auto narrowed = std::make_shared<Gather>(*this);
+        (*narrowed).*axis = count;
+        if (axis == &Gather::held_) narrowed->first_held_ += first;
+        part.primitive = narrowed;
+        return (table == 0 || narrow_axis(part.inputs[0], this->*axis, table, first, count)) &&
+               (indices == 0 || narrow_axis(part.inputs[1], this->*axis, indices, first, count));
+      };
+    };
+    return {{outer_, picks_ * inner_, along(&Gather::outer_, held_ * inner_, picks_ * inner_)},
+            {picks_, inner_, along(&Gather::picks_, 0, inner_)},
+            {inner_, 1, along(&Gather::inner_, 1, 1)},
+            {held_, 0, along(&Gather::held_, inner_, 0)}};
+  }
+
   void encode(Encoder& encoder, const Operation& operation) const override {
     const Value& indices = operation.inputs[1];
-    const std::vector<Run> runs = runs_of(indices);
+    const Runs runs = runs_of(indices);
     const std::int64_t sharing = !runs.empty() && runs.back().stride == 0 ? std::gcd(runs.back().size, inner_) : 1;
     const std::int64_t lanes = streaming_lanes(encoder, operation, sharing);
     Kernel kernel = encoder.kernel("gather.comp");
-    kernel.read("table", operation.inputs[0], {outer_, choices_, inner_}, lanes);
+    kernel.read("table", operation.inputs[0], {outer_, held_, inner_}, lanes);
     kernel.read("indices", indices, {outer_, picks_, inner_});
     kernel.result(operation, {outer_, picks_, inner_}, lanes);
     kernel.pass("CHOICES", choices_);
+    if (held_ < choices_) {
+      kernel.pass("FIRST_HELD", first_held_);
+      kernel.pass("HELD", held_);
+    }
     kernel.pass("PICKS", picks_);
     kernel.pass("INNER", inner_);
-    kernel.count_unread(operation.inputs[0], std::max<std::int64_t>(outer_ * (choices_ - picks_) * inner_, 0));
+    kernel.count_unread(operation.inputs[0], std::max<std::int64_t>(outer_ * (held_ - picks_) * inner_, 0));
     encoder.add_alarm(kernel, complaint());
     encoder.dispatch_items(std::move(kernel), indices.count() / lanes);
   }
@@ -64,6 +88,9 @@ class Gather final : public Primitive {
   std::int64_t choices_;
   std::int64_t inner_;
   std::int64_t picks_;
+  /// The choices that the table holds. If it is a part, the elements that pick others are left to the other parts.
+  std::int64_t first_held_ = 0;
+  std::int64_t held_;
 };
 
 /// `indices` has the shape of the result.

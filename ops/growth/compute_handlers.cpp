@@ -88,7 +88,7 @@ Results reduction(const Step& step) {
     x.value = step.tracker.cleaned(x, axis);
     slopes[x.value.axis(axis)] = step.call.flag("keepdims", true) ? 0 : -1;
   }
-  std::erase(slopes, -1);
+  slopes.erase(std::ranges::remove(slopes, -1).begin(), slopes.end());
   return {{.value = step.lower({{0, x.value}})[0], .slopes = slopes}};
 }
 

@@ -1,6 +1,7 @@
 #include "ops/normalize/normalize.hpp"
 
 #include "backend/execution/host_tensor.hpp"
+#include "backend/execution/seams.hpp"
 #include "ops/rows.hpp"
 
 namespace hekla {
@@ -17,6 +18,12 @@ std::vector<Tensor> Normalize::evaluate(const Operation& operation, std::span<co
     row /= std::sqrt(row.square().mean() + epsilon_);
   }
   return {make_tensor(inputs[0].type(), operation.outputs[0].shape, x)};
+}
+
+std::vector<Seam> Normalize::seams(const Operation& operation) const {
+  return seams_between_rows(operation, rows_, [this](std::int64_t rows) {
+    return std::make_shared<Normalize>(rows, columns_, centred_, epsilon_);
+  });
 }
 
 void Normalize::encode(Encoder& encoder, const Operation& operation) const {

@@ -1,6 +1,7 @@
 #include "ops/normalize/softmax.hpp"
 
 #include "backend/execution/host_tensor.hpp"
+#include "backend/execution/seams.hpp"
 #include "ops/rows.hpp"
 
 namespace hekla {
@@ -18,6 +19,11 @@ std::vector<Tensor> Softmax::evaluate(const Operation& operation, std::span<cons
   }
   if (!logarithm_) x = x.exp();
   return {make_tensor(inputs[0].type(), operation.outputs[0].shape, x)};
+}
+
+std::vector<Seam> Softmax::seams(const Operation& operation) const {
+  return seams_between_rows(
+      operation, rows_, [this](std::int64_t rows) { return std::make_shared<Softmax>(rows, columns_, logarithm_); });
 }
 
 void Softmax::encode(Encoder& encoder, const Operation& operation) const {

@@ -16,6 +16,7 @@ class Softmax final : public Primitive {
   [[nodiscard]] std::string describe() const override;
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
   void encode(Encoder& encoder, const Operation& operation) const override;
+  [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override;
 
  private:
   std::int64_t rows_;

@@ -34,7 +34,7 @@ void fold(Program& program, const Operation& convolution, std::span<const Channe
   if (program.slot(convolution.outputs[0].tensor).wide) wide.emplace(b);
   Value weights = move_axis(convolution.inputs[1], 0, -1);
   std::optional<Value> shift;
-  std::vector<const Node*> sources = convolution.sources;
+  auto sources = convolution.sources;
   for (const ChannelStep& step : steps) {
     if (step.function == Function::mul) weights = b.mul(weights, step.constant);
     if (shift) {
@@ -42,7 +42,7 @@ void fold(Program& program, const Operation& convolution, std::span<const Channe
     } else if (step.function == Function::add) {
       shift = step.constant;
     }
-    const std::vector<const Node*>& more = program.operation(step.operation).sources;
+    const auto& more = program.operation(step.operation).sources;
     sources.insert(sources.end(), more.begin(), more.end());
   }
   const Value& before = convolution.outputs[0];

@@ -19,7 +19,7 @@ struct Origin {
 std::optional<Origin> origin_of(const Operation& operation) {
   if (operation.as<Raster>() != nullptr && operation.epilogue.terms.empty()) {
     // A copy that gathers scattered elements into words is worth its dispatch.
-    const std::vector<Run> runs = runs_of(operation.inputs[0]);
+    const Runs runs = runs_of(operation.inputs[0]);
     return runs.empty() || runs.back().stride == 1 ? std::optional(Origin{operation.inputs[0]}) : std::nullopt;
   }
   std::optional<Application> step = application_of(&operation);
@@ -58,8 +58,9 @@ void look_through_operands(Program& program, const Capabilities& /*capabilities*
     if (factor == 1) continue;
     const DataType type = product.outputs[0].type;
     Expression& scaling = product.epilogue;
-    const std::vector arguments{scaling.add({.function = Function::result, .type = type}),
-                                scaling.add({.function = Function::literal, .type = type, .real = factor})};
+    const SmallVector<std::size_t, 3> arguments{
+        scaling.add({.function = Function::result, .type = type}),
+        scaling.add({.function = Function::literal, .type = type, .real = factor})};
     scaling.add({.function = Function::mul, .type = type, .arguments = arguments});
   }
 }

@@ -43,6 +43,10 @@ class Pool final : public Primitive {
     return {make_tensor(result.type, result.shape, y)};
   }
 
+  [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override {
+    return window_.seams(operation, [this](const Window& part) { return std::make_shared<Pool>(kind_, part); });
+  }
+
   void encode(Encoder& encoder, const Operation& operation) const override {
     const Value& x = operation.inputs[0];
     const std::int64_t channels = x.size(-1);

@@ -74,8 +74,8 @@ Equation parse(std::string text, const Values& operands) {
 /// A view with an axis for each of `all`, of size 1 where `x` has none. Axes that share a label give their diagonal.
 Value aligned(const Value& x, const Labels& own, const Labels& all) {
   Value y = x;
-  y.shape.assign(all.size(), 1);
-  y.strides.assign(all.size(), 0);
+  y.shape = Shape(all.size(), 1);
+  y.strides = Shape(all.size(), 0);
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
     if (x.shape[axis] != x.shape[std::ranges::find(own, own[axis]) - own.begin()]) {
       fail("a tensor of shape {} has no diagonal along axes of unequal size", to_string(x.shape));
@@ -89,7 +89,9 @@ Value aligned(const Value& x, const Labels& own, const Labels& all) {
 
 /// Sums those of `axes` along which `other` only repeats.
 Value sum_alone(Builder& b, const Value& x, Shape axes, const Shape& other) {
-  std::erase_if(axes, [&](std::int64_t axis) { return x.shape[axis] == 1 || other[axis] != 1; });
+  axes.erase(
+      std::ranges::remove_if(axes, [&](std::int64_t axis) { return x.shape[axis] == 1 || other[axis] != 1; }).begin(),
+      axes.end());
   return axes.empty() ? x : reduce(b, Reduction::sum, x, axes);
 }
 
@@ -140,7 +142,8 @@ Value einsum(Builder& b, const Call& call) {
   }
   const auto finished = [&](std::size_t index) {
     Shape axes = axes_between(equation.output_rank, std::ssize(ones));
-    std::erase_if(axes, [&](std::int64_t axis) { return last_use[axis] != index; });
+    axes.erase(std::ranges::remove_if(axes, [&](std::int64_t axis) { return last_use[axis] != index; }).begin(),
+               axes.end());
     return axes;
   };
   Value y = sum_alone(b, operands[0], finished(0), ones);

@@ -1,5 +1,6 @@
 #include "ops/product/product.hpp"
 
+#include "backend/execution/seams.hpp"
 #include "ops/reduce/reduce.hpp"
 
 namespace hekla {
@@ -39,6 +40,34 @@ ProductSize Convolution::size_of(const Operation& operation) const {
 
 bool Convolution::is_depthwise(const Operation& operation) const {
   return groups_ > 1 && operation.inputs[1].size(0) == groups_ && operation.inputs[1].size(-1) == 1;
+}
+
+std::vector<Seam> MatMul::seams(const Operation& /*operation*/) const {
+  // Each operand is given the elements within one position of the axis, or 0 if it has no such axis.
+  const auto along = [this](std::int64_t ProductSize::* axis, std::int64_t left, std::int64_t right) {
+    return [=, this](Operation& part, std::int64_t first, std::int64_t count) {
+      ProductSize size = size_;
+      size.*axis = count;
+      part.primitive = std::make_shared<MatMul>(size);
+      return (left == 0 || narrow_axis(part.inputs[0], size_.*axis, left, first, count)) &&
+             (right == 0 || narrow_axis(part.inputs[1], size_.*axis, right, first, count));
+    };
+  };
+  const auto [batch, m, n, k] = size_;
+  return {{batch, m * n, along(&ProductSize::batch, m * k, n * k)},
+          {m, n, along(&ProductSize::m, k, 0)},
+          {n, 1, along(&ProductSize::n, 0, k)}};
+}
+
+std::vector<Seam> Convolution::seams(const Operation& operation) const {
+  std::vector<Seam> seams =
+      window_.seams(operation, [this](const Window& part) { return std::make_shared<Convolution>(part, groups_); });
+  const auto filters = [](Operation& part, std::int64_t first, std::int64_t count) {
+    part.inputs[1] = slice(part.inputs[1], 0, first, count);
+    return true;
+  };
+  if (groups_ == 1) seams.push_back({operation.inputs[1].size(0), 1, filters});
+  return seams;
 }
 
 Value matmul(Builder& b, const Value& left, const Value& right) {

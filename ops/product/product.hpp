@@ -16,6 +16,7 @@ class MatMul final : public Primitive {
   [[nodiscard]] std::string describe() const override;
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
   void encode(Encoder& encoder, const Operation& operation) const override;
+  [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override;
 
  private:
   ProductSize size_;
@@ -34,6 +35,7 @@ class Convolution final : public Primitive {
   [[nodiscard]] std::string describe() const override;
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
   void encode(Encoder& encoder, const Operation& operation) const override;
+  [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override;
 
  private:
   /// As a product for each group, with a row for each output pixel.

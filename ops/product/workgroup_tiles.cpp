@@ -16,8 +16,8 @@ constexpr auto all_tiles = std::to_array<WorkgroupTile>({
 /// The elements from one row to the next, if `x` is matrices whose rows all start at multiples of eight. Else zero.
 std::int64_t row_stride(const Value& x, const ProductSize& size, std::int64_t rows, std::int64_t columns, bool inside) {
   const auto axes = runs_by_axis(x, inside ? Shape{rows, size.batch, columns} : Shape{size.batch, rows, columns});
-  if (!axes || x.offset % 8 != 0 || columns % 8 != 0 || (*axes)[2] != std::vector{Run{columns, 1}}) return 0;
-  const std::vector<Run>& along_rows = (*axes)[inside ? 0 : 1];
+  if (!axes || x.offset % 8 != 0 || columns % 8 != 0 || (*axes)[2] != Runs{Run{columns, 1}}) return 0;
+  const Runs& along_rows = (*axes)[inside ? 0 : 1];
   const auto aligned = [](const Run& run) { return run.stride % 8 == 0; };
   if (along_rows.size() != 1 || !std::ranges::all_of((*axes)[0], aligned) ||
       !std::ranges::all_of((*axes)[1], aligned)) {

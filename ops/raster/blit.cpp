@@ -14,7 +14,7 @@ struct Texels {
 /// How many neighbouring channels `x` shows at a time; none if it is not in an image.
 std::int64_t channel_run(const DeviceTensor& tensor, const Value& x) {
   if (!tensor.image || tensor.staging) return 0;
-  const std::vector<Run> runs = runs_of(x);
+  const Runs runs = runs_of(x);
   return runs.empty() || runs.back().stride != 1 ? 1 : std::min(runs.back().size, tensor.image->geometry.channels);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backend/execution/seams.hpp"
 #include "ops/builder.hpp"
 #include "ops/elementwise/elementwise.hpp"
 #include "ops/raster/blit.hpp"
@@ -15,7 +16,7 @@ namespace {
 bool encode_transpose(Encoder& encoder, const Value& x, const Operation& operation) {
   constexpr std::int64_t threads = 128;
   constexpr std::int64_t patch_width = 8;
-  const std::vector<Run> runs = runs_of(x);
+  const Runs runs = runs_of(x);
   const auto stored = std::ranges::find(runs, 1, &Run::stride);
   if (runs.end() - stored < 2 || runs.back().stride == 0 || stored->size < 32 || runs.back().size < 32) return false;
   const std::int64_t along = stored->size;
@@ -46,7 +47,7 @@ bool encode_transpose(Encoder& encoder, const Value& x, const Operation& operati
 /// Lists of known integers, joined at once: exporters make every shape this way. Nothing for other parts.
 std::optional<Tensor> joined_integers(const Program& program, std::span<const Value> parts) {
   constexpr std::size_t most = 64;
-  Shape elements;
+  std::vector<std::int64_t> elements;
   for (const Value& part : parts) {
     const std::optional<Tensor>& data = program.slot(part.tensor).data;
     if (part.type != DataType::int64 || part.rank() != 1 || !data || !program.slot(part.tensor).constant ||
@@ -69,6 +70,8 @@ std::vector<Tensor> Raster::evaluate(const Operation& /*operation*/, std::span<c
   return {inputs[0]};
 }
 
+std::vector<Seam> Raster::seams(const Operation& operation) const { return seams_between_elements(operation); }
+
 void Raster::encode(Encoder& encoder, const Operation& operation) const {
   encode_copy(encoder, operation.inputs[0], operation);
 }
@@ -79,7 +82,7 @@ void encode_copy(Encoder& encoder, const Value& from, const Operation& result, b
   const auto holds_doubles = [&](const Value& x) {
     return x.type == DataType::float64 && encoder.tensor(x).storage == x.type && !encoder.tensor(x).decoding;
   };
-  if (verbatim && encoder.capabilities().int64 && holds_doubles(from) && holds_doubles(to)) {
+  if (verbatim && holds_doubles(from) && holds_doubles(to)) {
     std::array bits{from, to};
     bits[0].type = bits[1].type = DataType::uint64;
     encode_copy(encoder, bits[0], Operation{.outputs = {bits[1]}}, later);
@@ -87,7 +90,7 @@ void encode_copy(Encoder& encoder, const Value& from, const Operation& result, b
   }
   if (verbatim && encode_blit(encoder, from, to, later)) return;
   if (!later && encode_transpose(encoder, from, result)) return;
-  const std::vector<Run> written = runs_of(to);
+  const Runs written = runs_of(to);
   const std::int64_t lanes = streaming_lanes(encoder, result, written.empty() ? 1 : written.back().size);
   Kernel kernel = encoder.kernel("raster.comp");
   kernel.read("source", from, {from.count()}, lanes);

@@ -65,7 +65,7 @@ void check_inside(const Walk& walk, const Shape& size, std::int64_t count, std::
 /// The view of `x` that a walk takes. Nothing if it wraps around an axis that does not lie in order in memory.
 std::optional<Value> view_of(const Value& x, const Walk& walk, const Shape& size) {
   Value view{.tensor = x.tensor, .type = x.type, .shape = size, .strides = Shape(size.size()), .offset = x.offset};
-  const std::vector<Run> runs = runs_of(x);
+  const Runs runs = runs_of(x);
   std::int64_t unit = x.count();
   for (const Run& run : runs) {
     unit /= run.size;

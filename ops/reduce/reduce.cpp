@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "backend/execution/host_tensor.hpp"
+#include "backend/execution/seams.hpp"
 #include "ops/gather/indexing.hpp"
 #include "ops/rows.hpp"
 
@@ -60,6 +61,11 @@ std::vector<Tensor> Reduce::evaluate(const Operation& operation, std::span<const
     return {make_tensor(y.type, y.shape, Integers(bits.cast<std::int64_t>()))};
   }
   return {make_tensor(y.type, y.shape, reduce_rows(kind_, integers_of(inputs[0]).data(), rows_, columns_))};
+}
+
+std::vector<Seam> Reduce::seams(const Operation& operation) const {
+  return seams_between_rows(operation, rows_,
+                            [this](std::int64_t rows) { return std::make_shared<Reduce>(kind_, rows, columns_); });
 }
 
 void Reduce::encode(Encoder& encoder, const Operation& operation) const {

@@ -13,7 +13,7 @@ using Formula = std::function<Value(Builder&, const Value&, const Shape&)>;
 Value without_axes(Builder& b, const Value& x, const Shape& axes) {
   Shape shape = x.shape;
   for (const std::int64_t axis : axes) shape[x.axis(axis)] = -1;
-  std::erase(shape, -1);
+  shape.erase(std::ranges::remove(shape, -1).begin(), shape.end());
   return b.reshape(x, shape);
 }
 

@@ -131,7 +131,8 @@ Value resize(Builder& b, const Value& x, std::span<const Stretch> stretches, con
 
   // The axis that shrinks most goes first, which keeps the tensors in between small.
   Shape axes = axes_between(0, x.rank());
-  std::erase_if(axes, [&](std::int64_t axis) { return !changes(stretches[axis]); });
+  axes.erase(std::ranges::remove_if(axes, [&](std::int64_t axis) { return !changes(stretches[axis]); }).begin(),
+             axes.end());
   std::ranges::stable_sort(axes, {},
                            [&](std::int64_t axis) { return stretches[axis].numerator / stretches[axis].denominator; });
   Value y = x;

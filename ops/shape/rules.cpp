@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "backend/execution/host_tensor.hpp"
+#include "backend/graph/graph_limits.hpp"
 #include "ops/builtin.hpp"
 
 namespace hekla {
@@ -29,7 +30,8 @@ Value range(Builder& b, const Call& call) {
   const double start = b.real(call.input(0));
   const double step = b.real(call.input(2));
   const double steps = std::ceil((b.real(call.input(1)) - start) / step);
-  if (step == 0 || std::isnan(steps) || steps > 0x1p31) fail("the range has no end within reach");
+  if (step == 0 || std::isnan(steps)) fail("the range has no end");
+  if (steps > max_elements) fail("the range has more than {} elements", max_elements);
   const auto count = static_cast<std::int64_t>(std::max(steps, 0.0));
   const Integers positions = Integers::LinSpaced(count, 0, count - 1);
   if (is_float(type)) return b.constant(make_tensor(type, {count}, Reals(start + step * positions.cast<double>())));
@@ -77,13 +79,14 @@ Value squeeze(Builder& b, const Call& call) {
     if (x.size(axis) != 1) fail("axis {} of {} cannot be squeezed", axis, to_string(x.shape));
     shape[x.axis(axis)] = -1;
   }
-  std::erase(shape, axes.empty() ? 1 : -1);
+  shape.erase(std::ranges::remove(shape, axes.empty() ? 1 : -1).begin(), shape.end());
   return b.reshape(x, shape);
 }
 
 Value unsqueeze_rule(Builder& b, const Call& call) {
   Value y = call.input(0);
   Shape axes = integers_from(b, call, 1, "axes").value_or(Shape{});
+  check_rank(y.shape.size() + axes.size());
   for (std::int64_t& axis : axes) axis = normal_axis(axis, y.rank() + std::ssize(axes));
   std::ranges::sort(axes);
   for (const std::int64_t axis : axes) y = unsqueeze(y, axis);

@@ -108,7 +108,7 @@ OperatorCall seen_by_user(const Call& call) {
     if (const auto* const integer = std::get_if<std::int64_t>(&attribute))
       seen.attributes[name] = {static_cast<double>(*integer)};
     if (const auto* const real = std::get_if<float>(&attribute)) seen.attributes[name] = {*real};
-    if (const auto* const list = std::get_if<Shape>(&attribute))
+    if (const auto* const list = std::get_if<std::vector<std::int64_t>>(&attribute))
       seen.attributes[name].assign(list->begin(), list->end());
     if (const auto* const list = std::get_if<std::vector<float>>(&attribute))
       seen.attributes[name].assign(list->begin(), list->end());

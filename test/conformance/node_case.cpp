@@ -1,6 +1,6 @@
 #include "test/conformance/node_case.hpp"
 
-#include <onnx/onnx_pb.h>
+#include <hekla_onnx.pb.h>
 
 #include <algorithm>
 #include <array>

@@ -31,15 +31,16 @@ std::vector<std::filesystem::path> case_folders() {
 }
 
 /// Prints the counts, and fails for each wrong result.
-Outcomes run_all_cases() {
+Outcomes run_all_cases(Limits limits = Limits::device) {
   const std::vector<std::filesystem::path> folders = case_folders();
-  const Device device = Device::open();
+  const Device device = Device::open({}, {.limits = limits});
   std::vector<Outcome> results(folders.size());
   for_each_in_parallel(folders.size(),
                        [&](std::size_t index) { results[index] = run_node_case(folders[index], device); });
   const auto count = [&](Verdict verdict) { return std::ranges::count(results, verdict, &Outcome::verdict); };
-  std::cout << std::format("Node tests on {}: {} passed, {} refused, {} wrong; {} of other types skipped\n",
-                           device.info().name, count(Verdict::passed), count(Verdict::refused), count(Verdict::wrong),
+  std::cout << std::format("Node tests on {}{}: {} passed, {} refused, {} wrong; {} of other types skipped\n",
+                           device.info().name, limits == Limits::minimum ? " under minimum limits" : "",
+                           count(Verdict::passed), count(Verdict::refused), count(Verdict::wrong),
                            count(Verdict::skipped));
   Outcomes outcomes;
   for (std::size_t index = 0; index < folders.size(); ++index) outcomes[folders[index].filename()] = results[index];
@@ -49,16 +50,22 @@ Outcomes run_all_cases() {
   return outcomes;
 }
 
-TEST_CASE("ONNX's node tests pass, except for the listed refusals", "[conformance]") {
+void check_against_list(Limits limits) {
   std::ifstream list(refused_node_tests);
   REQUIRE(list.is_open());
   std::set<std::string> listed(std::istream_iterator<std::string>(list), {});
-  for (const auto& [name, outcome] : run_all_cases()) {
+  for (const auto& [name, outcome] : run_all_cases(limits)) {
     if (outcome.verdict != Verdict::refused) continue;
     if (listed.erase(name) == 0) FAIL_CHECK(name << " is refused: " << outcome.reason);
   }
   for (const std::string& name : listed) FAIL_CHECK(name << " is not refused; take it off " << refused_node_tests);
 }
+
+TEST_CASE("ONNX's node tests pass, except for the listed refusals", "[conformance]") {
+  check_against_list(Limits::device);
+}
+
+TEST_CASE("Under minimum limits the same node tests pass", "[conformance]") { check_against_list(Limits::minimum); }
 
 TEST_CASE("Write the list of refused node tests", "[.][record]") {
   const Outcomes outcomes = run_all_cases();

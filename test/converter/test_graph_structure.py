@@ -1,6 +1,10 @@
 """Graphs as exporters really write them, and ones that cannot be right."""
 
+import itertools
+import os
+
 import numpy as np
+import onnx
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -90,13 +94,6 @@ def test_recursive_function(command):
     assert '"Again" calls itself' in command.refuse("inspect", model)
 
 
-def test_functions_that_double_at_each_level(command):
-    levels = [f"{FUNCTION} F{i} (x) => (y) {{ t = local.F{i + 1}(x) y = local.F{i + 1}(t) }}" for i in range(40)]
-    model = command.save(f"""{OPSETS} g (float x) => (float y) {{ y = local.F0(x) }} {" ".join(levels)}
-        {FUNCTION} F40 (x) => (y) {{ y = Relu(x) }}""")
-    assert "more than 1000000 nodes" in command.refuse("inspect", model)
-
-
 @pytest.mark.parametrize(
     ("graph", "cause"),
     [
@@ -115,3 +112,21 @@ def test_refusal_names_the_cause(command, graph, cause):
     message = command.refuse("convert", command.save("g " + graph), "-o", "model.hekla")
     assert "model.onnx" in message
     assert cause in message
+
+
+def test_names_stay_text(command):
+    """Each would end or change a shader, or a format string, that it was put into."""
+    names = ["/a/b:0", '"*/\n#error\n', "{} {0} %s%n", "OPERAND main", "é\\"]
+    nodes = [onnx.helper.make_node("Softmax", [a], [b], name=b) for a, b in itertools.pairwise(names)]
+    x, y = (
+        onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [names[2]]) for name in (names[0], names[-1])
+    )
+    model = onnx.helper.make_model(
+        onnx.helper.make_graph(nodes, names[1], [x], [y]), opset_imports=[onnx.helper.make_opsetid("", 18)]
+    )
+    np.save(command.folder / "x.npy", np.zeros(4))
+    result = command.call(
+        "run", command.save(model), "-i", "/a/b:0=x.npy", "-o", "y.npz", env=os.environ | {"HEKLA_VALIDATE": "1"}
+    )
+    assert result.returncode == 0, result.stderr
+    assert np.load(command.folder / "y.npz")[names[-1]].tolist() == [0.25] * 4

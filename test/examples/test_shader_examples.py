@@ -13,8 +13,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 SETTINGS = [[], ["--storage", "image", "--precision", "fp16"]]
 
 
-def run_script(hekla, script, *arguments):
-    environment = os.environ | {"PATH": f"{hekla.parent}{os.pathsep}{os.environ['PATH']}", "HEKLA_VALIDATE": "1"}
+def run_script(program, script, *arguments):
+    environment = os.environ | {"PATH": f"{program.parent}{os.pathsep}{os.environ['PATH']}", "HEKLA_VALIDATE": "1"}
     return subprocess.check_output([sys.executable, EXAMPLES / script, *arguments], text=True, env=environment)
 
 
@@ -31,14 +31,14 @@ def test_blur(command):
 
 
 @pytest.mark.parametrize("options", SETTINGS)
-def test_snake(hekla, options):
-    assert float(run_script(hekla, "operator/run_snake.py", *options).split()[-1]) < (5e-3 if options else 1e-4)
+def test_snake(program, options):
+    assert float(run_script(program, "operator/run_snake.py", *options).split()[-1]) < (5e-3 if options else 1e-4)
 
 
 @pytest.mark.parametrize("options", SETTINGS)
-def test_torus(hekla, tmp_path, options):
-    run_script(hekla, "render/render_torus.py", tmp_path / "device.png", *options)
-    run_script(hekla, "render/render_torus.py", tmp_path / "reference.png", "--device", "reference")
+def test_torus(program, tmp_path, options):
+    run_script(program, "render/render_torus.py", tmp_path / "device.png", *options)
+    run_script(program, "render/render_torus.py", tmp_path / "reference.png", "--device", "reference")
     device, reference = (np.asarray(Image.open(tmp_path / name), int) for name in ["device.png", "reference.png"])
     assert 0.2 < reference.any(-1).mean() < 0.6
     # A device may put an edge on the other side of a pixel's centre.

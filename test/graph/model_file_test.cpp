@@ -29,7 +29,7 @@ class ScratchFile {
   }
 
   [[nodiscard]] std::string save(Graph graph) const {
-    ModelAccess::make(std::move(graph)).save(path_);
+    Model::from_graph(std::move(graph)).save(path_);
     const MappedFile file = map_file(path_);
     return {reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()};
   }

@@ -1,4 +1,4 @@
-"""A small ResNet with seeded weights, whose batch norms are still nodes of their own."""
+"""ResNets with seeded weights, whose batch norms are still nodes of their own."""
 
 import numpy as np
 import onnx
@@ -39,18 +39,18 @@ class Builder:
         return self.node("Relu", self.node("Add", y, x))
 
 
-def residual_network():
+def residual_network(stem=16, blocks=((8, 1), (8, 1), (13, 2), (13, 1)), classes=10):
+    """Each block is its width and its stride."""
     builder = Builder()
-    x = builder.node("Relu", builder.convolution("images", 3, 16, 7, stride=2))
+    x = builder.node("Relu", builder.convolution("images", 3, stem, 7, stride=2))
     x = builder.node("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
-    channels = 16
-    for width, stride in [(8, 1), (8, 1), (13, 2), (13, 1)]:
+    channels = stem
+    for width, stride in blocks:
         x = builder.bottleneck(x, channels, width, stride)
         channels = 4 * width
     # Pooling averages errors away, so the features before it are compared too.
     features = x
     x = builder.node("Flatten", builder.node("GlobalAveragePool", x))
-    classes = 10
     matrix = builder.weight(builder.random.normal(0, channels**-0.5, (classes, channels)))
     logits = builder.node("Gemm", x, matrix, builder.weight(builder.random.normal(size=classes)), transB=1)
 
@@ -67,3 +67,11 @@ def residual_network():
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
     onnx.checker.check_model(model, full_check=True)
     return model
+
+
+def resnet50():
+    stages = {64: 3, 128: 4, 256: 6, 512: 3}
+    blocks = [
+        (width, 2 if block == 0 and width > 64 else 1) for width, count in stages.items() for block in range(count)
+    ]
+    return residual_network(64, blocks, 1000)

@@ -14,8 +14,8 @@ IMAGES = ("--storage", "image")
 
 
 @pytest.mark.parametrize("name", ["silero", "ocr-recognition", "minilm"])
-def test_zoo_model_meets_its_measure(hekla, name):
-    report = evaluate(name, Program(hekla), Store(DEFAULT_EXPORTS))
+def test_zoo_model_meets_its_measure(program, name):
+    report = evaluate(name, Program(program), Store(DEFAULT_EXPORTS))
     assert report.passed, report
     assert len(report.outcomes) == 4
 
@@ -30,9 +30,9 @@ def test_minilm_in_images_passes_validation(hekla, monkeypatch):
     ("device", "precision", "options"),
     [(None, "fp32", ()), (None, "fp16", ()), (None, "fp32", IMAGES), (None, "fp16", IMAGES), ("reference", "fp32", ())],
 )
-def test_residual_network_agrees_with_onnx_runtime(hekla, device, precision, options, tmp_path):
+def test_residual_network_agrees_with_onnx_runtime(program, device, precision, options, tmp_path):
     file = tmp_path / "model.onnx"
     onnx.save(residual_network(), file)
     for inputs in (images(1, 64, 64), images(3, 45, 51)):
-        outputs = Program(hekla, device, options=options).run(file, inputs, precision)
+        outputs = Program(program, device, options=options).run(file, inputs, precision)
         assert relative_error(outputs, expected_outputs(file, inputs)) <= TOLERANCES[precision]

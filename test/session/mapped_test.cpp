@@ -14,7 +14,7 @@ Device unguarded_device() {
   return DeviceAccess::wrap(device);
 }
 
-Model negation() { return ModelAccess::make(single_node("Neg", {}, {random({1})}).graph()); }
+Model negation() { return Model::from_graph(single_node("Neg", {}, {random({1})}).graph()); }
 
 Tensor negated(Session& session, const Tensor& x) { return session.run({{"given0", x}}).at("made0"); }
 
@@ -81,7 +81,7 @@ TEST_CASE("small tensors cross to the device with no copy command", "[session]")
     program.add_input(DataType::float32, {size});
     program.outputs = lower(graph, program.inputs, registry(), program);
     const Plan plan = make_plan(program, registry(), {});
-    return plan_transfers(program, plan, std::array{plan.outputs[0].tensor}, 0);
+    return plan_transfers(program, plan, plan.inputs, std::array{plan.outputs[0].tensor}, 0);
   };
   const Transfers small = transfers_of(128);
   CHECK((small.nearby.tensors.size() == 1 && small.staged.tensors.empty()));

@@ -43,7 +43,7 @@ struct Decoder : Network {
     Graph whole = graph();
     std::ranges::stable_sort(whole.outputs, {}, &TensorInfo::name);
     whole.outputs.erase(std::ranges::unique(whole.outputs, {}, &TensorInfo::name).begin(), whole.outputs.end());
-    return ModelAccess::make(std::move(whole));
+    return Model::from_graph(std::move(whole));
   }
 };
 
@@ -262,7 +262,7 @@ TEST_CASE("state of a fixed size stays on the device, and can be given, read and
   n.expose(sum);
   const auto all = [](double value) { return *values({3}, {value, value, value}).tensor; };
   for (const Device& device : {DeviceAccess::wrap(gpu()), Device::open("reference")}) {
-    Session session(ModelAccess::make(n.graph()), device);
+    Session session(Model::from_graph(n.graph()), device);
     session.bind(sum, in[1], all(10));
     session.bind(kept, in[2], all(2));
     for (const double wanted : {22, 24, 26}) check_close(session.run({{in[0], all(1)}}).at(y), all(wanted), 0);
@@ -286,7 +286,7 @@ TEST_CASE("state may decide a shape", "[session][state]") {
   const std::string count = n.add(random({1}));
   const std::string next = n.add("Add", {count, n.add(number(1))});
   const std::string y = n.add("ConstantOfShape", {n.add("Cast", {count}, {{"to", 7}})});
-  Session session(ModelAccess::make(n.graph()), DeviceAccess::wrap(gpu()));
+  Session session(Model::from_graph(n.graph()), DeviceAccess::wrap(gpu()));
   session.bind(next, count, *values({1}, {1}).tensor);
   for (const std::int64_t size : {1, 2, 3}) CHECK(session.run({}).at(y).shape() == Shape{size});
 }

@@ -1,14 +1,9 @@
-#include <vulkan/vulkan_core.h>
-
-#include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
-#include <cstring>
-#include <mutex>
 
-#include "backend/base/arithmetic.hpp"
 #include "backend/vulkan/commands.hpp"
 #include "test/harness.hpp"
+#include "test/vulkan/heap.hpp"
 
 namespace hekla::test {
 namespace {
@@ -35,47 +30,6 @@ std::shared_ptr<const vulkan::Pipeline> scaling_pipeline(const Gpu& device) {
   const vulkan::Shader shader{.name = "scale", .key = "scale", .source = [] { return scaling(1).code; }};
   return device.pipelines->get(std::array{&shader}, {})[0];
 }
-
-/// Host memory for the driver, which knows what is still held.
-class Heap {
- public:
-  VkAllocationCallbacks callbacks() {
-    return {.pUserData = this, .pfnAllocation = allocate, .pfnReallocation = reallocate, .pfnFree = release};
-  }
-  [[nodiscard]] std::size_t held() const { return sizes_.size(); }
-  [[nodiscard]] std::size_t strangers() const { return strangers_; }
-
- private:
-  static void* allocate(void* self, std::size_t size, std::size_t alignment, VkSystemAllocationScope /*scope*/) {
-    Heap& heap = *static_cast<Heap*>(self);
-    const std::scoped_lock lock(heap.mutex_);
-    alignment = std::max(alignment, sizeof(void*));
-    void* const block = std::aligned_alloc(alignment, round_up(size, alignment));  // NOLINT(*-owning-memory)
-    heap.sizes_[block] = size;
-    return block;
-  }
-
-  static void* reallocate(void* self, void* old, std::size_t size, std::size_t alignment,
-                          VkSystemAllocationScope scope) {
-    Heap& heap = *static_cast<Heap*>(self);
-    const std::scoped_lock lock(heap.mutex_);
-    void* const block = size == 0 ? nullptr : allocate(self, size, alignment, scope);
-    if (block != nullptr && old != nullptr) std::memcpy(block, old, std::min(size, heap.sizes_[old]));
-    release(self, old);
-    return block;
-  }
-
-  static void release(void* self, void* block) {
-    Heap& heap = *static_cast<Heap*>(self);
-    const std::scoped_lock lock(heap.mutex_);
-    if (block != nullptr && heap.sizes_.erase(block) == 0) ++heap.strangers_;
-    std::free(block);  // NOLINT(*-no-malloc, *-owning-memory)
-  }
-
-  std::recursive_mutex mutex_;
-  std::map<void*, std::size_t> sizes_;
-  std::size_t strangers_ = 0;
-};
 
 }  // namespace
 
@@ -106,7 +60,7 @@ TEST_CASE("descriptor pools start empty, grow in batches and are recycled", "[vu
     const std::uint64_t before = activity_of(device.device).allocations;
     vulkan::Commands commands(pools);
     for (int index = 0; index < dispatches; ++index) {
-      commands.dispatch(pipeline, {{{0, 0}, x}, {{0, 1}, x}}, {}, {1, 1, 1}, "scale");
+      commands.record(commands.prepare(pipeline, {{{0, 0}, x}, {{0, 1}, x}}, {}, {1, 1, 1}, "scale"));
       commands.barrier();
     }
     return activity_of(device.device).allocations - before;
@@ -120,11 +74,33 @@ TEST_CASE("descriptor pools start empty, grow in batches and are recycled", "[vu
 TEST_CASE("a binding without memory, or past its buffer, is an error", "[vulkan]") {
   const vulkan::Range x = allocate(gpu().device, 4, vulkan::Memory::device, "x");
   const auto bind = [&](const vulkan::Range& y) {
-    vulkan::Commands(gpu().device)
-        .dispatch(scaling_pipeline(gpu()), {{{0, 0}, x}, {{0, 1}, y}}, {}, {1, 1, 1}, "scale");
+    vulkan::Commands(gpu().device).prepare(scaling_pipeline(gpu()), {{{0, 0}, x}, {{0, 1}, y}}, {}, {1, 1, 1}, "scale");
   };
   CHECK_THROWS_WITH(bind({}), ContainsSubstring("0:1") && ContainsSubstring("without memory"));
   CHECK_THROWS_WITH(bind(x.part(0, 4096)), ContainsSubstring("0:1 is too large"));
+}
+
+TEST_CASE("under minimum limits, a use past them fails where it is encoded", "[vulkan]") {
+  const Gpu& least = gpu(Limits::minimum);
+  CHECK_FALSE((least.capabilities.int64 || least.capabilities.float16 || least.capabilities.storage8 ||
+               least.capabilities.matrix));
+  const vulkan::Range x = allocate(least.device, (128 << 20) + 256, vulkan::Memory::device, "x");
+  const auto encode = [&](const vulkan::Range& y, std::uint32_t workgroups) {
+    vulkan::Commands(least.device)
+        .prepare(scaling_pipeline(least), {{{0, 0}, x.part(0, 4)}, {{0, 1}, y}}, {}, {workgroups, 1, 1}, "scale");
+  };
+  CHECK_NOTHROW(encode(x.part(256, 128 << 20), 65535));
+  CHECK_THROWS_WITH(encode(x, 1), ContainsSubstring("too large"));
+  CHECK_THROWS_WITH(encode(x.part(64, 4), 1), ContainsSubstring("multiple of 256"));
+  CHECK_THROWS_WITH(encode(x.part(0, 4), 65536), ContainsSubstring("workgroups"));
+
+  const auto compile = [&](const std::string& declarations, const std::string& body) {
+    run_kernel(DeviceAccess::wrap(least), {.code = "#version 460\n" + declarations + "\nvoid main() {" + body + "}"},
+               {});
+  };
+  CHECK_THROWS_WITH(compile("layout(local_size_x = 256) in;", ""), ContainsSubstring("allows 128"));
+  CHECK_THROWS_WITH(compile("shared uint words[4097];", "words[0] = 1;"), ContainsSubstring("allows 16384"));
+  CHECK_THROWS_WITH(compile("shared double x;", "x = 1;"), ContainsSubstring("shaderFloat64"));
 }
 
 // The validation layer reports an object that is made with callbacks and destroyed without, and the reverse.

@@ -29,9 +29,11 @@ std::uint32_t add_twice(vulkan::Pipelines& pipelines, bool barrier) {
   for (vulkan::Range& number : numbers) number = allocate(gpu().device, 4, vulkan::Memory::host, "a number");
   std::ranges::fill(numbers[0].mapped(), std::byte{0});
   vulkan::Commands commands(gpu().device);
-  commands.dispatch(pipeline, {{{0, 0}, numbers[0]}, {{0, 1}, numbers[1]}}, std::array{2U}, {1, 1, 1}, "add two");
+  commands.record(
+      commands.prepare(pipeline, {{{0, 0}, numbers[0]}, {{0, 1}, numbers[1]}}, std::array{2U}, {1, 1, 1}, "add two"));
   if (barrier) commands.barrier();
-  commands.dispatch(pipeline, {{{0, 0}, numbers[1]}, {{0, 1}, numbers[2]}}, std::array{3U}, {1, 1, 1}, "add three");
+  commands.record(
+      commands.prepare(pipeline, {{{0, 0}, numbers[1]}, {{0, 1}, numbers[2]}}, std::array{3U}, {1, 1, 1}, "add three"));
   commands.run();
   return std::to_integer<std::uint32_t>(numbers[2].mapped()[0]);
 }
@@ -74,6 +76,14 @@ TEST_CASE("the caches on disk are reused, and damage costs only time", "[vulkan]
   for (const fs::path& entry : entries) std::fstream(entry).seekp(24) << "damage";
   run();
   for (const fs::path& entry : entries) fs::resize_file(entry, 5);
+  run();
+
+  // Whole, and under this driver's key, but another's.
+  const DeviceInfo& info = gpu().device.info();
+  const std::vector<std::uint32_t> foreign{32, 1, 0x1234, 0x5678, 1, 2, 3, 4, 0xFFFFFFFF, 0xFFFFFFFF};
+  vulkan::DiskCache(folder).write(vulkan::DiskCache::Kind::pipelines, info.name + ", " + info.driver,
+                                  std::as_bytes(std::span(foreign)));
+  CHECK(std::distance(fs::directory_iterator(folder), {}) == 2);
   run();
   fs::remove_all(folder);
 }

@@ -6,13 +6,13 @@
 
 int main(int count, char** words) {
   try {
-    if (count != 2) throw hekla::Error("usage: hekla_example MODEL.onnx");
+    if (count != 2) throw hekla::Error("usage: run_model MODEL.onnx");
     const hekla::Model model = hekla::load_onnx(words[1]);
     hekla::Session session(model, hekla::Device::open(), {.precision = hekla::Precision::fp16});
 
     hekla::Tensors inputs;
     for (const hekla::TensorInfo& input : model.inputs()) {
-      hekla::Shape shape;
+      std::vector<std::int64_t> shape;
       std::size_t elements = 1;
       for (const hekla::Dimension& axis : input.shape.value())
         elements *= shape.emplace_back(axis.size < 0 ? 1 : axis.size);

@@ -1,0 +1,129 @@
+#include "backend/execution/seams.hpp"
+
+#include <array>
+
+namespace hekla {
+namespace {
+
+using Halves = std::array<Operation, 2>;
+
+// Parts that start at a multiple of this keep their kernels' wide loads.
+constexpr std::int64_t lanes = 8;
+
+std::optional<Halves> split_at(const Operation& operation, const Seam& seam, std::int64_t place) {
+  Halves halves{operation, operation};
+  const auto narrow = [&](Operation& part, std::int64_t first, std::int64_t count) {
+    const auto along = [&](Value& x) { return seam.inner == 0 || narrow_axis(x, seam.size, seam.inner, first, count); };
+    return seam.narrow(part, first, count) && std::ranges::all_of(part.outputs, along) &&
+           std::ranges::all_of(part.epilogue.operands, along);
+  };
+  if (narrow(halves[0], 0, place) && narrow(halves[1], place, seam.size - place)) return halves;
+  return std::nullopt;
+}
+
+/// Near the middle. Where an operand's axis is made of several, only a multiple of the inner ones will do.
+std::optional<Halves> split(const Operation& operation, const Seam& seam) {
+  Shape places;
+  if (seam.size >= 2 * lanes) places.push_back(seam.size / 2 / lanes * lanes);
+  for (std::int64_t factor = 1; factor * factor <= seam.size; ++factor) {
+    if (seam.size % factor != 0) continue;
+    for (const std::int64_t parts : {seam.size / factor, factor}) {
+      if (parts > 1) places.push_back(parts / 2 * (seam.size / parts));
+    }
+  }
+  for (const std::int64_t place : places) {
+    if (std::optional<Halves> halves = split_at(operation, seam, place)) return halves;
+  }
+  return std::nullopt;
+}
+
+/// The memory that those operands span which take more than one binding.
+std::uint64_t paged_bytes(const Encoder& encoder, const Operation& operation) {
+  std::uint64_t total = 0;
+  const auto add = [&](const Value& x) {
+    const std::uint64_t bytes = window_of(x, encoder.tensor(x), encoder.capabilities()).bytes;
+    if (bytes > page_bytes(encoder.capabilities())) total += bytes;
+  };
+  operation.for_each_read(add);
+  std::ranges::for_each(operation.outputs, add);
+  return total;
+}
+
+std::optional<Halves> best_split(const Encoder& encoder, const Operation& operation) {
+  // A seam across an operand's inner axis hardly shortens what it spans, and would be taken over and over.
+  std::uint64_t least = paged_bytes(encoder, operation) / 16 * 15;
+  std::optional<Halves> best;
+  for (const Seam& seam : operation.primitive->seams(operation)) {
+    std::optional<Halves> halves = split(operation, seam);
+    if (!halves) continue;
+    const std::uint64_t bytes = (paged_bytes(encoder, (*halves)[0]) + paged_bytes(encoder, (*halves)[1])) / 2;
+    if (bytes >= least) continue;
+    least = bytes;
+    best = std::move(halves);
+  }
+  return best;
+}
+
+}  // namespace
+
+bool narrow_axis(Value& x, std::int64_t size, std::int64_t inner, std::int64_t first, std::int64_t count) {
+  for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (x.shape[axis] != size || x.count(axis + 1, x.rank()) != inner) continue;
+    x = slice(x, axis, first, count);
+    return true;
+  }
+  auto axes = runs_by_axis(x, std::array{x.count() / (size * inner), size, inner});
+  if (!axes) return false;
+  Run& outermost = (*axes)[1].front();
+  const std::int64_t step = size / outermost.size;
+  if (first % step != 0 || count % step != 0) return false;
+  outermost.size = count / step;
+  x = {.tensor = x.tensor, .type = x.type, .offset = x.offset + first / step * outermost.stride};
+  for (const Runs& runs : *axes) {
+    for (const Run& run : runs) {
+      x.shape.push_back(run.size);
+      x.strides.push_back(run.stride);
+    }
+  }
+  return true;
+}
+
+std::vector<Seam> seams_between_elements(const Operation& operation) {
+  std::vector<Seam> seams;
+  const auto add = [&](const Value& x) {
+    std::int64_t inner = x.count();
+    for (const Run& run : runs_of(x)) {
+      inner /= run.size;
+      const auto narrow = [size = run.size, inner](Operation& part, std::int64_t first, std::int64_t count) {
+        return std::ranges::all_of(part.inputs, [&](Value& y) { return narrow_axis(y, size, inner, first, count); });
+      };
+      seams.push_back({.size = run.size, .inner = inner, .narrow = narrow});
+    }
+  };
+  operation.for_each_read(add);
+  add(operation.outputs[0]);
+  return seams;
+}
+
+std::vector<Seam> seams_between_rows(const Operation& operation, std::int64_t rows,
+                                     std::function<std::shared_ptr<const Primitive>(std::int64_t)> with_rows) {
+  const auto narrow = [rows, make = std::move(with_rows)](Operation& part, std::int64_t first, std::int64_t count) {
+    part.primitive = make(count);
+    return narrow_axis(part.inputs[0], rows, part.inputs[0].count() / rows, first, count);
+  };
+  return {{.size = rows, .inner = operation.outputs[0].count() / rows, .narrow = narrow}};
+}
+
+void encode_in_parts(Encoder& encoder, const Operation& operation) {
+  const Encoder::Mark start = encoder.mark();
+  try {
+    operation.primitive->encode(encoder, operation);
+  } catch (const TooManyBindings&) {
+    const std::optional<Halves> halves = best_split(encoder, operation);
+    if (!halves) throw;
+    encoder.go_back(start);
+    for (const Operation& half : *halves) encode_in_parts(encoder, half);
+  }
+}
+
+}  // namespace hekla

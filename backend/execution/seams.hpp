@@ -1,0 +1,22 @@
+#pragma once
+
+#include "backend/execution/encoder.hpp"
+
+// Splitting an operation whose tensors are too large to be bound together.
+namespace hekla {
+
+/// Keeps `count` positions from `first` on of an axis of `x`, which is seen as [any, size, inner]. False if strides
+/// cannot express that.
+bool narrow_axis(Value& x, std::int64_t size, std::int64_t inner, std::int64_t first, std::int64_t count);
+
+/// For a primitive whose inputs all correspond to its result, element by element.
+std::vector<Seam> seams_between_elements(const Operation& operation);
+
+/// For a primitive whose one input is a matrix of independent rows. `with_rows` makes it for another number of them.
+std::vector<Seam> seams_between_rows(const Operation& operation, std::int64_t rows,
+                                     std::function<std::shared_ptr<const Primitive>(std::int64_t)> with_rows);
+
+/// Encodes an operation, in as many parts as the device's bindings require.
+void encode_in_parts(Encoder& encoder, const Operation& operation);
+
+}  // namespace hekla

@@ -1,0 +1,89 @@
+#include "backend/vulkan/context.hpp"
+
+#include "backend/base/arithmetic.hpp"
+
+namespace hekla::vulkan {
+namespace {
+
+/// What Hekla holds of the device's memory.
+VmaStatistics held_by(VmaAllocator allocator) {
+  std::array<VmaBudget, VK_MAX_MEMORY_HEAPS> heaps{};
+  vmaGetHeapBudgets(allocator, heaps.data());
+  VmaStatistics all{};
+  for (const VmaBudget& heap : heaps) {
+    all.blockCount += heap.statistics.blockCount;
+    all.allocationBytes += heap.statistics.allocationBytes;
+  }
+  return all;
+}
+
+Cause cause_of(int result) {
+  if (result == VK_ERROR_DEVICE_LOST) return Cause::device_lost;
+  const bool memory = result == VK_ERROR_OUT_OF_DEVICE_MEMORY || result == VK_ERROR_OUT_OF_HOST_MEMORY;
+  return memory ? Cause::out_of_memory : Cause::other;
+}
+
+}  // namespace
+
+void Findings::add(std::string_view message) {
+  const std::scoped_lock lock(mutex_);
+  messages_.append("\n").append(message);
+}
+
+void Findings::throw_any() {
+  const std::scoped_lock lock(mutex_);
+  if (!messages_.empty()) fail("the validation layers report:{}", std::exchange(messages_, {}));
+}
+
+Context::Context(const DeviceOptions& options)
+    : minimum(options.limits == Limits::minimum),
+      api_version(minimum ? vk::ApiVersion11 : vk::ApiVersion13),
+      descriptor_batch(options.descriptor_batch),
+      loader(options.get_instance_proc_addr == nullptr ? vkGetInstanceProcAddr : options.get_instance_proc_addr) {
+  if (descriptor_batch == 0) fail("a batch of descriptor sets cannot be empty");
+  if (options.allocation_callbacks != nullptr) {
+    host_callbacks = std::bit_cast<vk::AllocationCallbacks>(*options.allocation_callbacks);
+  }
+}
+
+Context::~Context() {
+  if (!borrowed) return;
+  allocator.reset();
+  device.release();
+  instance.release();
+}
+
+void Context::check_allocation(VkResult result, std::uint64_t bytes) const {
+  if (result == VK_SUCCESS) return;
+  constexpr std::uint64_t mebibyte = 1 << 20;
+  const std::string message =
+      std::format("cannot allocate {} MiB on {}, which has {} MiB, of which Hekla holds {}: {}",
+                  divide_up(bytes, mebibyte), info.name, info.memory_bytes / mebibyte,
+                  held_by(allocator.get()).allocationBytes / mebibyte, vk::to_string(static_cast<vk::Result>(result)));
+  throw Error(message, cause_of(result));
+}
+
+void Context::check_room(std::uint64_t bytes) const {
+  if (bytes > info.memory_bytes) check_allocation(VK_ERROR_OUT_OF_DEVICE_MEMORY, bytes);
+  if (held_by(allocator.get()).blockCount >= properties.limits.maxMemoryAllocationCount) {
+    check_allocation(VK_ERROR_TOO_MANY_OBJECTS, bytes);
+  }
+}
+
+void Context::submit(const vk::SubmitInfo& work, vk::Fence fence) {
+  const std::scoped_lock lock(queue_mutex);
+  if (lock_queue) lock_queue();
+  const VkResult result = queue.getDispatcher()->vkQueueSubmit(*queue, 1, work, fence);
+  if (unlock_queue) unlock_queue();
+  if (result != VK_SUCCESS)
+    throw vk::SystemError(vk::make_error_code(static_cast<vk::Result>(result)), "vkQueueSubmit");
+}
+
+void fail_to(std::string_view action, const vk::SystemError& error) {
+  const Cause cause = cause_of(error.code().value());
+  const char* const reason =
+      cause == Cause::device_lost ? "the device was lost, and must be opened again" : error.what();
+  throw Error(std::format("cannot {}: {}", action, reason), cause);
+}
+
+}  // namespace hekla::vulkan

@@ -1,0 +1,21 @@
+include(CMakePackageConfigHelpers)
+
+set(package "${CMAKE_INSTALL_LIBDIR}/cmake/hekla")
+set(targets hekla hekla_onnx hekla_command)
+if(TARGET hekla_onnxruntime)
+  list(APPEND targets hekla_onnxruntime)
+endif()
+install(TARGETS ${targets} EXPORT hekla)
+install(EXPORT hekla NAMESPACE hekla:: FILE hekla-config.cmake DESTINATION "${package}")
+install(DIRECTORY include/hekla TYPE INCLUDE)
+write_basic_package_version_file(hekla-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES "${PROJECT_BINARY_DIR}/hekla-config-version.cmake" DESTINATION "${package}")
+
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY "${CMAKE_INSTALL_FULL_LIBDIR}" OUTPUT_VARIABLE headers)
+foreach(name hekla hekla-onnx)
+  string(REPLACE "-" "_" library ${name})
+  configure_file(cmake/hekla.pc.in ${name}.pc @ONLY)
+  install(FILES "${PROJECT_BINARY_DIR}/${name}.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+  # The second builds on the first.
+  set(requires hekla)
+endforeach()

@@ -1,0 +1,26 @@
+#include "hosts/c/handles.hpp"
+
+namespace hekla::c {
+
+DataType type_of(const hekla_tensor& tensor) {
+  const DataType type = choice_of(tensor.type, DataType::bfloat16, "a tensor's type");
+  size_of(type);
+  return type;
+}
+
+std::vector<std::int64_t> shape_of(const hekla_tensor& tensor) {
+  if (tensor.rank < 0) throw std::invalid_argument("a tensor's rank is negative");
+  const std::span sizes = list_of(tensor.shape, tensor.rank, "a tensor's shape");
+  return {sizes.begin(), sizes.end()};
+}
+
+Tensor view_of(const hekla_tensor& tensor) {
+  const DataType type = type_of(tensor);
+  std::vector<std::int64_t> shape = shape_of(tensor);
+  // A product that wraps is from a shape that the constructor refuses.
+  std::size_t bytes = size_of(type);
+  for (const std::int64_t size : shape) bytes *= std::max<std::int64_t>(size, 0);
+  return {type, std::move(shape), list_of(static_cast<const std::byte*>(tensor.data), bytes, "a tensor's data")};
+}
+
+}  // namespace hekla::c

@@ -1,0 +1,110 @@
+#include "hosts/onnxruntime/provider.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "hosts/onnxruntime/translation.hpp"
+
+namespace hekla::ort {
+namespace {
+
+/// Runs one fused node. Calls from several threads take turns in the session.
+class Computation : public OrtNodeComputeInfo {
+ public:
+  Computation(Model model, const Device& device, const SessionOptions& options)
+      : OrtNodeComputeInfo{}, model_(std::move(model)), session_(model_, device, options) {
+    ort_version_supported = api_version;
+    CreateState = [](OrtNodeComputeInfo* self, OrtNodeComputeContext*, void** state) -> OrtStatus* {
+      *state = self;
+      return nullptr;
+    };
+    Compute = [](OrtNodeComputeInfo* self, void*, OrtKernelContext* context) {
+      return guarded([&] { static_cast<Computation*>(self)->run(Ort::KernelContext(context)); });
+    };
+    ReleaseState = [](OrtNodeComputeInfo*, void*) {};
+  }
+
+ private:
+  void run(const Ort::KernelContext& context) {
+    Tensors inputs;
+    for (std::size_t index = 0; const TensorInfo& input : model_.inputs())
+      inputs.emplace(input.name, view_of(context.GetInput(index++)));
+    const Tensors outputs = session_.run(inputs);
+    for (std::size_t index = 0; const TensorInfo& output : model_.outputs()) {
+      const Tensor& y = outputs.at(output.name);
+      Ort::UnownedValue place = context.GetOutput(index++, y.shape());
+      std::ranges::copy(y.bytes(), static_cast<std::byte*>(place.GetTensorMutableRawData()));
+    }
+  }
+
+  Model model_;
+  Session session_;
+};
+
+/// The supported nodes, in the fewest groups that no path leaves and enters again. A node's stage counts the
+/// unsupported stretches on the longest way to it, and a group is a stage.
+std::map<int, std::vector<const OrtNode*>> groups_of(const Ort::ConstGraph& graph) {
+  const Opsets opsets = opsets_of(graph);
+  // The first stage that may read each value. The graph's own inputs are there from the start.
+  std::unordered_map<std::string, int> ready;
+  std::unordered_map<std::string, bool> ours;
+  std::map<int, std::vector<const OrtNode*>> groups;
+  for (const Ort::ConstNode& node : graph.GetNodes()) {
+    const bool supported = is_supported(node, opsets);
+    int stage = 0;
+    for (const auto& values : {node.GetInputs(), node.GetImplicitInputs()}) {
+      for (const Ort::ConstValueInfo& value : values) {
+        if (value == nullptr) continue;
+        const std::string name = value.GetName();
+        stage = std::max(stage, ready[name] + (!supported && ours[name] ? 1 : 0));
+      }
+    }
+    for (const Ort::ConstValueInfo& value : node.GetOutputs()) {
+      if (value == nullptr) continue;
+      ready[value.GetName()] = stage;
+      ours[value.GetName()] = supported;
+    }
+    if (supported) groups[stage].push_back(node);
+  }
+  return groups;
+}
+
+// The runtime asks again after it has changed the graph, so nothing is remembered here.
+void claim(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* claims) {
+  // It offers the body of a loop or a branch first. Fused, that would keep the node around it from being claimed.
+  const Ort::ConstNode parent = graph.GetParentNode();
+  if (parent != nullptr && is_supported(parent, opsets_of(graph))) return;
+  const OrtNodeFusionOptions options{.ort_version_supported = api_version, .drop_constant_initializers = true};
+  for (const auto& [stage, nodes] : groups_of(graph)) {
+    Ort::ThrowOnError(Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(claims, nodes.data(), nodes.size(), &options));
+  }
+}
+
+}  // namespace
+
+Provider::Provider(Device device, SessionOptions options)
+    : OrtEp{}, device_(std::move(device)), options_(std::move(options)) {
+  ort_version_supported = api_version;
+  GetName = [](const OrtEp*) noexcept { return provider_name; };
+  GetCapability = [](OrtEp*, const OrtGraph* graph, OrtEpGraphSupportInfo* claims) noexcept {
+    return guarded([&] { claim(Ort::ConstGraph(graph), claims); });
+  };
+  Compile = [](OrtEp* self, const OrtGraph** graphs, const OrtNode** fused, std::size_t count,
+               OrtNodeComputeInfo** results, OrtNode**) noexcept {
+    return guarded([&] { static_cast<Provider*>(self)->compile({graphs, count}, fused, results); });
+  };
+  ReleaseNodeComputeInfos = [](OrtEp*, OrtNodeComputeInfo** all, std::size_t count) noexcept {
+    for (OrtNodeComputeInfo* const one : std::span(all, count)) delete static_cast<Computation*>(one);
+  };
+}
+
+void Provider::compile(std::span<const OrtGraph*> graphs, const OrtNode** fused, OrtNodeComputeInfo** results) const {
+  std::vector<std::unique_ptr<Computation>> made(graphs.size());
+  for (std::size_t index = 0; index < graphs.size(); ++index) {
+    Model model = model_of(Ort::ConstGraph(graphs[index]), Ort::ConstNode(fused[index]));
+    made[index] = std::make_unique<Computation>(std::move(model), device_, options_);
+  }
+  std::ranges::transform(made, results, [](std::unique_ptr<Computation>& one) { return one.release(); });
+}
+
+}  // namespace hekla::ort

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "hekla/graph.hpp"
+#include "hosts/onnxruntime/runtime.hpp"
+
+// From ONNX Runtime's graphs and tensors to Hekla's.
+namespace hekla::ort {
+
+/// By domain.
+using Opsets = std::map<std::string, std::int64_t>;
+Opsets opsets_of(const Ort::ConstGraph& graph);
+
+/// Nodes of float64 are left to the runtime, because kernels would compute them in float32.
+bool is_supported(const Ort::ConstNode& node, const Opsets& opsets);
+
+/// What a fused node stands for, with copies of its weights. Inputs and outputs are in that node's order.
+Model model_of(const Ort::ConstGraph& graph, const Ort::ConstNode& fused);
+
+/// It refers to the value's memory.
+Tensor view_of(const Ort::ConstValue& value);
+
+}  // namespace hekla::ort

@@ -1,0 +1,34 @@
+"""Runs ONNX models on any Vulkan GPU."""
+
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from hekla import onnxruntime
+from hekla._devices import Device, DeviceInfo, list_devices
+from hekla._errors import CancelledError, DeviceLostError, Error, OutOfMemoryError
+from hekla._session import Session, TensorInfo
+
+__all__ = [
+    "CancelledError",
+    "Device",
+    "DeviceInfo",
+    "DeviceLostError",
+    "Error",
+    "OutOfMemoryError",
+    "Session",
+    "TensorInfo",
+    "list_devices",
+    "onnxruntime",
+]
+
+if TYPE_CHECKING:
+    from hekla import backend as backend
+    from hekla import ray as ray
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        # These two need packages that Hekla itself does without.
+        if name in ("backend", "ray"):
+            return importlib.import_module(f"hekla.{name}")
+        raise AttributeError(f"module 'hekla' has no attribute {name!r}")

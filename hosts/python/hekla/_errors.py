@@ -1,0 +1,17 @@
+"""What Hekla raises."""
+
+
+class Error(RuntimeError):
+    """The message names the cause: a file, an input, a node or a device."""
+
+
+class OutOfMemoryError(Error):
+    """The device has too little memory."""
+
+
+class DeviceLostError(Error):
+    """The device was reset or removed. A new one can be opened."""
+
+
+class CancelledError(Error):
+    """The run was ended by `Session.cancel`."""

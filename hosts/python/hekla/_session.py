@@ -1,0 +1,108 @@
+"""Models made ready on a device."""
+
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from hekla import _native
+from hekla._choices import choose
+from hekla._devices import Device
+
+HEKLA_MAGIC = b"\x89HEKLA"
+DLPACK_CPU = 1
+
+
+class SupportsDLPack(Protocol):
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
+
+Array: TypeAlias = ArrayLike | SupportsDLPack
+ModelSource: TypeAlias = str | PathLike[str] | bytes
+
+
+class TensorInfo(NamedTuple):
+    """What a model declares about one of its inputs or outputs."""
+
+    name: str
+    dtype: str
+    shape: tuple[int | str | None, ...] | None
+    """An open axis is its symbol, or None if it has none. None where even the rank is open."""
+
+
+def load(model: ModelSource) -> _native.Model:
+    if isinstance(model, bytes):
+        return _native.load_bytes(model, not model.startswith(HEKLA_MAGIC))
+    return _native.load_path(model, Path(model).suffix.lower() != ".hekla")
+
+
+def in_host_memory(given: Any) -> object:
+    """Something that DLPack can describe on the CPU, which is `given` itself if possible."""
+    if not isinstance(given, np.ndarray) and hasattr(given, "__dlpack_device__"):
+        return given if given.__dlpack_device__()[0] == DLPACK_CPU else np.from_dlpack(given, device="cpu")
+    array = np.asarray(given)
+    dtype = array.dtype
+    if dtype.isbuiltin == 1 and dtype.itemsize <= np.float64().itemsize and array.flags.aligned:
+        return array
+    # Extended precision, and the narrow floats that other packages add to NumPy.
+    if dtype.name.startswith(("float", "bfloat")):
+        return array.astype(np.float64)
+    return array.astype(dtype.newbyteorder("="))
+
+
+class Session:
+    """A model made ready on a device. The first run with a set of shapes plans it; later ones replay that plan.
+
+    `model` is an `.onnx` or a `.hekla` file, as its path or its bytes. `device` is a `Device`, or what opens one.
+    Nodes in whose names one of the regular expressions `keep_fp32` is found stay in fp32. A run that is estimated to
+    take longer than `submission_seconds` is divided: by default half a second on a GPU, and no limit on a CPU.
+    """
+
+    def __init__(
+        self,
+        model: ModelSource,
+        *,
+        precision: Literal["model", "fp32", "fp16"] = "model",
+        device: Device | int | str | None = None,
+        storage: Literal["buffer", "image"] = "buffer",
+        keep_fp32: str | Iterable[str] = (),
+        submission_seconds: float | None = None,
+    ) -> None:
+        options = choose(_native.Precision, precision), choose(_native.Storage, storage)
+        patterns = [keep_fp32] if isinstance(keep_fp32, str) else list(keep_fp32)
+        loaded = load(model)
+        self.inputs = [TensorInfo(*declared) for declared in loaded.inputs]
+        self.outputs = [TensorInfo(*declared) for declared in loaded.outputs]
+        self.device = device if isinstance(device, Device) else Device(device)
+        self._order = [output.name for output in self.outputs]
+        self._native = _native.Session(loaded, self.device._native, *options, patterns, submission_seconds)
+
+    def run(self, inputs: Mapping[str, Array]) -> dict[str, NDArray[Any]]:
+        """Returns the unbound outputs in the model's order. Other threads go on meanwhile; their runs take turns.
+
+        An input of another type is converted, unless an integer would change.
+        """
+        return self._native.run({name: in_host_memory(given) for name, given in inputs.items()}, self._order)
+
+    def cancel(self) -> None:
+        """Makes the runs that other threads have begun raise `CancelledError` in place of their next submission."""
+        self._native.cancel()
+
+    def allocate(self, shape: Iterable[int], dtype: DTypeLike = np.float32) -> NDArray[Any]:
+        """Zeros in memory that the device reads by itself, so that this session's runs need not copy them."""
+        return self._native.allocate(np.zeros(1, dtype), list(shape))
+
+    def bind(self, output: str, input_name: str, initial: Array) -> None:
+        """Keeps an output on the device as an input of the next run, which starts as a copy of `initial`."""
+        self._native.bind(output, input_name, in_host_memory(initial))
+
+    def reset_state(self) -> None:
+        """Takes every bound input back to its initial value."""
+        self._native.reset_state()
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        """Copies of what the bound inputs hold. A run that is given them goes on from there."""
+        return self._native.state()

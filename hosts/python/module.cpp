@@ -1,0 +1,189 @@
+// The native part of the Python package. hekla/_native.pyi declares it, and hekla/_session.py gives it its interface.
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <set>
+
+#include "hekla/hekla.hpp"
+#include "hekla/onnx.hpp"
+#include "hosts/python/arrays.hpp"
+
+namespace hekla::python {
+namespace {
+
+namespace nb = nanobind;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+/// A session whose runs can be cancelled. The GIL guards `stop`.
+struct Running {
+  Session session;
+  std::stop_source stop;
+};
+
+/// `held` keeps the array's memory.
+Tensor input_of(const std::string& name, nb::handle given, std::vector<Array>& held) {
+  try {
+    if (!nb::try_cast(given, held.emplace_back())) throw Error("it is not an array of numbers in host memory");
+    return tensor_of(held.back());
+  } catch (const Error& error) {
+    throw Error("input \"" + name + "\": " + error.what());
+  }
+}
+
+nb::dict run(Running& running, const nb::dict& given, const std::vector<std::string>& order) {
+  std::vector<Array> held;
+  Tensors inputs;
+  for (const auto [key, value] : given) {
+    const auto name = nb::cast<std::string>(key);
+    inputs[name] = input_of(name, value, held);
+  }
+  const std::stop_token stop = running.stop.get_token();
+  Tensors outputs;
+  {
+    const nb::gil_scoped_release released;
+    outputs = running.session.run(inputs, stop);
+  }
+  nb::dict arrays;
+  std::set<const std::byte*> seen;
+  for (const std::string& name : order) {
+    const auto found = outputs.find(name);
+    if (found == outputs.end()) continue;
+    // Two outputs may be one tensor, and the caller may write to either.
+    const bool shared = !seen.insert(found->second.bytes().data()).second;
+    arrays[name.c_str()] = array_of(shared ? found->second.clone() : found->second);
+  }
+  return arrays;
+}
+
+void bind_state(Running& running, const std::string& output, const std::string& input, nb::handle initial) {
+  std::vector<Array> held;
+  const Tensor value = input_of(input, initial, held);
+  const nb::gil_scoped_release released;
+  running.session.bind(output, input, value);
+}
+
+nb::object allocate(Running& running, nb::handle like, const std::vector<std::int64_t>& shape) {
+  std::vector<Array> held;
+  const DataType type = input_of("dtype", like, held).type();
+  Tensor tensor;
+  {
+    const nb::gil_scoped_release released;
+    tensor = running.session.allocate(type, shape).tensor();
+  }
+  return array_of(tensor);
+}
+
+nb::dict state_of(const Running& running) {
+  Tensors state;
+  {
+    const nb::gil_scoped_release released;
+    state = running.session.state();
+  }
+  nb::dict arrays;
+  for (const auto& [name, tensor] : state) arrays[name.c_str()] = array_of(tensor.clone());
+  return arrays;
+}
+
+nb::list declarations(const std::vector<TensorInfo>& all) {
+  nb::list list;
+  for (const auto& [name, type, shape] : all) {
+    nb::list axes;
+    for (const Dimension& axis : shape.value_or(std::vector<Dimension>())) {
+      axes.append(axis.size >= 0 ? nb::cast(axis.size) : axis.name.empty() ? nb::none() : nb::cast(axis.name));
+    }
+    list.append(nb::make_tuple(name, name_of(type), shape ? nb::tuple(axes) : nb::none()));
+  }
+  return list;
+}
+
+nb::tuple description(const DeviceInfo& info) {
+  constexpr std::array kinds{"discrete_gpu", "integrated_gpu", "virtual_gpu", "cpu", "other", "reference"};
+  return nb::make_tuple(info.name, info.driver, kinds.at(static_cast<std::size_t>(info.kind)), info.memory_bytes,
+                        info.cooperative_matrices);
+}
+
+void raise_error(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    constexpr std::array types{"Error", "OutOfMemoryError", "DeviceLostError", "CancelledError"};
+    const nb::object type =
+        nb::module_::import_("hekla._errors").attr(types.at(static_cast<std::size_t>(error.cause())));
+    // A model's names need not be UTF-8.
+    PyErr_SetObject(type.ptr(), nb::bytes(error.what()).attr("decode")("utf-8", "replace").ptr());
+  }
+}
+
+void add_models(nb::module_& module) {
+  nb::class_<Model>(module, "Model")
+      .def_prop_ro("inputs", [](const Model& model) { return declarations(model.inputs()); })
+      .def_prop_ro("outputs", [](const Model& model) { return declarations(model.outputs()); });
+  module.def(
+      "load_path",
+      [](const std::filesystem::path& path, bool onnx) { return onnx ? load_onnx(path) : Model::load(path); },
+      WithoutGil());
+  module.def("load_bytes", [](const nb::bytes& contents, bool onnx) {
+    const std::span bytes(static_cast<const std::byte*>(contents.data()), contents.size());
+    const nb::gil_scoped_release released;
+    return onnx ? load_onnx(bytes) : Model::load(bytes);
+  });
+}
+
+void add_devices(nb::module_& module) {
+  nb::enum_<Limits>(module, "Limits").value("device", Limits::device).value("minimum", Limits::minimum);
+  nb::class_<Device>(module, "Device").def_prop_ro("info", [](const Device& device) {
+    return description(device.info());
+  });
+  module.def(
+      "open_device",
+      [](std::string_view selector, Limits limits) { return Device::open(selector, {.limits = limits}); },
+      WithoutGil());
+  module.def("list_devices", [] {
+    nb::list list;
+    for (const DeviceInfo& info : list_devices()) list.append(description(info));
+    return list;
+  });
+}
+
+void add_sessions(nb::module_& module) {
+  using namespace nb::literals;
+  nb::enum_<Precision>(module, "Precision")
+      .value("model", Precision::model)
+      .value("fp32", Precision::fp32)
+      .value("fp16", Precision::fp16);
+  nb::enum_<Storage>(module, "Storage").value("buffer", Storage::buffer).value("image", Storage::image);
+  const auto create = [](Running* self, const Model& model, const Device& device, Precision precision, Storage storage,
+                         std::vector<std::string> keep_fp32, std::optional<double> seconds) {
+    new (self) Running{Session(model, device,
+                               {.precision = precision,
+                                .storage = storage,
+                                .keep_fp32 = std::move(keep_fp32),
+                                .submission_seconds = seconds})};
+  };
+  nb::class_<Running>(module, "Session")
+      .def("__init__", create, "model"_a, "device"_a, "precision"_a, "storage"_a, "keep_fp32"_a,
+           "submission_seconds"_a.none())
+      .def("run", run)
+      .def("cancel", [](Running& running) { std::exchange(running.stop, {}).request_stop(); })
+      .def("allocate", allocate)
+      .def("bind", bind_state)
+      .def(
+          "reset_state", [](Running& running) { running.session.reset_state(); }, WithoutGil())
+      .def("state", state_of);
+}
+
+}  // namespace
+}  // namespace hekla::python
+
+NB_MODULE(_native, module) {
+  // Objects may well outlive the interpreter.
+  nanobind::set_leak_warnings(false);
+  nanobind::register_exception_translator(hekla::python::raise_error);
+  hekla::python::add_models(module);
+  hekla::python::add_devices(module);
+  hekla::python::add_sessions(module);
+}

@@ -1,0 +1,111 @@
+"""The execution provider, in ONNX Runtime."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from residual_network import resnet50
+
+import hekla
+from zoo.accuracy import expected_outputs, relative_error, run_session, session_options
+from zoo.inputs import images
+
+PROVIDER = "HeklaExecutionProvider"
+X = {"x": np.random.default_rng(0).standard_normal((4, 4), np.float32)}
+
+
+@pytest.fixture(scope="module")
+def devices():
+    onnxruntime.register_execution_provider_library("any name at all", hekla.onnxruntime.get_library_path())
+    return [device for device in onnxruntime.get_ep_devices() if device.ep_name in hekla.onnxruntime.get_ep_names()]
+
+
+@pytest.fixture
+def provided(devices, tmp_path):
+    def open_session(model, *, whole=True, **settings):
+        options = session_options()
+        options.add_provider_for_devices(devices, settings)
+        options.add_session_config_entry("session.disable_cpu_ep_fallback", "1" if whole else "0")
+        options.enable_profiling = True
+        options.profile_file_prefix = str(tmp_path / "profile")
+        session = onnxruntime.InferenceSession(model, options, enable_fallback=False)
+        session.disable_fallback()
+        return session
+
+    return open_session
+
+
+def check(session, model, inputs, providers, tolerance=1e-4):
+    """`providers` are those of the nodes that ran, in order."""
+    assert relative_error(run_session(session, inputs), expected_outputs(model, inputs)) <= tolerance
+    events = json.loads(Path(session.end_profiling()).read_text())
+    assert [event["args"]["provider"] for event in events if event["name"].endswith("_kernel_time")] == providers
+
+
+def serialized(graph):
+    return onnx.parser.parse_model(
+        '<ir_version: 10, opset_import: ["": 18, "ai.onnx.ml": 3]>' + graph
+    ).SerializeToString()
+
+
+def test_each_vulkan_device_is_offered(devices):
+    assert [device.device.metadata["Description"] for device in devices] == [info.name for info in hekla.list_devices()]
+
+
+def test_resnet50_runs_wholly_inside(provided):
+    model = resnet50().SerializeToString()
+    check(provided(model), model, images(1, 224, 224), [PROVIDER])
+
+
+def test_minilm_runs_wholly_inside(provided, minilm):
+    model, inputs = minilm
+    check(provided(model), model, inputs, [PROVIDER])
+
+
+def test_a_model_with_an_unsupported_node_runs_split(provided):
+    model = serialized("""g (float[4, 4] x) => (float[4, 4] y, float[4, 4] aside) <float[4] w = {1, 2, 3, 4}> {
+        a = Mul(x, w) b = Tanh(a) c = ai.onnx.ml.Normalizer<norm = "L2">(b) aside = Exp(x) d = Add(c, a) y = Mul(d, w)
+    }""")
+    check(provided(model, whole=False), model, X, [PROVIDER, "CPUExecutionProvider", PROVIDER])
+    with pytest.raises(Exception, match="fallback"):
+        provided(model)
+
+
+def test_doubles_are_left_to_the_runtime(provided):
+    model = serialized("g (double[4, 4] x) => (double[4, 4] y) { y = Mul(x, x) }")
+    check(provided(model, whole=False), model, {"x": X["x"].astype(np.float64)}, ["CPUExecutionProvider"], 0)
+
+
+def test_subgraphs_optional_inputs_and_attributes_of_every_kind(provided):
+    model = serialized("""g (float[4, 4] x, int64 n) => (float[4, 4] y, float[?, 4, 4] rows, int64[?, ?] places)
+    <float top = {0.5}> {
+        shape = Shape(x)
+        filled = ConstantOfShape<value = float[1] {3}>(shape)
+        y, rows = Loop(n, "", filled) <body = b (int64 i, bool c, float[4, 4] a)
+        => (bool d, float[4, 4] z, float[4, 4] row) {
+            d = Identity(c) clipped = Clip(x, "", top) turned = Transpose<perm = [1, 0]>(a)
+            z = Einsum<equation = "ij,jk->ik">(turned, clipped) row = LeakyRelu<alpha = 0.3>(z)
+        }>
+        positive = Relu(x) places = NonZero(positive)
+    }""")
+    check(provided(model), model, X | {"n": np.array(3)}, [PROVIDER])
+
+
+def test_precision_is_an_option(provided):
+    model = serialized("g (float[4, 4] x) => (float[4, 4] y) { a = MatMul(x, x) y = Softmax(a) }")
+    assert 1e-5 < relative_error(run_session(provided(model, precision="fp16"), X), expected_outputs(model, X)) < 1e-2
+    with pytest.raises(Exception, match="must be model, fp32 or fp16"):
+        provided(model, precision="int8")
+
+
+def test_runs_from_many_threads_and_after_an_error(provided):
+    session = provided(serialized("g (int64[n] i) => (float[n] y) <float[3] w = {1, 2, 3}> { y = Gather(w, i) }"))
+    with pytest.raises(Exception, match="out of range"):
+        session.run(None, {"i": np.array([3])})
+    with ThreadPoolExecutor(8) as pool:
+        results = pool.map(lambda run: session.run(None, {"i": np.full(run % 5, run % 3)})[0].tolist(), range(200))
+    assert list(results) == [[run % 3 + 1] * (run % 5) for run in range(200)]

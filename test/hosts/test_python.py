@@ -1,0 +1,261 @@
+"""The Python package."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+import unittest
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import onnx
+import onnx.backend.test
+import pytest
+from numpy.testing import assert_array_equal
+
+import hekla
+from zoo.accuracy import expected_outputs, relative_error
+
+EXAMPLES = Path(__file__).parents[2] / "examples/python"
+X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+NEGATE = "g (float[] x) => (float[] y) { y = Neg(x) }"
+# Two hundred products, each in a submission of its own.
+SLOW = """g (float[256, 256] x) => (float[256, 256] y) <int64 n = {200}> {
+    y = Loop(n, "", x) <body = b (int64 i, bool c, float[] a) => (bool d, float[] z) {
+        d = Identity(c) z = MatMul(a, x)
+    }>
+}"""
+
+
+def parse(graph):
+    return onnx.parser.parse_model('<ir_version: 10, opset_import: ["": 18]>' + graph)
+
+
+@pytest.fixture(scope="module")
+def device():
+    return hekla.Device()
+
+
+@pytest.fixture
+def open_session(device):
+    return lambda graph, **options: hekla.Session(parse(graph).SerializeToString(), device=device, **options)
+
+
+class Foreign:
+    """An array of some other library."""
+
+    def __init__(self, array):
+        self._array = array
+
+    def __dlpack__(self, **options):
+        return self._array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self._array.__dlpack_device__()
+
+
+def read_only(array):
+    array = array.copy()
+    array.flags.writeable = False
+    return array
+
+
+ARRAYS = {
+    "dense": X,
+    "transposed": X.T,
+    "reversed and strided": X[::-1, ::2, ::-3],
+    "rows of a wider array": X[:, :, 1:3],
+    "broadcast": np.broadcast_to(X[0, 0], (2, 3, 4)),
+    "read-only": read_only(X),
+    "big-endian": X.astype(">f4"),
+    "unaligned": np.frombuffer(b"." + X.tobytes(), np.float32, offset=1),
+    "a field of records": np.rec.fromarrays([X, X.astype(np.int8)])["f0"],
+    "rank 0": X[1, 1, 1, ...],
+    "scalar": np.float32(3),
+    "empty": X[:, :0],
+    "list": X.tolist(),
+    **{
+        np.dtype(kind).name: X.astype(kind)
+        for kind in (np.float16, np.float64, np.longdouble, np.int8, np.uint64, bool, ml_dtypes.bfloat16)
+    },
+}
+
+
+@pytest.mark.parametrize("name", ARRAYS)
+def test_any_array_that_numpy_describes(open_session, name):
+    y = open_session(NEGATE).run({"x": ARRAYS[name]})["y"]
+    assert_array_equal(y, -np.asarray(ARRAYS[name], np.float32), strict=True)
+
+
+@pytest.mark.parametrize("name", ["dense", "transposed", "reversed and strided", "float16"])
+def test_any_array_that_dlpack_describes(open_session, name):
+    assert_array_equal(open_session(NEGATE).run({"x": Foreign(ARRAYS[name])})["y"], -ARRAYS[name])
+
+
+@pytest.mark.parametrize(
+    ("inputs", "cause"),
+    [
+        ({}, '"x" is missing'),
+        ({"x": [1, 2], "z": [1]}, 'no input "z"'),
+        ({"x": [1, 2, 3]}, r"shape \[3\]"),
+        ({"x": [1.5, 2]}, "would change its values"),
+        ({"x": [2**40, 2]}, "would change its values"),
+        ({"x": ["a", "b"]}, 'input "x"'),
+        ({"x": None}, 'input "x"'),
+        ({"x": np.zeros(2, np.complex64)}, 'input "x"'),
+    ],
+)
+def test_bad_input_is_named(open_session, inputs, cause):
+    with pytest.raises(hekla.Error, match=cause):
+        open_session("g (int32[2] x) => (int32[2] y) { y = Neg(x) }").run(inputs)
+
+
+def test_bad_options(open_session):
+    with pytest.raises(ValueError, match="precision must be one of model, fp32, fp16, not 'int8'"):
+        open_session(NEGATE, precision="int8")
+    with pytest.raises(hekla.Error, match=r"absent\.onnx"):
+        hekla.Session("absent.onnx")
+    with pytest.raises(hekla.Error, match="no node's name matches"):
+        open_session(NEGATE, keep_fp32="nowhere")
+
+
+def test_every_form_of_a_model(command, device):
+    model = command.save("g (float[batch, 3, ?] x) => (float[] y) { y = Neg(x) }", "modèle.onnx")
+    command.succeed("convert", model, "-o", "m.HEKLA")
+    for path in (command.folder / model, command.folder / "m.HEKLA"):
+        for source in (path, str(path), path.read_bytes()):
+            session = hekla.Session(source, device=device)
+            assert (session.inputs, session.outputs) == (
+                [("x", "float32", ("batch", 3, None))],
+                [("y", "float32", None)],
+            )
+            assert_array_equal(session.run({"x": X})["y"], -X)
+    assert device.info == hekla.list_devices()[0]
+
+
+@pytest.mark.parametrize("size", [3, 30_000])
+def test_outputs_are_the_callers_own(open_session, size):
+    session = open_session(
+        "g (float[n] x) => (float[n] y, float[n] again, int64[1] a) { y = Neg(x) again = Identity(y) a = Shape(x) }"
+    )
+    x = session.allocate([size])
+    kept = []
+    for value in range(5):
+        x[:] = value
+        outputs = session.run({"x": x})
+        assert (list(outputs), outputs["a"][0]) == (["y", "again", "a"], size)
+        outputs["again"][:] = outputs["a"][:] = 7
+        kept.append(outputs["y"])
+    del session
+    assert [set(y) for y in kept] == [{-value} for value in range(5)]
+
+
+def test_state(open_session):
+    session = open_session(
+        "g (float[2] x, float[2] sum) => (float[2] next, float[2] y) { next = Add(x, sum) y = Neg(next) }"
+    )
+    session.bind("next", "sum", [10, 20])
+    session.state()["sum"][:] = 0
+    assert [session.run({"x": [1, 2]})["y"].tolist() for _ in range(2)] == [[-11, -22], [-12, -24]]
+    assert session.state()["sum"].tolist() == [12, 24]
+    session.reset_state()
+    assert session.state()["sum"].tolist() == [10, 20]
+
+
+def test_another_thread_runs_meanwhile_and_can_cancel(open_session):
+    session = open_session(SLOW, submission_seconds=1e-6)
+    inputs = {"x": np.eye(256)}
+    done = threading.Event()
+
+    def keep_cancelling():
+        while not done.is_set():
+            session.cancel()
+            time.sleep(0.001)
+
+    # With so long an interval, the other thread gets the GIL only if the run gives it up.
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    thread = threading.Thread(target=keep_cancelling)
+    thread.start()
+    try:
+        with pytest.raises(hekla.CancelledError):
+            session.run(inputs)
+    finally:
+        done.set()
+        thread.join()
+        sys.setswitchinterval(interval)
+    assert_array_equal(session.run(inputs)["y"], inputs["x"])
+
+
+def test_minilm_gives_the_same_bits_in_every_run_and_session(minilm, device):
+    model, inputs = minilm
+    sessions = [hekla.Session(model, precision="fp16", device=device) for _ in range(2)]
+    sessions[1].run({name: x[:1, :5] for name, x in inputs.items()})
+    results = [session.run(inputs) for session in sessions * 2]
+    assert relative_error(results[0], expected_outputs(model, inputs)) < 1e-2
+    assert len({outputs["last_hidden_state"].tobytes() for outputs in results}) == 1
+
+
+def python(command, *arguments, **variables):
+    return subprocess.run(
+        [sys.executable, *arguments],
+        cwd=command.folder,
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+
+def test_objects_may_live_until_the_interpreter_ends(command):
+    command.save(NEGATE)
+    script = """import hekla, numpy, sys
+device = hekla.Device()
+session = hekla.Session("model.onnx", device=device)
+cycle = [device, session, session.run({"x": numpy.ones(9999)}), session.allocate([9])]
+cycle.append(cycle)
+sys.kept = hekla.Session("model.onnx").run({"x": numpy.ones(9999)})"""
+    result = python(command, "-c", script)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_without_a_driver_the_message_says_what_to_install(command):
+    result = python(command, "-c", f"import hekla; hekla.Session({command.save(NEGATE)!r})", VK_DRIVER_FILES="/nowhere")
+    assert "install your GPU's Vulkan driver" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("example", "printed"),
+    [("run_model", "{'y': [-1.0, 2.0]}\n[[-1.0, 2.0]]\n"), ("run_in_onnxruntime", "[[-1.0, 2.0]]\n")],
+)
+def test_example(command, example, printed):
+    np.save(command.folder / "x.npy", np.float32([1, -2]))
+    result = python(
+        command, EXAMPLES / f"{example}.py", command.save("g (float[2] x) => (float[2] y) { y = Neg(x) }"), "x.npy"
+    )
+    assert (result.stdout, result.returncode) == (printed, 0), result.stderr
+
+
+def test_backend():
+    model = parse("g (float[2] a, float[2] b) => (float[2] sum, float[2] less) { sum = Add(a, b) less = Sub(a, b) }")
+    a, b = np.float32([[1, 2], [3, 5]])
+    assert hekla.backend.is_compatible(model)
+    assert not hekla.backend.is_compatible(parse("g (float[2] x) => (float[2] y) { y = Unheard(x) }"))
+    assert hekla.backend.supports_device("CPU")
+    assert hekla.backend.run_model(model, {"b": b, "a": a})["less"].tolist() == [-2, -3]
+    assert hekla.backend.run_node(onnx.helper.make_node("Greater", ["a", "b"], ["y"]), [b, a])[0].tolist() == [
+        True,
+        True,
+    ]
+
+
+def test_backend_passes_a_part_of_onnx_s_own_suite():
+    suite = onnx.backend.test.BackendTest(hekla.backend, __name__).include(
+        "^test_(softmax_axis_1|split_zero_size_splits_opset18|if|loop11)_cpu$"
+    )
+    result = unittest.TestResult()
+    suite.test_suite.run(result)
+    assert result.wasSuccessful(), result.errors + result.failures
+    assert result.testsRun - len(result.skipped) == 4
