@@ -40,6 +40,7 @@ dependencies:
   - nanobind 2.*
   - scikit-build-core
   - pip
+  - wheel
   - pkg-config
   - compiler-rt 22.*
   # Tests, and a device for machines without a GPU
