@@ -20,12 +20,20 @@
 
 layout(local_size_x = THREADS) in;
 
-layout(push_constant) uniform Parameters { uvec4 given[PARAMETER_VECTORS]; };
+layout(push_constant) uniform Parameters {
+  uvec4 given[PARAMETER_VECTORS];
+#ifdef ROW_BY_ROW
+  uint workgroup_row;
+#endif
+};
+#ifndef ROW_BY_ROW
+#define workgroup_row gl_WorkGroupID.y
+#endif
 
 #define EACH(index, count) [[unroll]] for (uint index = 0; index < (count); ++index)
 
 // Workgroups are laid out in rows, since one axis holds too few. The last row may reach past WORKGROUPS.
-uint workgroup_index() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }
+uint workgroup_index() { return workgroup_row * gl_NumWorkGroups.x + gl_WorkGroupID.x; }
 
 // With subgroups, neighbours by this number share one. Vulkan does not promise that of the local index.
 uint thread_index() {

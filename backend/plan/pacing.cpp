@@ -21,7 +21,12 @@ void pace(Dispatch& dispatch, const Capabilities& capabilities, double limit) {
       fitting, divide_up<std::uint64_t>(all, capabilities.workgroups), capabilities.workgroups);
   const std::uint64_t rows = divide_up(all, columns);
   dispatch.workgroups = {static_cast<std::uint32_t>(columns), static_cast<std::uint32_t>(rows), 1};
+  // The row is a last parameter. With vkCmdDispatchBase in its place, NVIDIA's driver gave wrong results.
   dispatch.shader.row_by_row = true;
+  dispatch.shader.source = [whole = std::move(dispatch.shader.source)] {
+    std::string text = whole();
+    return text.insert(text.find('\n') + 1, "#define ROW_BY_ROW\n");
+  };
   dispatch.row_seconds = launch_seconds + seconds * static_cast<double>(columns) / static_cast<double>(all);
 }
 

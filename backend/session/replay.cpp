@@ -156,20 +156,27 @@ std::vector<vulkan::Bound> Replay::resources_of(const Dispatch& dispatch, const 
 void Replay::record_dispatch(vulkan::Commands& commands, std::size_t index, const Places& places,
                              Recorded& recorded) const {
   const Dispatch& dispatch = plan_.encoding.dispatches[index];
-  std::optional<std::size_t>& number = recorded.numbers[index];
-  if (!number) {
+  const auto prepare = [&](std::span<const std::uint32_t> parameters, std::array<std::uint32_t, 3> workgroups) {
     std::vector<vulkan::Bound> resources = resources_of(dispatch, places);
-    number = in_context(dispatch.shader.name, [&] {
+    return in_context(dispatch.shader.name, [&] {
       if (dispatch.canvas) return commands.prepare(pipelines_[index], resources, *dispatch.canvas, dispatch.label);
-      return commands.prepare(pipelines_[index], std::move(resources), dispatch.parameters, dispatch.workgroups,
-                              dispatch.label);
+      return commands.prepare(pipelines_[index], std::move(resources), parameters, workgroups, dispatch.label);
     });
+  };
+  // The rows of one dispatch are prepared together, and so have consecutive numbers.
+  std::optional<std::size_t>& first = recorded.numbers[index];
+  const std::uint32_t rows = dispatch.shader.row_by_row ? dispatch.workgroups[1] : 1;
+  if (!first && dispatch.shader.row_by_row) {
+    std::vector<std::uint32_t> parameters = dispatch.parameters;
+    for (parameters.push_back(0); parameters.back() < rows; ++parameters.back()) {
+      first = prepare(parameters, {dispatch.workgroups[0], 1, 1}) - parameters.back();
+    }
   }
-  const bool in_rows = dispatch.shader.row_by_row;
-  for (std::uint32_t row = 0; row < (in_rows ? dispatch.workgroups[1] : 1); ++row) {
+  if (!first) first = prepare(dispatch.parameters, dispatch.workgroups);
+  for (std::uint32_t row = 0; row < rows; ++row) {
     if (recorded.pacer.begins_submission(dispatch.row_seconds)) commands.divide();
     if (gpu_.validate && row > 0) commands.barrier();
-    commands.record(*number, in_rows ? std::optional(row) : std::nullopt);
+    commands.record(*first + row);
   }
 }
 

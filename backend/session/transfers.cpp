@@ -3,7 +3,7 @@
 namespace hekla {
 namespace {
 
-// The host writes to the device's memory more slowly than the device fetches from the host's.
+// A larger input may lie in mapped memory, which the device fetches faster than the host could send it.
 constexpr std::uint64_t most_nearby_bytes = 32 << 10;
 // Each store to the host's memory is a packet on the bus, unless neighbouring threads store neighbouring words.
 constexpr std::uint64_t most_scattered_bytes = 8 << 10;

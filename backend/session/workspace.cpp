@@ -7,6 +7,8 @@ namespace hekla {
 namespace {
 
 constexpr std::uint64_t least_lent_bytes = 16 << 10;
+// Up to this size, one core writes across the bus in less time than it and the device need for a copy each.
+constexpr std::uint64_t most_bytes_staged_nearby = 2 << 20;
 
 }  // namespace
 
@@ -77,9 +79,14 @@ void Workspace::reserve(const Plan& plan, const Transfers& transfers, Places& pl
   for (const PooledImage& image : plan.images.images) {
     places.images.push_back(grow(images_[{image.storage, taken[image.storage]++}], image));
   }
-  places.nearby = grow(nearby_, transfers.nearby.bytes, vulkan::Memory::parameters, "small inputs");
-  if (std::ranges::any_of(std::views::keys(transfers.staged.tensors), needs_staging)) {
-    places.staged = grow(staged_, transfers.staged.bytes, vulkan::Memory::host, "inputs");
+  const std::uint64_t small = transfers.nearby.bytes;
+  const std::uint64_t staged =
+      std::ranges::any_of(std::views::keys(transfers.staged.tensors), needs_staging) ? transfers.staged.bytes : 0;
+  const std::uint64_t staged_nearby = staged <= most_bytes_staged_nearby ? staged : 0;
+  places.nearby = grow(nearby_, small + staged_nearby, vulkan::Memory::parameters, "small inputs");
+  if (staged > 0) {
+    places.staged =
+        staged_nearby > 0 ? places.nearby.part(small, staged) : grow(staged_, staged, vulkan::Memory::host, "inputs");
   }
   if (!places.results.buffer) places.results = grow(results_, transfers.results.bytes, vulkan::Memory::host, "results");
 }

@@ -39,7 +39,7 @@ vk::BufferImageCopy region_of(const Range& range, const Image& image) {
           .imageExtent = {image.extent.width, image.extent.height, 1}};
 }
 
-void record_dispatch(const vk::raii::CommandBuffer& buffer, const Prepared& work, std::optional<std::uint32_t> row) {
+void record_dispatch(const vk::raii::CommandBuffer& buffer, const Prepared& work) {
   const vk::PipelineLayout layout = work.pipeline->layout->handle;
   for (std::uint32_t set = 0; set < work.sets.size(); ++set) {
     if (work.sets[set]) buffer.bindDescriptorSets(vk::PipelineBindPoint::eCompute, layout, set, work.sets[set], {});
@@ -48,7 +48,7 @@ void record_dispatch(const vk::raii::CommandBuffer& buffer, const Prepared& work
     buffer.pushConstants<std::uint32_t>(layout, vk::ShaderStageFlagBits::eCompute, 0, work.constants);
   }
   const auto [x, y, z] = work.workgroups;
-  row ? buffer.dispatchBase(0, *row, 0, x, 1, z) : buffer.dispatch(x, y, z);
+  buffer.dispatch(x, y, z);
 }
 
 void record_drawing(const vk::raii::CommandBuffer& buffer, const Prepared& work) {
@@ -199,7 +199,7 @@ std::size_t Commands::prepare(const std::shared_ptr<const Pipeline>& pipeline, s
   return state_->prepared.size() - 1;
 }
 
-void Commands::record(std::size_t prepared, std::optional<std::uint32_t> row) {
+void Commands::record(std::size_t prepared) {
   const Prepared& work = state_->prepared[prepared];
   const vk::raii::CommandBuffer& buffer = state_->buffer;
   const bool draws = static_cast<bool>(work.framebuffer);
@@ -209,7 +209,7 @@ void Commands::record(std::size_t prepared, std::optional<std::uint32_t> row) {
     buffer.bindPipeline(draws ? vk::PipelineBindPoint::eGraphics : vk::PipelineBindPoint::eCompute,
                         work.pipeline->handle);
   }
-  draws ? record_drawing(buffer, work) : record_dispatch(buffer, work, row);
+  draws ? record_drawing(buffer, work) : record_dispatch(buffer, work);
   if (state_->context.debug_names) buffer.endDebugUtilsLabelEXT();
 }
 

@@ -64,8 +64,7 @@ class Commands {
   /// Likewise for a graphics pipeline. The bindings are a buffer for each attribute, and then the image.
   std::size_t prepare(const std::shared_ptr<const Pipeline>& pipeline, std::span<const Bound> bindings,
                       const Canvas& canvas, const std::string& label);
-  /// With a `row`, only that row of workgroups, for which the shader must be `row_by_row`.
-  void record(std::size_t prepared, std::optional<std::uint32_t> row = {});
+  void record(std::size_t prepared);
 
   void copy(const Range& from, const Range& to);
   /// The range holds all of the image, row after row.

@@ -132,7 +132,6 @@ struct Pipelines::State {
     if (shader.full_subgroups) {
       info.stage.setPNext(&size).setFlags(vk::PipelineShaderStageCreateFlagBits::eRequireFullSubgroups);
     }
-    if (shader.row_by_row) info.flags = vk::PipelineCreateFlagBits::eDispatchBase;
     constexpr auto bounded = vk::PipelineRobustnessBufferBehavior::eRobustBufferAccess;
     const vk::PipelineRobustnessCreateInfo robustness{.storageBuffers = bounded, .uniformBuffers = bounded};
     if (shader.foreign && context->features.robustness) info.pNext = &robustness;

@@ -20,9 +20,9 @@ def test_zoo_model_meets_its_measure(program, name):
     assert len(report.outcomes) == 4
 
 
-def test_minilm_in_images_passes_validation(hekla, monkeypatch):
+def test_minilm_in_images_passes_validation(program, monkeypatch):
     monkeypatch.setenv("HEKLA_VALIDATE", "1")
-    report = evaluate("minilm", Program(hekla, options=IMAGES), Store(DEFAULT_EXPORTS), precisions=["fp16"])
+    report = evaluate("minilm", Program(program, options=IMAGES), Store(DEFAULT_EXPORTS), precisions=["fp16"])
     assert report.passed, report
 
 

@@ -69,8 +69,7 @@ TEST_CASE("a divided run gives the same bits as a whole one", "[session]") {
     CHECK(whole.statistics().submits == 1);
     const double third = whole.plan().encoding.dispatches[0].row_seconds / 3;
     Runner divided(graph, registry(), gpu(), {.precision = precision, .submission_seconds = third - 10e-6 / 3});
-    for (int run = 0; run < 2; ++run)
-      CHECK(std::ranges::equal(divided.run(network.inputs())[0].bytes(), wanted.bytes()));
+    for (int run = 0; run < 2; ++run) check_close(divided.run(network.inputs())[0], wanted, 0);
     CHECK(divided.statistics().submits > divided.statistics().dispatches);
   }
 }

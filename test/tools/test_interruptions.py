@@ -1,7 +1,6 @@
 """Caches in a bad state, and commands that are ended while they write."""
 
 import os
-import resource
 import signal
 import subprocess
 
@@ -41,8 +40,13 @@ def test_cache_that_processes_write_at_once(command, cache):
 
 
 def test_cache_that_cannot_be_written(command, cache):
-    # Permissions would not stop root. A file in the folder's place and a limit on file sizes do.
-    check(command, start(command, cache, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))))
+    # Permissions would not stop root. Folders in the files' places do, and so does a file in the folder's.
+    check(command, start(command, cache))
+    for path in list(cache.iterdir()):
+        path.unlink()
+        path.mkdir()
+    check(command, start(command, cache))
+    assert all(path.is_dir() and not path.name.startswith(".") for path in cache.iterdir())
     check(command, start(command, command.folder / "x.npy" / "cache"))
 
 
