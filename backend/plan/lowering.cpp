@@ -1,8 +1,6 @@
 #include "backend/plan/lowering.hpp"
 
 #include <algorithm>
-#include <memory_resource>
-#include <unordered_map>
 #include <utility>
 
 #include "backend/graph/graph_limits.hpp"
@@ -22,15 +20,22 @@ void for_each_read(const Graph& graph, std::size_t first, const std::function<vo
 /// The values that the nodes of one graph can see.
 class Scope {
  public:
-  Scope(const Graph& graph, Scope* outer, const Registry& registry, Program& program)
-      : graph_(graph), outer_(outer), registry_(registry), program_(program) {}
+  Scope(const Graph& graph, Scope* outer, const Registry& registry, Program& program, Wirings& wirings)
+      : graph_(graph),
+        outer_(outer),
+        registry_(registry),
+        program_(program),
+        wirings_(wirings),
+        wiring_(wirings.try_emplace(&graph, graph).first->second),
+        values_(wiring_.numbers.size()) {}
 
   Values lower(std::span<const Value> inputs) {
     if (inputs.size() != graph_.inputs.size()) {
       fail("a graph with {} inputs is given {}", graph_.inputs.size(), inputs.size());
     }
-    values_.reserve(graph_.nodes.size() + graph_.initializers.size());
-    for (std::size_t index = 0; index < inputs.size(); ++index) values_[graph_.inputs[index].name] = inputs[index];
+    for (std::size_t index = 0; index < inputs.size(); ++index) {
+      values_[wiring_.numbers.at(graph_.inputs[index].name)] = inputs[index];
+    }
     const Node* const outer_source = program_.source;
     auto outer_needs = std::exchange(program_.still_needed, [this] { return still_needed(); });
     for (; position_ < graph_.nodes.size(); ++position_) {
@@ -52,12 +57,15 @@ class Scope {
   void lower(const Node& node) {
     std::vector<std::optional<Value>> inputs;
     inputs.reserve(node.inputs.size());
-    for (const std::string& name : node.inputs)
-      inputs.push_back(name.empty() ? std::nullopt : std::optional(find(name)));
+    const std::span<const std::uint32_t> ends = wiring_.ends_of(position_);
+    for (std::size_t index = 0; index < node.inputs.size(); ++index) {
+      std::optional<Value>& x = inputs.emplace_back();
+      if (ends[index] != Wiring::absent) x = find(node.inputs[index], ends[index]);
+    }
     const bool outer_widen = program_.widen;
     if (program_.wide_nodes.contains(&node)) widen(inputs);
     const Call call(node, std::move(inputs), [this](const Graph& subgraph, std::span<const Value> arguments) {
-      return Scope(subgraph, this, registry_, program_).lower(arguments);
+      return Scope(subgraph, this, registry_, program_, wirings_).lower(arguments);
     });
     program_.source = &node;
     Values outputs = registry_.rule(node)(program_, call);
@@ -65,7 +73,7 @@ class Scope {
     for (std::size_t index = 0; index < node.outputs.size(); ++index) {
       if (!call.wants_output(index)) continue;
       if (index >= outputs.size()) fail("output {} is not supported", index);
-      const Value& y = values_[node.outputs[index]] = std::move(outputs[index]);
+      const Value& y = values_[ends[node.inputs.size() + index]].emplace(std::move(outputs[index]));
       check_value_limits(y.shape);
       if (program_.observed && outer_ == nullptr && !y.items) program_.observed->emplace(node.outputs[index], y);
     }
@@ -81,16 +89,26 @@ class Scope {
   [[nodiscard]] Values still_needed() const {
     Values needed = outer_ == nullptr ? Values() : outer_->still_needed();
     for_each_read(graph_, position_, [&](std::string_view name) {
-      if (const auto known = values_.find(name); known != values_.end()) needed.push_back(known->second);
+      const auto number = wiring_.numbers.find(name);
+      if (number == wiring_.numbers.end()) return;
+      if (const std::optional<Value>& known = values_[number->second]) needed.push_back(*known);
     });
     return needed;
   }
 
   const Value& find(std::string_view name) {
-    if (const auto known = values_.find(name); known != values_.end()) return known->second;
-    if (const auto weight = graph_.initializers.find(name); weight != graph_.initializers.end()) {
-      return values_[weight->first] = program_.add_constant(weight->second, true);
-    }
+    const auto number = wiring_.numbers.find(name);
+    return number == wiring_.numbers.end() ? find_outside(name) : find(name, number->second);
+  }
+
+  const Value& find(std::string_view name, std::uint32_t number) {
+    std::optional<Value>& known = values_[number];
+    if (known) return *known;
+    const Tensor* const weight = wiring_.initializers[number];
+    return weight == nullptr ? find_outside(name) : known.emplace(program_.add_constant(*weight, true));
+  }
+
+  const Value& find_outside(std::string_view name) {
     if (outer_ == nullptr) fail("nothing defines \"{}\"", name);
     return outer_->find(name);
   }
@@ -99,15 +117,22 @@ class Scope {
   Scope* outer_;
   const Registry& registry_;
   Program& program_;
-  std::pmr::monotonic_buffer_resource memory_;
-  std::pmr::unordered_map<std::string_view, Value> values_{&memory_};
+  Wirings& wirings_;
+  const Wiring& wiring_;
+  std::vector<std::optional<Value>> values_;
   std::size_t position_ = 0;
 };
 
 }  // namespace
 
 Values lower(const Graph& graph, std::span<const Value> inputs, const Registry& registry, Program& program) {
-  Values outputs = Scope(graph, nullptr, registry, program).lower(inputs);
+  Wirings wirings;
+  return lower(graph, inputs, registry, program, wirings);
+}
+
+Values lower(const Graph& graph, std::span<const Value> inputs, const Registry& registry, Program& program,
+             Wirings& wirings) {
+  Values outputs = Scope(graph, nullptr, registry, program, wirings).lower(inputs);
   for (std::size_t index = 0; index < outputs.size(); ++index) {
     if (outputs[index].items) fail("the output \"{}\" is a sequence, not a tensor", graph.outputs[index].name);
   }

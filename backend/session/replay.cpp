@@ -305,7 +305,7 @@ void Replay::send(std::span<const Tensor> inputs, const Places& places) const {
 }
 
 std::vector<Tensor> Replay::run(std::span<const Tensor> inputs, std::vector<StatePlace> state, Workspace& workspace,
-                                const std::stop_token& stop) {
+                                const std::stop_token& stop, const std::function<void()>& meanwhile) {
   Places places{.state = std::move(state)};
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     const TensorId tensor = plan_.inputs[index].tensor;
@@ -321,7 +321,7 @@ std::vector<Tensor> Replay::run(std::span<const Tensor> inputs, std::vector<Stat
   if (gpu_.validate) guards.emplace(gpu_.device, plan_, places, transfers_.results);
   std::ranges::for_each(recording.alarms, reset);
   timed_ = false;
-  recording.commands->run(stop);
+  recording.commands->run(stop, meanwhile);
   timed_ = true;
   if (guards) guards->check();
   phases_.end("run");

@@ -51,9 +51,9 @@ class Replay {
   [[nodiscard]] const Tensor* constant_output(std::size_t index) const;
 
   /// Returns the outputs, or the question. The tensors for bound inputs and outputs mean
-  /// nothing: `state` has a place for each link.
+  /// nothing: `state` has a place for each link. The last two are those of `Commands::run`.
   std::vector<Tensor> run(std::span<const Tensor> inputs, std::vector<StatePlace> state, Workspace& workspace,
-                          const std::stop_token& stop);
+                          const std::stop_token& stop, const std::function<void()>& meanwhile);
 
   // These are the parts of a run, for a caller that records its own.
   [[nodiscard]] Places reserve(Workspace& workspace) const;

@@ -117,7 +117,7 @@ void Runner::plan_rest(std::span<const Tensor> inputs) {
     if (questions == steps_.size()) add_segment({.asked = asked}, so_far, inputs);
     return steps_[questions++].results[0];
   };
-  program.outputs = lower(graph_, std::span(program.inputs).first(inputs.size() - 1), registry_, program);
+  program.outputs = lower(graph_, std::span(program.inputs).first(inputs.size() - 1), registry_, program, wirings_);
   add_segment({.asked = asked, .last = true}, program, inputs);
 }
 
@@ -147,11 +147,21 @@ void Runner::add_segment(Segment segment, Program& program, std::span<const Tens
   segment.replay =
       std::make_unique<Replay>(program, std::move(boundary), registry_, gpu_, weights_, pools_, options_, phases_);
   segments_.push_front(std::make_shared<const Segment>(std::move(segment)));
-  if (segments_.size() > most_plans) segments_.pop_back();
-  take_step(segments_.front(), inputs);
+  std::shared_ptr<const Segment> oldest;
+  if (segments_.size() > most_plans) {
+    oldest = std::move(segments_.back());
+    segments_.pop_back();
+  }
+  std::optional<Program> spent(std::move(program));
+  // Freeing these takes a tenth as long as planning, so it waits until the device is busy.
+  take_step(segments_.front(), inputs, [&] {
+    oldest = nullptr;
+    spent.reset();
+  });
 }
 
-void Runner::take_step(const std::shared_ptr<const Segment>& segment, std::span<const Tensor> inputs) {
+void Runner::take_step(const std::shared_ptr<const Segment>& segment, std::span<const Tensor> inputs,
+                       const std::function<void()>& meanwhile) {
   Replay& replay = *segment->replay;
   std::vector<Tensor> results;
   std::int64_t missing = 0;
@@ -162,12 +172,12 @@ void Runner::take_step(const std::shared_ptr<const Segment>& segment, std::span<
       if (!state_.has_input(index)) full[index] = padded(inputs[index], segment->shapes[index]);
     }
     full.push_back(Tensor::of(DataType::int32, {}, std::vector{static_cast<std::int32_t>(missing)}));
-    results = replay.run(full, state_.prepare(replay, growth->caches), workspace_, stop_);
+    results = replay.run(full, state_.prepare(replay, growth->caches), workspace_, stop_, meanwhile);
     for (std::size_t index = 0; index < results.size(); ++index) {
       if (!state_.has_output(index)) results[index] = trimmed(results[index], growth->outputs[index], missing);
     }
   } else {
-    results = replay.run(inputs, state_.prepare(replay, {}), workspace_, stop_);
+    results = replay.run(inputs, state_.prepare(replay, {}), workspace_, stop_, meanwhile);
   }
   if (segment->last) state_.advance(replay, missing);
   steps_.push_back({.segment = segment, .results = std::move(results)});

@@ -3,6 +3,7 @@
 #include <list>
 #include <random>
 
+#include "backend/plan/wiring.hpp"
 #include "backend/session/state.hpp"
 
 namespace hekla {
@@ -95,8 +96,10 @@ class Runner {
   void plan_for_capacity(std::span<const Tensor> inputs);
   /// Lowers the graph again, with the answers so far, and plans and runs the segments that are left.
   void plan_rest(std::span<const Tensor> inputs);
+  /// Plans and runs `program`, which is empty afterwards.
   void add_segment(Segment segment, Program& program, std::span<const Tensor> inputs);
-  void take_step(const std::shared_ptr<const Segment>& segment, std::span<const Tensor> inputs);
+  void take_step(const std::shared_ptr<const Segment>& segment, std::span<const Tensor> inputs,
+                 const std::function<void()>& meanwhile = {});
   void retire(const vulkan::Buffer& buffer);
   [[nodiscard]] const Replay& only_replay() const;
 
@@ -105,6 +108,7 @@ class Runner {
   Gpu gpu_;
   SessionOptions options_;
   std::set<const Node*> wide_nodes_;
+  Wirings wirings_;
   Phases phases_;
   Weights weights_;
   Workspace workspace_;

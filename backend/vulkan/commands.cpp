@@ -276,7 +276,7 @@ void Commands::finish() {
 
 std::size_t Commands::submissions() const { return state_->ended.size(); }
 
-HostTimes Commands::run(const std::stop_token& stop) {
+HostTimes Commands::run(const std::stop_token& stop, const std::function<void()>& meanwhile) {
   using Seconds = std::chrono::duration<double>;
   finish();
   HostTimes times;
@@ -286,6 +286,7 @@ HostTimes Commands::run(const std::stop_token& stop) {
       const Clock::time_point start = Clock::now();
       state_->submit(buffer);
       const Clock::time_point submitted = Clock::now();
+      if (meanwhile && &buffer == &state_->ended.front()) meanwhile();
       state_->pools->wait_for_fence();
       times.submit += Seconds(submitted - start).count();
       times.wait += Seconds(Clock::now() - submitted).count();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <memory>
 #include <span>
 #include <stop_token>
@@ -87,7 +88,8 @@ class Commands {
   [[nodiscard]] std::size_t submissions() const;
 
   /// Finishes, then makes each submission and waits for it, after which the host sees all results.
-  HostTimes run(const std::stop_token& stop = {});
+  /// `meanwhile` is called while the device works on the first, and must not throw.
+  HostTimes run(const std::stop_token& stop = {}, const std::function<void()>& meanwhile = {});
   /// The latest run's timestamps, in seconds since the first. Empty on a device without them.
   [[nodiscard]] std::vector<double> timestamps() const;
 

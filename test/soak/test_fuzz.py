@@ -94,7 +94,7 @@ def test_nothing_is_found(programs, program, seed):
     ]
     # Protocol Buffers' library is not built with the sanitizer, and so does not mark the ends of its lists.
     variables = os.environ | {
-        "ASAN_OPTIONS": "allocator_may_return_null=1:max_allocation_size_mb=16:detect_container_overflow=0"
+        "ASAN_OPTIONS": "allocator_may_return_null=1:max_allocation_size_mb=32:detect_container_overflow=0"
     }
     result = subprocess.run(
         [programs / f"fuzz_{name}", *options, corpus], env=variables, capture_output=True, errors="replace", check=False

@@ -28,7 +28,7 @@ numpy.savez("provided.npz", last_hidden_state=session.run(None, inputs)[0])
 
 def check_installation(python, requirements, folder, minilm):
     """Nothing of the environment is in reach, except its lavapipe as the driver."""
-    own = ("PYTHONPATH", "CC", "CXX", "CMAKE_PREFIX_PATH")
+    own = ("PYTHONPATH", "CC", "CXX", "LDFLAGS", "CMAKE_PREFIX_PATH")
     variables = {name: value for name, value in os.environ.items() if name not in own} | {"PATH": "/usr/bin:/bin"}
     [manifest] = Path(sys.prefix, "share/vulkan/icd.d").glob("lvp_*.json")
 
