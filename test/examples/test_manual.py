@@ -1,4 +1,4 @@
-"""The code on the hosts' pages is that of the examples, which other tests run."""
+"""The code on the hosts' pages is that of the examples, which other tests run, and links are whole."""
 
 import re
 from pathlib import Path
@@ -17,3 +17,11 @@ def test_code_is_from_an_example(page):
     assert blocks
     for block in blocks:
         assert any("".join(block.split()) in "".join(example.split()) for example in examples), block
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\(([^:#)]*)#?([^:)]*)\)", page.read_text()):
+        text = (page.parent / name if name else page).read_text()
+        titles = re.findall(r"^#+ (.+)", text.lower(), re.MULTILINE)
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles], name
