@@ -9,6 +9,8 @@ from zoo.catalog import MODELS
 from zoo.inputs import Tensors
 from zoo.networks import Network
 
+LONGEST_JOINED_STACK = 20
+
 
 def fold_batch_norms(module: torch.nn.Module, example: Tensors) -> None:
     """Finds the pairs by running the network, since symbolic tracing fails on some and misses timm's norms."""
@@ -51,6 +53,18 @@ def inference_network(name: str) -> Network:
     return network
 
 
+def separate_blocks(module: torch.nn.Module) -> None:
+    """pnnx joins the sums of a residual stack into one expression, whose text doubles with each block.
+
+    A copy after a block ends the expression, and leaves no layer in ncnn.
+    """
+    for stack in module.modules():
+        if isinstance(stack, torch.nn.Sequential) and len(stack) > LONGEST_JOINED_STACK:
+            for block in stack:
+                block.register_forward_hook(lambda _block, _inputs, output: output.clone())
+
+
 def trace(name: str, inputs: Tensors, path: Path) -> None:
-    example = tuple(map(torch.from_numpy, inputs.values()))
-    torch.jit.trace(inference_network(name).module, example, check_trace=False).save(str(path))
+    module, example = inference_network(name).module, tuple(map(torch.from_numpy, inputs.values()))
+    separate_blocks(module)
+    torch.jit.trace(module, example, check_trace=False).save(str(path))

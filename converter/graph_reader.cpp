@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/graph/graph_limits.hpp"
 #include "backend/graph/types.hpp"
 #include "converter/node_order.hpp"
@@ -72,11 +73,11 @@ class GraphReader {
     check_graph_limits(nodes_ + inlined_size(stored.node()), nesting_);
     const auto declaration = [&](std::string_view role, const onnx::ValueInfoProto& value) {
       if (nesting_ > 0) return read_inner_declaration(value, scope);
-      return reading(std::format("{} \"{}\"", role, value.name()), [&] { return read_declaration(value); });
+      return reading(formatted("{} \"{}\"", role, value.name()), [&] { return read_declaration(value); });
     };
     Graph graph;
     const auto initializer = [&](const std::string& name, const auto& tensor) {
-      const std::string part = std::format("initializer \"{}\"", name);
+      const std::string part = formatted("initializer \"{}\"", name);
       add_initializer(graph, scope.value(name), reading(part, [&] { return tensors_->read(tensor); }));
     };
     for (const auto& tensor : stored.initializer()) initializer(tensor.name(), tensor);
@@ -148,7 +149,7 @@ class GraphReader {
     if (++call_depth_ > max_call_depth) {
       fail("function \"{}\" calls itself, or lies more than {} calls deep", function.name(), max_call_depth);
     }
-    const Scope body = scope.enter(function, call, std::format("{}#{}/", function.name(), ++calls_));
+    const Scope body = scope.enter(function, call, formatted("{}#{}/", function.name(), ++calls_));
     for (const onnx::NodeProto& node : function.node()) add_node(graph, node, body);
     for (int index = 0; index < call.output_size(); ++index) {
       // The two differ where a function returns one of its inputs, or one value twice.
@@ -171,7 +172,7 @@ class GraphReader {
     }
     // It gives only the type of an element that is not there.
     if (node.op == "Optional" && argument.attribute->type() == onnx::AttributeProto::TYPE_PROTO) return;
-    const std::string part = std::format("attribute \"{}\" of {}", name, describe(node));
+    const std::string part = formatted("attribute \"{}\" of {}", name, describe(node));
     node.attributes[name] = reading(part, [&] { return read_value(*argument.attribute); });
   }
 
@@ -187,7 +188,7 @@ class GraphReader {
       case Kind::FLOATS: return std::vector<float>(stored.floats().begin(), stored.floats().end());
       case Kind::STRINGS: return std::vector<std::string>(stored.strings().begin(), stored.strings().end());
       default:
-        throw Lacking(std::format("Hekla lacks attributes of the kind {}", Kind::AttributeType_Name(stored.type())));
+        throw Lacking(formatted("Hekla lacks attributes of the kind {}", Kind::AttributeType_Name(stored.type())));
     }
   }
 

@@ -4,6 +4,7 @@
 
 #include "backend/base/fail.hpp"
 #include "backend/base/files.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/graph/file_format.hpp"
 #include "converter/graph_reader.hpp"
 #include "converter/unsupported_model.hpp"
@@ -29,7 +30,7 @@ std::shared_ptr<const onnx::ModelProto> parse(std::span<const std::byte> file) {
 
 /// `path` is empty for a model that is in memory.
 Model convert(MappedFile file, const std::filesystem::path& path) {
-  const std::string subject = path.empty() ? "cannot load the model" : std::format("cannot load \"{}\"", path.string());
+  const std::string subject = path.empty() ? "cannot load the model" : formatted("cannot load \"{}\"", path.string());
   UnsupportedModel::Findings findings;
   try {
     const std::shared_ptr<const onnx::ModelProto> model = parse(file.bytes);

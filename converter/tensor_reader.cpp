@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/graph/types.hpp"
 
 namespace hekla {
@@ -76,7 +77,7 @@ Tensor densify(const Tensor& values, const Tensor& indices, const Shape& shape) 
 DataType read_data_type(std::int32_t number) {
   if (const std::optional<DataType> type = data_type_of(number)) return *type;
   if (!onnx::TensorProto::DataType_IsValid(number)) fail("Hekla lacks the element type numbered {}", number);
-  throw Lacking(std::format("Hekla lacks the element type {}", onnx::TensorProto::DataType_Name(number)));
+  throw Lacking(formatted("Hekla lacks the element type {}", onnx::TensorProto::DataType_Name(number)));
 }
 
 Tensor TensorReader::read(const onnx::TensorProto& stored) {

@@ -1,5 +1,7 @@
 #include "ops/rules.hpp"
 
+#include "backend/base/formatted.hpp"
+
 namespace hekla {
 namespace {
 
@@ -8,7 +10,7 @@ std::string lacking_type_name(std::int64_t number) {
       {8, "STRING"},      {14, "COMPLEX64"},      {15, "COMPLEX128"}, {17, "FLOAT8E4M3FN"}, {18, "FLOAT8E4M3FNUZ"},
       {19, "FLOAT8E5M2"}, {20, "FLOAT8E5M2FNUZ"}, {21, "UINT4"},      {22, "INT4"},         {23, "FLOAT4E2M1"},
       {24, "FLOAT8E8M0"}, {25, "UINT2"},          {26, "INT2"}};
-  return names.contains(number) ? names.at(number) : std::format("numbered {}", number);
+  return names.contains(number) ? names.at(number) : formatted("numbered {}", number);
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backend/base/formatted.hpp"
+
 namespace hekla {
 namespace {
 
@@ -51,7 +53,7 @@ std::int64_t reach_of(const Window& window, std::size_t axis) {
 
 std::string constant_vector(Shape values) {
   values.insert(values.begin(), 3 - values.size(), 1);
-  return std::format("ivec3({}, {}, {})", values[0], values[1], values[2]);
+  return formatted("ivec3({}, {}, {})", values[0], values[1], values[2]);
 }
 
 }  // namespace
@@ -81,9 +83,9 @@ bool Window::is_pointwise() const {
 }
 
 std::string Window::describe() const {
-  return std::format("{}{} to {} window {} stride {} dilation {} padding {} {}", transposed ? "transposed " : "",
-                     to_string(input), to_string(output), to_string(size), to_string(stride), to_string(dilation),
-                     to_string(before), to_string(after));
+  return formatted("{}{} to {} window {} stride {} dilation {} padding {} {}", transposed ? "transposed " : "",
+                   to_string(input), to_string(output), to_string(size), to_string(stride), to_string(dilation),
+                   to_string(before), to_string(after));
 }
 
 Shape Window::result_shape(std::int64_t images, std::int64_t channels) const {

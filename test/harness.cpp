@@ -8,6 +8,7 @@
 #include <random>
 #include <set>
 
+#include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "backend/plan/lowering.hpp"
 #include "ops/builtin.hpp"
@@ -111,7 +112,7 @@ void add_reads(const Graph& graph, std::set<std::string>& names) {
 std::string describe(const Graph& graph, std::span<const Tensor> inputs) {
   std::string text;
   for (const Node& node : graph.nodes) text += node.op + " ";
-  for (const Tensor& input : inputs) text += std::format("{}{} ", name_of(input.type()), to_string(input.shape()));
+  for (const Tensor& input : inputs) text += formatted("{}{} ", name_of(input.type()), to_string(input.shape()));
   return text;
 }
 
@@ -161,7 +162,7 @@ Input number(double value, DataType type) { return weight(values({}, {value}, ty
 
 std::string Network::add(const Input& input) {
   if (!input.tensor) return "";
-  std::string name = std::format("given{}", graph_.inputs.size() + graph_.initializers.size());
+  std::string name = formatted("given{}", graph_.inputs.size() + graph_.initializers.size());
   if (input.constant) {
     graph_.initializers[name] = *input.tensor;
   } else {
@@ -172,7 +173,7 @@ std::string Network::add(const Input& input) {
 }
 
 std::string Network::add(std::string op, std::vector<std::string> inputs, Attributes attributes, int outputs) {
-  std::string name = std::format("made{}", graph_.nodes.size());
+  std::string name = formatted("made{}", graph_.nodes.size());
   Node& node = graph_.nodes.emplace_back(name, "", std::move(op), opset_, std::move(inputs));
   node.attributes = std::move(attributes);
   if (const std::size_t dot = node.op.rfind('.'); dot != std::string::npos) {
@@ -181,7 +182,7 @@ std::string Network::add(std::string op, std::vector<std::string> inputs, Attrib
     node.version = 1;
   }
   for (int index = 0; index < outputs; ++index)
-    node.outputs.push_back(index == 0 ? name : std::format("{}.{}", name, index));
+    node.outputs.push_back(index == 0 ? name : formatted("{}.{}", name, index));
   return name;
 }
 
@@ -213,9 +214,8 @@ const Gpu& gpu(Limits limits) {
         opened().emplace(limits, *DeviceAccess::gpu(DeviceAccess::open({}, {.limits = limits}, true))).first->second;
     const DeviceInfo& info = device.device.info();
     if (limits == Limits::device) {
-      std::cout << std::format("Testing on {} ({}), with subgroups of {} and {} cooperative matrices\n", info.name,
-                               info.driver, device.capabilities.subgroup_size,
-                               info.cooperative_matrices ? "with" : "no");
+      std::cout << formatted("Testing on {} ({}), with subgroups of {} and {} cooperative matrices\n", info.name,
+                             info.driver, device.capabilities.subgroup_size, info.cooperative_matrices ? "with" : "no");
     }
   }
   return opened().at(limits);
@@ -259,8 +259,8 @@ void check_close(const Tensor& got, const Tensor& wanted, double tolerance) {
 
 std::string difference(const Tensor& got, const Tensor& wanted, double tolerance) {
   if (got.type() != wanted.type() || got.shape() != wanted.shape()) {
-    return std::format("{}{}, not {}{}", name_of(got.type()), to_string(got.shape()), name_of(wanted.type()),
-                       to_string(wanted.shape()));
+    return formatted("{}{}, not {}{}", name_of(got.type()), to_string(got.shape()), name_of(wanted.type()),
+                     to_string(wanted.shape()));
   }
   const Reals x = reals_of(got);
   const Reals y = reals_of(wanted);
@@ -272,8 +272,8 @@ std::string difference(const Tensor& got, const Tensor& wanted, double tolerance
   }
   if (right.all()) return "";
   const auto first = std::ranges::find(right, false) - right.begin();
-  return std::format("{} of {} differ; element {} is {}, not {}", y.size() - right.count(), y.size(), first, x[first],
-                     y[first]);
+  return formatted("{} of {} differ; element {} is {}, not {}", y.size() - right.count(), y.size(), first, x[first],
+                   y[first]);
 }
 
 Plan plan_of(const Network& network, const PlanOptions& options) {

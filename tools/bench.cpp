@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <format>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "backend/base/formatted.hpp"
 #include "backend/graph/types.hpp"
 #include "backend/session/inputs.hpp"
 #include "tools/file_kinds.hpp"
@@ -109,21 +109,21 @@ void print_json(const Report& report, const Tensors& inputs) {
 
 void print_text(const Report& report, const Tensors& inputs) {
   const auto line = [](std::string_view label, std::string_view text) {
-    std::cout << std::format("{:<14}{}\n", label, text);
+    std::cout << formatted("{:<14}{}\n", label, text);
   };
   const RunStatistics& statistics = report.statistics;
   line("device", device_phrase(report.device));
   line("precision", report.precision);
   for (const auto& [name, tensor] : inputs) line("input", name + " " + to_string(tensor.shape()));
   line("host memory", "mapped; the inputs are filled once");
-  line("load", std::format("{:.1f} ms", report.load));
-  line("first run", std::format("{:.1f} ms", report.first_run));
-  line("host to host", std::format("median {:.3f} ms, p99 {:.3f} ms, over {} runs", median(report.host_times),
-                                   p99(report.host_times), report.host_times.size()));
-  if (!report.device_times.empty()) line("on the device", std::format("median {:.3f} ms", median(report.device_times)));
-  line("memory", std::format("{} of weights, {} of activations", bytes_phrase(statistics.weight_bytes),
-                             bytes_phrase(statistics.activation_bytes)));
-  if (statistics.image_tensors > 0) line("in images", std::format("{} tensors", statistics.image_tensors));
+  line("load", formatted("{:.1f} ms", report.load));
+  line("first run", formatted("{:.1f} ms", report.first_run));
+  line("host to host", formatted("median {:.3f} ms, p99 {:.3f} ms, over {} runs", median(report.host_times),
+                                 p99(report.host_times), report.host_times.size()));
+  if (!report.device_times.empty()) line("on the device", formatted("median {:.3f} ms", median(report.device_times)));
+  line("memory", formatted("{} of weights, {} of activations", bytes_phrase(statistics.weight_bytes),
+                           bytes_phrase(statistics.activation_bytes)));
+  if (statistics.image_tensors > 0) line("in images", formatted("{} tensors", statistics.image_tensors));
   line("dispatches", std::to_string(statistics.dispatches));
   line("submits", std::to_string(statistics.submits));
 }

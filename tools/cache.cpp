@@ -1,6 +1,6 @@
-#include <format>
 #include <iostream>
 
+#include "backend/base/formatted.hpp"
 #include "backend/vulkan/disk_cache.hpp"
 #include "tools/phrases.hpp"
 #include "tools/subcommands.hpp"
@@ -10,11 +10,11 @@ namespace hekla::tools {
 void cache(bool clear) {
   if (clear) clear_cache_folder();
   const vulkan::DiskCache disk;
-  std::cout << std::format("{:<11}{}\n", "folder",
-                           disk.folder().empty() ? "none; set HEKLA_CACHE_DIR" : disk.folder().string());
+  std::cout << formatted("{:<11}{}\n", "folder",
+                         disk.folder().empty() ? "none; set HEKLA_CACHE_DIR" : disk.folder().string());
   for (const auto& [kind, files, bytes] : disk.contents()) {
-    std::cout << std::format("{:<11}{} {}, {}\n", kind, files.size(), files.size() == 1 ? "file" : "files",
-                             bytes_phrase(bytes));
+    std::cout << formatted("{:<11}{} {}, {}\n", kind, files.size(), files.size() == 1 ? "file" : "files",
+                           bytes_phrase(bytes));
   }
 }
 

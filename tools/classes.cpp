@@ -7,6 +7,7 @@
 
 #include "backend/base/fail.hpp"
 #include "backend/base/files.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "backend/graph/file_format.hpp"
 
@@ -60,7 +61,7 @@ const Tensor& find_scores(const Model& model, const Tensors& outputs, std::size_
     const std::int64_t classes = class_count(scores);
     if (classes < 2) continue;
     if (labels == 0 || std::cmp_equal(classes, labels)) return scores;
-    if (mismatch.empty()) mismatch = std::format("output \"{}\" has {} classes", output.name, classes);
+    if (mismatch.empty()) mismatch = formatted("output \"{}\" has {} classes", output.name, classes);
   }
   if (!mismatch.empty()) fail("{}, but --labels has {} lines", mismatch, labels);
   fail("--top needs an output of shape [batch, classes], and the model gave none; `hekla inspect` lists its outputs");
@@ -96,12 +97,12 @@ std::string best_classes(const Model& model, const Tensors& outputs, std::size_t
   const Reals all = reals_of(output);
   std::string table;
   for (std::int64_t first = 0; first < all.size(); first += classes) {
-    if (all.size() > classes) table += std::format("item {}\n", first / classes);
+    if (all.size() > classes) table += formatted("item {}\n", first / classes);
     table += labels.empty() ? "class       score\n" : "class       score  label\n";
     const Reals scores = all.segment(first, classes);
     const Shape order = ranking(scores);
     for (const std::int64_t index : std::span(order).first(std::min(count, order.size()))) {
-      table += std::format("{:>5}  {:>10.5g}{}\n", index, scores[index], labels.empty() ? "" : "  " + labels[index]);
+      table += formatted("{:>5}  {:>10.5g}{}\n", index, scores[index], labels.empty() ? "" : "  " + labels[index]);
     }
   }
   return table;

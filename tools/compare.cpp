@@ -1,9 +1,9 @@
 #include <algorithm>
-#include <format>
 #include <iostream>
 #include <limits>
 #include <utility>
 
+#include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "tools/phrases.hpp"
 #include "tools/prepared_run.hpp"
@@ -76,14 +76,13 @@ void compare(const SessionArguments& arguments, const std::vector<std::string>& 
   std::cout << "  error  node\n";
   for (const Node& node : prepared.graph().nodes) {
     const std::optional<Difference> found = difference_at(node, got, wanted, halves);
-    std::cout << std::format("{:>7}  {} ({})", found ? std::format("{:.1e}", found->error) : "-", name_of(node),
-                             node.op);
+    std::cout << formatted("{:>7}  {} ({})", found ? formatted("{:.1e}", found->error) : "-", name_of(node), node.op);
     if (found && found->error > tolerance && !std::exchange(diverged, true)) std::cout << "  <- first to diverge";
     if (found && found->overflows && !std::exchange(overflowed, true)) std::cout << "  <- first to overflow fp16";
     std::cout << '\n';
   }
-  std::cout << std::format("{} the reference {} {:.0e} on {}\n", diverged ? "Differs from" : "Agrees with",
-                           diverged ? "by more than" : "within", tolerance, device_phrase(prepared.device()));
+  std::cout << formatted("{} the reference {} {:.0e} on {}\n", diverged ? "Differs from" : "Agrees with",
+                         diverged ? "by more than" : "within", tolerance, device_phrase(prepared.device()));
 }
 
 }  // namespace hekla::tools

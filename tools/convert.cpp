@@ -1,7 +1,7 @@
-#include <format>
 #include <iostream>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/formatted.hpp"
 #include "tools/file_kinds.hpp"
 #include "tools/phrases.hpp"
 #include "tools/staged_folder.hpp"
@@ -16,7 +16,7 @@ void convert(const std::filesystem::path& model, const std::filesystem::path& ou
   StagedFolder folder(output.parent_path());
   folder.stage(output.filename(), [&](const std::filesystem::path& path) { loaded.save(path); });
   folder.commit();
-  std::cout << std::format("wrote {} ({})\n", output.string(), bytes_phrase(std::filesystem::file_size(output)));
+  std::cout << formatted("wrote {} ({})\n", output.string(), bytes_phrase(std::filesystem::file_size(output)));
 }
 
 }  // namespace hekla::tools

@@ -1,6 +1,6 @@
-#include <format>
 #include <iostream>
 
+#include "backend/base/formatted.hpp"
 #include "tools/phrases.hpp"
 #include "tools/subcommands.hpp"
 
@@ -9,9 +9,9 @@ namespace hekla::tools {
 void devices() {
   std::size_t index = 0;
   for (const DeviceInfo& device : list_devices()) {
-    std::cout << std::format("{:<9}  {}: {}, {}, driver {}{}\n", index++, device.name, kind_phrase(device.kind),
-                             bytes_phrase(device.memory_bytes), device.driver,
-                             device.cooperative_matrices ? ", cooperative matrices" : "");
+    std::cout << formatted("{:<9}  {}: {}, {}, driver {}{}\n", index++, device.name, kind_phrase(device.kind),
+                           bytes_phrase(device.memory_bytes), device.driver,
+                           device.cooperative_matrices ? ", cooperative matrices" : "");
   }
   std::cout << "reference  plain code on the CPU without Vulkan, for checking results\n";
 }

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/graph/types.hpp"
 
 namespace hekla::tools {
@@ -66,7 +67,7 @@ Shape declared_shape(const TensorInfo& input, const Symbols& symbols) {
   for (const Dimension& axis : *input.shape) {
     const auto symbol = symbols.find(axis.name);
     shape.push_back(axis.size < 0 && symbol != symbols.end() ? symbol->second : axis.size);
-    example += std::format("{}{}", example.empty() ? "" : "x", shape.back() < 0 ? 1 : shape.back());
+    example += formatted("{}{}", example.empty() ? "" : "x", shape.back() < 0 ? 1 : shape.back());
   }
   if (std::ranges::any_of(shape, [](std::int64_t size) { return size < 0; })) {
     fail("input \"{0}\" has the open shape {1}; choose its sizes, as in --shape {0}={2}", input.name,

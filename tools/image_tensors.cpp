@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 
 namespace hekla::tools {
@@ -157,8 +158,8 @@ std::optional<Picture> picture_from_tensor(const Tensor& tensor) {
   // Networks overshoot a little at edges. More than that means that they use another range.
   const std::int64_t near = ((values - 0.5).abs() <= 0.6).count();
   if (near < values.size() - values.size() / 20) {
-    picture.warning = std::format("runs from {:.3g} to {:.3g}, and the PNG shows only 0 to {}",
-                                  values.minCoeff() * white, values.maxCoeff() * white, white);
+    picture.warning = formatted("runs from {:.3g} to {:.3g}, and the PNG shows only 0 to {}", values.minCoeff() * white,
+                                values.maxCoeff() * white, white);
   }
   return picture;
 }

@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <format>
 #include <iostream>
 #include <set>
 
+#include "backend/base/formatted.hpp"
 #include "backend/graph/graph.hpp"
 #include "backend/graph/types.hpp"
 #include "tools/file_kinds.hpp"
@@ -40,7 +40,7 @@ struct Census {
 };
 
 std::string counted(std::size_t count, std::string_view noun) {
-  return std::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+  return formatted("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 void print_declarations(std::string_view title, const std::vector<TensorInfo>& declarations) {
@@ -48,8 +48,8 @@ void print_declarations(std::string_view title, const std::vector<TensorInfo>& d
   for (const TensorInfo& info : declarations) width = std::max(width, info.name.size());
   std::cout << title << '\n';
   for (const TensorInfo& info : declarations) {
-    std::cout << std::format("  {:<{}}  {} {}\n", info.name, width, name_of(info.type),
-                             info.shape ? to_string(*info.shape) : "of any shape");
+    std::cout << formatted("  {:<{}}  {} {}\n", info.name, width, name_of(info.type),
+                           info.shape ? to_string(*info.shape) : "of any shape");
   }
 }
 
@@ -63,14 +63,13 @@ void inspect(const std::filesystem::path& path) {
   print_declarations("inputs", model.inputs());
   print_declarations("outputs", model.outputs());
   std::cout << "opsets\n";
-  for (const auto& [domain, version] : census.opsets) std::cout << std::format("  {} {}\n", domain, version);
+  for (const auto& [domain, version] : census.opsets) std::cout << formatted("  {} {}\n", domain, version);
 
   std::vector<std::pair<std::string, std::size_t>> operators(census.operators.begin(), census.operators.end());
   std::ranges::stable_sort(operators, std::greater{}, [](const auto& entry) { return entry.second; });
-  std::cout << std::format("operators ({})\n", counted(census.nodes, "node"));
-  for (const auto& [name, count] : operators) std::cout << std::format("  {:>5}  {}\n", count, name);
-  std::cout << std::format("weights\n  {} in {}\n", bytes_phrase(census.weight_bytes),
-                           counted(census.tensors, "tensor"));
+  std::cout << formatted("operators ({})\n", counted(census.nodes, "node"));
+  for (const auto& [name, count] : operators) std::cout << formatted("  {:>5}  {}\n", count, name);
+  std::cout << formatted("weights\n  {} in {}\n", bytes_phrase(census.weight_bytes), counted(census.tensors, "tensor"));
 }
 
 }  // namespace hekla::tools

@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <format>
 #include <iostream>
 #include <set>
 
+#include "backend/base/formatted.hpp"
 #include "tools/phrases.hpp"
 #include "tools/prepared_run.hpp"
 
@@ -19,21 +19,20 @@ std::string_view role_of(const Plan& plan, TensorId tensor, const std::set<Tenso
 
 std::string storage_of(const Plan& plan, TensorId id) {
   if (const std::optional<ImageForm>& image = plan.encoding.tensors[id].image) {
-    return std::format("image {}: {}x{} texels, {} channels", plan.images.places.at(id), image->width, image->height,
-                       image->geometry.channels);
+    return formatted("image {}: {}x{} texels, {} channels", plan.images.places.at(id), image->width, image->height,
+                     image->geometry.channels);
   }
   const auto offset = plan.arena_offsets.find(id);
-  return offset == plan.arena_offsets.end() ? "buffer" : std::format("buffer: at {} in the arena", offset->second);
+  return offset == plan.arena_offsets.end() ? "buffer" : formatted("buffer: at {} in the arena", offset->second);
 }
 
 std::string line_of(const Dispatch& dispatch, std::size_t level) {
   std::string reads;
   std::string writes;
   for (const Binding& binding : dispatch.bindings) {
-    if (!binding.continues && binding.declared)
-      (binding.written ? writes : reads) += std::format(" t{}", binding.tensor);
+    if (!binding.continues && binding.declared) (binding.written ? writes : reads) += formatted(" t{}", binding.tensor);
   }
-  std::string line = std::format("{:>7}  {} |{} ->{} |", level, dispatch.label, reads, writes);
+  std::string line = formatted("{:>7}  {} |{} ->{} |", level, dispatch.label, reads, writes);
   for (const Node* const node : dispatch.sources) line.append(" ").append(name_of(*node));
   return line + '\n';
 }
@@ -47,8 +46,8 @@ void print(const Plan& plan) {
   std::cout << " tensor  role        type        elements  storage\n";
   for (const TensorId id : used) {
     const DeviceTensor& tensor = plan.encoding.tensors[id];
-    std::cout << std::format("{:>7}  {:<10}  {:<8}  {:>10}  {}\n", std::format("t{}", id), role_of(plan, id, weights),
-                             name_of(tensor.storage), tensor.count, storage_of(plan, id));
+    std::cout << formatted("{:>7}  {:<10}  {:<8}  {:>10}  {}\n", formatted("t{}", id), role_of(plan, id, weights),
+                           name_of(tensor.storage), tensor.count, storage_of(plan, id));
   }
   std::cout << "  level  kernel | reads -> writes | nodes\n";
   std::vector<bool> shown(plan.encoding.dispatches.size());
@@ -67,12 +66,12 @@ void inspect_plan(const SessionArguments& arguments, const std::vector<std::stri
   prepared.run();
   const std::vector<const Plan*> plans = prepared.runner().plans();
   for (std::size_t index = 0; index < plans.size(); ++index) {
-    if (plans.size() > 1) std::cout << std::format("segment {} of {}\n", index + 1, plans.size());
+    if (plans.size() > 1) std::cout << formatted("segment {} of {}\n", index + 1, plans.size());
     print(*plans[index]);
   }
   const RunStatistics statistics = prepared.runner().statistics();
-  std::cout << std::format("{} dispatches and {} of activations on {}\n", statistics.dispatches,
-                           bytes_phrase(statistics.activation_bytes), device_phrase(prepared.device()));
+  std::cout << formatted("{} dispatches and {} of activations on {}\n", statistics.dispatches,
+                         bytes_phrase(statistics.activation_bytes), device_phrase(prepared.device()));
 }
 
 }  // namespace hekla::tools

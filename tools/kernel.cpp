@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <charconv>
-#include <format>
 #include <iostream>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/formatted.hpp"
 #include "tools/npy.hpp"
 #include "tools/phrases.hpp"
 #include "tools/staged_folder.hpp"
@@ -57,14 +57,14 @@ void kernel(const KernelArguments& arguments) {
   const KernelResult result = run_kernel(device, shader, call);
   StagedFolder folder(arguments.output);
   for (const auto& [place, tensor] : result.written) {
-    folder.stage(std::format("{}_{}.npy", place.first, place.second),
+    folder.stage(formatted("{}_{}.npy", place.first, place.second),
                  [written = tensor](const std::filesystem::path& path) { write_npy(path, written); });
   }
   folder.commit();
-  const auto milliseconds = [](double seconds) { return std::format("{:.3f} ms", seconds * 1000); };
-  std::cout << std::format("{}: device {}, submit {}, wait {}\n", device_phrase(device.info()),
-                           result.device_seconds ? milliseconds(*result.device_seconds) : "without timestamps",
-                           milliseconds(result.submit_seconds), milliseconds(result.wait_seconds));
+  const auto milliseconds = [](double seconds) { return formatted("{:.3f} ms", seconds * 1000); };
+  std::cout << formatted("{}: device {}, submit {}, wait {}\n", device_phrase(device.info()),
+                         result.device_seconds ? milliseconds(*result.device_seconds) : "without timestamps",
+                         milliseconds(result.submit_seconds), milliseconds(result.wait_seconds));
 }
 
 }  // namespace hekla::tools

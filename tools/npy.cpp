@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/graph/file_format.hpp"
 #include "backend/graph/types.hpp"
 
@@ -199,10 +200,10 @@ NpyFile encode_npy(const Tensor& tensor) {
   const Tensor elements = tensor.type() == DataType::bfloat16 ? widen_bfloat16(tensor) : tensor;
   if (elements.shape().size() > numpy_max_rank) fail("NumPy cannot hold the shape {}", to_string(elements.shape()));
   std::string sizes;
-  for (const std::int64_t size : elements.shape()) sizes += std::format("{}, ", size);
-  std::string text = std::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                                 size_of(elements.type()) == 1 ? '|' : '<',
-                                 std::ranges::find(type_codes, elements.type(), &TypeCode::type)->code, sizes);
+  for (const std::int64_t size : elements.shape()) sizes += formatted("{}, ", size);
+  std::string text = formatted("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
+                               size_of(elements.type()) == 1 ? '|' : '<',
+                               std::ranges::find(type_codes, elements.type(), &TypeCode::type)->code, sizes);
 
   constexpr std::size_t alignment = 64;
   constexpr std::size_t before_text = magic.size() + version_bytes + sizeof(std::uint16_t);

@@ -1,10 +1,10 @@
 #include "tools/output_files.hpp"
 
 #include <algorithm>
-#include <format>
 #include <iostream>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/graph/types.hpp"
 #include "tools/file_kinds.hpp"
 #include "tools/image_files.hpp"
@@ -45,7 +45,7 @@ std::map<std::string, std::string> assign_stems(const Tensors& outputs) {
     const std::string safe = safe_stem(name);
     if (safe == name) continue;
     std::string stem = safe;
-    while (!stems.emplace(stem, name).second) stem = std::format("{}-{}", safe, ++repeats[safe] + 1);
+    while (!stems.emplace(stem, name).second) stem = formatted("{}-{}", safe, ++repeats[safe] + 1);
   }
   return stems;
 }
@@ -56,16 +56,15 @@ void write_first_image(const fs::path& destination, const Model& model, const Te
     const Tensor& tensor = outputs.at(output.name);
     const std::optional<Picture> picture = picture_from_tensor(tensor);
     if (!picture) {
-      shapes +=
-          std::format("{} \"{}\" has shape {}", shapes.empty() ? ":" : ",", output.name, to_string(tensor.shape()));
+      shapes += formatted("{} \"{}\" has shape {}", shapes.empty() ? ":" : ",", output.name, to_string(tensor.shape()));
       continue;
     }
     StagedFolder folder(destination.parent_path());
     folder.stage(destination.filename(), [&](const fs::path& path) { write_png(path, picture->image); });
     folder.commit();
-    if (outputs.size() > 1) std::cerr << std::format("hekla: note: only output \"{}\" is written\n", output.name);
+    if (outputs.size() > 1) std::cerr << formatted("hekla: note: only output \"{}\" is written\n", output.name);
     if (!picture->warning.empty()) {
-      std::cerr << std::format("hekla: warning: output \"{}\" {}\n", output.name, picture->warning);
+      std::cerr << formatted("hekla: warning: output \"{}\" {}\n", output.name, picture->warning);
     }
     return;
   }
@@ -93,7 +92,7 @@ void write_outputs(const fs::path& destination, const Model& model, const Tensor
   for (const auto& [stem, name] : assign_stems(outputs)) {
     const Tensor& tensor = outputs.find(name)->second;
     folder.stage(stem + ".npy", [&](const fs::path& path) { write_npy(path, tensor); });
-    if (stem != name) notes += std::format("hekla: note: output \"{}\" is in \"{}.npy\"\n", name, stem);
+    if (stem != name) notes += formatted("hekla: note: output \"{}\" is in \"{}.npy\"\n", name, stem);
   }
   folder.commit();
   std::cerr << notes;

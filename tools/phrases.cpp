@@ -1,7 +1,8 @@
 #include "tools/phrases.hpp"
 
 #include <array>
-#include <format>
+
+#include "backend/base/formatted.hpp"
 
 namespace hekla::tools {
 
@@ -21,18 +22,18 @@ std::string device_phrase(const DeviceInfo& device) {
   if (device.kind == DeviceKind::reference) return device.name + ", on the CPU without Vulkan";
   if (device.kind != DeviceKind::cpu) return device.name;
   // Mesa's lavapipe gives the name of its rasterizer as its own.
-  return std::format("{}, {} on the CPU, not a GPU", device.name,
-                     device.name.starts_with("llvmpipe") ? "which is lavapipe" : "a software device");
+  return formatted("{}, {} on the CPU, not a GPU", device.name,
+                   device.name.starts_with("llvmpipe") ? "which is lavapipe" : "a software device");
 }
 
 std::string bytes_phrase(std::uint64_t bytes) {
   constexpr std::array units{"KiB", "MiB", "GiB", "TiB"};
   constexpr std::uint64_t step = 1024;
-  if (bytes < step) return std::format("{} bytes", bytes);
+  if (bytes < step) return formatted("{} bytes", bytes);
   double amount = static_cast<double>(bytes) / step;
   std::size_t unit = 0;
   for (; amount >= step && unit + 1 < units.size(); ++unit) amount /= step;
-  return std::format("{:.1f} {}", amount, units.at(unit));
+  return formatted("{:.1f} {}", amount, units.at(unit));
 }
 
 }  // namespace hekla::tools

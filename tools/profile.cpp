@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
-#include <format>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
 #include "backend/base/files.hpp"
+#include "backend/base/formatted.hpp"
 #include "tools/phrases.hpp"
 #include "tools/prepared_run.hpp"
 #include "tools/staged_folder.hpp"
@@ -64,19 +64,19 @@ std::vector<Row> measure(const Runner& runner) {
   return rows;
 }
 
-std::string rate_text(double rate) { return rate == 0 ? "-" : std::format("{:.{}f}", rate, rate < 10 ? 3 : 1); }
+std::string rate_text(double rate) { return rate == 0 ? "-" : formatted("{:.{}f}", rate, rate < 10 ? 3 : 1); }
 
 std::string table_of(const std::vector<Row>& rows, const DeviceInfo& device) {
   std::string table = "level  microseconds  TFLOP/s     GB/s  kernel | nodes\n";
   double total = 0;
   for (const Row& row : rows) {
-    table += std::format("{:>5}  {:>12.1f}  {:>7}  {:>7}  {} |", row.level, row.microseconds, rate_text(row.tflops),
-                         rate_text(row.gbps), row.kernel);
+    table += formatted("{:>5}  {:>12.1f}  {:>7}  {:>7}  {} |", row.level, row.microseconds, rate_text(row.tflops),
+                       rate_text(row.gbps), row.kernel);
     for (const std::string& node : row.nodes) table.append(" ").append(node);
     table += '\n';
     total += row.microseconds;
   }
-  return table + std::format("total  {:>12.1f}  one at a time, on {}\n", total, device_phrase(device));
+  return table + formatted("total  {:>12.1f}  one at a time, on {}\n", total, device_phrase(device));
 }
 
 Json json_of(const Row& row) {

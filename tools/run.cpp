@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
-#include <format>
 #include <iostream>
 
+#include "backend/base/formatted.hpp"
 #include "tools/classes.hpp"
 #include "tools/file_kinds.hpp"
 #include "tools/input_files.hpp"
@@ -35,7 +35,7 @@ void warn_of_overflow(const Tensors& outputs, Precision precision) {
     const bool halves =
         precision == Precision::fp16 || (precision == Precision::model && tensor.type() == DataType::float16);
     if (!halves || is_finite(tensor)) continue;
-    std::cerr << std::format(
+    std::cerr << formatted(
         "hekla: warning: output \"{}\" holds infinity or NaN; `hekla compare` shows where fp16 overflows\n", name);
   }
 }
@@ -62,8 +62,8 @@ void run(const SessionArguments& arguments, const RunArguments& options) {
   if (!options.output.empty()) write_outputs(options.output, model, outputs);
   warn_of_overflow(outputs, arguments.precision);
   std::cout << classes
-            << std::format("{}: loaded in {:.0f} ms, first run in {:.1f} ms\n", device_phrase(device.info()), load_time,
-                           run_time);
+            << formatted("{}: loaded in {:.0f} ms, first run in {:.1f} ms\n", device_phrase(device.info()), load_time,
+                         run_time);
 }
 
 }  // namespace hekla::tools

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/formatted.hpp"
 
 namespace hekla::tools {
 
@@ -11,7 +12,7 @@ namespace fs = std::filesystem;
 
 StagedFolder::StagedFolder(fs::path folder)
     : folder_(folder.empty() ? "." : std::move(folder)),
-      staging_(folder_ / std::format(".hekla-{:08x}.part", std::random_device{}())) {
+      staging_(folder_ / formatted(".hekla-{:08x}.part", std::random_device{}())) {
   fs::path step;
   for (const fs::path& part : staging_) {
     step /= part;

@@ -1,6 +1,6 @@
-#include <format>
 #include <iostream>
 
+#include "backend/base/formatted.hpp"
 #include "backend/session/stored_tuning.hpp"
 #include "backend/session/tuner.hpp"
 #include "tools/phrases.hpp"
@@ -25,15 +25,15 @@ void tune(const SessionArguments& arguments, const std::vector<std::string>& sha
   for (const auto& [task, own] : times) {
     const double usual = own.seconds.at(own.usual) * 1e6;
     const double best = own.seconds.at(own.best()) * 1e6;
-    std::cout << std::format("{:>8.1f}  {:>8.1f}  {}: {}\n", usual, best, task, own.best());
+    std::cout << formatted("{:>8.1f}  {:>8.1f}  {}: {}\n", usual, best, task, own.best());
     for (const auto& [way, seconds] : own.seconds) {
-      if (all) std::cout << std::format("{:>18.1f}    {}{}\n", seconds * 1e6, way, way == own.usual ? " (usual)" : "");
+      if (all) std::cout << formatted("{:>18.1f}    {}{}\n", seconds * 1e6, way, way == own.usual ? " (usual)" : "");
     }
     usual_total += usual;
     best_total += best;
   }
-  std::cout << std::format("{:>8.1f}  {:>8.1f}  in all, stored for {}\n", usual_total, best_total,
-                           device_phrase(prepared.device()));
+  std::cout << formatted("{:>8.1f}  {:>8.1f}  in all, stored for {}\n", usual_total, best_total,
+                         device_phrase(prepared.device()));
 }
 
 }  // namespace hekla::tools

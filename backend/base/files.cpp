@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/formatted.hpp"
 
 namespace hekla {
 namespace {
@@ -37,7 +38,7 @@ MappedFile map_file(const std::filesystem::path& path) {
 
 PendingFile::PendingFile(std::filesystem::path path)
     : path_(std::move(path)),
-      temporary_(path_.parent_path() / std::format(".hekla-{:08x}.part", std::random_device{}())),
+      temporary_(path_.parent_path() / formatted(".hekla-{:08x}.part", std::random_device{}())),
       descriptor_(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
   if (descriptor_ < 0) fail_on("write", path_);
 }

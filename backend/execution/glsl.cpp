@@ -1,7 +1,8 @@
 #include "backend/execution/glsl.hpp"
 
 #include <bit>
-#include <format>
+
+#include "backend/base/formatted.hpp"
 
 namespace hekla {
 namespace {
@@ -23,7 +24,7 @@ std::string glsl_literal(const Term& term, Parameters& parameters) {
   if (is_float(term.type)) return parameters.add_real(term.real);
   std::string low = parameters.add(term.integer);
   if (size_of(term.type) < 8) return low;
-  return std::format("decode_uint64(uvec2({}, {}))", low, parameters.add(term.integer >> 32));
+  return formatted("decode_uint64(uvec2({}, {}))", low, parameters.add(term.integer >> 32));
 }
 
 std::string glsl_term(const Term& term, Parameters& parameters) {
@@ -76,7 +77,7 @@ std::string glsl_index(const Value& x, std::span<const std::int64_t> extents, Pa
   }
   std::string position = "c0";
   for (std::size_t axis = 1; axis < extents.size(); ++axis) {
-    position = std::format("({} * {} + c{})", position, parameters.add(extents[axis]), axis);
+    position = formatted("({} * {} + c{})", position, parameters.add(extents[axis]), axis);
   }
   return text + glsl_offset(position, runs_of(x), parameters);
 }
@@ -84,9 +85,9 @@ std::string glsl_index(const Value& x, std::span<const std::int64_t> extents, Pa
 std::string glsl_function(std::string_view name, const Expression& expression, DataType result,
                           Parameters& parameters) {
   const DataType type = expression.terms.empty() ? result : expression.terms.back().type;
-  std::string text = std::format("{} {}({} result", glsl_type(type), name, glsl_type(result));
+  std::string text = formatted("{} {}({} result", glsl_type(type), name, glsl_type(result));
   for (std::size_t index = 0; index < expression.operands.size(); ++index) {
-    text += std::format(", {} x{}", glsl_type(expression.operands[index].type), index);
+    text += formatted(", {} x{}", glsl_type(expression.operands[index].type), index);
   }
   text += ") {\n";
   std::string last = "result";
@@ -101,7 +102,7 @@ std::string glsl_function(std::string_view name, const Expression& expression, D
         .append(glsl_term(term, parameters))
         .append(");\n");
   }
-  return text + std::format("  return {};\n}}\n", last);
+  return text + formatted("  return {};\n}}\n", last);
 }
 
 }  // namespace hekla

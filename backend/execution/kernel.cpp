@@ -5,6 +5,7 @@
 
 #include "backend/base/digest.hpp"
 #include "backend/base/fail.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/execution/shader_library.hpp"
 #include "backend/graph/graph_limits.hpp"
 
@@ -199,8 +200,8 @@ void Kernel::add_operand(std::string_view name, const Value& x, const Shape& ext
 Dispatch Kernel::finish(std::int64_t threads, std::int64_t workgroups) && {
   const std::size_t count = std::ranges::count_if(bindings_, &Binding::declared);
   if (count > capabilities_.storage_buffers) {
-    throw TooManyBindings(std::format("its tensors take {} bindings of up to {} MiB, and the device has {}", count,
-                                      page_bytes(capabilities_) >> 20, capabilities_.storage_buffers));
+    throw TooManyBindings(formatted("its tensors take {} bindings of up to {} MiB, and the device has {}", count,
+                                    page_bytes(capabilities_) >> 20, capabilities_.storage_buffers));
   }
   define("THREADS", threads);
   pass("WORKGROUPS", workgroups);

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/formatted.hpp"
 
 namespace hekla {
 namespace {
@@ -13,14 +14,14 @@ using Files = std::map<std::string_view, std::string_view>;
 std::string expand(const Files& files, std::string_view name) {
   constexpr std::string_view directive = "#include \"";
   if (files.at(name).starts_with("#version")) return std::string(files.at(name));
-  std::string text = std::format("#line 1 \"{}\"\n", name);
+  std::string text = formatted("#line 1 \"{}\"\n", name);
   int number = 0;
   for (const auto part : std::views::split(files.at(name), '\n')) {
     const std::string_view line(part.begin(), part.end());
     ++number;
     if (line.starts_with(directive)) {
       text += expand(files, line.substr(directive.size(), line.size() - directive.size() - 1));
-      text += std::format("#line {} \"{}\"\n", number + 1, name);
+      text += formatted("#line {} \"{}\"\n", number + 1, name);
     } else {
       text.append(line).append("\n");
     }

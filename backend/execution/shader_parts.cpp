@@ -1,8 +1,8 @@
 #include "backend/execution/shader_parts.hpp"
 
 #include <array>
-#include <format>
 
+#include "backend/base/formatted.hpp"
 #include "backend/execution/glsl.hpp"
 #include "backend/execution/shader_library.hpp"
 
@@ -37,9 +37,7 @@ class Instance {
     define("ARGUMENTS", repeat(signature.coordinates, "c#", ", "));
   }
 
-  void define(std::string_view key, const auto& value) {
-    text_ += std::format("#define {}_{} {}\n", name_, key, value);
-  }
+  void define(std::string_view key, const auto& value) { text_ += formatted("#define {}_{} {}\n", name_, key, value); }
   void flag(std::string_view key, bool on) { define(key, on ? 1 : 0); }
 
   [[nodiscard]] std::string of(std::string_view file) const {
@@ -56,11 +54,11 @@ std::string glsl_of_part(const AccessPart& part) {
   const std::string_view format = part.saturate ? "saturated" : name_of(part.storage);
   instance.define("BINDING", part.binding);
   instance.define("EACH_PAGE(DO)", repeat(part.pages, "DO(#)", " "));
-  instance.define("PAGE_UNITS", std::format("{}u", part.page_units));
-  instance.define("UNIT", std::format("Unit{}", part.unit_bits));
+  instance.define("PAGE_UNITS", formatted("{}u", part.page_units));
+  instance.define("UNIT", formatted("Unit{}", part.unit_bits));
   instance.define("UNIT_BITS", part.unit_bits);
   instance.define("BITS", 8 * size_of(part.storage));
-  instance.define(part.written ? "ENCODE" : "DECODE", std::format("{}_{}", part.written ? "encode" : "decode", format));
+  instance.define(part.written ? "ENCODE" : "DECODE", formatted("{}_{}", part.written ? "encode" : "decode", format));
   instance.flag("WIDE", part.wide);
   instance.flag("UNIFORM", part.uniform);
   instance.flag("HALVES", part.wide && part.unit_bits == 128 && part.storage == DataType::float16);

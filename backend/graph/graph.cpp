@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/graph/graph_limits.hpp"
 #include "backend/graph/types.hpp"
 
@@ -95,7 +96,7 @@ std::string_view name_of(const Node& node) {
 }
 
 std::string describe(const Node& node) {
-  return std::format("node \"{}\" ({}{}{})", name_of(node), node.domain, node.domain.empty() ? "" : ".", node.op);
+  return formatted("node \"{}\" ({}{}{})", name_of(node), node.domain, node.domain.empty() ? "" : ".", node.op);
 }
 
 void verify(const Graph& graph) {

@@ -4,6 +4,7 @@
 
 #include "backend/base/fail.hpp"
 #include "backend/base/files.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/graph/file_format.hpp"
 #include "backend/graph/graph.hpp"
 #include "backend/graph/graph_limits.hpp"
@@ -165,7 +166,7 @@ Graph read_file(const MappedFile& file) {
 
 Model Model::load(const std::filesystem::path& path) {
   const MappedFile file = map_file(path);
-  return in_context(std::format("cannot load \"{}\"", path.string()), [&] { return from_graph(read_file(file)); });
+  return in_context(formatted("cannot load \"{}\"", path.string()), [&] { return from_graph(read_file(file)); });
 }
 
 Model Model::load(std::span<const std::byte> bytes) {

@@ -1,8 +1,9 @@
 #include "backend/graph/refusals.hpp"
 
 #include <algorithm>
-#include <format>
 #include <span>
+
+#include "backend/base/formatted.hpp"
 
 namespace hekla {
 namespace {
@@ -16,12 +17,12 @@ std::string Refusals::text() const {
   std::string text = "the model cannot run:";
   std::size_t reasons = 0;
   for (const auto& [reason, parts] : parts_) {
-    if (++reasons > most_reasons) return text + std::format("\n  and {} more reasons", parts_.size() - most_reasons);
-    text += std::format("\n  {}:", reason);
+    if (++reasons > most_reasons) return text + formatted("\n  and {} more reasons", parts_.size() - most_reasons);
+    text += formatted("\n  {}:", reason);
     for (const std::string& part : std::span(parts).first(std::min(parts.size(), most_parts))) {
       text.append("\n    ").append(part);
     }
-    if (parts.size() > most_parts) text += std::format("\n    and {} more", parts.size() - most_parts);
+    if (parts.size() > most_parts) text += formatted("\n    and {} more", parts.size() - most_parts);
   }
   return text;
 }

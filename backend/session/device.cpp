@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/session/device_state.hpp"
 #include "backend/session/stored_tuning.hpp"
 #include "hekla/vulkan.hpp"
@@ -31,7 +32,7 @@ std::size_t select_device(std::span<const DeviceInfo> devices, std::string_view 
     const std::string names = device.name + (device.name.starts_with("llvmpipe") ? " lavapipe" : "");
     const bool named = !std::ranges::search(names, selector, {}, lower, lower).empty();
     if (named && (!number || selector.size() > 2)) return candidate;
-    list += std::format("{} is {}; ", candidate, device.name);
+    list += formatted("{} is {}; ", candidate, device.name);
   }
   fail(R"(there is no device "{}": {}"reference" is the CPU reference)", selector, list);
 }

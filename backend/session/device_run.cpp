@@ -1,3 +1,4 @@
+#include "backend/base/formatted.hpp"
 #include "backend/plan/lowering.hpp"
 #include "backend/session/inputs.hpp"
 #include "backend/session/session_parts.hpp"
@@ -39,7 +40,7 @@ void check_buffer(const HostBuffer& buffer, DataType type) {
 
 Value read(Builder& b, const Resource& resource, const TensorInfo& declared) {
   if (const auto* const tensor = std::get_if<Tensor>(&resource)) return b.constant(accept_input(declared, *tensor));
-  Value x = in_context(std::format("input \"{}\"", declared.name), [&] {
+  Value x = in_context(formatted("input \"{}\"", declared.name), [&] {
     if (const auto* const buffer = std::get_if<HostBuffer>(&resource)) {
       check_buffer(*buffer, declared.type);
       return b.cast(b.program().add_input(buffer->type, buffer->shape), declared.type);
@@ -87,7 +88,7 @@ std::vector<const Resource*> lower_between(Program& program, const Graph& graph,
   for (const auto& output : outputs) {
     const Value& y = results[index_of(output.first, graph.outputs, "output")];
     program.outputs.push_back(
-        in_context(std::format("output \"{}\"", output.first), [&] { return written(b, y, output.second); }));
+        in_context(formatted("output \"{}\"", output.first), [&] { return written(b, y, output.second); }));
   }
   return sources;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "backend/graph/graph_limits.hpp"
 
@@ -11,7 +12,7 @@ namespace {
 
 std::string names_of(std::span<const TensorInfo> declared) {
   std::string names;
-  for (const TensorInfo& input : declared) names += std::format("{}\"{}\"", names.empty() ? "" : ", ", input.name);
+  for (const TensorInfo& input : declared) names += formatted("{}\"{}\"", names.empty() ? "" : ", ", input.name);
   return names.empty() ? "none" : names;
 }
 

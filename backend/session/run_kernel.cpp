@@ -3,6 +3,7 @@
 
 #include "backend/base/arithmetic.hpp"
 #include "backend/base/fail.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/execution/foreign_shader.hpp"
 #include "backend/graph/types.hpp"
 #include "backend/session/device_state.hpp"
@@ -64,7 +65,7 @@ std::vector<std::uint32_t> push_words(const Tensor& push, std::uint64_t needed) 
   const std::uint64_t most = round_up(needed, size_of(push.type()) == 8 ? 8 : 16);
   if (size < needed || size > most) {
     fail("its push constants take {} bytes, but {} are given{}", needed, size,
-         size == 0 ? "" : std::format(", as {}", name_of(push.type())));
+         size == 0 ? "" : formatted(", as {}", name_of(push.type())));
   }
   std::vector<std::uint32_t> words(divide_up(needed, sizeof(std::uint32_t)));
   if (needed > 0) std::memcpy(words.data(), push.bytes().data(), needed);

@@ -9,6 +9,7 @@
 #include <spirv-tools/libspirv.hpp>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/formatted.hpp"
 
 namespace hekla::vulkan {
 
@@ -65,7 +66,7 @@ void validate_shader(std::span<const std::uint32_t> spirv, Target target, Packin
 
 std::string compiler_version() {
   const glslang::Version version = glslang::GetVersion();
-  return std::format("glslang {}.{}.{}", version.major, version.minor, version.patch);
+  return formatted("glslang {}.{}.{}", version.major, version.minor, version.patch);
 }
 
 }  // namespace hekla::vulkan

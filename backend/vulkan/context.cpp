@@ -1,6 +1,7 @@
 #include "backend/vulkan/context.hpp"
 
 #include "backend/base/arithmetic.hpp"
+#include "backend/base/formatted.hpp"
 
 namespace hekla::vulkan {
 namespace {
@@ -57,9 +58,9 @@ void Context::check_allocation(VkResult result, std::uint64_t bytes) const {
   if (result == VK_SUCCESS) return;
   constexpr std::uint64_t mebibyte = 1 << 20;
   const std::string message =
-      std::format("cannot allocate {} MiB on {}, which has {} MiB, of which Hekla holds {}: {}",
-                  divide_up(bytes, mebibyte), info.name, info.memory_bytes / mebibyte,
-                  held_by(allocator.get()).allocationBytes / mebibyte, vk::to_string(static_cast<vk::Result>(result)));
+      formatted("cannot allocate {} MiB on {}, which has {} MiB, of which Hekla holds {}: {}",
+                divide_up(bytes, mebibyte), info.name, info.memory_bytes / mebibyte,
+                held_by(allocator.get()).allocationBytes / mebibyte, vk::to_string(static_cast<vk::Result>(result)));
   throw Error(message, cause_of(result));
 }
 
@@ -83,7 +84,7 @@ void fail_to(std::string_view action, const vk::SystemError& error) {
   const Cause cause = cause_of(error.code().value());
   const char* const reason =
       cause == Cause::device_lost ? "the device was lost, and must be opened again" : error.what();
-  throw Error(std::format("cannot {}: {}", action, reason), cause);
+  throw Error(formatted("cannot {}: {}", action, reason), cause);
 }
 
 }  // namespace hekla::vulkan

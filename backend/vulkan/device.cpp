@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "backend/base/formatted.hpp"
 #include "backend/vulkan/context.hpp"
 #include "backend/vulkan/survey.hpp"
 
@@ -65,7 +66,7 @@ std::vector<Survey> find_devices(Context& context) {
   } catch (const vk::OutOfHostMemoryError& error) {
     fail_to("look for devices", error);
   } catch (const vk::Error& error) {
-    cause = std::format(" ({})", error.what());
+    cause = formatted(" ({})", error.what());
   }
   if (surveys.empty()) {
     fail("no Vulkan 1.1 device was found{}: install your GPU's Vulkan driver or, with no GPU, Mesa's lavapipe", cause);

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <format>
 
 #include "backend/base/digest.hpp"
 #include "backend/base/fail.hpp"
 #include "backend/base/files.hpp"
+#include "backend/base/formatted.hpp"
 
 namespace hekla::vulkan {
 namespace {
@@ -28,7 +28,7 @@ constexpr std::size_t digest_digits = 32;
 
 std::string file_name(DiskCache::Kind kind, std::string_view key) {
   const Digest digest = digest_of(key);
-  return std::format("{:016x}{:016x}.{}", digest[0], digest[1], kind_names.at(static_cast<std::size_t>(kind)));
+  return formatted("{:016x}{:016x}.{}", digest[0], digest[1], kind_names.at(static_cast<std::size_t>(kind)));
 }
 
 }  // namespace

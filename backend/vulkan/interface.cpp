@@ -11,6 +11,7 @@
 #include <unordered_map>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/vulkan/spirv.hpp"
 
 namespace hekla::vulkan {
@@ -88,7 +89,7 @@ class Reflection {
     for (const Instruction& instruction : instructions_) {
       if (instruction.op != OpEntryPoint) continue;
       if (instruction.text(3) == name) return instruction;
-      names += std::format(" \"{}\"", instruction.text(3));
+      names += formatted(" \"{}\"", instruction.text(3));
     }
     fail("it has no entry point \"{}\", only{}", name, names);
   }
@@ -267,7 +268,7 @@ Interface reflect(std::span<const std::uint32_t> spirv, const std::string& entry
     const Scalar& scalar = types.at(id);
     std::vector<std::uint32_t>& words = patterns[id];
     words.resize(scalar.bytes == 8 ? 2 : 1);
-    in_context(std::format("specialization constant {}", id),
+    in_context(formatted("specialization constant {}", id),
                [&, number = value] { scalar.store(number, std::as_writable_bytes(std::span(words))); });
   }
   spvtools::Optimizer optimizer(SPV_ENV_UNIVERSAL_1_6);

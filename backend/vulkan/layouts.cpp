@@ -1,5 +1,6 @@
 #include "backend/vulkan/layouts.hpp"
 
+#include "backend/base/formatted.hpp"
 #include "backend/vulkan/shader.hpp"
 
 namespace hekla::vulkan {
@@ -16,7 +17,7 @@ SetLayout make_set_layout(const std::shared_ptr<Context>& context, const SetKind
                         .stageFlags = vk::ShaderStageFlagBits::eCompute});
   }
   layout.handle = context->create<vk::raii::DescriptorSetLayout>(
-      vk::DescriptorSetLayoutCreateInfo{}.setBindings(bindings), std::format("set of {} bindings", kinds.size()));
+      vk::DescriptorSetLayoutCreateInfo{}.setBindings(bindings), formatted("set of {} bindings", kinds.size()));
   return layout;
 }
 
@@ -53,7 +54,7 @@ std::shared_ptr<const Layout> Layouts::get(std::span<const Port> ports, bool uni
                                           .size = context_->capabilities.push_constant_bytes};
     layout.handle = context_->create<vk::raii::PipelineLayout>(
         vk::PipelineLayoutCreateInfo{}.setSetLayouts(handles).setPushConstantRanges(constants),
-        std::format("layout of {} bindings", ports.size()));
+        formatted("layout of {} bindings", ports.size()));
     return layout;
   });
 }

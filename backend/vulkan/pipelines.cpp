@@ -5,6 +5,7 @@
 #include <map>
 
 #include "backend/base/digest.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/vulkan/compiler.hpp"
 #include "backend/vulkan/pipeline.hpp"
 #include "backend/vulkan/spirv.hpp"
@@ -29,12 +30,12 @@ bool made_for(const vk::PhysicalDeviceProperties& device, std::span<const std::b
 }
 
 Digest key_of(const Shader& shader) {
-  std::string key = std::format("{} {} {:d}{:d}{:d}", shader.entry, shader.push_constant_bytes, shader.full_subgroups,
-                                shader.foreign, shader.row_by_row);
-  for (const auto& [id, value] : shader.constants) key += std::format(" {}={}", id, value);
+  std::string key = formatted("{} {} {:d}{:d}{:d}", shader.entry, shader.push_constant_bytes, shader.full_subgroups,
+                              shader.foreign, shader.row_by_row);
+  for (const auto& [id, value] : shader.constants) key += formatted(" {}={}", id, value);
   if (shader.drawing) {
-    for (const std::uint32_t floats : shader.drawing->attributes) key += std::format(" {}", floats);
-    key += std::format(" {:d}{}", shader.drawing->blend, shader.drawing->fragment_source);
+    for (const std::uint32_t floats : shader.drawing->attributes) key += formatted(" {}", floats);
+    key += formatted(" {:d}{}", shader.drawing->blend, shader.drawing->fragment_source);
   }
   return digest_of(key + "\n" + shader.key);
 }
@@ -81,8 +82,7 @@ struct Pipelines::State {
   [[nodiscard]] std::vector<std::uint32_t> spirv_of(const std::string& code, const std::string& name,
                                                     Stage stage) const {
     if (is_spirv(code)) return compile_shader(code, target());
-    const std::string key =
-        std::format("{} for {} {}\n{}", compiler_version(), word_of(target()), word_of(stage), code);
+    const std::string key = formatted("{} for {} {}\n{}", compiler_version(), word_of(target()), word_of(stage), code);
     const std::vector<std::byte> stored = disk.read(DiskCache::Kind::shaders, key);
     std::vector<std::uint32_t> spirv(stored.size() / sizeof(std::uint32_t));
     if (spirv.empty()) {

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "backend/base/arithmetic.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/vulkan/commands.hpp"
 
 namespace hekla::vulkan {
@@ -26,7 +27,7 @@ vk::DescriptorSet SetStock::take() {
     std::vector<vk::DescriptorPoolSize> sizes;
     for (const auto& [binding, kind] : layout_->kinds) sizes.push_back({descriptor_type(kind), batch});
     pools_.push_back(context.create<vk::raii::DescriptorPool>(
-        vk::DescriptorPoolCreateInfo{.maxSets = batch}.setPoolSizes(sizes), std::format("{} sets", batch)));
+        vk::DescriptorPoolCreateInfo{.maxSets = batch}.setPoolSizes(sizes), formatted("{} sets", batch)));
     ++context.allocations;
     // With room for all, giving one back cannot fail.
     free_.reserve(made_ += batch);

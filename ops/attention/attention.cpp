@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <format>
 
+#include "backend/base/formatted.hpp"
 #include "ops/product/tiles.hpp"
 
 namespace hekla {
@@ -25,8 +25,8 @@ struct Blocking {
     return size.batch * divide_up(size.queries, queries());
   }
   [[nodiscard]] std::string name() const {
-    return std::format("{} {}x{} by {}x{}{}", tier.name(), queries(), keys(), teams.m, teams.n,
-                       own_rows ? ", own rows" : "");
+    return formatted("{} {}x{} by {}x{}{}", tier.name(), queries(), keys(), teams.m, teams.n,
+                     own_rows ? ", own rows" : "");
   }
 
   [[nodiscard]] bool fits(const AttentionSize& size, const Capabilities& capabilities) const {
@@ -100,8 +100,7 @@ bool Attention::fits(const AttentionSize& size, const Capabilities& capabilities
 }
 
 std::string Attention::describe() const {
-  return std::format("attention {}x{}x{} of {} and {}", size_.batch, size_.queries, size_.keys, size_.depth,
-                     size_.width);
+  return formatted("attention {}x{}x{} of {} and {}", size_.batch, size_.queries, size_.keys, size_.depth, size_.width);
 }
 
 void Attention::encode(Encoder& encoder, const Operation& operation) const {
@@ -115,7 +114,7 @@ void Attention::encode(Encoder& encoder, const Operation& operation) const {
   if (capabilities.tuning) {
     std::vector<std::string> ways(blockings.size());
     std::ranges::transform(blockings, ways.begin(), &Blocking::name);
-    way = encoder.choose(std::format("{} {}", blockings[0].tier.name(), describe()), std::move(ways), way);
+    way = encoder.choose(formatted("{} {}", blockings[0].tier.name(), describe()), std::move(ways), way);
   }
   const Blocking& blocking = blockings[way];
   const Tier& tier = blocking.tier;

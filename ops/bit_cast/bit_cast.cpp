@@ -1,3 +1,4 @@
+#include "backend/base/formatted.hpp"
 #include "backend/execution/encoder.hpp"
 #include "ops/builtin.hpp"
 #include "ops/rules.hpp"
@@ -10,7 +11,7 @@ class BitCast final : public Primitive {
  public:
   explicit BitCast(DataType type) : type_(type) {}
 
-  [[nodiscard]] std::string describe() const override { return std::format("bit cast to {}", name_of(type_)); }
+  [[nodiscard]] std::string describe() const override { return formatted("bit cast to {}", name_of(type_)); }
 
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& /*operation*/,
                                              std::span<const Tensor> inputs) const override {
@@ -22,8 +23,8 @@ class BitCast final : public Primitive {
     Kernel kernel = encoder.kernel("bit_cast.comp");
     kernel.read("source", x, {x.count()});
     kernel.result(operation, {x.count()});
-    kernel.define("TO_BITS", std::format("encode_{}", name_of(x.type)));
-    kernel.define("FROM_BITS", std::format("decode_{}", name_of(type_)));
+    kernel.define("TO_BITS", formatted("encode_{}", name_of(x.type)));
+    kernel.define("FROM_BITS", formatted("decode_{}", name_of(type_)));
     encoder.dispatch_items(std::move(kernel), x.count());
   }
 

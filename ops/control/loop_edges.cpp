@@ -1,8 +1,8 @@
 #include "ops/control/loop_edges.hpp"
 
 #include <algorithm>
-#include <format>
 
+#include "backend/base/formatted.hpp"
 #include "ops/elementwise/elementwise.hpp"
 #include "ops/raster/raster.hpp"
 
@@ -37,13 +37,13 @@ void encode_keep(Encoder& encoder, LoopId loop, const Value& row, const Value& t
 
 }  // namespace
 
-std::string Enter::describe() const { return std::format("state {} of loop {}", number_, loop()); }
+std::string Enter::describe() const { return formatted("state {} of loop {}", number_, loop()); }
 
 void Enter::encode(Encoder& encoder, const Operation& operation) const {
   encode_copy(encoder, operation.inputs[0], operation.outputs[0]);
 }
 
-std::string Fetch::describe() const { return std::format("row for loop {}", loop()); }
+std::string Fetch::describe() const { return formatted("row for loop {}", loop()); }
 
 void Fetch::encode(Encoder& encoder, const Operation& operation) const {
   const Value& table = operation.inputs[0];
@@ -55,7 +55,7 @@ void Fetch::encode(Encoder& encoder, const Operation& operation) const {
   dispatch_each_trip(encoder, loop(), std::move(kernel), count / lanes, false);
 }
 
-std::string Leave::describe() const { return std::format("loop {} of {} trips", loop(), trips_); }
+std::string Leave::describe() const { return formatted("loop {} of {} trips", loop(), trips_); }
 
 void Leave::encode(Encoder& encoder, const Operation& operation) const {
   const LeavingInputs inputs(operation);

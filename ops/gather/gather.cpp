@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "backend/execution/seams.hpp"
 #include "ops/elementwise/elementwise.hpp"
@@ -22,7 +23,7 @@ class Gather final : public Primitive {
         held_(choices_) {}
 
   [[nodiscard]] std::string describe() const override {
-    return std::format("gather {}x{}x{} from {}", outer_, picks_, inner_, choices_);
+    return formatted("gather {}x{}x{} from {}", outer_, picks_, inner_, choices_);
   }
   [[nodiscard]] bool moves_elements() const override { return true; }
   [[nodiscard]] bool has_alarm() const override { return true; }
@@ -81,7 +82,7 @@ class Gather final : public Primitive {
 
  private:
   [[nodiscard]] std::string complaint() const {
-    return std::format("an index is out of range for an axis of size {}", choices_);
+    return formatted("an index is out of range for an axis of size {}", choices_);
   }
 
   std::int64_t outer_;

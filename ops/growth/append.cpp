@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "ops/elementwise/elementwise.hpp"
 #include "ops/growth/tracker.hpp"
@@ -13,7 +14,7 @@ class Append final : public Primitive {
  public:
   Append(std::int64_t length, std::int64_t row) : length_(length), row_(row) {}
 
-  [[nodiscard]] std::string describe() const override { return std::format("append to {}x{}", length_, row_); }
+  [[nodiscard]] std::string describe() const override { return formatted("append to {}x{}", length_, row_); }
   [[nodiscard]] bool moves_elements() const override { return true; }
 
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/execution/shader_library.hpp"
 #include "ops/raster/raster.hpp"
 
@@ -10,7 +11,7 @@ namespace hekla {
 
 std::string Draw::describe() const {
   constexpr std::array names{"attributes", "blended attributes", "surface"};
-  return std::format("draw {} {}x{}", names.at(static_cast<std::size_t>(result_)), height_, width_);
+  return formatted("draw {} {}x{}", names.at(static_cast<std::size_t>(result_)), height_, width_);
 }
 
 void Draw::encode(Encoder& encoder, const Operation& operation) const {

@@ -1,5 +1,6 @@
 #include "ops/normalize/normalize.hpp"
 
+#include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "backend/execution/seams.hpp"
 #include "ops/rows.hpp"
@@ -7,7 +8,7 @@
 namespace hekla {
 
 std::string Normalize::describe() const {
-  return std::format("normalize {}x{}{} epsilon {}", rows_, columns_, centred_ ? " centred" : "", epsilon_);
+  return formatted("normalize {}x{}{} epsilon {}", rows_, columns_, centred_ ? " centred" : "", epsilon_);
 }
 
 std::vector<Tensor> Normalize::evaluate(const Operation& operation, std::span<const Tensor> inputs) const {

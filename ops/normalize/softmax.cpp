@@ -1,5 +1,6 @@
 #include "ops/normalize/softmax.hpp"
 
+#include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "backend/execution/seams.hpp"
 #include "ops/rows.hpp"
@@ -7,7 +8,7 @@
 namespace hekla {
 
 std::string Softmax::describe() const {
-  return std::format("{}softmax {}x{}", logarithm_ ? "log " : "", rows_, columns_);
+  return formatted("{}softmax {}x{}", logarithm_ ? "log " : "", rows_, columns_);
 }
 
 std::vector<Tensor> Softmax::evaluate(const Operation& operation, std::span<const Tensor> inputs) const {

@@ -1,5 +1,6 @@
 #include "ops/pool/pool.hpp"
 
+#include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "ops/elementwise/elementwise.hpp"
 
@@ -13,7 +14,7 @@ class Pool final : public Primitive {
 
   [[nodiscard]] std::string describe() const override {
     constexpr std::array names{"maximum", "mean", "mean with padding"};
-    return std::format("pool {} {}", names.at(static_cast<std::size_t>(kind_)), window_.describe());
+    return formatted("pool {} {}", names.at(static_cast<std::size_t>(kind_)), window_.describe());
   }
 
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,

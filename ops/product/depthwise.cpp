@@ -1,3 +1,4 @@
+#include "backend/base/formatted.hpp"
 #include "ops/elementwise/elementwise.hpp"
 #include "ops/product/product.hpp"
 
@@ -16,7 +17,7 @@ std::optional<std::int64_t> strip_for(Encoder& encoder, const Window& window, st
   std::size_t way = 0;
   while (way < 2 && (512 << way) <= items_per_core && (4 << way) <= window.output.back()) ++way;
   if (encoder.capabilities().tuning) {
-    way = encoder.choose(std::format("depthwise {} of {} items", window.describe(), items),
+    way = encoder.choose(formatted("depthwise {} of {} items", window.describe(), items),
                          {"strips of 1", "strips of 2", "strips of 4"}, way);
   }
   return 1 << way;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "backend/base/formatted.hpp"
 #include "ops/product/product.hpp"
 #include "ops/product/workgroup_tiles.hpp"
 #include "ops/rows.hpp"
@@ -43,15 +44,15 @@ class TiledProduct {
     std::ranges::copy_if(other_tiles(size_, capabilities, tier), std::back_inserter(tiles), fresh);
     std::vector<std::string> ways(tiles.size() + large.size());
     std::ranges::transform(large, std::ranges::transform(tiles, ways.begin(), &Tile::name).out, &WorkgroupTile::name);
-    const std::string task = std::format("{} {} {}, {} terms", tier.name(), slides() ? window_->describe() : "product",
-                                         sizes(), operation_.epilogue.terms.size());
+    const std::string task = formatted("{} {} {}, {} terms", tier.name(), slides() ? window_->describe() : "product",
+                                       sizes(), operation_.epilogue.terms.size());
     const std::size_t way = encoder_.choose(task, std::move(ways), usually_large ? tiles.size() : 0);
     way < tiles.size() ? encode(tiles[way]) : encode(large[way - tiles.size()]);
   }
 
  private:
   [[nodiscard]] bool slides() const { return window_ != nullptr && !window_->is_pointwise(); }
-  [[nodiscard]] std::string sizes() const { return std::format("{}x{}x{}x{}", size_.batch, size_.m, size_.n, size_.k); }
+  [[nodiscard]] std::string sizes() const { return formatted("{}x{}x{}x{}", size_.batch, size_.m, size_.n, size_.k); }
   [[nodiscard]] Shape extents(std::int64_t columns) const {
     return window_ == nullptr ? Shape{size_.batch, size_.m, columns} : Shape{size_.m, size_.batch, columns};
   }

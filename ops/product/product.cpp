@@ -1,5 +1,6 @@
 #include "ops/product/product.hpp"
 
+#include "backend/base/formatted.hpp"
 #include "backend/execution/seams.hpp"
 #include "ops/reduce/reduce.hpp"
 
@@ -22,13 +23,9 @@ Value with_batch(const Value& x, Shape batch) {
 
 }  // namespace
 
-std::string MatMul::describe() const {
-  return std::format("matmul {}x{}x{}x{}", size_.batch, size_.m, size_.n, size_.k);
-}
+std::string MatMul::describe() const { return formatted("matmul {}x{}x{}x{}", size_.batch, size_.m, size_.n, size_.k); }
 
-std::string Convolution::describe() const {
-  return std::format("convolution {} groups {}", window_.describe(), groups_);
-}
+std::string Convolution::describe() const { return formatted("convolution {} groups {}", window_.describe(), groups_); }
 
 ProductSize Convolution::size_of(const Operation& operation) const {
   const Value& weights = operation.inputs[1];

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <format>
 #include <span>
+
+#include "backend/base/formatted.hpp"
 
 namespace hekla {
 namespace {
@@ -140,8 +141,8 @@ std::int64_t Tile::workgroups(const ProductSize& product) const {
 std::string Tile::name() const {
   const Extent whole = size();
   std::string text =
-      std::format("{} {}x{}x{} by {}x{}x{}", tier.name(), whole.m, whole.n, whole.k, teams.m, teams.n, teams.k);
-  if (parts > 1) text += std::format(", {} parts", parts);
+      formatted("{} {}x{}x{} by {}x{}x{}", tier.name(), whole.m, whole.n, whole.k, teams.m, teams.n, teams.k);
+  if (parts > 1) text += formatted(", {} parts", parts);
   return text;
 }
 

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <format>
+
+#include "backend/base/formatted.hpp"
 
 namespace hekla {
 namespace {
@@ -35,7 +36,7 @@ std::array<std::int64_t, 3> row_strides(const Operation& operation, const Produc
 }  // namespace
 
 std::string WorkgroupTile::name() const {
-  return std::format("workgroup {}x{}x{} by {}, {} unrolled", size.m, size.n, size.k, threads, unrolled);
+  return formatted("workgroup {}x{}x{} by {}, {} unrolled", size.m, size.n, size.k, threads, unrolled);
 }
 
 std::int64_t WorkgroupTile::workgroups(const ProductSize& product) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "ops/raster/raster.hpp"
 
@@ -16,7 +17,7 @@ class Layers final : public Primitive {
 
   [[nodiscard]] std::string describe() const override {
     std::string text = "raster";
-    for (const Value& to : targets_) text += std::format(" {}+{}", to.offset, to_string(to.strides));
+    for (const Value& to : targets_) text += formatted(" {}+{}", to.offset, to_string(to.strides));
     return text;
   }
 

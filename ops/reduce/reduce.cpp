@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "backend/execution/seams.hpp"
 #include "ops/gather/indexing.hpp"
@@ -49,7 +50,7 @@ double reduction_of_nothing(Reduction kind, DataType type) {
 
 std::string Reduce::describe() const {
   constexpr std::array names{"sum", "mean", "product", "minimum", "maximum"};
-  return std::format("reduce {} {}x{}", names.at(static_cast<std::size_t>(kind_)), rows_, columns_);
+  return formatted("reduce {} {}x{}", names.at(static_cast<std::size_t>(kind_)), rows_, columns_);
 }
 
 std::vector<Tensor> Reduce::evaluate(const Operation& operation, std::span<const Tensor> inputs) const {

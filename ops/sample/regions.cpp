@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "backend/base/arithmetic.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "ops/elementwise/elementwise.hpp"
 #include "ops/gather/gather.hpp"
@@ -56,7 +57,7 @@ class PoolRegions final : public Primitive {
       : rows_(bins.rows), columns_(bins.columns), parts_(parts), maximum_(bins.maximum) {}
 
   [[nodiscard]] std::string describe() const override {
-    return std::format("regions {} {}x{} in {} parts", maximum_ ? "maximum" : "mean", rows_, columns_, parts_);
+    return formatted("regions {} {}x{} in {} parts", maximum_ ? "maximum" : "mean", rows_, columns_, parts_);
   }
 
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "backend/base/formatted.hpp"
 #include "backend/execution/encoder.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "ops/gather/gather.hpp"
@@ -29,7 +30,7 @@ class Scan final : public Primitive {
       : function_(function), outer_(x.count(0, axis)), length_(x.shape[axis]), inner_(x.count(axis + 1, x.rank())) {}
 
   [[nodiscard]] std::string describe() const override {
-    return std::format("scan {} {}x{}x{}", name_of(function_), outer_, length_, inner_);
+    return formatted("scan {} {}x{}x{}", name_of(function_), outer_, length_, inner_);
   }
 
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
@@ -50,7 +51,7 @@ class Scan final : public Primitive {
     kernel.read("source", operation.inputs[0], extents);
     if (operation.inputs.size() > 1) kernel.read("segments", operation.inputs[1], extents);
     kernel.result(operation, extents);
-    kernel.define("COMBINE", std::format("combine_{}", name_of(function_)));
+    kernel.define("COMBINE", formatted("combine_{}", name_of(function_)));
     kernel.define("STRETCH", stretch);
     kernel.pass("STRETCHES", stretches);
     kernel.pass("LENGTH", length_);

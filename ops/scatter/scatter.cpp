@@ -1,5 +1,6 @@
 #include "ops/scatter/scatter.hpp"
 
+#include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "ops/gather/gather.hpp"
 #include "ops/raster/raster.hpp"
@@ -20,7 +21,7 @@ class Claim final : public Primitive {
         choices_(choices) {}
 
   [[nodiscard]] std::string describe() const override {
-    return std::format("claim {}x{}x{} among {}", outer_, picks_, inner_, choices_);
+    return formatted("claim {}x{}x{} among {}", outer_, picks_, inner_, choices_);
   }
 
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,

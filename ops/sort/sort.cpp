@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backend/base/formatted.hpp"
 #include "backend/execution/encoder.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "ops/gather/indexing.hpp"
@@ -31,7 +32,7 @@ class Merge final : public Primitive {
   }
 
   [[nodiscard]] std::string describe() const override {
-    return std::format("merge {} {}x{}, runs of {} to {}", descending_ ? "down" : "up", rows_, entries_, run_, merged_);
+    return formatted("merge {} {}x{}, runs of {} to {}", descending_ ? "down" : "up", rows_, entries_, run_, merged_);
   }
 
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "backend/base/formatted.hpp"
 #include "backend/execution/encoder.hpp"
 #include "backend/execution/host_tensor.hpp"
 
@@ -18,9 +19,7 @@ class Suppress final : public Primitive {
  public:
   Suppress(double threshold, std::int64_t most) : threshold_(static_cast<float>(threshold)), most_(most) {}
 
-  [[nodiscard]] std::string describe() const override {
-    return std::format("suppress over {} to {}", threshold_, most_);
-  }
+  [[nodiscard]] std::string describe() const override { return formatted("suppress over {} to {}", threshold_, most_); }
 
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
                                              std::span<const Tensor> inputs) const override {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "backend/base/formatted.hpp"
 #include "backend/execution/foreign_shader.hpp"
 #include "backend/vulkan/compiler.hpp"
 #include "ops/builtin.hpp"
@@ -39,7 +40,7 @@ std::vector<std::uint32_t> parameter_words(const vulkan::Interface& interface, c
     const double number = launch.parameters.at(name);
     const auto bytes = std::as_writable_bytes(std::span(words)).subspan(parameter.offset);
     const vulkan::Scalar& scalar = parameter.type;
-    in_context(std::format("push constant \"{}\"", name), [&] { scalar.store(number, bytes); });
+    in_context(formatted("push constant \"{}\"", name), [&] { scalar.store(number, bytes); });
   }
   return words;
 }

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <format>
 
 #include "backend/base/fail.hpp"
 #include "backend/base/files.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "converter/tensor_file.hpp"
 #include "hekla/onnx.hpp"
@@ -43,7 +43,7 @@ template <class Declarations>
 Tensors read_tensors(const std::filesystem::path& folder, std::string_view role, const Declarations& declared) {
   Tensors tensors;
   for (int index = 0; index < declared.size(); ++index) {
-    const std::filesystem::path path = folder / "test_data_set_0" / std::format("{}_{}.pb", role, index);
+    const std::filesystem::path path = folder / "test_data_set_0" / formatted("{}_{}.pb", role, index);
     tensors.emplace(declared[index].name(), read_onnx_tensor(path));
   }
   return tensors;
@@ -53,7 +53,7 @@ template <class Array, class Agree>
 std::string first_difference(const Array& found, const Array& expected, const Agree& agree) {
   for (std::int64_t index = 0; index < expected.size(); ++index) {
     if (agree(found[index], expected[index])) continue;
-    return std::format("has {} at element {}, not {}", found[index], index, expected[index]);
+    return formatted("has {} at element {}, not {}", found[index], index, expected[index]);
   }
   return {};
 }
@@ -61,8 +61,8 @@ std::string first_difference(const Array& found, const Array& expected, const Ag
 /// Empty if there is none.
 std::string difference(const Tensor& found, const Tensor& expected, bool values_count) {
   if (found.type() != expected.type() || found.shape() != expected.shape()) {
-    return std::format("is {} {}, not {} {}", name_of(found.type()), to_string(found.shape()), name_of(expected.type()),
-                       to_string(expected.shape()));
+    return formatted("is {} {}, not {} {}", name_of(found.type()), to_string(found.shape()), name_of(expected.type()),
+                     to_string(expected.shape()));
   }
   if (!values_count) return {};
   if (!is_float(expected.type())) return first_difference(integers_of(found), integers_of(expected), std::equal_to());
@@ -86,13 +86,13 @@ Outcome run_node_case(const std::filesystem::path& folder, const Device& device)
   } catch (const Error& error) {
     return {Verdict::refused, error.what()};
   } catch (const std::exception& error) {
-    return {Verdict::wrong, std::format("something other than an Error was thrown: {}", error.what())};
+    return {Verdict::wrong, formatted("something other than an Error was thrown: {}", error.what())};
   }
   const bool values_count = std::ranges::count(random_cases, folder.filename().string()) == 0;
   for (const auto& [name, expected] : read_tensors(folder, "output", graph.output())) {
     const auto found = outputs.find(name);
     const std::string fault = found == outputs.end() ? "is missing" : difference(found->second, expected, values_count);
-    if (!fault.empty()) return {Verdict::wrong, std::format("output \"{}\" {}", name, fault)};
+    if (!fault.empty()) return {Verdict::wrong, formatted("output \"{}\" {}", name, fault)};
   }
   return {Verdict::passed};
 }

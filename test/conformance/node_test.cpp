@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <cstdlib>
-#include <format>
 #include <fstream>
 #include <iostream>
 #include <iterator>
@@ -9,6 +8,7 @@
 #include <set>
 #include <test_paths.hpp>
 
+#include "backend/base/formatted.hpp"
 #include "backend/base/parallel.hpp"
 #include "test/conformance/node_case.hpp"
 
@@ -38,10 +38,10 @@ Outcomes run_all_cases(Limits limits = Limits::device) {
   for_each_in_parallel(folders.size(),
                        [&](std::size_t index) { results[index] = run_node_case(folders[index], device); });
   const auto count = [&](Verdict verdict) { return std::ranges::count(results, verdict, &Outcome::verdict); };
-  std::cout << std::format("Node tests on {}{}: {} passed, {} refused, {} wrong; {} of other types skipped\n",
-                           device.info().name, limits == Limits::minimum ? " under minimum limits" : "",
-                           count(Verdict::passed), count(Verdict::refused), count(Verdict::wrong),
-                           count(Verdict::skipped));
+  std::cout << formatted("Node tests on {}{}: {} passed, {} refused, {} wrong; {} of other types skipped\n",
+                         device.info().name, limits == Limits::minimum ? " under minimum limits" : "",
+                         count(Verdict::passed), count(Verdict::refused), count(Verdict::wrong),
+                         count(Verdict::skipped));
   Outcomes outcomes;
   for (std::size_t index = 0; index < folders.size(); ++index) outcomes[folders[index].filename()] = results[index];
   for (const auto& [name, outcome] : outcomes) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <test_paths.hpp>
 
+#include "backend/base/formatted.hpp"
 #include "test/harness.hpp"
 
 namespace hekla::test {
@@ -22,7 +23,7 @@ std::string current_page() {
   std::map<std::string, std::string> rows;
   for (const auto& [key, entry] : registry().operators()) {
     const std::string domain = key.first.empty() ? "ai.onnx" : key.first;
-    std::string& names = rows[std::format("| {} | {} to {} |", domain, entry.first_version, entry.last_version)];
+    std::string& names = rows[formatted("| {} | {} to {} |", domain, entry.first_version, entry.last_version)];
     names += (names.empty() ? " " : ", ") + key.second;
   }
   std::string page = stored_page();

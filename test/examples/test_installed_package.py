@@ -50,7 +50,9 @@ def test_c_builds_with_cmake_and_with_pkg_config(prefix, command):
     )
     plain = command.folder / "run_model"
     strict = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", f"-Wl,-rpath,{prefix}/lib"]
-    output_of(os.environ["CC"], *strict, EXAMPLES / "c/run_model.c", *shlex.split(flags), os.environ["LDFLAGS"], "-o", plain)
+    output_of(
+        os.environ["CC"], *strict, EXAMPLES / "c/run_model.c", *shlex.split(flags), os.environ["LDFLAGS"], "-o", plain
+    )
     model = command.folder / command.save("g (float[1, n] x) => (float[1, n] y) { y = Relu(x) }")
     for example in (plain, prefix / "examples/run_model_c"):
         assert output_of(example, model, -1, 2.5) == "y 0 2.5\n" * 2

@@ -2,11 +2,11 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
-#include <format>
 #include <fstream>
 #include <random>
 
 #include "backend/base/files.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/graph/graph.hpp"
 #include "backend/graph/graph_limits.hpp"
 #include "backend/graph/types.hpp"
@@ -42,7 +42,7 @@ class ScratchFile {
 
  private:
   std::filesystem::path path_ =
-      std::filesystem::temp_directory_path() / std::format("model-{:08x}.hekla", std::random_device{}());
+      std::filesystem::temp_directory_path() / formatted("model-{:08x}.hekla", std::random_device{}());
 };
 
 Graph example() {

@@ -2,6 +2,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <set>
 
+#include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "test/harness.hpp"
 
@@ -133,7 +134,7 @@ TEST_CASE("the tensors within a trip share memory", "[loop]") {
   std::vector<Node> chain;
   chain.reserve(20);
   for (int link = 0; link < 20; ++link) {
-    chain.push_back(node({std::format("x{}", link + 1)}, "Softmax", {std::format("x{}", link)}));
+    chain.push_back(node({formatted("x{}", link + 1)}, "Softmax", {formatted("x{}", link)}));
   }
   const Network n =
       single_node("Loop", body({"i", "on", "x0"}, {"on", "x20"}, chain), {count(5), {}, random({16, 16})});

@@ -1,6 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
+#include "backend/base/formatted.hpp"
 #include "test/harness.hpp"
 #include "test/vulkan/heap.hpp"
 
@@ -178,8 +179,8 @@ TEST_CASE("out of memory says how much was needed and how much there is", "[vulk
       failure_of([&] { allocate(gpu().device, (mebibytes + 9) << 20, vulkan::Memory::device, "too much"); });
   REQUIRE(error);
   CHECK(error->cause() == Cause::out_of_memory);
-  CHECK_THAT(error->what(), Catch::Matchers::ContainsSubstring(std::format("allocate {} MiB", mebibytes + 9)) &&
-                                Catch::Matchers::ContainsSubstring(std::format("has {} MiB", mebibytes)));
+  CHECK_THAT(error->what(), Catch::Matchers::ContainsSubstring(formatted("allocate {} MiB", mebibytes + 9)) &&
+                                Catch::Matchers::ContainsSubstring(formatted("has {} MiB", mebibytes)));
 }
 
 }  // namespace hekla::test

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <random>
 
+#include "backend/base/formatted.hpp"
 #include "backend/vulkan/commands.hpp"
 #include "backend/vulkan/compiler.hpp"
 #include "test/harness.hpp"
@@ -58,7 +59,7 @@ TEST_CASE("bad shaders are refused with the cause", "[vulkan]") {
 
 TEST_CASE("the caches on disk are reused, and damage costs only time", "[vulkan]") {
   namespace fs = std::filesystem;
-  const fs::path folder = fs::temp_directory_path() / std::format("hekla-cache-{}", std::random_device{}());
+  const fs::path folder = fs::temp_directory_path() / formatted("hekla-cache-{}", std::random_device{}());
   const auto run = [&] {
     vulkan::Pipelines pipelines(gpu().device, vulkan::DiskCache(folder));
     CHECK(add_twice(pipelines, true) == 5);
