@@ -42,7 +42,7 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     add("--kernels", nargs="+", type=kernel_prefix, default=[""], metavar="PREFIX", help="default: all")
     add("--sustained", choices=("none", "main", "all"), default="main", help="main: batch 1 where CUDA sets a target")
     add("--tuned", nargs="+", choices=WORKLOADS, default=[], metavar="NAME", help="also time these after `hekla tune`")
-    add("--time-limit", type=positive, default=120, metavar="SECONDS", help="for one step of one engine")
+    add("--time-limit", type=positive, default=300, metavar="SECONDS", help="for one step of one engine")
     add("--jobs", type=positive, default=os.cpu_count(), metavar="N", help="steps at once, before the timing begins")
     return parser.parse_args(words)
 

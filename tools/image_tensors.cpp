@@ -100,7 +100,8 @@ std::vector<double> for_each_channel(std::string_view flag, std::vector<double> 
   return values;
 }
 
-Tensor normalized_floats(const Image& image, const Layout& layout, Shape shape, const ImageArguments& arguments) {
+Tensor normalized_floats(const Image& image, const Layout& layout, const Shape& shape,
+                         const ImageArguments& arguments) {
   const std::vector<double> mean = for_each_channel("--mean", arguments.mean, image.channels, 0);
   const std::vector<double> deviation = for_each_channel("--std", arguments.deviation, image.channels, 1);
   if (!std::ranges::all_of(mean, [](double value) { return std::abs(value) <= 1; })) {
@@ -115,17 +116,17 @@ Tensor normalized_floats(const Image& image, const Layout& layout, Shape shape, 
     const double brightness = static_cast<double>(image.samples[index]) / image.white;
     values[layout.place(index)] = static_cast<float>((brightness - mean[channel]) / deviation[channel]);
   }
-  return Tensor::of(DataType::float32, std::move(shape), std::move(values));
+  return Tensor::of(DataType::float32, shape, std::move(values));
 }
 
 template <class Sample>
-Tensor integers(DataType type, const Image& image, const Layout& layout, Shape shape) {
+Tensor integers(DataType type, const Image& image, const Layout& layout, const Shape& shape) {
   const unsigned divisor = image.white > std::numeric_limits<Sample>::max() ? UINT16_MAX / UINT8_MAX : 1;
   std::vector<Sample> values(image.samples.size());
   for (std::int64_t index = 0; index < std::ssize(values); ++index) {
     values[layout.place(index)] = (image.samples[index] + divisor / 2) / divisor;
   }
-  return Tensor::of(type, std::move(shape), std::move(values));
+  return Tensor::of(type, shape, std::move(values));
 }
 
 }  // namespace

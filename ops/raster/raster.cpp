@@ -17,7 +17,7 @@ bool encode_transpose(Encoder& encoder, const Value& x, const Operation& operati
   constexpr std::int64_t threads = 128;
   constexpr std::int64_t patch_width = 8;
   const Runs runs = runs_of(x);
-  const auto stored = std::ranges::find(runs, 1, &Run::stride);
+  const auto* const stored = std::ranges::find(runs, 1, &Run::stride);
   if (runs.end() - stored < 2 || runs.back().stride == 0 || stored->size < 32 || runs.back().size < 32) return false;
   const std::int64_t along = stored->size;
   const std::int64_t across = runs.back().size;

@@ -55,7 +55,7 @@ Value reshape(Builder& b, const Call& call) {
   for (std::int64_t axis = 0; axis < std::ssize(shape); ++axis) {
     if (shape[axis] == 0 && !call.flag("allowzero")) shape[axis] = x.size(axis);
   }
-  if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
+  if (auto* const open = std::ranges::find(shape, -1); open != shape.end()) {
     *open = 1;
     const std::int64_t others = element_count(shape);
     *open = others == 0 || x.count() % others != 0 ? -1 : x.count() / others;
