@@ -65,6 +65,10 @@ class Replay {
 
   /// Drops the recordings that use a buffer.
   void forget(const vulkan::Buffer& buffer);
+  void forget_all() { recordings_.clear(); }
+  [[nodiscard]] std::size_t recorded_dispatches() const {
+    return recordings_.size() * plan_.encoding.dispatches.size();
+  }
 
   // These are for straight after a run.
 

@@ -188,6 +188,16 @@ void Runner::retire(const vulkan::Buffer& buffer) {
   for (const auto& segment : segments_) segment->replay->forget(buffer);
 }
 
+void Runner::drop_old_recordings() {
+  constexpr std::size_t most_dispatches = 4096;
+  std::size_t dispatches = 0;
+  for (const auto& segment : segments_) {
+    dispatches += segment->replay->recorded_dispatches();
+    const bool in_last_run = std::ranges::find(steps_, segment, &Step::segment) != steps_.end();
+    if (dispatches > most_dispatches && !in_last_run) segment->replay->forget_all();
+  }
+}
+
 std::vector<Tensor> Runner::run(std::span<const Tensor> given, const std::stop_token& stop) {
   stop_ = stop;
   phases_.restart();
@@ -197,6 +207,7 @@ std::vector<Tensor> Runner::run(std::span<const Tensor> given, const std::stop_t
   for (std::size_t index = 0; index < given.size(); ++index) shapes_[index] = given[index].shape();
   for (std::size_t index = 0; index < state_.links().size(); ++index)
     shapes_[state_.links()[index].input] = state_.shape(index);
+  if (gpu_.device.info().kind == DeviceKind::cpu) drop_old_recordings();
   steps_.clear();
   observed_.clear();
   while (steps_.empty() || !steps_.back().segment->last) {

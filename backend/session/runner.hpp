@@ -101,6 +101,8 @@ class Runner {
   void take_step(const std::shared_ptr<const Segment>& segment, std::span<const Tensor> inputs,
                  const std::function<void()>& meanwhile = {});
   void retire(const vulkan::Buffer& buffer);
+  /// For a CPU device, whose descriptor sets are few, and whose runs take far longer than recording them again.
+  void drop_old_recordings();
   [[nodiscard]] const Replay& only_replay() const;
 
   const Graph& graph_;

@@ -26,6 +26,8 @@ struct Commands::State {
   std::set<std::shared_ptr<const Image>> images;
   std::vector<vk::raii::Framebuffer> framebuffers;
   std::vector<std::pair<SetStock*, vk::DescriptorSet>> sets;
+  /// By their layout and what they bind. Only for recordings of very many dispatches.
+  std::map<std::vector<std::uint64_t>, std::vector<vk::DescriptorSet>> shared_sets;
   std::shared_ptr<const vk::raii::QueryPool> queries;
   /// One for each submission: the ended ones, and the one being recorded.
   std::vector<vk::raii::CommandBuffer> ended;
@@ -49,6 +51,7 @@ struct Commands::State {
   void hold(std::span<const Bound> bindings);
   void transfer(const Range& range, const std::shared_ptr<const Image>& image);
   vk::DescriptorSet take_set(const std::shared_ptr<const SetLayout>& layout);
+  std::vector<vk::DescriptorSet> sets_for(const Layout& layout, std::span<const Bound> bindings);
   void submit(const vk::raii::CommandBuffer& commands) const;
   /// In a submission of their own, since the recording is run again.
   void lay_out_new_images() const;

@@ -17,6 +17,8 @@ using Clock = std::chrono::steady_clock;
 using enum vk::PipelineStageFlagBits;
 
 constexpr auto general = vk::ImageLayout::eGeneral;
+// Below this, looking for an equal set costs more than it saves.
+constexpr std::size_t most_unshared_sets = 4096;
 
 vk::AccessFlags writes_of(vk::PipelineStageFlags stages) {
   vk::AccessFlags accesses;
@@ -108,6 +110,20 @@ vk::DescriptorSet Commands::State::take_set(const std::shared_ptr<const SetLayou
   return sets.emplace_back(&stock, stock.take()).second;
 }
 
+std::vector<vk::DescriptorSet> Commands::State::sets_for(const Layout& layout, std::span<const Bound> bindings) {
+  std::vector<std::uint64_t> key;
+  if (sets.size() >= most_unshared_sets) {
+    key = key_of(layout, bindings);
+    if (const auto found = shared_sets.find(key); found != shared_sets.end()) return found->second;
+  }
+  std::vector<vk::DescriptorSet> written;
+  written.reserve(layout.sets.size());
+  for (const auto& set : layout.sets) written.push_back(take_set(set));
+  write_descriptors(layout, written, bindings);
+  if (!key.empty()) shared_sets.emplace(std::move(key), written);
+  return written;
+}
+
 void Commands::State::submit(const vk::raii::CommandBuffer& commands) const {
   context.device.resetFences(*pools->fence);
   context.submit(vk::SubmitInfo{}.setCommandBuffers(*commands), pools->fence);
@@ -169,8 +185,7 @@ std::size_t Commands::prepare(const std::shared_ptr<const Pipeline>& pipeline, s
     } else {
       prepared.constants.assign(parameters.begin(), parameters.end());
     }
-    for (const auto& layout : pipeline->layout->sets) prepared.sets.push_back(state_->take_set(layout));
-    write_descriptors(*pipeline->layout, prepared.sets, bindings);
+    prepared.sets = state_->sets_for(*pipeline->layout, bindings);
   });
   state_->hold(bindings);
   state_->used.insert(pipeline);
@@ -269,6 +284,7 @@ void Commands::finish() {
     state_->enter(eHost);
     state_->buffer.end();
     state_->prepared = std::vector<Prepared>();
+    state_->shared_sets.clear();
     state_->lay_out_new_images();
     state_->ended.push_back(std::move(state_->buffer));
   });

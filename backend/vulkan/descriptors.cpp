@@ -44,6 +44,16 @@ void check_bindings(const Pipeline& pipeline, std::span<const Bound> bindings) {
   }
 }
 
+std::vector<std::uint64_t> key_of(const Layout& layout, std::span<const Bound> bindings) {
+  const auto address = [](const void* object) { return std::bit_cast<std::uintptr_t>(object); };
+  std::vector<std::uint64_t> key{address(&layout)};
+  for (const auto& [place, range, image, sampler] : bindings) {
+    key.insert(key.end(), {place.set, place.binding, address(range.buffer.get()), range.offset, range.size,
+                           address(image.get()), address(sampler.get())});
+  }
+  return key;
+}
+
 void write_descriptors(const Layout& layout, std::span<const vk::DescriptorSet> sets, std::span<const Bound> bindings) {
   std::vector<vk::DescriptorBufferInfo> buffers(bindings.size());
   std::vector<vk::DescriptorImageInfo> images(bindings.size());

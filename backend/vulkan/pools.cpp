@@ -18,12 +18,31 @@ constexpr std::uint64_t parameter_block_bytes = 16384;
 // Blocking on a fence costs some 30 microseconds more than polling it, which only short runs notice.
 constexpr auto polling_time = std::chrono::milliseconds(10);
 
+// Lavapipe maps memory for each set, and crashes once the process has the 65,530 mappings that Linux usually allows.
+constexpr std::size_t most_mapped_sets = 50'000;
+std::atomic<std::size_t> mapped_sets = 0;
+
+void count_mapped_sets(std::size_t count) {
+  if (mapped_sets.fetch_add(count) + count <= most_mapped_sets) return;
+  mapped_sets -= count;
+  throw Error(formatted("lavapipe can hold {} descriptor sets in a process, and the open sessions need more: one for "
+                        "each dispatch with operands of its own",
+                        most_mapped_sets),
+              Cause::out_of_memory);
+}
+
 }  // namespace
+
+SetStock::~SetStock() { mapped_sets -= mapped_; }
 
 vk::DescriptorSet SetStock::take() {
   if (free_.empty()) {
     Context& context = *layout_->context;
     const std::uint32_t batch = context.descriptor_batch << std::min(pools_.size(), most_doublings);
+    if (context.info.name.starts_with("llvmpipe")) {
+      count_mapped_sets(batch);
+      mapped_ += batch;
+    }
     std::vector<vk::DescriptorPoolSize> sizes;
     for (const auto& [binding, kind] : layout_->kinds) sizes.push_back({descriptor_type(kind), batch});
     pools_.push_back(context.create<vk::raii::DescriptorPool>(

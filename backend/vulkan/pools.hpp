@@ -9,6 +9,9 @@ namespace hekla::vulkan {
 class SetStock {
  public:
   explicit SetStock(std::shared_ptr<const SetLayout> layout) : layout_(std::move(layout)) {}
+  SetStock(const SetStock&) = delete;
+  SetStock& operator=(const SetStock&) = delete;
+  ~SetStock();
 
   vk::DescriptorSet take();
   void give_back(vk::DescriptorSet set) { free_.push_back(set); }
@@ -18,6 +21,8 @@ class SetStock {
   std::vector<vk::raii::DescriptorPool> pools_;
   std::vector<vk::DescriptorSet> free_;
   std::size_t made_ = 0;
+  /// This stock's share of the sets that lavapipe holds in the process.
+  std::size_t mapped_ = 0;
 };
 
 // Queries and parameters are handed out in order, and a pool of them goes with its last user.

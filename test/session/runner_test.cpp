@@ -41,6 +41,18 @@ TEST_CASE("the cache of plans is bounded", "[session]") {
   CHECK(runner.plans_made() == Runner::most_plans + 2);
 }
 
+TEST_CASE("a long model runs at more shapes than the device has descriptor sets for", "[session]") {
+  // Each shape takes over 4096 sets, and lavapipe has 50,000.
+  constexpr int layers = 2100;
+  Network n;
+  std::string x = n.add(random({1, 4}));
+  for (int layer = 0; layer < layers; ++layer) x = n.add("Softmax", {n.add("Hardmax", {x})});
+  const Graph graph = n.graph();
+  Runner runner(graph, registry(), *DeviceAccess::gpu(DeviceAccess::open({}, {}, false)), {});
+  for (std::int64_t rows = 14; rows > 0; --rows) check_run(runner, graph, {random({rows, 4})});
+  CHECK(runner.statistics().dispatches >= 2 * layers);
+}
+
 TEST_CASE("an input that decides a shape joins the plan's key", "[session]") {
   const auto axes = [](double axis) { return values({1}, {axis}, DataType::int64); };
   const Graph graph = single_node("ReduceSum", {}, {random({3, 3}), axes(0)}).graph();

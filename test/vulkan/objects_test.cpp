@@ -71,6 +71,28 @@ TEST_CASE("descriptor pools start empty, grow in batches and are recycled", "[vu
   CHECK(new_pools(7) == 1);
 }
 
+TEST_CASE("more dispatches than a process has mappings run, or are refused", "[vulkan]") {
+  constexpr std::uint64_t count = 70'000;
+  const Gpu device = *DeviceAccess::gpu(DeviceAccess::open({}, {}, false));
+  const auto pipeline = scaling_pipeline(device);
+  const vulkan::Range x = allocate(device.device, 256 * count, vulkan::Memory::device, "x");
+  const auto prepare = [&](std::uint64_t different) {
+    const std::uint64_t before = activity_of(device.device).descriptor_updates;
+    vulkan::Commands commands(device.device);
+    for (std::uint64_t index = 0; index < count; ++index) {
+      const vulkan::Range y = x.part(256 * (index % different), 4);
+      commands.prepare(pipeline, {{{0, 0}, y}, {{0, 1}, y}}, {}, {1, 1, 1}, "scale");
+    }
+    return activity_of(device.device).descriptor_updates - before;
+  };
+  if (device.device.info().name.starts_with("llvmpipe")) {
+    CHECK_THROWS_WITH(prepare(count), ContainsSubstring("50000 descriptor sets"));
+  } else {
+    CHECK(prepare(count) == count);
+  }
+  CHECK(prepare(10) == 4096 + 10);
+}
+
 TEST_CASE("a binding without memory, or past its buffer, is an error", "[vulkan]") {
   const vulkan::Range x = allocate(gpu().device, 4, vulkan::Memory::device, "x");
   const auto bind = [&](const vulkan::Range& y) {
