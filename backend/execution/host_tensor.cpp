@@ -41,11 +41,8 @@ To convert_element(From value) {
   } else if constexpr (std::is_class_v<To>) {
     return To(static_cast<float>(value));
   } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
-    // C++ leaves a float outside the integer's range undefined.
-    if (std::isnan(value)) return 0;
     if (std::is_unsigned_v<To> && value >= 0x1p63 && value < 0x1p64) return static_cast<std::uint64_t>(value);
-    if (value >= 0x1p63) return static_cast<To>(std::numeric_limits<std::int64_t>::max());
-    return static_cast<To>(static_cast<std::int64_t>(std::max<double>(value, -0x1p63)));
+    return static_cast<To>(truncated(value));
   } else {
     return static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse): an int8 is a number here.
   }
@@ -163,6 +160,12 @@ void copy_elements(const Value& view, std::size_t element_size, const std::byte*
 #endif
 
 }  // namespace
+
+std::int64_t truncated(double value) {
+  if (std::isnan(value)) return 0;
+  if (value >= 0x1p63) return std::numeric_limits<std::int64_t>::max();
+  return static_cast<std::int64_t>(std::max(value, -0x1p63));
+}
 
 Reals reals_of(const Tensor& tensor) { return array_of<Reals>(tensor); }
 Integers integers_of(const Tensor& tensor) { return array_of<Integers>(tensor); }

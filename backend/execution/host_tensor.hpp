@@ -16,6 +16,8 @@ constexpr double half_limit = 65504;
 Reals reals_of(const Tensor& tensor);
 /// Floats are truncated.
 Integers integers_of(const Tensor& tensor);
+/// Truncates, and takes the nearest end of the range, or 0 for NaN, where C++ leaves the result undefined.
+std::int64_t truncated(double value);
 
 /// Converts as ONNX's Cast does: integers wrap, floats round to nearest, and anything but zero is true.
 Tensor make_tensor(DataType type, Shape shape, const Reals& values);

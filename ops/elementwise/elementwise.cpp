@@ -79,7 +79,7 @@ Term Builder::literal(const Operand& operand, DataType type) {
   if (is_float(term.type)) {
     term.real = x == nullptr ? std::get<double>(operand) : real(unbroadcast(*x));
   } else {
-    term.integer = x == nullptr ? static_cast<std::int64_t>(std::get<double>(operand)) : integer(unbroadcast(*x));
+    term.integer = x == nullptr ? truncated(std::get<double>(operand)) : integer(unbroadcast(*x));
   }
   return term;
 }

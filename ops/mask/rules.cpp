@@ -1,5 +1,6 @@
 #include "ops/rules.hpp"
 
+#include "backend/graph/graph_limits.hpp"
 #include "ops/builtin.hpp"
 #include "ops/gather/indexing.hpp"
 #include "ops/reduce/reduce.hpp"
@@ -30,7 +31,7 @@ Value eye_like(Builder& b, const Call& call) {
 Value one_hot(Builder& b, const Call& call) {
   const Value& given = call.input(0);
   const std::int64_t depth = b.integer(call.input(1));
-  if (depth < 0) fail("the depth cannot be {}", depth);
+  if (depth < 0 || depth > max_elements) fail("the depth cannot be {}", depth);
   const Value& values = call.input(2);
   if (values.shape != Shape{2}) fail("two values are expected, not a tensor of shape {}", to_string(values.shape));
   const std::int64_t axis = normal_axis(call.integer("axis", -1), given.rank() + 1);

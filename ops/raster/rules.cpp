@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/base/arithmetic.hpp"
+#include "backend/graph/graph_limits.hpp"
 #include "ops/builtin.hpp"
 #include "ops/gather/gather.hpp"
 
@@ -93,6 +94,9 @@ Value pad(Builder& b, const Call& call) {
   const Shape pads = required_integers(b, call, 1, "pads");
   const Shape axes = integers_from(b, call, 3, "axes").value_or(axes_between(0, x.rank()));
   if (pads.size() != 2 * axes.size()) fail("{} axes need twice as many pads, not {}", axes.size(), pads.size());
+  if (std::ranges::any_of(pads, [](std::int64_t amount) { return amount < -max_elements || amount > max_elements; })) {
+    fail("the pads {} add or cut more than {} elements", to_string(pads), max_elements);
+  }
   Shape before(x.shape.size());
   Shape after(x.shape.size());
   for (std::size_t index = 0; index < axes.size(); ++index) {

@@ -1,5 +1,7 @@
 """The parsers under libFuzzer, ASan and UBSan. Corpora and findings stay in build/fuzz."""
 
+import copy
+import itertools
 import os
 import subprocess
 import sys
@@ -45,6 +47,44 @@ def small_models():
             yield path.parent.name, model
 
 
+def extremes_of(array):
+    """Numbers that overflow sums, products and casts: in all places, and in the last alone."""
+    if array.dtype == np.int64:
+        numbers = [2**63 - 1, -(2**63), 2**62, 2**32, 2**31 - 1]
+    else:
+        numbers = [np.nan, np.inf, -1e30, 1e-30] if array.dtype == np.float32 else []
+    for number in numbers:
+        for start in range(0, array.size, max(array.size - 1, 1)):
+            changed = array.copy()
+            changed.flat[start:] = number
+            yield changed
+
+
+def extreme_models():
+    """Each attribute and each small weight of each operator in turn takes the extremes, which mutations seldom hit."""
+    seen = set()
+    for name, model in small_models():
+        if len(model.graph.node) != 1:
+            continue
+        [node] = model.graph.node
+        mode = [attribute.s for attribute in node.attribute if attribute.name == "mode"]
+        for part in [*node.attribute, *(weight for weight in model.graph.initializer if weight.name in node.input)]:
+            is_weight = isinstance(part, onnx.TensorProto)
+            place = list(node.input).index(part.name) if is_weight else part.name
+            if (key := (node.op_type, place, *mode)) in seen:
+                continue
+            seen.add(key)
+            original = copy.copy(part)
+            array = onnx.numpy_helper.to_array(part) if is_weight else np.array(onnx.helper.get_attribute_value(part))
+            for index, changed in enumerate(extremes_of(np.float32(array) if array.dtype == float else array)):
+                if is_weight:
+                    part.CopyFrom(onnx.numpy_helper.from_array(changed, part.name))
+                else:
+                    part.CopyFrom(onnx.helper.make_attribute(part.name, changed.tolist()))
+                yield f"{name}-{place}-{index}", model
+            part.CopyFrom(original)
+
+
 def seed_converter(folder, _program):
     for name, model in [*small_models(), ("functions", onnx.parser.parse_model(FUNCTIONS))]:
         onnx.save(model, folder / name)
@@ -58,7 +98,7 @@ def seed_converter(folder, _program):
 
 
 def seed_model(folder, program):
-    for name, model in small_models():
+    for name, model in itertools.chain(small_models(), extreme_models()):
         onnx.save(model, folder.parent / "seed.onnx")
         subprocess.run(
             [program, "convert", folder.parent / "seed.onnx", "-o", folder / name], capture_output=True, check=False
