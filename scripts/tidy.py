@@ -71,9 +71,8 @@ def included_files(arguments: list[str]) -> list[Path]:
     nowhere = str(BUILD / "nowhere")
     words = [nowhere if word.startswith(str(ENVIRONMENT)) else word for word in arguments[1:]]
     scan = [arguments[0], *words, "-nostdinc", "-M", "-MG"]
+    # Generated code meets an #error without them, but the rule is still whole. A fatal error leaves none.
     rule = subprocess.run(scan, capture_output=True, text=True, check=False)
-    if rule.returncode != 0:
-        return []
     paths = (Path(word) for word in shlex.split(rule.stdout.replace("\\\n", " "))[1:])
     return [path.resolve() for path in paths if path.is_absolute()]
 
