@@ -197,6 +197,10 @@ void keep_to_enabled(Context& context, const VkDeviceCreateInfo& info) {
   if (enabled.v12.scalarBlockLayout == vk::True) context.features.packing = Packing::scalar;
   context.features.robustness = enabled.robustness.pipelineRobustness == vk::True;
   restrict_capabilities(context.capabilities, enabled);
+  // Lavapipe's compiler overruns its stack on 64-bit integers in more than eight lanes.
+  if (context.info.name.starts_with("llvmpipe") && context.capabilities.subgroup_size > 8) {
+    context.capabilities.int64 = false;
+  }
   context.info.cooperative_matrices = context.capabilities.matrix.has_value();
 }
 

@@ -16,7 +16,9 @@ def operator_tests(program, **variables):
     shards = 4 * min(os.cpu_count(), 8)
 
     def run(shard):
-        words = [program.with_name("hekla_tests"), "[ops]", "--shard-count", str(shards), "--shard-index", str(shard)]
+        # In Catch2's random order, shards would overlap and leave tests out.
+        selection = ["[ops]", "--order", "lex", "--shard-count", str(shards), "--shard-index", str(shard)]
+        words = [program.with_name("hekla_tests"), *selection]
         result = subprocess.run(words, env=os.environ | variables, capture_output=True, text=True, check=False)
         assert result.returncode == 0, result.stdout[-6000:] + result.stderr[-2000:]
         return result.stdout
@@ -33,7 +35,11 @@ def operator_tests(program, **variables):
 @pytest.mark.parametrize("size", [4, 16])
 def test_subgroup_size(program, size):
     [manifest] = Path(sys.prefix, "share/vulkan/icd.d").glob("lvp_*.json")
-    line = operator_tests(program, LP_NATIVE_VECTOR_WIDTH=str(32 * size), VK_DRIVER_FILES=str(manifest))
+    # Mesa's cache does not tell the widths apart, and code of another width gives wrong results.
+    cache = program.parents[1] / f"mesa-cache-{size}"
+    line = operator_tests(
+        program, LP_NATIVE_VECTOR_WIDTH=str(32 * size), VK_DRIVER_FILES=str(manifest), MESA_SHADER_CACHE_DIR=str(cache)
+    )
     assert f"subgroups of {size} " in line
 
 
