@@ -7,6 +7,7 @@ import threading
 import time
 import unittest
 from pathlib import Path
+from unittest import mock
 
 import ml_dtypes
 import numpy as np
@@ -150,6 +151,20 @@ def test_outputs_are_the_callers_own(open_session, size):
         kept.append(outputs["y"])
     del session
     assert [set(y) for y in kept] == [{-value} for value in range(5)]
+
+
+def test_sessions_share_the_device_that_they_name_until_it_is_lost():
+    model = parse(NEGATE).SerializeToString()
+    first = hekla.Session(model)
+    assert hekla.Session(model).device is first.device
+    assert hekla.Session(model, device="reference").device is not first.device
+
+    first._native = mock.Mock(**{"run.side_effect": hekla.DeviceLostError})
+    with pytest.raises(hekla.DeviceLostError):
+        first.run({"x": X})
+    later = hekla.Session(model)
+    assert later.device is not first.device
+    assert_array_equal(later.run({"x": X})["y"], -X)
 
 
 def test_state(open_session):

@@ -55,13 +55,10 @@ def test_over_1000_shapes():
     check_flat(step, 1000)
 
 
-@pytest.mark.parametrize("shared", [True, False], ids=["on one device", "each with its device"])
-def test_over_200_sessions(shared):
-    model, inputs, device = (
-        residual_network().SerializeToString(),
-        images(1, 16, 16),
-        hekla.Device() if shared else None,
-    )
+@pytest.mark.parametrize("given", [True, False], ids=["on a given device", "on the default device"])
+def test_over_200_sessions(given):
+    model, inputs = residual_network().SerializeToString(), images(1, 16, 16)
+    device = hekla.Device() if given else None
     check_flat(lambda _: hekla.Session(model, device=device).run(inputs), 200)
 
 

@@ -1,9 +1,15 @@
 """Vulkan devices."""
 
-from typing import Literal, NamedTuple
+import functools
+from collections.abc import Callable
+from typing import Literal, NamedTuple, ParamSpec, TypeVar
 
 from hekla import _native
 from hekla._choices import choose
+from hekla._errors import DeviceLostError
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 class DeviceInfo(NamedTuple):
@@ -33,3 +39,23 @@ class Device:
     @property
     def info(self) -> DeviceInfo:
         return DeviceInfo(*self._native.info)
+
+
+@functools.cache
+def shared_device(selector: int | str | None) -> Device:
+    """Stays open, since opening a device is slow, and a driver may leak memory each time."""
+    return Device(selector)
+
+
+def forgets_lost_devices(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """After a loss, later sessions open their devices anew."""
+
+    @functools.wraps(function)
+    def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        try:
+            return function(*arguments, **keywords)
+        except DeviceLostError:
+            shared_device.cache_clear()
+            raise
+
+    return call

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from hekla import _native
 from hekla._choices import choose
-from hekla._devices import Device
+from hekla._devices import Device, forgets_lost_devices, shared_device
 
 HEKLA_MAGIC = b"\x89HEKLA"
 DLPACK_CPU = 1
@@ -56,11 +56,13 @@ def in_host_memory(given: Any) -> object:
 class Session:
     """A model made ready on a device. The first run with a set of shapes plans it; later ones replay that plan.
 
-    `model` is an `.onnx` or a `.hekla` file, as its path or its bytes. `device` is a `Device`, or what opens one.
-    Nodes in whose names one of the regular expressions `keep_fp32` is found stay in fp32. A run that is estimated to
-    take longer than `submission_seconds` is divided: by default half a second on a GPU, and no limit on a CPU.
+    `model` is an `.onnx` or a `.hekla` file, as its path or its bytes. `device` is a `Device`, or a selector; sessions
+    with the same selector share one device, which stays open. Nodes in whose names one of the regular expressions
+    `keep_fp32` is found stay in fp32. A run that is estimated to take longer than `submission_seconds` is divided: by
+    default half a second on a GPU, and no limit on a CPU.
     """
 
+    @forgets_lost_devices
     def __init__(
         self,
         model: ModelSource,
@@ -76,10 +78,11 @@ class Session:
         loaded = load(model)
         self.inputs = [TensorInfo(*declared) for declared in loaded.inputs]
         self.outputs = [TensorInfo(*declared) for declared in loaded.outputs]
-        self.device = device if isinstance(device, Device) else Device(device)
+        self.device = device if isinstance(device, Device) else shared_device(device)
         self._order = [output.name for output in self.outputs]
         self._native = _native.Session(loaded, self.device._native, *options, patterns, submission_seconds)
 
+    @forgets_lost_devices
     def run(self, inputs: Mapping[str, Array]) -> dict[str, NDArray[Any]]:
         """Returns the unbound outputs in the model's order. Other threads go on meanwhile; their runs take turns.
 
@@ -91,18 +94,22 @@ class Session:
         """Makes the runs that other threads have begun raise `CancelledError` in place of their next submission."""
         self._native.cancel()
 
+    @forgets_lost_devices
     def allocate(self, shape: Iterable[int], dtype: DTypeLike = np.float32) -> NDArray[Any]:
         """Zeros in memory that the device reads by itself, so that this session's runs need not copy them."""
         return self._native.allocate(np.zeros(1, dtype), list(shape))
 
+    @forgets_lost_devices
     def bind(self, output: str, input_name: str, initial: Array) -> None:
         """Keeps an output on the device as an input of the next run, which starts as a copy of `initial`."""
         self._native.bind(output, input_name, in_host_memory(initial))
 
+    @forgets_lost_devices
     def reset_state(self) -> None:
         """Takes every bound input back to its initial value."""
         self._native.reset_state()
 
+    @forgets_lost_devices
     def state(self) -> dict[str, NDArray[Any]]:
         """Copies of what the bound inputs hold. A run that is given them goes on from there."""
         return self._native.state()
