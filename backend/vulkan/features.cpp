@@ -157,6 +157,15 @@ void restrict_capabilities(Capabilities& capabilities, const FeatureSets& enable
           tiles.cooperativeMatrixTensorAddressing);
 }
 
+/// With more than eight lanes, lavapipe's compiler crashes on 64-bit integers, matrices and depth tests.
+void avoid_driver_faults(Context& context) {
+  const std::uint32_t lanes = properties_of<vk::PhysicalDeviceSubgroupProperties>(context.physical).subgroupSize;
+  if (!context.info.name.starts_with("llvmpipe") || lanes <= 8) return;
+  context.capabilities.int64 = false;
+  context.capabilities.matrix.reset();
+  context.capabilities.graphics = false;
+}
+
 void check_capability(const Context& context, std::uint32_t number) {
   if (context.features.capabilities.contains(number)) return;
   const auto capability = static_cast<spv::Capability>(number);
@@ -197,10 +206,7 @@ void keep_to_enabled(Context& context, const VkDeviceCreateInfo& info) {
   if (enabled.v12.scalarBlockLayout == vk::True) context.features.packing = Packing::scalar;
   context.features.robustness = enabled.robustness.pipelineRobustness == vk::True;
   restrict_capabilities(context.capabilities, enabled);
-  // Lavapipe's compiler overruns its stack on 64-bit integers in more than eight lanes.
-  if (context.info.name.starts_with("llvmpipe") && context.capabilities.subgroup_size > 8) {
-    context.capabilities.int64 = false;
-  }
+  avoid_driver_faults(context);
   context.info.cooperative_matrices = context.capabilities.matrix.has_value();
 }
 

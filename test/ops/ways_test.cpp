@@ -51,7 +51,9 @@ Network dense_layer(std::int64_t m, std::int64_t n, std::int64_t k) {
 }  // namespace
 
 TEST_CASE("every tile of a product is right", "[ops]") {
-  CHECK(check_every_way(dense_layer(275, 264, 600), Precision::fp16).size() >= 5);
+  // One of these tiles takes 256 threads, which small subgroups may not add up to.
+  const std::size_t tiles = gpu().capabilities.invocations >= 256 ? 5 : 4;
+  CHECK(check_every_way(dense_layer(275, 264, 600), Precision::fp16).size() >= tiles);
   const Network convolution =
       single_node("Conv", {{"pads", Shape{1, 1, 1, 1}}}, {random({1, 16, 23, 11}), weight(random({136, 16, 3, 3}))});
   CHECK(check_every_way(convolution, Precision::fp32).size() >= 4);
