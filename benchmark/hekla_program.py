@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmark.samples import Sample, load_tensors, save_tensors
 from benchmark.worker import run_program
-from benchmark.workloads import Record
+from benchmark.workloads import Cell, Record
 from zoo.accuracy import TOLERANCES
 
 NO_DRIVER_CACHE = {"__GL_SHADER_DISK_CACHE": "0", "MESA_SHADER_CACHE_DISABLE": "true"}
@@ -55,6 +55,11 @@ class Job:
         save_tensors(folder / "inputs.npz", sample.inputs(batch))
         environment = {"HEKLA_CACHE_DIR": str(folder / "cache")} | ({} if matrices else {"HEKLA_MATRICES": "0"})
         return Job(hekla, sample, batch, precision, storage, folder, environment)
+
+    @staticmethod
+    def of_cell(hekla: Hekla, sample: Sample, cell: Cell) -> "Job":
+        matrices = cell.tier != "scalar"
+        return Job.create(hekla, sample, cell.batch, cell.precision, matrices=matrices, storage=cell.storage)
 
     def check(self) -> Record:
         archive = self.folder / "outputs.npz"

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,30 +14,19 @@ from benchmark import blit, hosts, ncnn_conversion, peers
 from benchmark.clock import Clock, has_nvidia_card, hold_full_clock
 from benchmark.hekla_program import Hekla, Job
 from benchmark.kernels import KERNELS, kernel_sample, product
+from benchmark.options import Selection
 from benchmark.samples import Sample, export, model_sample
 from benchmark.worker import MeasurementError, Worker, describe
-from benchmark.workloads import WORKLOADS, Cell, Record
+from benchmark.workloads import EXPERIMENTS, WORKLOADS, Cell, Record
 
 Result = TypeVar("Result")
 
 WARMUP_SECONDS = 0.1
 SUSTAINED_SECONDS = 5.0
 TIMING_KEYS = ("median_ms", "p99_ms", "device_ms", "runs")
-# The model of each measurement that is not a cell.
-EXPERIMENTS = {"startup": "resnet50", "hosts": "resnet50", "lengths": "bert", "decode": "distilgpt2"}
 # Processes that run side by side must not each start a thread for every core.
 FEW_THREADS = {"OMP_NUM_THREADS": "4"}
 ENVIRONMENTS = {"cuda": FEW_THREADS, "ncnn": {}, "webgpu": {"VK_LOADER_DEBUG": "driver"}}
-
-
-@dataclass(frozen=True)
-class Selection:
-    cells: list[Cell]
-    sustained: list[Cell]
-    kernels: list[str]
-    kernel_engines: list[str]
-    experiments: list[str]
-    blit: bool = False
 
 
 class Suite:
@@ -174,11 +162,8 @@ class Suite:
     def check_cell(self, cell: Cell) -> Record | None:
         if cell.engine == "hekla":
             sample = self.samples[cell.model].result()
-            job = Job.create(
-                self.hekla, sample, cell.batch, cell.precision, matrices=cell.tier != "scalar", storage=cell.storage
-            )
-            self.jobs[cell] = job
-            return job.check() | {"weights": sample.weights}
+            self.jobs[cell] = Job.of_cell(self.hekla, sample, cell)
+            return self.jobs[cell].check() | {"weights": sample.weights}
         if cell.engine == "cuda":
             if not has_nvidia_card():
                 raise MeasurementError("there is no NVIDIA card")

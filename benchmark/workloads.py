@@ -36,6 +36,8 @@ WORKLOADS = {
     "yolo-raw": Workload("YOLOv8n", (3, 640, 640)),
     "whisper-encoder": Workload("Whisper-tiny encoder", (80, 3000)),
 }
+# The model of each measurement that is not a cell.
+EXPERIMENTS = {"startup": "resnet50", "hosts": "resnet50", "lengths": "bert", "decode": "distilgpt2"}
 
 ENGINES = {"hekla": "Hekla", "cuda": "PyTorch CUDA graph", "ncnn": "ncnn Vulkan", "webgpu": "ONNX Runtime WebGPU"}
 VULKAN_PEERS = ("ncnn", "webgpu")

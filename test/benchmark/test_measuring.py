@@ -8,14 +8,15 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from benchmark.__main__ import parse_arguments, select
+from benchmark.baseline import holds
 from benchmark.kernels import attention, convolution, kernel_sample, product
+from benchmark.options import benchmark_arguments, select
 from benchmark.worker import MeasurementError, Worker
 from benchmark.workloads import Cell
 
 
 def selection(words):
-    return select(parse_arguments([*words.split(), "--hekla", sys.executable]))
+    return select(benchmark_arguments([*words.split(), "--hekla", sys.executable]))
 
 
 def test_engines_alternate_within_a_model_and_batch():
@@ -68,3 +69,22 @@ def test_a_worker_outlives_an_error_and_returns_after_a_crash_or_a_hang(tmp_path
         worker.time_limit = 0.1
         with pytest.raises(MeasurementError, match="no answer"):
             worker.call(time.sleep, 60)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [([100, 100, 100], [150, 102.9, 150], True), ([150, 100, 150], [103.1, 103.1, 103.1], False)],
+)
+def test_two_builds_alternate_and_their_best_rounds_are_compared(capsys, old, new, expected):
+    order = []
+
+    def timer(name, times):
+        def measure():
+            order.append(name)
+            return {"runs": len(order), "median_ms": times[order.count(name) - 1]}
+
+        return measure
+
+    assert holds("model", timer("old", old), timer("new", new), rounds=3) == expected
+    assert order == ["old", "new", "new", "old", "old", "new"]
+    assert ("LOST" not in capsys.readouterr().out) == expected
