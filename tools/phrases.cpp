@@ -3,6 +3,7 @@
 #include <array>
 
 #include "backend/base/formatted.hpp"
+#include "backend/vulkan/lavapipe.hpp"
 
 namespace hekla::tools {
 
@@ -21,9 +22,8 @@ std::string_view kind_phrase(DeviceKind kind) {
 std::string device_phrase(const DeviceInfo& device) {
   if (device.kind == DeviceKind::reference) return device.name + ", on the CPU without Vulkan";
   if (device.kind != DeviceKind::cpu) return device.name;
-  // Mesa's lavapipe gives the name of its rasterizer as its own.
   return formatted("{}, {} on the CPU, not a GPU", device.name,
-                   device.name.starts_with("llvmpipe") ? "which is lavapipe" : "a software device");
+                   vulkan::is_lavapipe(device) ? "which is lavapipe" : "a software device");
 }
 
 std::string bytes_phrase(std::uint64_t bytes) {

@@ -7,6 +7,7 @@
 #include "backend/base/formatted.hpp"
 #include "backend/session/device_state.hpp"
 #include "backend/session/stored_tuning.hpp"
+#include "backend/vulkan/lavapipe.hpp"
 #include "hekla/vulkan.hpp"
 
 namespace hekla {
@@ -28,8 +29,7 @@ std::size_t select_device(std::span<const DeviceInfo> devices, std::string_view 
   std::string list;
   for (std::size_t candidate = 0; candidate < devices.size(); ++candidate) {
     const DeviceInfo& device = devices[candidate];
-    // Mesa's lavapipe reports the name of its code generator.
-    const std::string names = device.name + (device.name.starts_with("llvmpipe") ? " lavapipe" : "");
+    const std::string names = device.name + (vulkan::is_lavapipe(device) ? " lavapipe" : "");
     const bool named = !std::ranges::search(names, selector, {}, lower, lower).empty();
     if (named && (!number || selector.size() > 2)) return candidate;
     list += formatted("{} is {}; ", candidate, device.name);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/vulkan/context.hpp"
+#include "backend/vulkan/lavapipe.hpp"
 #include "backend/vulkan/spirv.hpp"
 #include "backend/vulkan/survey.hpp"
 
@@ -160,7 +161,7 @@ void restrict_capabilities(Capabilities& capabilities, const FeatureSets& enable
 /// With more than eight lanes, lavapipe's compiler crashes on 64-bit integers, matrices and depth tests.
 void avoid_driver_faults(Context& context) {
   const std::uint32_t lanes = properties_of<vk::PhysicalDeviceSubgroupProperties>(context.physical).subgroupSize;
-  if (!context.info.name.starts_with("llvmpipe") || lanes <= 8) return;
+  if (!is_lavapipe(context.info) || lanes <= 8) return;
   context.capabilities.int64 = false;
   context.capabilities.matrix.reset();
   context.capabilities.graphics = false;

@@ -6,6 +6,7 @@
 #include "backend/base/arithmetic.hpp"
 #include "backend/base/formatted.hpp"
 #include "backend/vulkan/commands.hpp"
+#include "backend/vulkan/lavapipe.hpp"
 
 namespace hekla::vulkan {
 namespace {
@@ -39,7 +40,7 @@ vk::DescriptorSet SetStock::take() {
   if (free_.empty()) {
     Context& context = *layout_->context;
     const std::uint32_t batch = context.descriptor_batch << std::min(pools_.size(), most_doublings);
-    if (context.info.name.starts_with("llvmpipe")) {
+    if (is_lavapipe(context.info)) {
       count_mapped_sets(batch);
       mapped_ += batch;
     }

@@ -2,6 +2,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 
 #include "backend/vulkan/commands.hpp"
+#include "backend/vulkan/lavapipe.hpp"
 #include "test/harness.hpp"
 #include "test/vulkan/heap.hpp"
 
@@ -85,7 +86,7 @@ TEST_CASE("more dispatches than a process has mappings run, or are refused", "[v
     }
     return activity_of(device.device).descriptor_updates - before;
   };
-  if (device.device.info().name.starts_with("llvmpipe")) {
+  if (vulkan::is_lavapipe(device.device.info())) {
     CHECK_THROWS_WITH(prepare(count), ContainsSubstring("50000 descriptor sets"));
   } else {
     CHECK(prepare(count) == count);
