@@ -1,11 +1,7 @@
 #include "backend/execution/seams.hpp"
 
-#include <array>
-
 namespace hekla {
 namespace {
-
-using Halves = std::array<Operation, 2>;
 
 // Parts that start at a multiple of this keep their kernels' wide loads.
 constexpr std::int64_t lanes = 8;
@@ -49,11 +45,13 @@ std::uint64_t paged_bytes(const Encoder& encoder, const Operation& operation) {
   return total;
 }
 
-std::optional<Halves> best_split(const Encoder& encoder, const Operation& operation) {
+}  // namespace
+
+std::optional<Halves> best_split(const Encoder& encoder, const Operation& operation, std::span<const Seam> seams) {
   // A seam across an operand's inner axis hardly shortens what it spans, and would be taken over and over.
   std::uint64_t least = paged_bytes(encoder, operation) / 16 * 15;
   std::optional<Halves> best;
-  for (const Seam& seam : operation.primitive->seams(operation)) {
+  for (const Seam& seam : seams) {
     std::optional<Halves> halves = split(operation, seam);
     if (!halves) continue;
     const std::uint64_t bytes = (paged_bytes(encoder, (*halves)[0]) + paged_bytes(encoder, (*halves)[1])) / 2;
@@ -63,8 +61,6 @@ std::optional<Halves> best_split(const Encoder& encoder, const Operation& operat
   }
   return best;
 }
-
-}  // namespace
 
 bool narrow_axis(Value& x, std::int64_t size, std::int64_t inner, std::int64_t first, std::int64_t count) {
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
@@ -119,7 +115,7 @@ void encode_in_parts(Encoder& encoder, const Operation& operation) {
   try {
     operation.primitive->encode(encoder, operation);
   } catch (const TooManyBindings&) {
-    const std::optional<Halves> halves = best_split(encoder, operation);
+    const std::optional<Halves> halves = best_split(encoder, operation, operation.primitive->seams(operation));
     if (!halves) throw;
     encoder.go_back(start);
     for (const Operation& half : *halves) encode_in_parts(encoder, half);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "backend/execution/encoder.hpp"
 
 // Splitting an operation whose tensors are too large to be bound together.
@@ -15,6 +17,11 @@ std::vector<Seam> seams_between_elements(const Operation& operation);
 /// For a primitive whose one input is a matrix of independent rows. `with_rows` makes it for another number of them.
 std::vector<Seam> seams_between_rows(const Operation& operation, std::int64_t rows,
                                      std::function<std::shared_ptr<const Primitive>(std::int64_t)> with_rows);
+
+using Halves = std::array<Operation, 2>;
+
+/// At the seam that most shortens the operands that take several bindings. Nothing if none does.
+std::optional<Halves> best_split(const Encoder& encoder, const Operation& operation, std::span<const Seam> seams);
 
 /// Encodes an operation, in as many parts as the device's bindings require.
 void encode_in_parts(Encoder& encoder, const Operation& operation);

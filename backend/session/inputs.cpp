@@ -16,18 +16,27 @@ std::string names_of(std::span<const TensorInfo> declared) {
   return names.empty() ? "none" : names;
 }
 
-Tensor with_type(const TensorInfo& declared, const Tensor& given) {
+bool are_equal(const Tensor& integers, const Tensor& others) {
+  const Reals reals = reals_of(others);
+  // Converting a float saturates, and so would take this one for the largest integer.
+  const double end = integers.type() == DataType::uint64 ? 0x1p64 : 0x1p63;
+  if (is_float(others.type()) && (reals >= end).any()) return false;
+  // The reals differ where a sign or a fraction was lost, and the integers where low bits were.
+  return (reals == reals_of(integers)).all() &&
+         (integers_of(convert(others, integers.type())) == integers_of(integers)).all();
+}
+
+}  // namespace
+
+Tensor with_declared_type(const TensorInfo& declared, const Tensor& given, std::string_view role) {
   Tensor converted = convert(given, declared.type);
   if (given.type() == declared.type || (is_float(given.type()) && is_float(declared.type))) return converted;
-  // The reals differ where a sign or a fraction was lost, and the integers where low bits were.
-  if ((reals_of(converted) != reals_of(given)).any() || (integers_of(converted) != integers_of(given)).any()) {
-    fail("input \"{}\" is {}, and converting it to the model's {} would change its values", declared.name,
+  if (!(is_float(given.type()) ? are_equal(converted, given) : are_equal(given, converted))) {
+    fail("{} \"{}\" is {}, and converting it to the model's {} would change its values", role, declared.name,
          name_of(given.type()), name_of(declared.type));
   }
   return converted;
 }
-
-}  // namespace
 
 std::size_t index_of(std::string_view name, std::span<const TensorInfo> declared, std::string_view role) {
   const auto found = std::ranges::find(declared, name, &TensorInfo::name);
@@ -47,7 +56,8 @@ void check_shape(const TensorInfo& declared, std::span<const std::int64_t> shape
 
 Tensor accept_input(const TensorInfo& declared, const Tensor& given) {
   check_shape(declared, given.shape());
-  return with_type(declared, given);
+  if (declared.type == DataType::float16 && is_float(given.type())) return saturate_to_half(given);
+  return with_declared_type(declared, given, "input");
 }
 
 std::vector<Tensor> accept_inputs(std::span<const TensorInfo> declared, const Tensors& given, const Tensors& optional) {

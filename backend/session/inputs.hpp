@@ -9,6 +9,9 @@ namespace hekla {
 /// The place of a name among a model's inputs or outputs, which `role` tells apart in the message if it is not there.
 std::size_t index_of(std::string_view name, std::span<const TensorInfo> declared, std::string_view role);
 
+/// Floats may be rounded to another width. Any other change of a value throws.
+Tensor with_declared_type(const TensorInfo& declared, const Tensor& given, std::string_view role);
+
 /// Throws, naming the input, unless it may have this shape.
 void check_shape(const TensorInfo& declared, std::span<const std::int64_t> shape);
 

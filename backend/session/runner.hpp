@@ -1,22 +1,12 @@
 #pragma once
 
 #include <list>
-#include <random>
 
 #include "backend/plan/wiring.hpp"
+#include "backend/session/chance.hpp"
 #include "backend/session/state.hpp"
 
 namespace hekla {
-
-/// The tensor for `Program::chance`, which is new in every run.
-class Chance {
- public:
-  Tensor next() { return Tensor::of(DataType::uint32, {2}, std::vector{runs_++, drawn_}); }
-
- private:
-  std::uint32_t runs_ = 0;
-  std::uint32_t drawn_ = std::random_device{}();
-};
 
 /// Runs one graph on a Vulkan device, through a bounded cache of plans that share their weights and their arena.
 ///
@@ -127,9 +117,5 @@ class Runner {
   Tensors observed_;
   std::size_t plans_made_ = 0;
 };
-
-/// Runs a graph on the CPU reference, with nothing fused.
-std::vector<Tensor> run_reference(const Graph& graph, const Registry& registry, std::span<const Tensor> inputs,
-                                  const Tensor& chance = Chance().next());
 
 }  // namespace hekla

@@ -6,6 +6,7 @@
 #include "backend/graph/graph_limits.hpp"
 #include "backend/graph/refusals.hpp"
 #include "backend/session/inputs.hpp"
+#include "backend/session/reference.hpp"
 #include "backend/session/session_parts.hpp"
 #include "ops/builtin.hpp"
 
@@ -45,7 +46,7 @@ Tensors Session::Parts::run(const Tensors& inputs, const std::stop_token& stop) 
   Tensors outputs;
   for (std::size_t index = 0; index < results.size(); ++index) {
     if (std::ranges::count(links, index, &Link::output) > 0) continue;
-    outputs[graph->outputs[index].name] = convert(results[index], graph->outputs[index].type);
+    outputs[graph->outputs[index].name] = with_declared_type(graph->outputs[index], results[index], "output");
   }
   return outputs;
 }

@@ -14,6 +14,10 @@ class Unfold final : public PassPrimitive {
   [[nodiscard]] std::string describe() const override { return "unfold " + window_.describe(); }
   [[nodiscard]] bool moves_elements() const override { return true; }
 
+  [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override {
+    return window_.seams(operation, [](const Window& part) { return std::make_shared<Unfold>(part); });
+  }
+
   void encode(Encoder& encoder, const Operation& operation) const override {
     const Value& x = operation.inputs[0];
     const std::int64_t lines = x.count(1, x.rank() - 2);
@@ -39,6 +43,13 @@ class Unfold final : public PassPrimitive {
   Window window_;
 };
 
+/// Takes away a window's extent on an axis, along which there are then `positions` in the input and in the output.
+void make_pointwise(Window& window, std::size_t axis, std::int64_t positions) {
+  window.input[axis] = window.output[axis] = positions;
+  window.size[axis] = window.stride[axis] = window.dilation[axis] = 1;
+  window.before[axis] = window.after[axis] = 0;
+}
+
 }  // namespace
 
 void unfold_last_axis(Builder& b, Operation& convolution, std::int64_t multiple) {
@@ -51,7 +62,10 @@ void unfold_last_axis(Builder& b, Operation& convolution, std::int64_t multiple)
   shape.end()[-2] = window.output.back();
   shape.back() = round_up(channels, multiple);
   const bool wide = b.program().slot(x.tensor).wide;
-  x = b.emit(std::make_shared<Unfold>(window), {x}, x.type, shape);
+  const std::size_t last = window.size.size() - 1;
+  Window along_last = window;
+  for (std::size_t axis = 0; axis < last; ++axis) make_pointwise(along_last, axis, window.input[axis]);
+  x = b.emit(std::make_shared<Unfold>(along_last), {x}, x.type, shape);
   b.program().slot(x.tensor).wide = wide;
 
   shape = weights.shape;
@@ -59,9 +73,7 @@ void unfold_last_axis(Builder& b, Operation& convolution, std::int64_t multiple)
   shape.back() = channels;
   weights = b.reshape(weights, shape);
 
-  window.input.back() = window.output.back();
-  window.size.back() = window.stride.back() = window.dilation.back() = 1;
-  window.before.back() = window.after.back() = 0;
+  make_pointwise(window, last, window.output.back());
   convolution.primitive = std::make_shared<Convolution>(window, 1);
 }
 

@@ -46,6 +46,8 @@ double reduction_of_nothing(Reduction kind, DataType type) {
   return greatest ? limit - 1 : -limit;
 }
 
+DataType partial_type(DataType type) { return glsl_type(type) == "int" ? DataType::int32 : type; }
+
 }  // namespace
 
 std::string Reduce::describe() const {
@@ -65,11 +67,42 @@ std::vector<Tensor> Reduce::evaluate(const Operation& operation, std::span<const
 }
 
 std::vector<Seam> Reduce::seams(const Operation& operation) const {
-  return seams_between_rows(operation, rows_,
-                            [this](std::int64_t rows) { return std::make_shared<Reduce>(kind_, rows, columns_); });
+  return seams_between_rows(operation, rows_, [this](std::int64_t rows) {
+    return std::make_shared<Reduce>(kind_, rows, columns_, divisor_);
+  });
 }
 
 void Reduce::encode(Encoder& encoder, const Operation& operation) const {
+  const Encoder::Mark start = encoder.mark();
+  try {
+    encode_whole_rows(encoder, operation);
+  } catch (const TooManyBindings&) {
+    encoder.go_back(start);
+    if (!encode_half_rows(encoder, operation)) throw;
+  }
+}
+
+bool Reduce::encode_half_rows(Encoder& encoder, const Operation& operation) const {
+  const auto narrow = [this](Operation& part, std::int64_t first, std::int64_t count) {
+    part.primitive = std::make_shared<Reduce>(kind_ == Reduction::mean ? Reduction::sum : kind_, rows_, count);
+    return narrow_axis(part.inputs[0], columns_, 1, first, count);
+  };
+  const std::array between_columns{Seam{.size = columns_, .inner = 0, .narrow = narrow}};
+  std::optional<Halves> halves = best_split(encoder, {.inputs = operation.inputs}, between_columns);
+  if (!halves) return false;
+  const Value partials = encoder.scratch(partial_type(operation.inputs[0].type), {rows_, 2});
+  for (std::int64_t index = 0; Operation& half : *halves) {
+    half.outputs = {slice(partials, 1, index++, 1)};
+    encode_in_parts(encoder, half);
+  }
+  Operation together = operation;
+  together.primitive = std::make_shared<Reduce>(kind_, rows_, 2, divisor_);
+  together.inputs = {partials};
+  encode_in_parts(encoder, together);
+  return true;
+}
+
+void Reduce::encode_whole_rows(Encoder& encoder, const Operation& operation) const {
   Value x = operation.inputs[0];
   for (std::int64_t columns = columns_, parts = 0; parts != 1; columns = parts) {
     const RowTeams teams(encoder, x, rows_, columns);
@@ -80,9 +113,8 @@ void Reduce::encode(Encoder& encoder, const Operation& operation) const {
     kernel.define("KIND", static_cast<std::int64_t>(kind_ == Reduction::mean && !last ? Reduction::sum : kind_));
     kernel.pass("PARTS", parts);
     kernel.pass("PART_COLUMNS", stretch);
-    kernel.pass("DIVISOR", columns_);
-    const bool narrow = glsl_type(x.type) == "int";
-    if (!last) x = encoder.scratch(narrow ? DataType::int32 : x.type, {rows_, parts});
+    kernel.pass("DIVISOR", divisor_);
+    if (!last) x = encoder.scratch(partial_type(x.type), {rows_, parts});
     kernel.result(last ? operation : Operation{.outputs = {x}}, {rows_, parts});
     teams.dispatch(encoder, std::move(kernel), parts);
   }

@@ -10,7 +10,10 @@ enum class Reduction : std::uint8_t { sum, mean, product, minimum, maximum };
 /// Reduces each row of its input, seen as a matrix, to one element.
 class Reduce final : public Primitive {
  public:
-  Reduce(Reduction kind, std::int64_t rows, std::int64_t columns) : kind_(kind), rows_(rows), columns_(columns) {}
+  Reduce(Reduction kind, std::int64_t rows, std::int64_t columns) : Reduce(kind, rows, columns, columns) {}
+  /// A mean of partial sums has another divisor than their number.
+  Reduce(Reduction kind, std::int64_t rows, std::int64_t columns, std::int64_t divisor)
+      : kind_(kind), rows_(rows), columns_(columns), divisor_(divisor) {}
 
   [[nodiscard]] Reduction kind() const { return kind_; }
   [[nodiscard]] std::int64_t rows() const { return rows_; }
@@ -22,9 +25,15 @@ class Reduce final : public Primitive {
   [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override;
 
  private:
+  void encode_whole_rows(Encoder& encoder, const Operation& operation) const;
+  /// Reduces the left and the right columns apart, and then the two results. False if that would take no fewer
+  /// bindings.
+  bool encode_half_rows(Encoder& encoder, const Operation& operation) const;
+
   Reduction kind_;
   std::int64_t rows_;
   std::int64_t columns_;
+  std::int64_t divisor_;
 };
 
 /// The reduced axes remain, with size 1.

@@ -1,6 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
+#include "backend/session/reference.hpp"
 #include "test/harness.hpp"
 
 namespace hekla::test {
@@ -42,6 +43,14 @@ TEST_CASE("rows past the bindings are split", "[execution][ops]") {
   check_split("ReduceMax", {}, {random({13, 20, 30}), list({1})});
 }
 
+TEST_CASE("a reduction over an outer axis or over everything is split between its columns", "[execution][ops]") {
+  check_split("ReduceMean", {}, {between(1, 2, {301, 23}), list({0})});
+  check_split("ReduceMin", {}, {random({3, 2500}), list({0})});
+  check_split("ReduceSum", {}, {random({19, 31, 29}, DataType::int8)});
+  check_split("ReduceMax", {}, {random({2, 211, 7}, DataType::int64), list({1})});
+  check_split("ArgMax", {}, {random({401, 17})});
+}
+
 TEST_CASE("products past the bindings are split", "[execution][ops]") {
   check_split("MatMul", {}, {random({1, 48}), weight(random({48, 205}))});
   check_split("Gemm", {}, {random({70, 40}), weight(random({40, 90})), weight(random({90}))});
@@ -51,6 +60,9 @@ TEST_CASE("products past the bindings are split", "[execution][ops]") {
 TEST_CASE("windows past the bindings are split between images and into bands", "[execution][ops]") {
   check_split("Conv", {{"pads", Shape{2, 1, 1, 1}}, {"strides", Shape{2, 1}}, {"dilations", Shape{2, 1}}},
               {random({2, 8, 45, 9}), weight(random({8, 8, 3, 3})), weight(random({8}))});
+  check_split("Conv", {{"pads", Shape{1, 1, 1, 1}}}, {random({1, 3, 40, 31}), weight(random({4, 3, 3, 3}))});
+  check_split("Conv", {{"pads", Shape{4, 2}}, {"strides", Shape{2}}},
+              {random({2, 1, 3001}), weight(random({2, 1, 5}))});
   check_split("Conv", {}, {random({1, 16, 3, 3}), weight(random({61, 16, 3, 3}))});
   check_split("Conv", {{"group", 8}, {"pads", Shape{1, 1, 1, 1}}},
               {random({1, 8, 50, 9}), weight(random({8, 1, 3, 3}))});

@@ -2,6 +2,7 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include "backend/session/guards.hpp"
+#include "backend/session/reference.hpp"
 #include "test/harness.hpp"
 
 namespace hekla::test {

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "backend/execution/registry.hpp"
+#include "backend/session/chance.hpp"
+
+namespace hekla {
+
+/// Runs a graph on the CPU reference, with nothing fused.
+std::vector<Tensor> run_reference(const Graph& graph, const Registry& registry, std::span<const Tensor> inputs,
+                                  const Tensor& chance = Chance().next());
+
+}  // namespace hekla
