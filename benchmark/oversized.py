@@ -61,6 +61,10 @@ OVERSIZED: dict[str, tuple[Callable[[], bytes], str]] = {
         lambda: model("y = ConstantOfShape(s)", "int64[2] s = {1000000, 1000000}"),
         "more than 2147483647 elements",
     ),
+    "parts of a sequence": (
+        lambda: model("e = Expand(x, s) q = SplitToSequence(e) y = SequenceLength(q)", "int64[2] s = {100000000, 2}"),
+        "100000000 parts",
+    ),
     "elements of a range": (
         lambda: model("y = Range(a, b, a)", "float a = {1}, float b = {1e12}"),
         "more than 2147483647 elements",

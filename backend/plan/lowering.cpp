@@ -44,6 +44,8 @@ class Scope {
         lower(node);
       } catch (const Error& error) {
         fail_in(describe(node), error);
+      } catch (const std::bad_alloc&) {
+        fail_in(describe(node), Error("out of host memory", Cause::out_of_memory));
       }
     }
     program_.source = outer_source;

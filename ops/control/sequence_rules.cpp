@@ -40,16 +40,23 @@ Value concat(Builder& b, const Call& call) {
   return call.flag("new_axis") ? b.stack(call.sequence(0), axis) : b.concat(call.sequence(0), axis);
 }
 
+void check_parts(std::int64_t count) {
+  constexpr std::int64_t most = 100'000;
+  if (count > most) fail("the sequence would have {} parts, and the limit is {}", count, most);
+}
+
 Value split(Builder& b, const Call& call) {
   const Value& x = call.input(0);
   const std::int64_t axis = x.axis(call.integer("axis", 0));
   const std::optional<Value> given = call.optional_input(1);
   Shape sizes;
   if (given && given->rank() > 0) {
+    check_parts(given->count());
     sizes = b.integers(*given);
   } else {
     const std::int64_t size = given ? b.integer(*given) : 1;
     if (size < 1) fail("the parts cannot have size {}", size);
+    check_parts(x.shape[axis] / size + (x.shape[axis] % size == 0 ? 0 : 1));
     for (std::int64_t left = x.shape[axis]; left > 0; left -= size) sizes.push_back(std::min(left, size));
   }
   Values items = split_along(x, axis, sizes);

@@ -44,8 +44,13 @@ Value pow(Builder& b, const Call& call) {
   const Shape shape = broadcast_shape(base.shape, exponent.shape);
   if (known == 2.0) return broadcast(b.mul(base, base), shape);
   if (known == 3.0) return broadcast(b.mul(b.mul(base, base), base), shape);
-  const DataType type = is_float(exponent.type) && !is_float(base.type) ? DataType::float32 : base.type;
-  return b.cast(b.apply(Function::pow, {b.cast(base, type), b.cast(exponent, type)}), base.type);
+  const auto power_in = [&](DataType type) {
+    return b.cast(b.apply(Function::pow, {b.cast(base, type), b.cast(exponent, type)}), base.type);
+  };
+  if (is_float(base.type) || !is_float(exponent.type)) return power_in(base.type);
+  const Widen exact(b);
+  const Value whole = b.equal(b.cast(b.cast(exponent, base.type), exponent.type), exponent);
+  return b.select(whole, power_in(base.type), power_in(DataType::float32));
 }
 
 Value mod(Builder& b, const Call& call) {

@@ -25,18 +25,33 @@ Value constant_of_shape(Builder& b, const Call& call) {
   return value ? broadcast(b.reshape(b.constant(*value), {}), shape) : b.filled(shape, 0, DataType::float32);
 }
 
+/// In unsigned arithmetic, which holds the distance between any two integers.
+double steps_between(std::int64_t start, std::int64_t limit, std::int64_t step) {
+  if (step > 0 ? limit <= start : limit >= start) return 0;
+  const auto distance = [](std::int64_t a, std::int64_t b) {
+    return static_cast<std::uint64_t>(std::max(a, b)) - static_cast<std::uint64_t>(std::min(a, b));
+  };
+  const std::uint64_t later_steps = (distance(start, limit) - 1) / distance(0, step);
+  return static_cast<double>(later_steps) + 1;
+}
+
 Value range(Builder& b, const Call& call) {
   const DataType type = call.input(0).type;
   const double start = b.real(call.input(0));
   const double step = b.real(call.input(2));
-  const double steps = std::ceil((b.real(call.input(1)) - start) / step);
-  if (step == 0 || std::isnan(steps)) fail("the range has no end");
+  if (step == 0) fail("the range has no end");
+  const auto integer = [&](std::size_t index) { return b.integer(call.input(index)); };
+  const double steps = is_float(type) ? std::ceil((b.real(call.input(1)) - start) / step)
+                                      : steps_between(integer(0), integer(1), integer(2));
+  if (std::isnan(steps)) fail("the range has no end");
   if (steps > max_elements) fail("the range has more than {} elements", max_elements);
   const auto count = static_cast<std::int64_t>(std::max(steps, 0.0));
   const Integers positions = Integers::LinSpaced(count, 0, count - 1);
   if (is_float(type)) return b.constant(make_tensor(type, {count}, Reals(start + step * positions.cast<double>())));
-  return b.constant(
-      make_tensor(type, {count}, Integers(b.integer(call.input(0)) + b.integer(call.input(2)) * positions)));
+  // A product may wrap on the way to a sum that does not.
+  const auto bits = [&](std::size_t index) { return static_cast<std::uint64_t>(integer(index)); };
+  const Integers elements = (bits(0) + bits(2) * positions.cast<std::uint64_t>()).cast<std::int64_t>();
+  return b.constant(make_tensor(type, {count}, elements));
 }
 
 Value shape_of(Builder& b, const Call& call) {

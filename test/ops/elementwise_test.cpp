@@ -47,6 +47,11 @@ TEST_CASE("integer arithmetic is exact in every width", "[ops]") {
   expect("Mod", {}, {longs({-7, 7, -6}), longs({3, -3, 3})}, longs({2, -2, 0}));
   expect("Div", {}, {longs({-7, 7}), longs({2, -2})}, longs({-3, -3}));
   expect("Pow", {}, {longs({3, -2, 2}), longs({39, 3, -1})}, longs({4052555153018976267, -8, 0}));
+  expect("Pow", {}, {longs({4097, 3, 10}), values({3}, {2, 39, 0.5})}, longs({16785409, 4052555153018976267, 3}));
+  const auto scalar = [](std::int64_t value) { return Input{Tensor::of(DataType::int64, {}, std::vector{value})}; };
+  constexpr std::int64_t far = (1LL << 60) + 1;
+  expect("Range", {}, {scalar(far), scalar(far + 7), scalar(3)}, longs({far, far + 3, far + 6}));
+  expect("Range", {}, {scalar(7 * far), scalar(-7 * far), scalar(-5 * far)}, longs({7 * far, 2 * far, -3 * far}));
 }
 
 TEST_CASE("casts agree with their reference", "[ops]") {

@@ -56,6 +56,10 @@ def test_missing_model(command):
 
 def test_original_is_not_overwritten(command):
     assert ".hekla" in command.refuse("convert", command.save(MODEL), "-o", "model.onnx")
+    (command.folder / "weights.bin").write_bytes(bytes(64))
+    assert "another kind of file" in command.refuse("convert", "model.onnx", "-o", "weights.bin")
+    for _ in range(2):
+        command.succeed("convert", "model.onnx", "-o", "converted.bin")
 
 
 def test_full_disk_leaves_the_old_file_whole(command):
