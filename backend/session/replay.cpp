@@ -287,8 +287,8 @@ void Replay::forget(const vulkan::Buffer& buffer) {
 }
 
 std::optional<double> Replay::device_seconds() const {
-  const auto times =
-      recordings_.empty() || !timed_ ? std::vector<double>() : recordings_.front().commands->timestamps();
+  if (recordings_.empty() || !recordings_.front().timed) return std::nullopt;
+  const std::vector<double> times = recordings_.front().commands->timestamps();
   return times.empty() ? std::nullopt : std::optional(times.back());
 }
 
@@ -314,15 +314,15 @@ std::vector<Tensor> Replay::run(std::span<const Tensor> inputs, std::vector<Stat
   }
   const std::shared_ptr<const void> loan = last_ ? workspace.lend(transfers_, places) : nullptr;
   workspace.reserve(plan_, transfers_, places);
-  const Recording& recording = recording_for(places);
+  Recording& recording = recording_for(places);
   send(inputs, places);
 
   std::optional<Guards> guards;
   if (gpu_.validate) guards.emplace(gpu_.device, plan_, places, transfers_.results);
   std::ranges::for_each(recording.alarms, reset);
-  timed_ = false;
+  recording.timed = false;
   recording.commands->run(stop, meanwhile);
-  timed_ = true;
+  recording.timed = true;
   if (guards) guards->check();
   phases_.end("run");
   check_alarms(recording.alarms);

@@ -85,6 +85,7 @@ class Replay {
     Places places;
     std::unique_ptr<vulkan::Commands> commands;
     std::vector<PlacedAlarm> alarms;
+    bool timed = false;  ///< Whether its latest run came to the last timestamp, for which a query would wait.
   };
   /// How far a recording has come.
   struct Recorded {
@@ -122,7 +123,6 @@ class Replay {
   std::map<std::size_t, Tensor> constant_outputs_;
   Transfers transfers_;
   std::size_t submissions_ = 0;
-  bool timed_ = false;               ///< Whether the latest run came to its last timestamp.
   std::list<Recording> recordings_;  ///< The latest used first.
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/base/formatted.hpp"
 #include "backend/vulkan/context.hpp"
 
 namespace hekla::vulkan {
@@ -26,6 +27,11 @@ Buffer::Buffer(const Device& device, std::uint64_t bytes, Memory memory, const s
                                   .usage = Usage::eStorageBuffer | Usage::eUniformBuffer | Usage::eVertexBuffer |
                                            Usage::eTransferSrc | Usage::eTransferDst};
   if (memory == Memory::device) context_->check_room(bytes);
+  if (bytes > context_->most_buffer_bytes) {
+    throw Error(formatted("cannot allocate {} bytes for \"{}\": one buffer on {} holds at most {}", bytes, name,
+                          context_->info.name, context_->most_buffer_bytes),
+                Cause::out_of_memory);
+  }
   const VmaAllocationCreateInfo wanted = allocation_for(memory);
   VmaAllocationInfo made{};
   context_->check_allocation(vmaCreateBuffer(context_->allocator.get(), info, &wanted, &handle_, &allocation_, &made),

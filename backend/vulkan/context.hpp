@@ -49,6 +49,7 @@ struct Context {
   vk::raii::PhysicalDevice physical{nullptr};
   /// With the version and the limits that are in force, against which every use is checked.
   vk::PhysicalDeviceProperties properties;
+  std::uint64_t most_buffer_bytes = std::numeric_limits<std::uint64_t>::max();
   DeviceInfo info;
   Capabilities capabilities;
   Features features;

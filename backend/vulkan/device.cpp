@@ -100,6 +100,9 @@ void create_allocator(Context& context) {
 void take(Context& context, const Survey& chosen) {
   context.physical = chosen.physical;
   context.properties = chosen.properties;
+  if (chosen.properties.apiVersion >= vk::ApiVersion13) {
+    context.most_buffer_bytes = properties_of<vk::PhysicalDeviceMaintenance4Properties>(chosen.physical).maxBufferSize;
+  }
   context.info = chosen.info;
   context.capabilities = chosen.capabilities;
   context.queue_family = chosen.queue_family;

@@ -2,6 +2,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 
 #include "backend/base/formatted.hpp"
+#include "backend/session/reference.hpp"
 #include "test/harness.hpp"
 #include "test/vulkan/heap.hpp"
 
@@ -89,6 +90,18 @@ PFN_vkVoidFunction with_faults(std::string_view name, PFN_vkVoidFunction real) {
   };
 #undef HOOK
   return real != nullptr && hooks.contains(name) ? hooks.at(name) : real;
+}
+
+PFN_vkVoidFunction with_small_buffers(VkInstance instance, const char* name) {
+  if (std::string_view(name) != "vkGetPhysicalDeviceProperties2") return vkGetInstanceProcAddr(instance, name);
+  const PFN_vkGetPhysicalDeviceProperties2 lowered = [](VkPhysicalDevice physical, VkPhysicalDeviceProperties2* all) {
+    vkGetPhysicalDeviceProperties2(physical, all);
+    auto* const first = static_cast<VkPhysicalDeviceMaintenance4Properties*>(all->pNext);
+    if (first != nullptr && first->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES) {
+      first->maxBufferSize = 4096;
+    }
+  };
+  return reinterpret_cast<PFN_vkVoidFunction>(lowered);
 }
 
 /// Weights, an image, state, an alarm and two submissions. After a failure it goes on with what it had made.
@@ -181,6 +194,15 @@ TEST_CASE("out of memory says how much was needed and how much there is", "[vulk
   CHECK(error->cause() == Cause::out_of_memory);
   CHECK_THAT(error->what(), Catch::Matchers::ContainsSubstring(formatted("allocate {} MiB", mebibytes + 9)) &&
                                 Catch::Matchers::ContainsSubstring(formatted("has {} MiB", mebibytes)));
+}
+
+TEST_CASE("a buffer past the device's largest is refused before the driver sees it", "[vulkan][faults]") {
+  const vulkan::Device device([](auto /*devices*/) { return 0; }, {.get_instance_proc_addr = with_small_buffers},
+                              false);
+  if (device.capabilities().subgroup_size == 0) SKIP("only Vulkan 1.3 states a largest buffer");
+  CHECK(allocate(device, 4096, vulkan::Memory::host, "enough").size == 4096);
+  CHECK_THROWS_WITH(allocate(device, 4097, vulkan::Memory::device, "arena"),
+                    Catch::Matchers::Matches(R"(cannot allocate 4097 bytes for "arena": .* at most 4096)"));
 }
 
 }  // namespace hekla::test
