@@ -18,7 +18,7 @@ class UnsupportedModel : public Error {
   };
 
   UnsupportedModel(const std::string& message, Findings findings)
-      : Error(message), findings_(std::make_shared<const Findings>(std::move(findings))) {}
+      : Error(message, Cause::unsupported), findings_(std::make_shared<const Findings>(std::move(findings))) {}
 
   [[nodiscard]] const Findings& findings() const { return *findings_; }
 

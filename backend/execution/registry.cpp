@@ -53,7 +53,7 @@ void Registry::collect_refusals(const Graph& graph, Refusals& refusals) const {
 void Registry::check(const Graph& graph) const {
   Refusals refusals;
   collect_refusals(graph, refusals);
-  if (!refusals.empty()) throw Error(refusals.text());
+  if (!refusals.empty()) throw Error(refusals.text(), Cause::unsupported);
 }
 
 }  // namespace hekla

@@ -31,6 +31,15 @@ TexelFormat format_of(const HostImage& image) {
   }
 }
 
+void check_layouts(const HostImage& image, bool is_read) {
+  if (is_read && image.layout_before == VK_IMAGE_LAYOUT_UNDEFINED) {
+    fail("its image's layout_before is undefined, which lets the driver discard the texels");
+  }
+  if (image.layout_after == VK_IMAGE_LAYOUT_UNDEFINED || image.layout_after == VK_IMAGE_LAYOUT_PREINITIALIZED) {
+    fail("its image's layout_after cannot be undefined or preinitialized");
+  }
+}
+
 void check_buffer(const HostBuffer& buffer, DataType type) {
   if (buffer.buffer == nullptr) fail("its buffer is null");
   if (buffer.type != type && !(is_float(buffer.type) && is_float(type))) {
@@ -46,6 +55,7 @@ Value read(Builder& b, const Resource& resource, const TensorInfo& declared) {
       return b.cast(b.program().add_input(buffer->type, buffer->shape), declared.type);
     }
     const auto& image = std::get<HostImage>(resource);
+    check_layouts(image, true);
     const TexelFormat format = format_of(image);
     const Shape shape{image.extent.height, image.extent.width, format.channels};
     return from_texels(b, b.program().add_input(format.type, shape), format, declared);
@@ -56,6 +66,7 @@ Value read(Builder& b, const Resource& resource, const TensorInfo& declared) {
 
 Value written(Builder& b, const Value& y, const Resource& resource) {
   if (const auto* const image = std::get_if<HostImage>(&resource)) {
+    check_layouts(*image, false);
     return to_texels(b, y, format_of(*image), image->extent.height, image->extent.width);
   }
   const auto* const buffer = std::get_if<HostBuffer>(&resource);

@@ -4,10 +4,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static void check(hekla_status status) {
-  if (status == HEKLA_OK) return;
-  (void)fprintf(stderr, "%s\n", hekla_last_error());
+static void quit(const char* message) {
+  (void)fprintf(stderr, "%s\n", message);
   exit(1);
+}
+
+static void check(hekla_status status) {
+  if (status != HEKLA_OK) quit(hekla_last_error());
 }
 
 static void print(const hekla_tensor* tensor) {
@@ -22,7 +25,7 @@ static void print(const hekla_tensor* tensor) {
 
 int main(int count, char** words) {
   float numbers[64];
-  if (count < 3 || count - 2 > 64) check(hekla_fail(HEKLA_FAILED, "usage: run_model_c MODEL.onnx NUMBER..."));
+  if (count < 3 || count - 2 > 64) quit("usage: run_model_c MODEL.onnx NUMBER...");
   for (int index = 2; index < count; ++index) numbers[index - 2] = strtof(words[index], NULL);
 
   hekla_model* model = NULL;
@@ -35,7 +38,7 @@ int main(int count, char** words) {
 
   size_t input_count = 0;
   const hekla_tensor* declared = hekla_model_inputs(model, &input_count);
-  if (input_count != 1) check(hekla_fail(HEKLA_FAILED, "the model must have one input"));
+  if (input_count != 1) quit("the model must have one input");
 
   const int64_t shape[] = {1, count - 2};
   const hekla_tensor input = {

@@ -5,9 +5,13 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "hekla/error.hpp"
 #include "hekla/hekla.h"
+
+/// Makes a copy of `message` the thread's last error, and returns `status`. Exported only for the library hekla_onnx.
+extern "C" HEKLA_API hekla_status hekla_fail(hekla_status status, const char* message);
 
 // What crosses between C and C++: arguments that may be anything, and exceptions that must not.
 namespace hekla::c {
@@ -22,6 +26,7 @@ hekla_status guarded(const Work& work) noexcept {
       case Cause::out_of_memory: return hekla_fail(HEKLA_OUT_OF_MEMORY, error.what());
       case Cause::device_lost: return hekla_fail(HEKLA_DEVICE_LOST, error.what());
       case Cause::cancelled: return hekla_fail(HEKLA_CANCELLED, error.what());
+      case Cause::unsupported: return hekla_fail(HEKLA_UNSUPPORTED, error.what());
       default: return hekla_fail(HEKLA_FAILED, error.what());
     }
   } catch (const std::bad_alloc&) {
@@ -70,6 +75,17 @@ Structure current(const Structure* given) {
   }
   std::memcpy(&own, given, known);
   return own;
+}
+
+/// Likewise for an array, whose stride is the `size` that the caller knows.
+template <class Structure>
+std::vector<Structure> current_list(const Structure* given, std::size_t count, const char* name) {
+  std::vector<Structure> list;
+  while (list.size() < count) {
+    list.push_back(current(&required(given, name)));
+    given = reinterpret_cast<const Structure*>(reinterpret_cast<const char*>(given) + given->size);
+  }
+  return list;
 }
 
 template <class Handle, class Make>

@@ -1,6 +1,6 @@
 #include <string>
 
-#include "hekla/hekla.h"
+#include "hosts/c/boundary.hpp"
 
 namespace {
 

@@ -26,7 +26,7 @@ Resources::mapped_type resource_of(const hekla_resource& given) {
 
 Resources resources_of(const hekla_resource* given, std::size_t count) {
   Resources resources;
-  for (const hekla_resource& resource : list_of(given, count, "a list of resources")) {
+  for (const hekla_resource& resource : current_list(given, count, "a list of resources")) {
     const auto [place, added] =
         resources.emplace(text_of(resource.tensor.name, "a tensor's name"), resource_of(resource));
     if (!added) throw Error("\"" + place->first + "\" is given twice");

@@ -1,8 +1,8 @@
 #include "hosts/onnxruntime/provider.hpp"
 
 #include <algorithm>
-#include <unordered_map>
 
+#include "hosts/onnxruntime/groups.hpp"
 #include "hosts/onnxruntime/translation.hpp"
 
 namespace hekla::ort {
@@ -41,41 +41,13 @@ class Computation : public OrtNodeComputeInfo {
   Session session_;
 };
 
-/// The supported nodes, in the fewest groups that no path leaves and enters again. A node's stage counts the
-/// unsupported stretches on the longest way to it, and a group is a stage.
-std::map<int, std::vector<const OrtNode*>> groups_of(const Ort::ConstGraph& graph) {
-  const Opsets opsets = opsets_of(graph);
-  // The first stage that may read each value. The graph's own inputs are there from the start.
-  std::unordered_map<std::string, int> ready;
-  std::unordered_map<std::string, bool> ours;
-  std::map<int, std::vector<const OrtNode*>> groups;
-  for (const Ort::ConstNode& node : graph.GetNodes()) {
-    const bool supported = is_supported(node, opsets);
-    int stage = 0;
-    for (const auto& values : {node.GetInputs(), node.GetImplicitInputs()}) {
-      for (const Ort::ConstValueInfo& value : values) {
-        if (value == nullptr) continue;
-        const std::string name = value.GetName();
-        stage = std::max(stage, ready[name] + (!supported && ours[name] ? 1 : 0));
-      }
-    }
-    for (const Ort::ConstValueInfo& value : node.GetOutputs()) {
-      if (value == nullptr) continue;
-      ready[value.GetName()] = stage;
-      ours[value.GetName()] = supported;
-    }
-    if (supported) groups[stage].push_back(node);
-  }
-  return groups;
-}
-
 // The runtime asks again after it has changed the graph, so nothing is remembered here.
 void claim(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* claims) {
   // It offers the body of a loop or a branch first. Fused, that would keep the node around it from being claimed.
-  const Ort::ConstNode parent = graph.GetParentNode();
-  if (parent != nullptr && is_supported(parent, opsets_of(graph))) return;
+  if (is_within_a_group(graph)) return;
   const OrtNodeFusionOptions options{.ort_version_supported = api_version, .drop_constant_initializers = true};
-  for (const auto& [stage, nodes] : groups_of(graph)) {
+  for (const Group& group : groups_of(graph)) {
+    const std::vector<const OrtNode*> nodes(group.begin(), group.end());
     Ort::ThrowOnError(Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(claims, nodes.data(), nodes.size(), &options));
   }
 }

@@ -23,6 +23,11 @@ TensorInfo declaration_of(const Ort::ConstValueInfo& value) {
   return {.name = value.GetName(), .type = type_of(type.GetTensorTypeAndShapeInfo().GetElementType())};
 }
 
+/// Within a subgraph, a value may also be a sequence.
+void check_inner_type(const Ort::ConstValueInfo& value) {
+  if (value != nullptr && value.TypeInfo().GetONNXType() == ONNX_TYPE_TENSOR) declaration_of(value);
+}
+
 Tensor weight_of(const Ort::ConstValueInfo& info) {
   Ort::ConstValue value;
   Ort::ThrowOnError(info.GetInitializer(value));
@@ -60,22 +65,6 @@ Attribute value_of(const Ort::ConstOpAttr& attribute) {
   }
 }
 
-/// An optional one that is left out is null.
-std::vector<std::string> names_of(const std::vector<Ort::ConstValueInfo>& values) {
-  std::vector<std::string> names(values.size());
-  std::ranges::transform(values, names.begin(),
-                         [](const auto& value) { return value == nullptr ? "" : value.GetName(); });
-  return names;
-}
-
-/// With the values from outside that its subgraphs read.
-std::vector<Ort::ConstValueInfo> reads_of(const Ort::ConstNode& node) {
-  std::vector<Ort::ConstValueInfo> values = node.GetInputs();
-  std::ranges::copy(node.GetImplicitInputs(), std::back_inserter(values));
-  std::erase_if(values, [](const auto& value) { return value == nullptr; });
-  return values;
-}
-
 Node node_of(const Ort::ConstNode& given, const Opsets& opsets);
 
 Graph subgraph_of(const Ort::ConstGraph& given, const Opsets& opsets) {
@@ -95,7 +84,11 @@ Graph subgraph_of(const Ort::ConstGraph& given, const Opsets& opsets) {
     for (const std::int64_t size : value.TypeInfo().GetTensorTypeAndShapeInfo().GetShape())
       output.shape->push_back({.size = size});
   }
-  for (const Ort::ConstNode& node : given.GetNodes()) graph.nodes.push_back(node_of(node, opsets));
+  for (const Ort::ConstNode& node : given.GetNodes()) {
+    std::ranges::for_each(reads_of(node), check_inner_type);
+    std::ranges::for_each(node.GetOutputs(), check_inner_type);
+    graph.nodes.push_back(node_of(node, opsets));
+  }
   return graph;
 }
 
@@ -121,6 +114,20 @@ Opsets opsets_of(const Ort::ConstGraph& graph) {
   Opsets opsets;
   for (const auto& [domain, version] : graph.GetOperatorSets()) opsets[normal_domain(domain)] = version;
   return opsets;
+}
+
+std::vector<std::string> names_of(const std::vector<Ort::ConstValueInfo>& values) {
+  std::vector<std::string> names(values.size());
+  std::ranges::transform(values, names.begin(),
+                         [](const auto& value) { return value == nullptr ? "" : value.GetName(); });
+  return names;
+}
+
+std::vector<Ort::ConstValueInfo> reads_of(const Ort::ConstNode& node) {
+  std::vector<Ort::ConstValueInfo> values = node.GetInputs();
+  std::ranges::copy(node.GetImplicitInputs(), std::back_inserter(values));
+  std::erase_if(values, [](const auto& value) { return value == nullptr; });
+  return values;
 }
 
 bool is_supported(const Ort::ConstNode& node, const Opsets& opsets) {

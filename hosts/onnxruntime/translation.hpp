@@ -10,6 +10,12 @@ namespace hekla::ort {
 using Opsets = std::map<std::string, std::int64_t>;
 Opsets opsets_of(const Ort::ConstGraph& graph);
 
+/// An optional one that is left out has an empty name.
+std::vector<std::string> names_of(const std::vector<Ort::ConstValueInfo>& values);
+
+/// A node's inputs, and the values from outside that its subgraphs read.
+std::vector<Ort::ConstValueInfo> reads_of(const Ort::ConstNode& node);
+
 /// Nodes of float64 are left to the runtime, because kernels would compute them in float32.
 bool is_supported(const Ort::ConstNode& node, const Opsets& opsets);
 

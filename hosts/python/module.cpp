@@ -11,12 +11,13 @@
 #include "hekla/hekla.hpp"
 #include "hekla/onnx.hpp"
 #include "hosts/python/arrays.hpp"
+#include "hosts/python/gil.hpp"
 
 namespace hekla::python {
 namespace {
 
 namespace nb = nanobind;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+using WithoutGil = nb::call_guard<GilReleased>;
 
 /// A session whose runs can be cancelled. The GIL guards `stop`.
 struct Running {
@@ -44,7 +45,7 @@ nb::dict run(Running& running, const nb::dict& given, const std::vector<std::str
   const std::stop_token stop = running.stop.get_token();
   Tensors outputs;
   {
-    const nb::gil_scoped_release released;
+    const GilReleased released;
     outputs = running.session.run(inputs, stop);
   }
   nb::dict arrays;
@@ -62,7 +63,7 @@ nb::dict run(Running& running, const nb::dict& given, const std::vector<std::str
 void bind_state(Running& running, const std::string& output, const std::string& input, nb::handle initial) {
   std::vector<Array> held;
   const Tensor value = input_of(input, initial, held);
-  const nb::gil_scoped_release released;
+  const GilReleased released;
   running.session.bind(output, input, value);
 }
 
@@ -71,7 +72,7 @@ nb::object allocate(Running& running, nb::handle like, const std::vector<std::in
   const DataType type = input_of("dtype", like, held).type();
   Tensor tensor;
   {
-    const nb::gil_scoped_release released;
+    const GilReleased released;
     tensor = running.session.allocate(type, shape).tensor();
   }
   return array_of(tensor);
@@ -80,7 +81,7 @@ nb::object allocate(Running& running, nb::handle like, const std::vector<std::in
 nb::dict state_of(const Running& running) {
   Tensors state;
   {
-    const nb::gil_scoped_release released;
+    const GilReleased released;
     state = running.session.state();
   }
   nb::dict arrays;
@@ -110,7 +111,7 @@ void raise_error(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    constexpr std::array types{"Error", "OutOfMemoryError", "DeviceLostError", "CancelledError"};
+    constexpr std::array types{"Error", "OutOfMemoryError", "DeviceLostError", "CancelledError", "UnsupportedError"};
     const nb::object type =
         nb::module_::import_("hekla._errors").attr(types.at(static_cast<std::size_t>(error.cause())));
     // A model's names need not be UTF-8.
@@ -128,7 +129,7 @@ void add_models(nb::module_& module) {
       WithoutGil());
   module.def("load_bytes", [](const nb::bytes& contents, bool onnx) {
     const std::span bytes(static_cast<const std::byte*>(contents.data()), contents.size());
-    const nb::gil_scoped_release released;
+    const GilReleased released;
     return onnx ? load_onnx(bytes) : Model::load(bytes);
   });
 }

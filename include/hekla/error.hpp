@@ -9,7 +9,13 @@
 namespace hekla {
 
 /// The failures that a program may want to tell from the rest.
-enum class Cause : std::uint8_t { other, out_of_memory, device_lost, cancelled };
+enum class Cause : std::uint8_t {
+  other,
+  out_of_memory,
+  device_lost,
+  cancelled,
+  unsupported,  ///< Loading a model or making its session found an operator, an attribute or a type that Hekla lacks.
+};
 
 /// What Hekla throws. The message names the cause: a file, an input, a node or a device.
 class HEKLA_API Error : public std::runtime_error {

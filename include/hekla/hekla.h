@@ -22,7 +22,7 @@ enum {
   HEKLA_OK = 0,
   HEKLA_FAILED = 1,
   HEKLA_INVALID_ARGUMENT = 2, /* The call itself is wrong, as with a null handle. */
-  HEKLA_UNSUPPORTED = 3,      /* From hekla_node_check. */
+  HEKLA_UNSUPPORTED = 3,      /* An operator, an attribute or a type that Hekla lacks. */
   HEKLA_OUT_OF_MEMORY = 4,
   HEKLA_DEVICE_LOST = 5,
   HEKLA_CANCELLED = 6
@@ -30,8 +30,6 @@ enum {
 
 /* The message of this thread's latest failure. It is valid until the next. */
 HEKLA_API const char* hekla_last_error(void);
-/* For a library that extends this API: makes that message a copy of `message`, and returns `status`. */
-HEKLA_API hekla_status hekla_fail(hekla_status status, const char* message);
 
 /* Tensors */
 

@@ -39,7 +39,8 @@ struct SessionOptions {
   /// By default half a second on a GPU, whose watchdog resets it after two, and no limit on a CPU.
   std::optional<double> submission_seconds;
 
-  /// Told how far long work has come, such as "compiling kernels". Called from any thread, by one at a time.
+  /// Told how far long work has come, such as "compiling kernels". Called from any thread, by one at a time,
+  /// during a run: a call to the same session from there would wait for ever.
   std::function<void(std::string_view task, std::size_t done, std::size_t total)> progress;
 };
 

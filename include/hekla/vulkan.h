@@ -41,13 +41,14 @@ HEKLA_API hekla_status hekla_device_adopt(const hekla_host_device* host, const h
 /* An input or an output, by the name in `tensor`: an image if that is set; else a buffer, with the tensor's type and
  * shape; else the tensor's data, as an input that never changes. Images and buffers need a transfer usage. */
 typedef struct hekla_resource {
+  size_t size;
   hekla_tensor tensor;
   VkBuffer buffer;
   VkDeviceSize offset;
   VkImage image;
   VkFormat format;
   VkExtent2D extent;
-  VkImageLayout layout_before;
+  VkImageLayout layout_before; /* An image needs both layouts. Only an output's may be undefined before. */
   VkImageLayout layout_after;
 } hekla_resource;
 

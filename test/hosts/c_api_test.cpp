@@ -113,6 +113,22 @@ TEST_CASE("the C API says whether a node is supported", "[hosts]") {
         HEKLA_INVALID_ARGUMENT);
 }
 
+TEST_CASE("the C API tells an unsupported model from other failures", "[hosts]") {
+  const auto graph = made(hekla_graph_free, hekla_graph_create);
+  const std::array inputs{"x"};
+  const char* const output = "y";
+  const hekla_node node = node_of("Unheard", inputs, output);
+  const hekla_tensor x = pair_of("x", ones);
+  const hekla_tensor y = pair_of("y", ones);
+  hekla_graph_add_input(graph.get(), &x);
+  hekla_graph_add_output(graph.get(), &y);
+  hekla_graph_add_node(graph.get(), &node);
+  const auto model = made(hekla_model_free, hekla_model_from_graph, graph.get());
+  const auto device = made(hekla_device_free, hekla_device_open, "reference", nullptr);
+  hekla_session* session = nullptr;
+  CHECK(hekla_session_create(model.get(), device.get(), nullptr, &session) == HEKLA_UNSUPPORTED);
+}
+
 TEST_CASE("options of an older or a newer size are understood", "[hosts]") {
   struct Newer {
     hekla_device_options known;

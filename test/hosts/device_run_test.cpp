@@ -3,6 +3,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 
 #include "backend/execution/host_tensor.hpp"
+#include "backend/session/reference.hpp"
 #include "examples/host/engine.hpp"
 #include "hekla/vulkan.h"
 #include "hekla/vulkan.hpp"
@@ -155,6 +156,10 @@ TEST_CASE("a run between resources refuses what it cannot do", "[hosts]") {
   CHECK_THROWS_WITH(refusal_with("Neg", x, {{"other", four}}), ContainsSubstring("no output \"other\""));
   CHECK_THROWS_WITH(refusal_with("ReduceSum", x, y), ContainsSubstring("has shape [1], and its buffer [4]"));
   CHECK_THROWS_WITH(refusal_with("IsNaN", x, y), ContainsSubstring("it is bool, and its buffer float32"));
+  const HostImage from_undefined{.layout_before = VK_IMAGE_LAYOUT_UNDEFINED};
+  CHECK_THROWS_WITH(refusal_with("Neg", {{"given0", from_undefined}}, y), ContainsSubstring("layout_before"));
+  const HostImage to_undefined{.layout_after = VK_IMAGE_LAYOUT_UNDEFINED};
+  CHECK_THROWS_WITH(refusal_with("Neg", x, {{"made0", to_undefined}}), ContainsSubstring("layout_after"));
 }
 
 TEST_CASE("the C API adopts a device and runs between buffers", "[hosts]") {
@@ -205,9 +210,17 @@ TEST_CASE("the C API adopts a device and runs between buffers", "[hosts]") {
   const Engine::Buffer buffer = engine.make_buffer(12);
   const std::span numbers(reinterpret_cast<float*>(buffer.bytes.data()), 3);
   numbers[0] = 3;
-  const hekla_resource input{.tensor = x, .buffer = buffer.handle};
-  const hekla_resource output{.tensor = y, .buffer = buffer.handle, .offset = 8};
+  const hekla_resource input{.size = sizeof input, .tensor = x, .buffer = buffer.handle};
+  const hekla_resource output{.size = sizeof output, .tensor = y, .buffer = buffer.handle, .offset = 8};
   hekla_device_run* run = nullptr;
+  struct Newer {
+    hekla_resource known;
+    std::int64_t added = 0;
+  } newer{output};
+  newer.known.size = sizeof newer;
+  const std::array twice{newer, newer};
+  CHECK(hekla_device_run_create(session, &input, 1, &twice[0].known, 2, &run) == HEKLA_FAILED);
+  CHECK_THAT(hekla_last_error(), ContainsSubstring("is given twice"));
   REQUIRE(hekla_device_run_create(session, &input, 1, &output, 1, &run) == HEKLA_OK);
   const hekla_timeline_point done{engine.make_timeline(), 1};
   CHECK(hekla_device_run_submit(run, nullptr, 0, &done, 1) == HEKLA_OK);

@@ -95,6 +95,36 @@ def test_subgraphs_optional_inputs_and_attributes_of_every_kind(provided):
     check(provided(model), model, X | {"n": np.array(3)}, [PROVIDER])
 
 
+BRANCH = """If(c) <then_branch = t () => (float[4, 4] p) { p = Relu(%s) },
+                   else_branch = e () => (float[4, 4] q) { q = Neg(%s) }>"""
+CPU = "CPUExecutionProvider"
+
+
+@pytest.mark.parametrize(
+    ("body", "providers"),
+    [
+        ("y = " + BRANCH % ("x", "x"), [PROVIDER, CPU]),
+        ("z = " + BRANCH % ("x", "x") + " y = Add(z, x)", [PROVIDER]),
+        ("a = Tanh(x) y = " + BRANCH % ("a", "a"), [PROVIDER]),
+        ('a = ai.onnx.ml.Normalizer<norm = "L2">(x) y = ' + BRANCH % ("a", "a"), [CPU, PROVIDER, CPU]),
+        ("a = Cast<to = 1>(c) z = " + BRANCH % ("x", "x") + " y = Add(z, a)", [PROVIDER, CPU, PROVIDER]),
+    ],
+)
+def test_a_branch_reads_values_from_outside(provided, body, providers):
+    model = serialized(f"g (float[4, 4] x, bool c) => (float[4, 4] y) {{ {body} }}")
+    check(provided(model, whole=False), model, X | {"c": np.array(True)}, providers)
+
+
+def test_doubles_within_a_branch_are_left_to_the_runtime(provided):
+    model = serialized("""g (int64[1] x, bool c) => (int64[1] y) {
+        a = Abs(x)
+        y = If(c) <then_branch = t () => (int64[1] p) { d = Cast<to = 11>(a) sum = Add(d, d) p = Cast<to = 7>(sum) },
+                   else_branch = e () => (int64[1] q) { q = Neg(a) }>
+    }""")
+    (y,) = provided(model, whole=False).run(None, {"x": np.array([2**24 + 1]), "c": np.array(True)})
+    assert y.tolist() == [2**25 + 2]
+
+
 def test_precision_is_an_option(provided):
     model = serialized("g (float[4, 4] x) => (float[4, 4] y) { a = MatMul(x, x) y = Softmax(a) }")
     assert 1e-5 < relative_error(run_session(provided(model, precision="fp16"), X), expected_outputs(model, X)) < 1e-2

@@ -113,6 +113,44 @@ def test_bad_input_is_named(open_session, inputs, cause):
         open_session("g (int32[2] x) => (int32[2] y) { y = Neg(x) }").run(inputs)
 
 
+@pytest.mark.parametrize(("given", "declared", "x"), [("int64", "float", 2**24 + 1), ("float", "int8", -300.0)])
+def test_an_output_is_converted_to_its_declared_type_unless_a_value_would_change(open_session, given, declared, x):
+    session = open_session(f"g ({given}[1] x) => ({declared}[1] y) {{ y = Neg(x) }}")
+    assert session.run({"x": [3]})["y"].tolist() == [-3]
+    with pytest.raises(hekla.Error, match=r'output "y" .* would change its values'):
+        session.run({"x": [x]})
+
+
+@pytest.mark.parametrize(
+    "graph", ["g (float x) => (float y) { y = Unheard(x) }", "g (string x) => (string y) { y = Identity(x) }"]
+)
+def test_an_unsupported_model_has_an_error_of_its_own(open_session, graph):
+    with pytest.raises(hekla.UnsupportedError):
+        open_session(graph)
+
+
+@pytest.mark.parametrize(
+    ("x", "declared", "exact"),
+    [
+        (np.int64(2**63 - 1), "float", False),
+        (np.int64(2**53 + 1), "double", False),
+        (np.float64(2**63), "int64", False),
+        (np.float64(2**64), "uint64", False),
+        (np.int64(-1), "uint64", False),
+        (np.float64(2**63), "uint64", True),
+        (np.float64(-(2**63)), "int64", True),
+        (np.uint64(2**63 - 1), "int64", True),
+    ],
+)
+def test_conversions_at_the_ends_of_a_range(open_session, x, declared, exact):
+    session = open_session(f"g ({declared} x) => ({declared} y) {{ y = Identity(x) }}")
+    if exact:
+        assert int(session.run({"x": x})["y"]) == int(x)
+    else:
+        with pytest.raises(hekla.Error, match="would change"):
+            session.run({"x": x})
+
+
 def test_bad_options(open_session):
     with pytest.raises(ValueError, match="precision must be one of model, fp32, fp16, not 'int8'"):
         open_session(NEGATE, precision="int8")
@@ -236,6 +274,22 @@ sys.kept = hekla.Session("model.onnx").run({"x": numpy.ones(9999)})"""
     assert (result.returncode, result.stderr) == (0, "")
 
 
+@pytest.mark.parametrize("size", ["9", "next(sizes)"])
+def test_a_daemon_thread_may_be_running_when_the_interpreter_ends(command, size):
+    command.save(NEGATE)
+    script = f"""import hekla, itertools, numpy, threading
+sizes, started = itertools.count(1), threading.Event()
+def work():
+    session = hekla.Session("model.onnx")
+    started.set()
+    while True:
+        session.run({{"x": numpy.ones({size})}})
+threading.Thread(target=work, daemon=True).start()
+started.wait()"""
+    result = python(command, "-c", script)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
 def test_without_a_driver_the_message_says_what_to_install(command):
     result = python(command, "-c", f"import hekla; hekla.Session({command.save(NEGATE)!r})", VK_DRIVER_FILES="/nowhere")
     assert "install your GPU's Vulkan driver" in result.stderr
@@ -259,6 +313,7 @@ def test_backend():
     assert hekla.backend.is_compatible(model)
     assert not hekla.backend.is_compatible(parse("g (float[2] x) => (float[2] y) { y = Unheard(x) }"))
     assert hekla.backend.supports_device("CPU")
+    assert hekla.backend.prepare(model).session.device is hekla.backend.prepare(model).session.device
     assert hekla.backend.run_model(model, {"b": b, "a": a})["less"].tolist() == [-2, -3]
     assert hekla.backend.run_node(onnx.helper.make_node("Greater", ["a", "b"], ["y"]), [b, a])[0].tolist() == [
         True,

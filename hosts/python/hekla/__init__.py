@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from hekla import onnxruntime
 from hekla._devices import Device, DeviceInfo, list_devices
-from hekla._errors import CancelledError, DeviceLostError, Error, OutOfMemoryError
+from hekla._errors import CancelledError, DeviceLostError, Error, OutOfMemoryError, UnsupportedError
 from hekla._session import Session, TensorInfo
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "OutOfMemoryError",
     "Session",
     "TensorInfo",
+    "UnsupportedError",
     "list_devices",
     "onnxruntime",
 ]

@@ -15,3 +15,7 @@ class DeviceLostError(Error):
 
 class CancelledError(Error):
     """The run was ended by `Session.cancel`."""
+
+
+class UnsupportedError(Error):
+    """The model has an operator, an attribute or a type that Hekla lacks."""

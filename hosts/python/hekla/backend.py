@@ -49,8 +49,8 @@ class Backend(base.Backend):
     def prepare(cls, model: onnx.ModelProto, device: str | Device = "CPU", **kwargs: Any) -> BackendRep:
         """Keywords are those of `Session`. ONNX's test runner also passes its tolerances, which mean nothing here."""
         options = {name: value for name, value in kwargs.items() if name not in ("rtol", "atol")}
-        opened = device if isinstance(device, Device) else Device(selector_of(device))
-        return BackendRep(Session(model.SerializeToString(), device=opened, **options))
+        chosen = device if isinstance(device, Device) else selector_of(device)
+        return BackendRep(Session(model.SerializeToString(), device=chosen, **options))
 
     @classmethod
     def run_node(
