@@ -29,7 +29,7 @@ Model load_runnable_model(const std::filesystem::path& path, std::span<const Ope
 } catch (const UnsupportedModel& unsupported) {
   Refusals refusals = unsupported.findings().refusals;
   builtin_registry(operators).collect_refusals(unsupported.findings().graph, refusals);
-  throw Error(refusals.text());
+  throw Error(refusals.text(), Cause::unsupported);
 }
 
 }  // namespace hekla::tools

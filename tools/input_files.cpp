@@ -28,11 +28,7 @@ std::optional<std::string> named_input(const Model& model, const std::string& ar
 
 Tensor read_array(const std::string& name, const std::filesystem::path& path) {
   if (has_extension(path, ".pb")) return read_onnx_tensor(path);
-  if (!has_extension(path, ".npz")) return read_npy(path);
-  const Tensors arrays = read_npz(path);
-  const auto array = arrays.size() == 1 ? arrays.begin() : arrays.find(name);
-  if (array == arrays.end()) fail("\"{}\" has {} arrays, and none of that name", path.string(), arrays.size());
-  return array->second;
+  return has_extension(path, ".npz") ? read_npz(path, name).begin()->second : read_npy(path);
 }
 
 class InputReader {

@@ -37,7 +37,7 @@ MappedFile read_entry(zip_t* archive, zip_uint64_t index) {
   return {.bytes = *bytes, .owner = bytes};
 }
 
-Tensors read_entries(zip_t* archive) {
+Tensors read_entries(zip_t* archive, std::optional<std::string_view> only) {
   Tensors tensors;
   const auto count = static_cast<zip_uint64_t>(zip_get_num_entries(archive, 0));
   for (zip_uint64_t index = 0; index < count; ++index) {
@@ -45,12 +45,14 @@ Tensors read_entries(zip_t* archive) {
     if (entry_name == nullptr) fail("{}", zip_strerror(archive));
     std::string_view name = entry_name;
     if (name.ends_with(suffix)) name.remove_suffix(suffix.size());
+    if (only && count > 1 && name != *only) continue;
     try {
       if (!tensors.emplace(name, parse_npy(read_entry(archive, index))).second) fail("the archive holds it twice");
     } catch (const Error& error) {
       fail("array \"{}\": {}", name, error.what());
     }
   }
+  if (only && tensors.empty()) fail("it has {} arrays, and none of that name", count);
   return tensors;
 }
 
@@ -73,14 +75,14 @@ void add_entry(zip_t* archive, const std::string& name, const NpyFile& file) {
 
 }  // namespace
 
-Tensors read_npz(const std::filesystem::path& path) {
+Tensors read_npz(const std::filesystem::path& path, std::optional<std::string_view> only) {
   const MappedFile file = map_file(path);
   try {
     refuse_placeholder(file.bytes);
     int code = 0;
     const Archive archive(zip_open(path.c_str(), ZIP_RDONLY, &code), zip_discard);
     if (!archive) fail("the file is cut short, damaged or not an .npz archive ({})", explain(code));
-    return read_entries(archive.get());
+    return read_entries(archive.get(), only);
   } catch (const Error& error) {
     fail("cannot read \"{}\": {}", path.string(), error.what());
   }

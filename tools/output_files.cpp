@@ -28,7 +28,8 @@ std::string safe_stem(std::string name) {
     while (end > 0 && (static_cast<unsigned char>(name[end]) & 0xC0U) == 0x80U) --end;
     name.resize(end);
   }
-  std::ranges::replace_if(name, [](unsigned char letter) { return letter == '/' || letter < ' '; }, '_');
+  std::ranges::replace_if(
+      name, [](unsigned char letter) { return letter == '/' || letter < ' ' || letter == '\x7F'; }, '_');
   // The file would be hidden.
   if (name.starts_with('.')) name[0] = '_';
   return name;
@@ -50,6 +51,12 @@ std::map<std::string, std::string> assign_stems(const Tensors& outputs) {
   return stems;
 }
 
+void write_whole(const fs::path& destination, const std::function<void(const fs::path&)>& write) {
+  StagedFolder folder(destination.parent_path());
+  folder.stage(destination.filename(), write);
+  folder.commit();
+}
+
 void write_first_image(const fs::path& destination, const Model& model, const Tensors& outputs) {
   std::string shapes;
   for (const TensorInfo& output : model.outputs()) {
@@ -59,9 +66,7 @@ void write_first_image(const fs::path& destination, const Model& model, const Te
       shapes += formatted("{} \"{}\" has shape {}", shapes.empty() ? ":" : ",", output.name, to_string(tensor.shape()));
       continue;
     }
-    StagedFolder folder(destination.parent_path());
-    folder.stage(destination.filename(), [&](const fs::path& path) { write_png(path, picture->image); });
-    folder.commit();
+    write_whole(destination, [&](const fs::path& path) { write_png(path, picture->image); });
     if (outputs.size() > 1) std::cerr << formatted("hekla: note: only output \"{}\" is written\n", output.name);
     if (!picture->warning.empty()) {
       std::cerr << formatted("hekla: warning: output \"{}\" {}\n", output.name, picture->warning);
@@ -82,9 +87,15 @@ void write_outputs(const fs::path& destination, const Model& model, const Tensor
     return;
   }
   if (has_extension(destination, ".npz")) {
-    StagedFolder folder(destination.parent_path());
-    folder.stage(destination.filename(), [&](const fs::path& path) { write_npz(path, outputs); });
-    folder.commit();
+    write_whole(destination, [&](const fs::path& path) { write_npz(path, outputs); });
+    return;
+  }
+  if (has_extension(destination, ".npy")) {
+    if (outputs.size() != 1) {
+      fail("\"{}\" would hold one array, and the model has {} outputs; name a folder or an .npz file",
+           destination.string(), outputs.size());
+    }
+    write_whole(destination, [&](const fs::path& path) { write_npy(path, outputs.begin()->second); });
     return;
   }
   StagedFolder folder(destination);

@@ -71,7 +71,14 @@ def test_obstacles_at_the_destination(command):
     save_multiples(command, ["y", "z"])
     (command.folder / "out/z.npy").mkdir(parents=True)
     assert "out/z.npy" in command.refuse(*RUN, "-o", "out")
-    assert 'into "x.npy"' in command.refuse(*RUN, "-o", "x.npy")
+    assert 'into "model.onnx"' in command.refuse(*RUN, "-o", "model.onnx")
+    assert "has 2 outputs" in command.refuse(*RUN, "-o", "y.npy")
+
+
+def test_a_single_output_goes_to_the_file_that_is_named(command):
+    save_multiples(command, ["y"])
+    command.succeed(*RUN, "-o", "result.NPY")
+    assert_array_equal(np.load(command.folder / "result.NPY"), 2 * X, strict=True)
 
 
 def test_failed_run_makes_no_folder(command):
@@ -88,6 +95,24 @@ def test_warning_of_values_that_are_not_finite(command, precision, value, warns)
     np.save(command.folder / "x.npy", np.float32([0, value]))
     result = command.succeed(*RUN, "-o", "out", "--precision", precision)
     assert ('warning: output "y"' in result.stderr) == warns
+
+
+@pytest.mark.parametrize(("to", "warns"), [(10, True), (1, False)])
+def test_warning_of_an_overflow_in_the_models_own_halves(command, to, warns):
+    command.save(f"g (float[2] x) => (float[2] y) {{ h = Cast<to = {to}>(x) e = Exp(h) y = Cast<to = 1>(e) }}")
+    np.save(command.folder / "x.npy", np.float32([0, 100]))
+    assert ('warning: output "y"' in command.succeed(*RUN, "-o", "out").stderr) == warns
+
+
+@pytest.mark.parametrize(
+    ("declared", "precision", "warns"), [("float", "fp16", True), ("float16", "fp32", True), ("float", "fp32", False)]
+)
+def test_warning_of_an_input_that_saturates(command, declared, precision, warns):
+    command.save(f"g ({declared}[2] x) => ({declared}[2] y) {{ y = Neg(x) }}")
+    np.save(command.folder / "x.npy", np.float32([0, -1e6]))
+    result = command.succeed("run", "model.onnx", "-i", "x=x.npy", "-o", "y.npy", "--precision", precision)
+    assert ('warning: input "x"' in result.stderr) == warns
+    assert np.load(command.folder / "y.npy")[1] == (65504 if warns else 1e6)
 
 
 @pytest.mark.parametrize(

@@ -82,6 +82,8 @@ def test_ordinary_file(command, name):
 def test_archive_names_its_inputs(command, save):
     save(command.folder / "seed=1.npz", x=X)
     assert_arrives(command, "seed=1.npz", X)
+    save(command.folder / "more.npz", classes=["cat", "dog"], x=X)
+    assert_arrives(command, "x=more.npz", X)
 
 
 TERABYTES = npy_with_header("{'descr': '<f4', 'fortran_order': True, 'shape': (1000000, 1000000)}", bytes(64))
