@@ -10,9 +10,6 @@
 #include "hekla/error.hpp"
 #include "hekla/hekla.h"
 
-/// Makes a copy of `message` the thread's last error, and returns `status`. Exported only for the library hekla_onnx.
-extern "C" HEKLA_API hekla_status hekla_fail(hekla_status status, const char* message);
-
 // What crosses between C and C++: arguments that may be anything, and exceptions that must not.
 namespace hekla::c {
 

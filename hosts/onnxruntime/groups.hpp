@@ -11,7 +11,4 @@ using Group = std::vector<Ort::ConstNode>;
 /// The nodes that Hekla can run, in the fewest groups that no path leaves and enters again.
 std::vector<Group> groups_of(const Ort::ConstGraph& graph);
 
-/// Whether this is the body of a loop or a branch, at any depth, that is in a group.
-bool is_within_a_group(const Ort::ConstGraph& graph);
-
 }  // namespace hekla::ort

@@ -43,8 +43,6 @@ class Computation : public OrtNodeComputeInfo {
 
 // The runtime asks again after it has changed the graph, so nothing is remembered here.
 void claim(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* claims) {
-  // It offers the body of a loop or a branch first. Fused, that would keep the node around it from being claimed.
-  if (is_within_a_group(graph)) return;
   const OrtNodeFusionOptions options{.ort_version_supported = api_version, .drop_constant_initializers = true};
   for (const Group& group : groups_of(graph)) {
     const std::vector<const OrtNode*> nodes(group.begin(), group.end());

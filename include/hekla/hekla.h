@@ -30,6 +30,8 @@ enum {
 
 /* The message of this thread's latest failure. It is valid until the next. */
 HEKLA_API const char* hekla_last_error(void);
+/* For a library that extends this API: makes that message a copy of `message`, and returns `status`. */
+HEKLA_API hekla_status hekla_fail(hekla_status status, const char* message);
 
 /* Tensors */
 

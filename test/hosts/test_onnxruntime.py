@@ -18,7 +18,7 @@ PROVIDER = "HeklaExecutionProvider"
 X = {"x": np.random.default_rng(0).standard_normal((4, 4), np.float32)}
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def devices():
     onnxruntime.register_execution_provider_library("any name at all", hekla.onnxruntime.get_library_path())
     return [device for device in onnxruntime.get_ep_devices() if device.ep_name in hekla.onnxruntime.get_ep_names()]
@@ -85,9 +85,9 @@ def test_subgraphs_optional_inputs_and_attributes_of_every_kind(provided):
     <float top = {0.5}> {
         shape = Shape(x)
         filled = ConstantOfShape<value = float[1] {3}>(shape)
-        y, rows = Loop(n, "", filled) <body = b (int64 i, bool c, float[4, 4] a)
-        => (bool d, float[4, 4] z, float[4, 4] row) {
-            d = Identity(c) clipped = Clip(x, "", top) turned = Transpose<perm = [1, 0]>(a)
+        y, same, rows = Loop(n, "", filled, x) <body = b (int64 i, bool c, float[4, 4] a, float[4, 4] kept)
+        => (bool d, float[4, 4] z, float[4, 4] again, float[4, 4] row) {
+            d = Identity(c) again = Identity(kept) clipped = Clip(x, "", top) turned = Transpose<perm = [1, 0]>(a)
             z = Einsum<equation = "ij,jk->ik">(turned, clipped) row = LeakyRelu<alpha = 0.3>(z)
         }>
         positive = Relu(x) places = NonZero(positive)
@@ -95,33 +95,45 @@ def test_subgraphs_optional_inputs_and_attributes_of_every_kind(provided):
     check(provided(model), model, X | {"n": np.array(3)}, [PROVIDER])
 
 
-BRANCH = """If(c) <then_branch = t () => (float[4, 4] p) { p = Relu(%s) },
-                   else_branch = e () => (float[4, 4] q) { q = Neg(%s) }>"""
+def branch_on(value):
+    return f"""If(c) <then_branch = t () => (float[4, 4] p) {{ p = Mul({value}, w) }},
+                      else_branch = e () => (float[4, 4] q) {{ q = Neg({value}) }}>"""
+
+
 CPU = "CPUExecutionProvider"
 
 
 @pytest.mark.parametrize(
     ("body", "providers"),
     [
-        ("y = " + BRANCH % ("x", "x"), [PROVIDER, CPU]),
-        ("z = " + BRANCH % ("x", "x") + " y = Add(z, x)", [PROVIDER]),
-        ("a = Tanh(x) y = " + BRANCH % ("a", "a"), [PROVIDER]),
-        ('a = ai.onnx.ml.Normalizer<norm = "L2">(x) y = ' + BRANCH % ("a", "a"), [CPU, PROVIDER, CPU]),
-        ("a = Cast<to = 1>(c) z = " + BRANCH % ("x", "x") + " y = Add(z, a)", [PROVIDER, CPU, PROVIDER]),
+        (f"y = {branch_on('x')}", [PROVIDER, CPU]),
+        (f"a = Tanh(x) z = {branch_on('a')} y = Add(z, x)", [PROVIDER, PROVIDER, CPU, PROVIDER]),
+        (f'a = ai.onnx.ml.Normalizer<norm = "L2">(x) y = {branch_on("a")}', [CPU, PROVIDER, CPU]),
     ],
+    ids=["input", "computed", "computed-by-the-runtime"],
 )
-def test_a_branch_reads_values_from_outside(provided, body, providers):
-    model = serialized(f"g (float[4, 4] x, bool c) => (float[4, 4] y) {{ {body} }}")
+def test_a_branch_that_reads_values_from_outside_has_its_body_claimed(provided, body, providers):
+    model = serialized(f"g (float[4, 4] x, bool c) => (float[4, 4] y) <float[4] w = {{1, 2, 3, 4}}> {{ {body} }}")
     check(provided(model, whole=False), model, X | {"c": np.array(True)}, providers)
 
 
-def test_doubles_within_a_branch_are_left_to_the_runtime(provided):
-    model = serialized("""g (int64[1] x, bool c) => (int64[1] y) {
-        a = Abs(x)
-        y = If(c) <then_branch = t () => (int64[1] p) { d = Cast<to = 11>(a) sum = Add(d, d) p = Cast<to = 7>(sum) },
-                   else_branch = e () => (int64[1] q) { q = Neg(a) }>
+def test_a_loop_reads_a_value_from_outside_and_a_branch_within_it_reads_the_loops(provided):
+    model = serialized(f"""g (float[4, 4] x, int64 n) => (float[4, 4] y) <float[4] w = {{1, 2, 3, 4}}> {{
+        y = Loop(n, "", x) <body = b (int64 i, bool c, float[4, 4] a) => (bool d, float[4, 4] z) {{
+            d = Identity(c) chosen = {branch_on("a")} z = Add(chosen, x)
+        }}>
+    }}""")
+    inputs = X | {"n": np.array(3)}
+    assert relative_error(run_session(provided(model, whole=False), inputs), expected_outputs(model, inputs)) <= 1e-4
+
+
+def test_doubles_within_a_loop_are_left_to_the_runtime(provided):
+    model = serialized("""g (int64[1] x, int64 n) => (int64[1] y) {
+        y = Loop(n, "", x) <body = b (int64 i, bool c, int64[1] a) => (bool d, int64[1] z) {
+            d = Identity(c) wide = Cast<to = 11>(a) sum = Add(wide, wide) z = Cast<to = 7>(sum)
+        }>
     }""")
-    (y,) = provided(model, whole=False).run(None, {"x": np.array([2**24 + 1]), "c": np.array(True)})
+    (y,) = provided(model, whole=False).run(None, {"x": np.array([2**24 + 1]), "n": np.array(1)})
     assert y.tolist() == [2**25 + 2]
 
 
