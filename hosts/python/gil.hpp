@@ -2,6 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include <atomic>
 #include <chrono>
 #include <thread>
 
@@ -10,13 +11,14 @@ namespace hekla::python {
 /// Lets other Python threads run while it lives. Unlike nanobind's, it is safe in a daemon thread.
 class GilReleased {
  public:
-  GilReleased() = default;
+  GilReleased() { ++calls_; }
   GilReleased(const GilReleased&) = delete;
   GilReleased& operator=(const GilReleased&) = delete;
   GilReleased(GilReleased&&) = delete;
   GilReleased& operator=(GilReleased&&) = delete;
 
   ~GilReleased() {
+    --calls_;
     try {
       PyEval_RestoreThread(state_);
     } catch (...) {
@@ -25,7 +27,16 @@ class GilReleased {
     }
   }
 
+  /// For Py_AtExit: the libraries' static objects must outlive the calls that daemon threads are still in.
+  static void wait_for_calls() {
+    using namespace std::chrono_literals;
+    // In a forked child, the calls of the parent's threads never end.
+    const auto end = std::chrono::steady_clock::now() + 10s;
+    while (calls_ > 0 && std::chrono::steady_clock::now() < end) std::this_thread::sleep_for(1ms);
+  }
+
  private:
+  static inline std::atomic<int> calls_ = 0;
   PyThreadState* state_ = PyEval_SaveThread();
 };
 

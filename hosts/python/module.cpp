@@ -183,6 +183,7 @@ void add_sessions(nb::module_& module) {
 NB_MODULE(_native, module) {
   // Objects may well outlive the interpreter.
   nanobind::set_leak_warnings(false);
+  Py_AtExit(hekla::python::GilReleased::wait_for_calls);
   nanobind::register_exception_translator(hekla::python::raise_error);
   hekla::python::add_models(module);
   hekla::python::add_devices(module);

@@ -286,7 +286,8 @@ def work():
         session.run({{"x": numpy.ones({size})}})
 threading.Thread(target=work, daemon=True).start()
 started.wait()"""
-    result = python(command, "-c", script)
+    # With an empty cache, the thread is in the shader compiler at that moment.
+    result = python(command, "-c", script, HEKLA_CACHE_DIR=str(command.folder / "cache"))
     assert (result.returncode, result.stderr) == (0, "")
 
 
