@@ -2,7 +2,7 @@
 
 #define apply_select(condition, a, b) ((condition) != 0 ? (a) : (b))
 #define apply_floor floor
-#define apply_round roundEven
+#define apply_round nearest_whole
 #define apply_exp exp
 #define apply_is_nan(x) int(isnan(x))
 #define apply_equal(a, b) int((a) == (b))

@@ -16,12 +16,18 @@ uvec2 bits_of(uint unit, uint bit) { return uvec2(unit >> bit, 0); }
 uvec2 bits_of(uvec2 unit, uint bit) { return uvec2(unit[bit / 32] >> (bit % 32), unit.y); }
 uvec2 bits_of(uvec4 unit, uint bit) { return uvec2(unit[bit / 32] >> (bit % 32), unit[bit / 32 | 1]); }
 
+// With vectors wider than the processor's, lavapipe's roundEven takes a tie away from zero.
+float nearest_whole(float x) {
+  const float whole = roundEven(x);
+  return abs(whole - x) == 0.5 ? 2 * roundEven(0.5 * x) : whole;
+}
+
 // By hand, since a compiler may take a conversion to halves and back for nothing, and drop both.
 float nearest_half(float x) {
   const uint bits = floatBitsToUint(x);
   const float normal = uintBitsToFloat((bits + 0xFFFu + (bits >> 13 & 1u)) & 0xFFFFE000u);
   const float least_normal = 1.0 / 16384, least = least_normal / 1024;
-  if (abs(x) < least_normal) return roundEven(x * (1 / least)) * least;
+  if (abs(x) < least_normal) return nearest_whole(x * (1 / least)) * least;
   return isnan(x) ? x : abs(normal) > half_limit ? sign(x) * INFINITY : normal;
 }
 

@@ -35,6 +35,11 @@ TEST_CASE("elementwise functions agree with their reference", "[ops]") {
   check("Mul", {}, {random({2, 1, 2, 1, 2, 1, 2, 3}), random({2, 1, 2, 1, 2, 1, 1})});
 }
 
+TEST_CASE("Round takes a tie to the even neighbour", "[ops]") {
+  expect("Round", {}, {values({7}, {0.5, 1.5, 2.5, -2.5, -3.5, 2.75, 1000.5})},
+         values({7}, {0, 2, 2, -2, -4, 3, 1000}));
+}
+
 TEST_CASE("integer arithmetic is exact in every width", "[ops]") {
   for (const DataType type : {DataType::int8, DataType::uint16, DataType::int32, DataType::int64}) {
     check(side_by_side({"Mul", "Div", "Mod", "BitwiseXor"}, {random({3, 7}, type), random({7}, type)}));
