@@ -12,6 +12,9 @@
 namespace hekla {
 namespace {
 
+// A later one may add fields that change a graph's meaning, which the parser would pass over in silence.
+constexpr std::int64_t newest_ir_version = 14;
+
 std::shared_ptr<const onnx::ModelProto> parse(std::span<const std::byte> file) {
   refuse_placeholder(file);
   if (has_file_magic(file)) fail("the file is a Hekla model, not an ONNX one");
@@ -24,6 +27,12 @@ std::shared_ptr<const onnx::ModelProto> parse(std::span<const std::byte> file) {
   if (!model->ParseFromArray(file.data(), static_cast<int>(file.size())) || !model->has_graph() ||
       model->opset_import().empty()) {
     fail("the file is cut short, damaged or not an ONNX model");
+  }
+  if (model->ir_version() > newest_ir_version) {
+    throw Error(formatted("the file has ONNX IR version {}, newer than the {} that this Hekla reads; update Hekla or "
+                          "export it with an older ir_version",
+                          model->ir_version(), newest_ir_version),
+                Cause::unsupported);
   }
   return model;
 }

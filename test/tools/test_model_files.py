@@ -50,6 +50,16 @@ def test_damaged_model(command, name, damage, cause):
     assert cause in message
 
 
+def test_a_newer_onnx_format_is_refused(command):
+    def saved(version):
+        return command.save(
+            f'<ir_version: {version}, opset_import: ["": 18]> g (float x) => (float y) {{ y = Neg(x) }}'
+        )
+
+    command.succeed("check", saved(14))
+    assert "IR version 15, newer than the 14" in command.refuse("convert", saved(15), "-o", "model.hekla")
+
+
 def test_missing_model(command):
     assert "absent.onnx" in command.refuse("inspect", "absent.onnx")
 

@@ -68,7 +68,9 @@ class Backend(base.Backend):
             outputs = [declare(y.name, *info) for y, info in zip(outputs, outputs_info, strict=True)]
         declared = [declare(name, x.dtype, x.shape) for name, x in arrays.items()]
         opset = onnx.helper.make_opsetid(node.domain, kwargs.pop("opset_version", onnx.defs.onnx_opset_version()))
-        model = onnx.helper.make_model(onnx.helper.make_graph([node], "node", declared, outputs), opset_imports=[opset])
+        graph = onnx.helper.make_graph([node], "node", declared, outputs)
+        # The installed package's own version may be newer than Hekla reads.
+        model = onnx.helper.make_model(graph, opset_imports=[opset], ir_version=13)
         return cls.prepare(onnx.shape_inference.infer_shapes(model), device, **kwargs).run(arrays)
 
     @classmethod
