@@ -16,11 +16,14 @@ uvec2 bits_of(uint unit, uint bit) { return uvec2(unit >> bit, 0); }
 uvec2 bits_of(uvec2 unit, uint bit) { return uvec2(unit[bit / 32] >> (bit % 32), unit.y); }
 uvec2 bits_of(uvec4 unit, uint bit) { return uvec2(unit[bit / 32] >> (bit % 32), unit[bit / 32 | 1]); }
 
-// With vectors wider than the processor's, lavapipe's roundEven takes a tie away from zero.
+#if ROUNDS_TO_EVEN
+#define nearest_whole roundEven
+#else
 float nearest_whole(float x) {
   const float whole = roundEven(x);
   return abs(whole - x) == 0.5 ? 2 * roundEven(0.5 * x) : whole;
 }
+#endif
 
 // By hand, since a compiler may take a conversion to halves and back for nothing, and drop both.
 float nearest_half(float x) {

@@ -208,6 +208,7 @@ Dispatch Kernel::finish(std::int64_t threads, std::int64_t workgroups) && {
   define_flag("INT64", int64_ && capabilities_.int64);
   define_flag("PAIRED_INT64", int64_ && !capabilities_.int64);
   define_flag("FLOAT16", capabilities_.float16);
+  define_flag("ROUNDS_TO_EVEN", capabilities_.rounds_to_even);
   define_flag("STORAGE8", capabilities_.storage8);
   define_flag("STORAGE16", capabilities_.storage16);
   std::vector<std::uint32_t> words = parameters_.words();

@@ -36,6 +36,8 @@ struct Capabilities {
   bool storage16 = false;
   bool float16 = false;
   bool int64 = false;
+  /// False where the driver's `roundEven` takes a tie away from zero.
+  bool rounds_to_even = true;
   std::optional<MatrixShape> matrix;
   /// With `matrix`: VK_NV_cooperative_matrix2 multiplies tiles of any multiple of 32 with 128 or 256 threads.
   bool workgroup_matrices = false;

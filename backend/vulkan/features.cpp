@@ -158,13 +158,15 @@ void restrict_capabilities(Capabilities& capabilities, const FeatureSets& enable
           tiles.cooperativeMatrixTensorAddressing);
 }
 
-/// With more than eight lanes, lavapipe's compiler crashes on 64-bit integers, matrices and depth tests.
+/// With more than eight lanes, lavapipe's compiler crashes on 64-bit integers, matrices and depth tests. Where its
+/// vectors are wider than the processor's, it also rounds ties wrongly.
 void avoid_driver_faults(Context& context) {
   const std::uint32_t lanes = properties_of<vk::PhysicalDeviceSubgroupProperties>(context.physical).subgroupSize;
   if (!is_lavapipe(context.info) || lanes <= 8) return;
   context.capabilities.int64 = false;
   context.capabilities.matrix.reset();
   context.capabilities.graphics = false;
+  context.capabilities.rounds_to_even = false;
 }
 
 void check_capability(const Context& context, std::uint32_t number) {
