@@ -76,7 +76,7 @@ target_precompile_headers(hekla_vulkan PRIVATE <vulkan/vulkan_raii.hpp> <filesys
 target_link_libraries(hekla_vulkan PRIVATE hekla_internal hekla_graph Vulkan::Vulkan glslang::glslang
                                            glslang::glslang-default-resource-limits SPIRV-Tools SPIRV-Tools-opt)
 
-hekla_sources(sources backend/execution backend/plan backend/session ops)
+hekla_sources(sources backend/execution backend/plan runtime ops)
 add_library(hekla_engine STATIC ${sources})
 target_precompile_headers(hekla_engine PRIVATE <Eigen/Core> <algorithm> <filesystem> <format> <functional> <future> <map> <ranges>)
 target_link_libraries(hekla_engine PRIVATE hekla_internal hekla_graph hekla_vulkan Vulkan::Headers)

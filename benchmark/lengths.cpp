@@ -2,7 +2,7 @@
 
 #include "backend/base/fail.hpp"
 #include "backend/execution/host_tensor.hpp"
-#include "backend/session/device_state.hpp"
+#include "runtime/device_state.hpp"
 #include "benchmark/measurements.hpp"
 #include "tools/stopwatch.hpp"
 

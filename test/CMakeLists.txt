@@ -22,6 +22,6 @@ constexpr const char* operators_page = R"(@PROJECT_SOURCE_DIR@/docs/operators.md
 ]] @ONLY)
 
 # Programs for `./dev soak`, which builds them with sanitizers.
-add_executable(hekla_thread_tests EXCLUDE_FROM_ALL session/threads_test.cpp)
+add_executable(hekla_thread_tests EXCLUDE_FROM_ALL runtime/threads_test.cpp)
 target_link_libraries(hekla_thread_tests PRIVATE hekla_engine hekla_internal Catch2::Catch2WithMain)
 add_subdirectory(fuzz EXCLUDE_FROM_ALL)

@@ -11,7 +11,7 @@
 #include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "backend/plan/lowering.hpp"
-#include "backend/session/reference.hpp"
+#include "runtime/reference.hpp"
 #include "ops/builtin.hpp"
 #include "ops/raster/raster.hpp"
 

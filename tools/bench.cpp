@@ -4,7 +4,7 @@
 
 #include "backend/base/formatted.hpp"
 #include "backend/graph/types.hpp"
-#include "backend/session/inputs.hpp"
+#include "runtime/inputs.hpp"
 #include "tools/file_kinds.hpp"
 #include "tools/generated_inputs.hpp"
 #include "tools/input_files.hpp"

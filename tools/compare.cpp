@@ -5,7 +5,7 @@
 
 #include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
-#include "backend/session/reference.hpp"
+#include "runtime/reference.hpp"
 #include "tools/phrases.hpp"
 #include "tools/prepared_run.hpp"
 

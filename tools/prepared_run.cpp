@@ -1,6 +1,6 @@
 #include "tools/prepared_run.hpp"
 
-#include "backend/session/inputs.hpp"
+#include "runtime/inputs.hpp"
 #include "ops/builtin.hpp"
 #include "tools/file_kinds.hpp"
 #include "tools/generated_inputs.hpp"

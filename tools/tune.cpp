@@ -1,8 +1,8 @@
 #include <iostream>
 
 #include "backend/base/formatted.hpp"
-#include "backend/session/stored_tuning.hpp"
-#include "backend/session/tuner.hpp"
+#include "runtime/stored_tuning.hpp"
+#include "runtime/tuner.hpp"
 #include "tools/phrases.hpp"
 #include "tools/prepared_run.hpp"
 

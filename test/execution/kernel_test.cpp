@@ -1,6 +1,6 @@
 #include <catch2/catch_test_macros.hpp>
 
-#include "backend/session/reference.hpp"
+#include "runtime/reference.hpp"
 #include "test/harness.hpp"
 
 namespace hekla::test {

@@ -1,7 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
-#include "backend/session/reference.hpp"
+#include "runtime/reference.hpp"
 #include "test/harness.hpp"
 
 namespace hekla::test {

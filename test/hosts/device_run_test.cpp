@@ -3,7 +3,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 
 #include "backend/execution/host_tensor.hpp"
-#include "backend/session/reference.hpp"
+#include "runtime/reference.hpp"
 #include "examples/host/engine.hpp"
 #include "hekla/vulkan.h"
 #include "hekla/vulkan.hpp"

@@ -4,7 +4,7 @@
 
 #include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
-#include "backend/session/reference.hpp"
+#include "runtime/reference.hpp"
 #include "test/harness.hpp"
 
 namespace hekla::test {

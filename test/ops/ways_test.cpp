@@ -1,8 +1,8 @@
 #include <catch2/catch_test_macros.hpp>
 #include <set>
 
-#include "backend/session/reference.hpp"
-#include "backend/session/tuner.hpp"
+#include "runtime/reference.hpp"
+#include "runtime/tuner.hpp"
 #include "backend/vulkan/compiler.hpp"
 #include "test/harness.hpp"
 

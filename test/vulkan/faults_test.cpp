@@ -2,7 +2,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 
 #include "backend/base/formatted.hpp"
-#include "backend/session/reference.hpp"
+#include "runtime/reference.hpp"
 #include "test/harness.hpp"
 #include "test/vulkan/heap.hpp"
 

@@ -1,7 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include "backend/execution/host_tensor.hpp"
-#include "backend/session/reference.hpp"
+#include "runtime/reference.hpp"
 #include "test/harness.hpp"
 
 namespace hekla::test {

@@ -1,11 +1,11 @@
-#include "backend/session/runner.hpp"
+#include "runtime/runner.hpp"
 
 #include <algorithm>
 
 #include "backend/execution/host_tensor.hpp"
 #include "backend/plan/lowering.hpp"
-#include "backend/session/capacity.hpp"
-#include "backend/session/node_patterns.hpp"
+#include "runtime/capacity.hpp"
+#include "runtime/node_patterns.hpp"
 
 namespace hekla {
 namespace {

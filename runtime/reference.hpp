@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backend/execution/registry.hpp"
-#include "backend/session/chance.hpp"
+#include "runtime/chance.hpp"
 
 namespace hekla {
 

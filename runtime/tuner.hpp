@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/session/runner.hpp"
+#include "runtime/runner.hpp"
 
 namespace hekla {
 

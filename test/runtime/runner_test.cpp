@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 
-#include "backend/session/guards.hpp"
-#include "backend/session/reference.hpp"
+#include "runtime/guards.hpp"
+#include "runtime/reference.hpp"
 #include "test/harness.hpp"
 
 namespace hekla::test {

@@ -4,9 +4,9 @@
 
 #include "backend/base/phases.hpp"
 #include "backend/plan/pacing.hpp"
-#include "backend/session/device_state.hpp"
-#include "backend/session/weights.hpp"
-#include "backend/session/workspace.hpp"
+#include "runtime/device_state.hpp"
+#include "runtime/weights.hpp"
+#include "runtime/workspace.hpp"
 #include "backend/vulkan/commands.hpp"
 
 namespace hekla {

@@ -1,4 +1,4 @@
-#include "backend/session/transfers.hpp"
+#include "runtime/transfers.hpp"
 
 namespace hekla {
 namespace {

@@ -6,7 +6,7 @@
 #include "backend/base/formatted.hpp"
 #include "backend/execution/foreign_shader.hpp"
 #include "backend/graph/types.hpp"
-#include "backend/session/device_state.hpp"
+#include "runtime/device_state.hpp"
 #include "backend/vulkan/commands.hpp"
 
 namespace hekla {

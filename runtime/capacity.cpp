@@ -1,4 +1,4 @@
-#include "backend/session/capacity.hpp"
+#include "runtime/capacity.hpp"
 
 #include <algorithm>
 #include <bit>

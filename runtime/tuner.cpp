@@ -1,4 +1,4 @@
-#include "backend/session/tuner.hpp"
+#include "runtime/tuner.hpp"
 
 #include <algorithm>
 #include <chrono>

@@ -1,4 +1,4 @@
-#include "backend/session/state.hpp"
+#include "runtime/state.hpp"
 
 #include <algorithm>
 

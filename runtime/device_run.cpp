@@ -1,7 +1,7 @@
 #include "backend/base/formatted.hpp"
 #include "backend/plan/lowering.hpp"
-#include "backend/session/inputs.hpp"
-#include "backend/session/session_parts.hpp"
+#include "runtime/inputs.hpp"
+#include "runtime/session_parts.hpp"
 #include "backend/vulkan/host_commands.hpp"
 #include "ops/raster/texels.hpp"
 

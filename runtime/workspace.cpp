@@ -1,4 +1,4 @@
-#include "backend/session/workspace.hpp"
+#include "runtime/workspace.hpp"
 
 #include <algorithm>
 #include <ranges>

@@ -1,4 +1,4 @@
-#include "backend/session/inputs.hpp"
+#include "runtime/inputs.hpp"
 
 #include <algorithm>
 

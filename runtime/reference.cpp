@@ -1,4 +1,4 @@
-#include "backend/session/reference.hpp"
+#include "runtime/reference.hpp"
 
 #include "backend/plan/lowering.hpp"
 

@@ -1,4 +1,4 @@
-#include "backend/session/guards.hpp"
+#include "runtime/guards.hpp"
 
 #include <algorithm>
 #include <limits>

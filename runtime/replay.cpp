@@ -1,11 +1,11 @@
-#include "backend/session/replay.hpp"
+#include "runtime/replay.hpp"
 
 #include <algorithm>
 #include <ranges>
 #include <set>
 
 #include "backend/execution/host_tensor.hpp"
-#include "backend/session/guards.hpp"
+#include "runtime/guards.hpp"
 
 namespace hekla {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/session/workspace.hpp"
+#include "runtime/workspace.hpp"
 
 namespace hekla {
 

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "backend/session/runner.hpp"
+#include "runtime/runner.hpp"
 
 namespace hekla {
 

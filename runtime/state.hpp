@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backend/session/replay.hpp"
+#include "runtime/replay.hpp"
 #include "ops/growth/growth.hpp"
 
 namespace hekla {

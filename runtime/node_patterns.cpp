@@ -1,4 +1,4 @@
-#include "backend/session/node_patterns.hpp"
+#include "runtime/node_patterns.hpp"
 
 #include <regex>
 

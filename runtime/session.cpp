@@ -5,9 +5,9 @@
 #include "backend/execution/host_tensor.hpp"
 #include "backend/graph/graph_limits.hpp"
 #include "backend/graph/refusals.hpp"
-#include "backend/session/inputs.hpp"
-#include "backend/session/reference.hpp"
-#include "backend/session/session_parts.hpp"
+#include "runtime/inputs.hpp"
+#include "runtime/reference.hpp"
+#include "runtime/session_parts.hpp"
 #include "ops/builtin.hpp"
 
 namespace hekla {

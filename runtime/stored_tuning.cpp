@@ -1,4 +1,4 @@
-#include "backend/session/stored_tuning.hpp"
+#include "runtime/stored_tuning.hpp"
 
 #include <sstream>
 

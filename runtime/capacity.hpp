@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/session/replay.hpp"
+#include "runtime/replay.hpp"
 #include "ops/growth/growth.hpp"
 
 // Planning for a capacity, where bound state grows from run to run.

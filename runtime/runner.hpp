@@ -3,8 +3,8 @@
 #include <list>
 
 #include "backend/plan/wiring.hpp"
-#include "backend/session/chance.hpp"
-#include "backend/session/state.hpp"
+#include "runtime/chance.hpp"
+#include "runtime/state.hpp"
 
 namespace hekla {
 

@@ -1,4 +1,4 @@
-#include "backend/session/weights.hpp"
+#include "runtime/weights.hpp"
 
 #include <algorithm>
 #include <ranges>

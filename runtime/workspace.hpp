@@ -4,8 +4,8 @@
 #include <functional>
 #include <vector>
 
-#include "backend/session/transfers.hpp"
-#include "backend/session/weights.hpp"
+#include "runtime/transfers.hpp"
+#include "runtime/weights.hpp"
 #include "backend/vulkan/image.hpp"
 
 namespace hekla {

@@ -5,8 +5,8 @@
 
 #include "backend/base/fail.hpp"
 #include "backend/base/formatted.hpp"
-#include "backend/session/device_state.hpp"
-#include "backend/session/stored_tuning.hpp"
+#include "runtime/device_state.hpp"
+#include "runtime/stored_tuning.hpp"
 #include "backend/vulkan/lavapipe.hpp"
 #include "hekla/vulkan.hpp"
 
