@@ -32,15 +32,11 @@ find_package(SPIRV-Tools REQUIRED CONFIG)
 find_package(SPIRV-Tools-opt REQUIRED CONFIG)
 find_package(Threads REQUIRED)
 find_package(Vulkan REQUIRED)
+find_path(BOOST_INCLUDE_DIR boost/container/small_vector.hpp REQUIRED)
 find_path(VMA_INCLUDE_DIR vk_mem_alloc.h PATH_SUFFIXES vma REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
-# Sets `variable` to the C++ sources below the given folders.
-function(hekla_sources variable)
-  list(TRANSFORM ARGN APPEND "/*.cpp")
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
-  set(${variable} ${sources} PARENT_SCOPE)
-endfunction()
+include(cmake/sources.cmake)
 
 set(generated "${PROJECT_BINARY_DIR}/generated")
 add_custom_command(
@@ -58,28 +54,36 @@ add_custom_target(hekla_generated DEPENDS "${generated}/model_generated.h" "${ge
 # The internal headers, which are included by their path from the root.
 add_library(hekla_internal INTERFACE)
 target_include_directories(hekla_internal INTERFACE . include)
-target_include_directories(hekla_internal SYSTEM INTERFACE "${generated}" "${XXHASH_INCLUDE_DIR}")
+target_include_directories(hekla_internal SYSTEM INTERFACE "${generated}" "${BOOST_INCLUDE_DIR}" "${XXHASH_INCLUDE_DIR}")
 target_link_libraries(hekla_internal INTERFACE Eigen3::Eigen Threads::Threads)
 add_dependencies(hekla_internal hekla_generated)
 
-# Models in memory and on disk. Knows no device.
-hekla_sources(sources backend/base backend/graph)
-add_library(hekla_graph STATIC ${sources})
-target_link_libraries(hekla_graph PRIVATE hekla_internal flatbuffers::flatbuffers)
+# The layers, each of which may include only those before it.
+include(cmake/layers.cmake)
+hekla_add_layer(hekla_base backend/base)
+target_precompile_headers(hekla_base PRIVATE <Eigen/Core> <algorithm> <boost/container/small_vector.hpp> <filesystem> <format>
+                                             <functional> <future> <map> <ranges>)
 
-hekla_sources(sources backend/vulkan)
-add_library(hekla_vulkan STATIC ${sources})
+hekla_add_layer(hekla_vulkan backend/vulkan hekla_base)
 target_include_directories(hekla_vulkan SYSTEM PRIVATE "${VMA_INCLUDE_DIR}")
 target_compile_definitions(hekla_vulkan PRIVATE VULKAN_HPP_NO_CONSTRUCTORS VULKAN_HPP_NO_SPACESHIP_OPERATOR
                                                 VULKAN_HPP_ENABLE_DYNAMIC_LOADER_TOOL=0)
 target_precompile_headers(hekla_vulkan PRIVATE <vulkan/vulkan_raii.hpp> <filesystem> <format>)
-target_link_libraries(hekla_vulkan PRIVATE hekla_internal hekla_graph Vulkan::Vulkan glslang::glslang
-                                           glslang::glslang-default-resource-limits SPIRV-Tools SPIRV-Tools-opt)
+target_link_libraries(hekla_vulkan PRIVATE Vulkan::Vulkan glslang::glslang glslang::glslang-default-resource-limits
+                                           SPIRV-Tools SPIRV-Tools-opt)
+set_source_files_properties(backend/vulkan/allocator.cpp backend/vulkan/features.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-hekla_sources(sources backend/execution backend/plan runtime ops)
-add_library(hekla_engine STATIC ${sources})
-target_precompile_headers(hekla_engine PRIVATE <Eigen/Core> <algorithm> <filesystem> <format> <functional> <future> <map> <ranges>)
-target_link_libraries(hekla_engine PRIVATE hekla_internal hekla_graph hekla_vulkan Vulkan::Headers)
+hekla_add_layer(hekla_graph backend/graph hekla_base)
+target_link_libraries(hekla_graph PRIVATE flatbuffers::flatbuffers)
+hekla_add_layer(hekla_execution backend/execution hekla_graph hekla_vulkan)
+hekla_add_layer(hekla_plan backend/plan hekla_execution)
+hekla_add_layer(hekla_ops ops hekla_plan)
+hekla_unite(hekla_ops "ops/[a-e][^/]*/" "ops/[f-o][^/]*/" "ops/p[^/]*/" "ops/[qr][^/]*/" "ops/s[^/]*/")
+hekla_add_layer(hekla_runtime runtime hekla_ops)
+target_link_libraries(hekla_runtime PRIVATE Vulkan::Headers)
+foreach(layer hekla_graph hekla_execution hekla_plan hekla_ops hekla_runtime)
+  target_precompile_headers(${layer} REUSE_FROM hekla_base)
+endforeach()
 
 # The static libraries above serve the command and the tests, which also use what these hide.
 include(cmake/libraries.cmake)
@@ -92,6 +96,7 @@ endif()
 if(HEKLA_BUILD_PYTHON)
   add_subdirectory(hosts/python)
 endif()
+hekla_check_layers()
 include(cmake/install.cmake)
 if(HEKLA_BUILD_TESTS)
   enable_testing()

@@ -20,6 +20,7 @@ dependencies:
   - flatbuffers 25.*
   - eigen 5.*
   - xxhash
+  - libboost-headers
   # Converter. Later releases of onnx no longer ship the operators' test data.
   - onnx 1.22.*
   - libprotobuf

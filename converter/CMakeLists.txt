@@ -20,8 +20,8 @@ add_custom_command(
 add_custom_target(hekla_messages DEPENDS "${generated}/hekla_onnx.pb.h")
 add_dependencies(hekla_generated hekla_messages)
 
-hekla_sources(sources .)
-add_library(hekla_converter STATIC ${sources} "${generated}/hekla_onnx.pb.cc")
+hekla_add_layer(hekla_converter converter hekla_graph)
+target_sources(hekla_converter PRIVATE "${generated}/hekla_onnx.pb.cc")
 set_source_files_properties("${generated}/hekla_onnx.pb.cc" PROPERTIES COMPILE_OPTIONS -w SKIP_PRECOMPILE_HEADERS ON)
 target_precompile_headers(hekla_converter PRIVATE <hekla_onnx.pb.h> <filesystem> <format>)
-target_link_libraries(hekla_converter PRIVATE hekla_internal hekla_graph PUBLIC protobuf::libprotobuf-lite)
+target_link_libraries(hekla_converter PUBLIC protobuf::libprotobuf-lite)

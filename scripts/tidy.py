@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -14,7 +15,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 ENVIRONMENT = ROOT / ".env"
 BUILD = ROOT / "build"
-PASSED = BUILD / "tidy"
+# Beside ccache's own, so that a new clone finds it.
+PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hekla-tidy"
 
 
 def portable_arguments(command: str) -> list[str]:
@@ -30,8 +32,19 @@ def portable_arguments(command: str) -> list[str]:
 
 
 def compile_commands() -> dict[Path, list[str]]:
-    entries = json.loads((BUILD / "compile_commands.json").read_text())
-    return {Path(entry["file"]): portable_arguments(entry["command"]) for entry in entries}
+    """For each source, also of a unity build: checked alone, it must include all that it needs."""
+    commands = {}
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        unit, (*flags, _) = Path(entry["file"]), portable_arguments(entry["command"])
+        names = re.findall(r'#include "(.*)"', unit.read_text()) if unit.parent.name == "Unity" else [unit]
+        for name in names:
+            source = next(path for folder in (unit.parent, *included_folders(flags)) if (path := folder / name).exists())
+            commands[source.resolve()] = [*flags, str(source.resolve())]
+    return commands
+
+
+def included_folders(flags: list[str]) -> list[Path]:
+    return [Path(flag.removeprefix("-I")) for flag in flags if flag.startswith("-I")]
 
 
 class Headers:
@@ -78,8 +91,10 @@ def included_files(arguments: list[str]) -> list[Path]:
 
 
 def fingerprint(arguments: list[str], files: list[Path]) -> str:
-    digest = hashlib.sha256(shlex.join(arguments).encode())
-    digest.update(str((ENVIRONMENT / ".stamp").stat().st_mtime_ns).encode())
+    """The same in any clone with the same packages, and at any level of optimization."""
+    words = [word.replace(str(ROOT), "") for word in arguments if not word.startswith("-O")]
+    packages = sorted(path.name for path in (ENVIRONMENT / "conda-meta").glob("*.json"))
+    digest = hashlib.sha256(shlex.join([*words, *packages]).encode())
     for path in [ROOT / ".clang-tidy", Path(__file__), *files]:
         digest.update(hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()
@@ -108,7 +123,7 @@ def tidy(paths: list[Path]) -> bool:
     commands = {source: words for source, words in compile_commands().items() if not source.is_relative_to(BUILD)}
     sources = [path for path in paths if path in commands]
     headers = [path for path in paths if path not in commands]
-    PASSED.mkdir(exist_ok=True)
+    PASSED.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         precompiled = Headers(Path(folder))
         scanned = list(commands) if headers else sources

@@ -3,8 +3,9 @@ find_package(Catch2 3 REQUIRED)
 hekla_sources(sources .)
 list(FILTER sources EXCLUDE REGEX "/test/(\\./)?fuzz/")
 add_executable(hekla_tests ${sources})
-target_precompile_headers(hekla_tests PRIVATE <catch2/catch_test_macros.hpp> <Eigen/Core> <filesystem> <format> <future> <map> <random>)
-target_link_libraries(hekla_tests PRIVATE hekla_c hekla_engine hekla_converter hekla_internal hekla_graph Vulkan::Vulkan Catch2::Catch2WithMain)
+hekla_unite(hekla_tests "ops/[a-p]" "ops/[q-z]" "runtime/" "hosts/" "vulkan/")
+target_precompile_headers(hekla_tests PRIVATE <catch2/catch_test_macros.hpp> <Eigen/Core> <boost/container/small_vector.hpp> <filesystem> <format> <future> <map> <random>)
+target_link_libraries(hekla_tests PRIVATE hekla_c hekla_runtime hekla_converter hekla_internal hekla_graph Vulkan::Vulkan Catch2::Catch2WithMain)
 # The tests spend their time in the library and the driver, and so take longer to optimize than to run.
 target_compile_options(hekla_tests PRIVATE -O0)
 add_test(NAME hekla_tests COMMAND hekla_tests)
@@ -23,5 +24,5 @@ constexpr const char* operators_page = R"(@PROJECT_SOURCE_DIR@/docs/operators.md
 
 # Programs for `./dev soak`, which builds them with sanitizers.
 add_executable(hekla_thread_tests EXCLUDE_FROM_ALL runtime/threads_test.cpp)
-target_link_libraries(hekla_thread_tests PRIVATE hekla_engine hekla_internal Catch2::Catch2WithMain)
+target_link_libraries(hekla_thread_tests PRIVATE hekla_runtime hekla_internal Catch2::Catch2WithMain)
 add_subdirectory(fuzz EXCLUDE_FROM_ALL)

@@ -4,6 +4,8 @@
 
 namespace hekla::test {
 
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
 /// A tensor for a node: a graph input, or else a weight. One without a value leaves an optional input out.
 struct Input {
   std::optional<Tensor> tensor;

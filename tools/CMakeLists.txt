@@ -11,17 +11,20 @@ find_path(EXIF_INCLUDE_DIR libexif/exif-data.h REQUIRED)
 find_library(EXIF_LIBRARY exif REQUIRED)
 
 add_library(hekla_tensor_files STATIC npy.cpp npz.cpp)
+hekla_unite(hekla_tensor_files)
+target_precompile_headers(hekla_tensor_files REUSE_FROM hekla_base)
 target_link_libraries(hekla_tensor_files PRIVATE hekla_internal hekla_graph libzip::zip)
 
 hekla_sources(sources .)
 list(FILTER sources EXCLUDE REGEX "/np[yz]\\.cpp$")
 add_executable(hekla_command ${sources})
+hekla_unite(hekla_command "tools/[a-h]")
 add_executable(hekla::command ALIAS hekla_command)
 set_target_properties(hekla_command PROPERTIES OUTPUT_NAME hekla EXPORT_NAME command)
 # Optimizing the parser of arguments would take longer than any other file, and gain nothing.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS "HEKLA_VERSION=\"${PROJECT_VERSION}\"")
 target_include_directories(hekla_command SYSTEM PRIVATE "${PNG_INCLUDE_DIR}" "${EXIF_INCLUDE_DIR}")
 target_precompile_headers(hekla_command PRIVATE <Eigen/Core> <algorithm> <filesystem> <format> <functional> <future> <iostream> <map>)
-target_link_libraries(hekla_command PRIVATE hekla_engine hekla_converter hekla_internal hekla_graph CLI11::CLI11
+target_link_libraries(hekla_command PRIVATE hekla_runtime hekla_converter hekla_internal hekla_graph CLI11::CLI11
                                             hekla_tensor_files indicators::indicators muparser::muparser
                                             nlohmann_json::nlohmann_json JPEG::JPEG "${PNG_LIBRARY}" "${EXIF_LIBRARY}")

@@ -13,19 +13,17 @@
 namespace hekla::tools {
 namespace {
 
-using Json = nlohmann::json;
-
-void check_keys(const Json& object, const std::set<std::string>& known) {
-  for (const auto& [key, value] : object.get_ref<const Json::object_t&>()) {
+void check_keys(const nlohmann::json& object, const std::set<std::string>& known) {
+  for (const auto& [key, value] : object.get_ref<const nlohmann::json::object_t&>()) {
     if (!known.contains(key)) fail("the key \"{}\" is unknown", key);
   }
 }
 
-std::string formula_of(const Json& json) { return json.is_number() ? json.dump() : json.get<std::string>(); }
+std::string formula_of(const nlohmann::json& json) { return json.is_number() ? json.dump() : json.get<std::string>(); }
 
-std::vector<std::string> formulas_of(const Json& list) {
+std::vector<std::string> formulas_of(const nlohmann::json& list) {
   std::vector<std::string> formulas;
-  std::ranges::transform(list.get_ref<const Json::array_t&>(), std::back_inserter(formulas), formula_of);
+  std::ranges::transform(list.get_ref<const nlohmann::json::array_t&>(), std::back_inserter(formulas), formula_of);
   return formulas;
 }
 
@@ -36,9 +34,9 @@ DataType type_named(const std::string& name) {
   fail("there is no type \"{}\"", name);
 }
 
-std::vector<WrittenRule::Form> forms_of(const Json& list) {
+std::vector<WrittenRule::Form> forms_of(const nlohmann::json& list) {
   std::vector<WrittenRule::Form> forms;
-  for (const Json& form : list.get_ref<const Json::array_t&>()) {
+  for (const nlohmann::json& form : list.get_ref<const nlohmann::json::array_t&>()) {
     check_keys(form, {"type", "shape"});
     forms.push_back({.type = type_named(form.value("type", "float32")), .shape = formulas_of(form.at("shape"))});
   }
@@ -47,22 +45,23 @@ std::vector<WrittenRule::Form> forms_of(const Json& list) {
 
 Operator read_operator(const std::filesystem::path& path) try {
   const MappedFile file = map_file(path);
-  const Json json = Json::parse(std::string_view(reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()));
+  const nlohmann::json json =
+      nlohmann::json::parse(std::string_view(reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()));
   check_keys(json, {"domain", "name", "kernel", "inputs", "attributes", "outputs", "threads", "parameters"});
   WrittenRule rule{.inputs = forms_of(json.at("inputs")),
                    .outputs = forms_of(json.at("outputs")),
                    .threads = formulas_of(json.at("threads"))};
   if (rule.threads.empty() || rule.threads.size() > 3) fail("\"threads\" must have from one to three formulas");
-  for (const auto& [name, usual] : json.value("attributes", Json::object_t())) {
+  for (const auto& [name, usual] : json.value("attributes", nlohmann::json::object_t())) {
     rule.attributes[name] = usual.is_null() ? std::nullopt : std::optional(usual.get<double>());
   }
-  for (const auto& [name, formula] : json.value("parameters", Json::object_t()))
+  for (const auto& [name, formula] : json.value("parameters", nlohmann::json::object_t()))
     rule.parameters[name] = formula_of(formula);
   return {.domain = json.at("domain"),
           .name = json.at("name"),
           .shader = Shader::load(path.parent_path() / json.at("kernel").get<std::string>()),
           .rule = std::move(rule)};
-} catch (const Json::exception& error) {
+} catch (const nlohmann::json::exception& error) {
   // After the library's own name for the error.
   const std::string_view message = error.what();
   fail("{}", message.substr(message.find(' ') + 1));

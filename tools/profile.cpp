@@ -13,8 +13,6 @@
 namespace hekla::tools {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr std::size_t most_runs = 25;
 constexpr double most_milliseconds = 1000;
 
@@ -79,42 +77,45 @@ std::string table_of(const std::vector<Row>& rows, const DeviceInfo& device) {
   return table + formatted("total  {:>12.1f}  one at a time, on {}\n", total, device_phrase(device));
 }
 
-Json json_of(const Row& row) {
+nlohmann::ordered_json json_of(const Row& row) {
   return {{"level", row.level},   {"kernel", row.kernel}, {"nodes", row.nodes}, {"microseconds", row.microseconds},
           {"tflops", row.tflops}, {"gbps", row.gbps}};
 }
 
-Json report_of(const std::vector<Row>& rows, const DeviceInfo& device) {
-  Json dispatches = Json::array();
+nlohmann::ordered_json report_of(const std::vector<Row>& rows, const DeviceInfo& device) {
+  nlohmann::ordered_json dispatches = nlohmann::ordered_json::array();
   for (const Row& row : rows) dispatches.push_back(json_of(row));
   return {{"device", device.name}, {"dispatches", dispatches}};
 }
 
 /// In the Trace Event format: the host's phases on one track, and after them the dispatches, end to end, on another.
-Json trace_of(const std::vector<Row>& rows, const PreparedRun& prepared) {
+nlohmann::ordered_json trace_of(const std::vector<Row>& rows, const PreparedRun& prepared) {
   constexpr int host = 1;
   constexpr int device = 2;
-  Json events = Json::array();
+  nlohmann::ordered_json events = nlohmann::ordered_json::array();
   events.push_back({{"ph", "M"}, {"name", "process_name"}, {"pid", 1}, {"args", {{"name", prepared.device().name}}}});
   for (const int track : {host, device}) {
-    const Json name{{"name", track == host ? "host" : "dispatches"}};
+    const nlohmann::ordered_json name{{"name", track == host ? "host" : "dispatches"}};
     events.push_back({{"ph", "M"}, {"name", "thread_name"}, {"pid", 1}, {"tid", track}, {"args", name}});
   }
   double start = 0;
-  const auto add = [&](int track, std::string_view name, double microseconds, const Json& details) {
+  const auto add = [&](int track, std::string_view name, double microseconds, const nlohmann::ordered_json& details) {
     // Viewers round to nanoseconds and drop slices that then overlap. They all hold an eighth of a microsecond exactly.
     const double length = std::round(microseconds * 8) / 8;
     events.push_back(
         {{"ph", "X"}, {"name", name}, {"pid", 1}, {"tid", track}, {"ts", start}, {"dur", length}, {"args", details}});
     start += length;
   };
-  for (const auto& [name, seconds] : prepared.phases()) add(host, name, seconds * 1e6, Json::object());
+  for (const auto& [name, seconds] : prepared.phases())
+    add(host, name, seconds * 1e6, nlohmann::ordered_json::object());
   for (const Row& row : rows) add(device, row.kernel, row.microseconds, json_of(row));
   return {{"traceEvents", events}};
 }
 
 /// A node's name need not be UTF-8.
-std::string text_of(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'; }
+std::string text_of(const nlohmann::ordered_json& json) {
+  return json.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + '\n';
+}
 
 void write_text(const std::filesystem::path& destination, const std::string& text) {
   StagedFolder folder(destination.parent_path());

@@ -18,9 +18,9 @@ constexpr double greatest_size = 1LL << 53;
 
 bool is_group(const std::string& axis) { return axis.ends_with(ellipsis); }
 
-class Symbols {
+class RuleSymbols {
  public:
-  Symbols() {
+  RuleSymbols() {
     parser_.DefineFun("floor", +[](double x) { return std::floor(x); });
     parser_.DefineFun("ceil", +[](double x) { return std::ceil(x); });
   }
@@ -75,7 +75,7 @@ class Symbols {
   std::map<std::string, Shape> groups_;
 };
 
-void define_attributes(const WrittenRule& rule, const OperatorCall& call, Symbols& symbols) {
+void define_attributes(const WrittenRule& rule, const OperatorCall& call, RuleSymbols& symbols) {
   for (const auto& [name, usual] : rule.attributes) {
     const auto given = call.attributes.find(name);
     if (given == call.attributes.end() && !usual) fail("the attribute \"{}\" is missing", name);
@@ -89,7 +89,7 @@ void define_attributes(const WrittenRule& rule, const OperatorCall& call, Symbol
 
 Launch WrittenRule::operator()(const OperatorCall& call) const try {
   if (call.inputs.size() != inputs.size()) fail("it takes {} inputs, not {}", inputs.size(), call.inputs.size());
-  Symbols symbols;
+  RuleSymbols symbols;
   define_attributes(*this, call, symbols);
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     const auto& [type, shape] = call.inputs[index];

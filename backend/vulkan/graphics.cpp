@@ -7,20 +7,19 @@ namespace {
 constexpr Format canvas_format{.number = Number::real, .bits = 32, .channels = 4};
 
 vk::raii::RenderPass make_pass(const Context& context) {
-  constexpr auto general = vk::ImageLayout::eGeneral;
   const auto attachment = [&](vk::Format format, vk::AttachmentStoreOp store) {
     return vk::AttachmentDescription{.format = format,
                                      .loadOp = vk::AttachmentLoadOp::eClear,
                                      .storeOp = store,
                                      .stencilLoadOp = vk::AttachmentLoadOp::eDontCare,
                                      .stencilStoreOp = vk::AttachmentStoreOp::eDontCare,
-                                     .initialLayout = general,
-                                     .finalLayout = general};
+                                     .initialLayout = vk::ImageLayout::eGeneral,
+                                     .finalLayout = vk::ImageLayout::eGeneral};
   };
   const std::array attachments{attachment(vulkan_format(canvas_format), vk::AttachmentStoreOp::eStore),
                                attachment(depth_format(context), vk::AttachmentStoreOp::eDontCare)};
-  const vk::AttachmentReference color{.attachment = 0, .layout = general};
-  const vk::AttachmentReference depth{.attachment = 1, .layout = general};
+  const vk::AttachmentReference color{.attachment = 0, .layout = vk::ImageLayout::eGeneral};
+  const vk::AttachmentReference depth{.attachment = 1, .layout = vk::ImageLayout::eGeneral};
   const auto subpass = vk::SubpassDescription{.pDepthStencilAttachment = &depth}.setColorAttachments(color);
   return context.create<vk::raii::RenderPass>(
       vk::RenderPassCreateInfo{}.setAttachments(attachments).setSubpasses(subpass), "color and depth");

@@ -6,7 +6,7 @@
 namespace hekla::vulkan {
 namespace {
 
-using Feature = vk::FormatFeatureFlagBits;
+using FormatFeature = vk::FormatFeatureFlagBits;
 using Usage = vk::ImageUsageFlagBits;
 using enum vk::Format;
 
@@ -78,7 +78,7 @@ vk::Format vulkan_format(const Format& format) {
 
 vk::Format depth_format(const Context& context) {
   // Vulkan promises one of the two.
-  return context.supports(eD32Sfloat, Feature::eDepthStencilAttachment) ? eD32Sfloat : eX8D24UnormPack32;
+  return context.supports(eD32Sfloat, FormatFeature::eDepthStencilAttachment) ? eD32Sfloat : eX8D24UnormPack32;
 }
 
 std::shared_ptr<const Image> make_image(const Device& device, std::uint32_t width, std::uint32_t height,
@@ -89,17 +89,17 @@ std::shared_ptr<const Image> make_image(const Device& device, std::uint32_t widt
     fail("an image cannot be {} by {}: its sides must be from 1 to {}", width, height, limit);
   }
   vk::ImageUsageFlags usage = Usage::eTransferSrc | Usage::eTransferDst;
-  const auto require = [&](bool wanted, Feature feature, Usage more, std::string_view verb) {
+  const auto require = [&](bool wanted, FormatFeature feature, Usage more, std::string_view verb) {
     if (!wanted) return;
     if (!context.supports(vulkan_format(format), feature)) {
       fail("{} cannot {} images of the format {}", context.info.name, verb, format.name());
     }
     usage |= more;
   };
-  require(use.sampled, Feature::eSampledImage, Usage::eSampled, "sample");
-  require(use.filtered, Feature::eSampledImageFilterLinear, Usage::eSampled, "linearly filter");
-  require(use.stored, Feature::eStorageImage, Usage::eStorage, "store to");
-  require(use.drawn, Feature::eColorAttachment, Usage::eColorAttachment, "draw into");
+  require(use.sampled, FormatFeature::eSampledImage, Usage::eSampled, "sample");
+  require(use.filtered, FormatFeature::eSampledImageFilterLinear, Usage::eSampled, "linearly filter");
+  require(use.stored, FormatFeature::eStorageImage, Usage::eStorage, "store to");
+  require(use.drawn, FormatFeature::eColorAttachment, Usage::eColorAttachment, "draw into");
   return create_image(device.context(), {width, height}, vulkan_format(format), usage, name);
 }
 

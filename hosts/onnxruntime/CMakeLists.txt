@@ -3,6 +3,7 @@ find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_ep_c_api.h PATH_SUFFIXES onnxrunti
 
 hekla_sources(sources .)
 hekla_add_shared_library(hekla_onnxruntime ${sources})
+hekla_unite(hekla_onnxruntime)
 add_library(hekla::onnxruntime ALIAS hekla_onnxruntime)
 set_target_properties(hekla_onnxruntime PROPERTIES EXPORT_NAME onnxruntime)
 target_include_directories(hekla_onnxruntime PRIVATE "${PROJECT_SOURCE_DIR}")

@@ -10,7 +10,6 @@ namespace hekla::growth {
 namespace {
 
 constexpr double hidden = -std::numeric_limits<double>::infinity();
-constexpr Line one{.value = 1};
 
 /// The operators of which each element depends only on its place and on the inputs' elements there.
 constexpr std::array elementwise_operators{

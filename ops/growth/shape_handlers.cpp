@@ -8,8 +8,6 @@
 namespace hekla::growth {
 namespace {
 
-constexpr Line one{.value = 1};
-
 /// The number of elements, of which at most one axis may grow.
 Line count_of(std::span<const Line> shape) {
   Line count = one;

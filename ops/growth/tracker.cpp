@@ -38,7 +38,6 @@ Shape values_of(const Lines& lines) {
 }
 
 Lines broadcast_lines(const Lines& a, const Lines& b) {
-  constexpr Line one{.value = 1};
   Lines result = a.size() >= b.size() ? a : b;
   const Lines& shorter = a.size() >= b.size() ? b : a;
   for (std::size_t back = 1; back <= shorter.size(); ++back) {

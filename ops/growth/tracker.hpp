@@ -18,6 +18,7 @@ struct Line {
 };
 
 using Lines = std::vector<Line>;
+constexpr Line one{.value = 1};
 
 /// A value at the greatest length, and what becomes of it at the others.
 struct Tracked {

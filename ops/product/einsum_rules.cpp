@@ -98,11 +98,11 @@ Value sum_alone(Builder& b, const Value& x, Shape axes, const Shape& other) {
 /// The product of two aligned values, summed along `summed`. Both have the same size along each of those.
 Value contract(Builder& b, const Value& left, const Value& right, const Shape& summed) {
   Shape shape = broadcast_shape(left.shape, right.shape);
-  enum Role : std::uint8_t { batch, row, column, inner };
-  std::vector<Role> roles;
+  enum AxisRole : std::uint8_t { batch, row, column, inner };
+  std::vector<AxisRole> roles;
   std::array<std::int64_t, 4> sizes{1, 1, 1, 1};
   for (std::int64_t axis = 0; axis < left.rank(); ++axis) {
-    const Role kept = left.shape[axis] == right.shape[axis] ? batch : right.shape[axis] == 1 ? row : column;
+    const AxisRole kept = left.shape[axis] == right.shape[axis] ? batch : right.shape[axis] == 1 ? row : column;
     roles.push_back(std::ranges::count(summed, axis) > 0 ? inner : kept);
     sizes.at(roles.back()) *= shape[axis];
     if (roles.back() == inner) shape[axis] = 1;
@@ -117,7 +117,7 @@ Value contract(Builder& b, const Value& left, const Value& right, const Shape& s
     if (roles[axis] == batch) batches.push_back(shape[axis]);
     ordered.push_back(shape[axis]);
   }
-  const auto matrices = [&](const Value& x, Role outer) {
+  const auto matrices = [&](const Value& x, AxisRole outer) {
     Shape stack = batches;
     stack.insert(stack.end(), {sizes.at(outer), sizes[inner]});
     return b.reshape(permute(x, order), stack);

@@ -8,7 +8,6 @@
 namespace hekla::test {
 
 TEST_CASE("halves saturate alike at every place in a tensor", "[execution]") {
-  constexpr double infinity = std::numeric_limits<double>::infinity();
   constexpr double nan = std::numeric_limits<double>::quiet_NaN();
   const std::vector<std::pair<double, double>> cases{{1e30, 65504},          {-65520, -65504}, {infinity, infinity},
                                                      {-infinity, -infinity}, {nan, nan},       {2049, 2048},

@@ -1,6 +1,6 @@
 # They link only with clang, and find something only where all code is built with -fsanitize=fuzzer-no-link.
 add_library(hekla_fuzzing OBJECT memory_cap.cpp)
-target_link_libraries(hekla_fuzzing PUBLIC hekla_engine hekla_converter hekla_graph hekla_internal)
+target_link_libraries(hekla_fuzzing PUBLIC hekla_runtime hekla_converter hekla_graph hekla_internal)
 target_link_options(hekla_fuzzing PUBLIC -fsanitize=fuzzer)
 
 add_executable(fuzz_model model.cpp)

@@ -6,8 +6,6 @@
 namespace hekla::test {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
 Input scales(const std::vector<double>& factors) { return weight(values({std::ssize(factors)}, factors)); }
 
 }  // namespace

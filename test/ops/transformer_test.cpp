@@ -9,8 +9,6 @@
 namespace hekla::test {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
 /// How exporters write attention.
 enum class Style : std::uint8_t {
   eager,    ///< The scores are divided.
