@@ -50,6 +50,22 @@ void limit_outputs(const Call& call, std::size_t count) {
   }
 }
 
+Value second_operand(const Call& call) {
+  Value y = call.input(1);
+  if (call.version() >= 7 || !call.flag("broadcast") || !call.find<std::int64_t>("axis") || y.rank() == 0) return y;
+  const Value& x = call.input(0);
+  const std::int64_t axis = x.axis(call.require<std::int64_t>("axis"));
+  if (axis + y.rank() > x.rank())
+    fail("{} does not fit into {} from axis {}", to_string(y.shape), to_string(x.shape), axis);
+  while (axis + y.rank() < x.rank()) y = unsqueeze(y, y.rank());
+  return y;
+}
+
+void require_test_mode(const Call& call) {
+  if (call.version() < 7 && !call.flag("is_test"))
+    fail("before opset 7, {} is supported only with is_test=1", call.node().op);
+}
+
 std::optional<Shape> integers_from(Builder& b, const Call& call, std::size_t index, std::string_view name) {
   if (const std::optional<Value> given = call.optional_input(index)) return b.integers(*given);
   return call.find<Shape>(name);

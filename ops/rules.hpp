@@ -8,8 +8,7 @@ namespace hekla {
 /// Enters the operators of one domain in a registry.
 class Rules {
  public:
-  /// Older opsets broadcast differently.
-  static constexpr std::int64_t first_opset = 7;
+  static constexpr std::int64_t first_opset = 1;
   static constexpr std::int64_t last_opset = 27;
 
   explicit Rules(Registry& registry, std::string domain = "", std::int64_t last_version = last_opset)
@@ -32,6 +31,12 @@ Check element_type(std::string attribute);
 
 /// Throws if the node wants more than its first `count` outputs.
 void limit_outputs(const Call& call, std::size_t count);
+
+/// The second input of a binary operator. Before opset 7, an attribute says where its axes lie among the first's.
+Value second_operand(const Call& call);
+
+/// Before opset 7, Dropout and BatchNormalization are in training unless they say otherwise. Refuses that.
+void require_test_mode(const Call& call);
 
 /// A list that newer opsets take as input `index`, and older ones as the attribute `name`.
 std::optional<Shape> integers_from(Builder& b, const Call& call, std::size_t index, std::string_view name);

@@ -8,6 +8,14 @@ namespace {
 
 Value leaky(Builder& b, const Value& x, const Operand& slope) { return b.select(b.less(x, 0.0), b.mul(x, slope), x); }
 
+Value prelu(Builder& b, const Call& call) {
+  const Value& x = call.input(0);
+  const Value& slope = call.input(1);
+  // Before opset 7, a list has a slope for each channel.
+  const bool by_channel = call.version() < 7 && slope.rank() == 1 && x.rank() > 2;
+  return leaky(b, x, by_channel ? along_axis(slope, x, 1) : slope);
+}
+
 Value elu(Builder& b, const Value& x, double alpha) {
   return b.select(b.less(x, 0.0), b.mul(b.sub(b.exp(x), 1.0), alpha), x);
 }
@@ -23,8 +31,9 @@ Value celu(Builder& b, const Call& call) {
 }
 
 Value selu(Builder& b, const Call& call) {
-  return b.mul(elu(b, call.input(0), call.real("alpha", 1.67326319217681884765625)),
-               call.real("gamma", 1.05070102214813232421875));
+  const bool rounded = call.version() < 6;
+  return b.mul(elu(b, call.input(0), call.real("alpha", rounded ? 1.6732 : 1.67326319217681884765625)),
+               call.real("gamma", rounded ? 1.0507 : 1.05070102214813232421875));
 }
 
 std::string_view gelu_approximation(const Call& call) { return call.choice("approximate", {"none", "tanh"}); }
@@ -75,7 +84,7 @@ void add_activation_rules(Rules& rules) {
   });
   rules.add("LeakyRelu",
             [](Builder& b, const Call& call) { return leaky(b, call.input(0), call.real("alpha", 0.01)); });
-  rules.add("PRelu", [](Builder& b, const Call& call) { return leaky(b, call.input(0), call.input(1)); });
+  rules.add("PRelu", prelu);
   rules.add("Relu", [](Builder& b, const Call& call) { return b.max(call.input(0), 0.0); });
   rules.add("Selu", selu);
   rules.add("Shrink", shrink);

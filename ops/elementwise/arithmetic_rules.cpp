@@ -18,11 +18,11 @@ auto unary(Value (*formula)(Builder&, const Value&)) {
 }
 
 auto binary(Function function) {
-  return [function](Builder& b, const Call& call) { return b.apply(function, {call.input(0), call.input(1)}); };
+  return [function](Builder& b, const Call& call) { return b.apply(function, {call.input(0), second_operand(call)}); };
 }
 
 auto swapped(Function function) {
-  return [function](Builder& b, const Call& call) { return b.apply(function, {call.input(1), call.input(0)}); };
+  return [function](Builder& b, const Call& call) { return b.apply(function, {second_operand(call), call.input(0)}); };
 }
 
 auto variadic(Function function) {
@@ -39,7 +39,7 @@ Value mean(Builder& b, const Call& call) {
 
 Value pow(Builder& b, const Call& call) {
   const Value& base = call.input(0);
-  const Value& exponent = call.input(1);
+  const Value exponent = second_operand(call);
   const std::optional<double> known = b.known_number(exponent);
   const Shape shape = broadcast_shape(base.shape, exponent.shape);
   if (known == 2.0) return broadcast(b.mul(base, base), shape);
@@ -151,7 +151,8 @@ void add_arithmetic_rules(Rules& rules) {
   rules.add("BitwiseNot", unary([](Builder& b, const Value& x) { return b.apply(Function::bit_xor, {x, -1.0}); }));
   rules.add("BitwiseOr", binary(Function::bit_or));
   rules.add("BitwiseXor", binary(Function::bit_xor));
-  rules.add("Cast", [](Builder& b, const Call& call) { return b.cast(call.input(0), call.type("to")); })
+  rules.add(
+           "Cast", [](Builder& b, const Call& call) { return b.cast(call.input(0), call.type("to")); }, 6)
       .checks(element_type("to"));
   rules.add("CastLike", [](Builder& b, const Call& call) { return b.cast(call.input(0), call.input(1).type); });
   rules.add("Ceil", unary([](Builder& b, const Value& x) { return b.neg(b.floor(b.neg(x))); }));

@@ -41,14 +41,20 @@ Value scale_channels(Builder& b, const Value& x, const Value& scale, const Value
 }
 
 void check_batch_form(const Call& call) {
-  if (!call.flag("spatial", true)) fail("statistics for each position (spatial=0) are not supported");
+  require_test_mode(call);
   limit_outputs(call, call.flag("training_mode") ? 3 : 1);
 }
 
 Values batch_normalization(Builder& b, const Call& call) {
   check_batch_form(call);
-  const Value x = call.input(0).rank() == 1 ? unsqueeze(call.input(0), 1) : call.input(0);
-  const auto floats = [&](std::size_t index) { return b.cast(call.input(index), DataType::float32); };
+  Value x = call.input(0).rank() == 1 ? unsqueeze(call.input(0), 1) : call.input(0);
+  // With statistics for each position, each is a channel of its own.
+  if (!call.flag("spatial", true) && call.input(1).count() != x.size(1))
+    x = b.reshape(x, {x.size(0), x.count(1, x.rank())});
+  const auto floats = [&](std::size_t index) {
+    const Value& given = call.input(index);
+    return b.cast(b.reshape(given, {given.count()}), DataType::float32);
+  };
   Moments moments{.mean = floats(3), .variance = floats(4)};
   Values outputs(1);
   if (call.flag("training_mode")) {

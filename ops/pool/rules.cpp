@@ -96,7 +96,7 @@ Value global_lp_pool(Builder& b, const Call& call) {
 void add_pool_rules(Rules& rules) {
   rules.add("AveragePool", average_pool);
   rules.add("GlobalLpPool", global_lp_pool, 2).checks(lp_power);
-  rules.add("LpPool", lp_pool).checks(lp_power);
+  rules.add("LpPool", lp_pool, 2).checks(lp_power);
   rules.add("MaxPool", max_pool);
   rules.add("MaxUnpool", max_unpool, 9);
 }

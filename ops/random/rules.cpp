@@ -84,7 +84,7 @@ Values dropout(Builder& b, const Call& call) {
 
 void add_random_rules(Rules& rules) {
   rules.add("Bernoulli", like(bernoulli)).checks(element_type("dtype"));
-  rules.add("Dropout", dropout);
+  rules.add("Dropout", dropout).checks(require_test_mode);
   rules.add("RandomNormal", shaped(normal)).checks(element_type("dtype"));
   rules.add("RandomNormalLike", like(normal)).checks(element_type("dtype"));
   rules.add("RandomUniform", shaped(spread_evenly)).checks(element_type("dtype"));

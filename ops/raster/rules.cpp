@@ -155,15 +155,16 @@ Value space_to_depth(Builder& b, const Call& call) {
 }  // namespace
 
 void add_raster_rules(Rules& rules) {
-  rules.add("Concat",
-            [](Builder& b, const Call& call) { return b.concat(call.inputs(), call.require<std::int64_t>("axis")); });
+  rules.add("Concat", [](Builder& b, const Call& call) {
+    return b.concat(call.inputs(), call.version() < 4 ? call.integer("axis", 1) : call.require<std::int64_t>("axis"));
+  });
   rules.add("DepthToSpace", depth_to_space).checks(block_size, depth_order);
   rules.add("Expand", expand);
-  rules.add("Pad", pad).checks(pad_mode);
+  rules.add("Pad", pad, 2).checks(pad_mode);
   rules.add("Slice", slice_rule);
   rules.add("SpaceToDepth", space_to_depth).checks(block_size);
   rules.add("Split", split);
-  rules.add("Tile", tile);
+  rules.add("Tile", tile, 6);
   rules.add("Transpose", transpose);
 }
 

@@ -169,7 +169,7 @@ Value center_crop_pad(Builder& b, const Call& call) {
 void add_resize_rules(Rules& rules) {
   rules.add("CenterCropPad", center_crop_pad, 18);
   rules.add("Resize", resize_rule, 10).checks(interpolation_of, transformation_of, rounding_of, aspect_policy);
-  rules.add("Upsample", upsample).checks(interpolation_of);
+  rules.add("Upsample", upsample, 7).checks(interpolation_of);
 }
 
 }  // namespace hekla

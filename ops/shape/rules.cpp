@@ -66,7 +66,7 @@ Value shape_of(Builder& b, const Call& call) {
 
 Value reshape(Builder& b, const Call& call) {
   const Value& x = call.input(0);
-  Shape shape = b.integers(call.input(1));
+  Shape shape = call.version() < 5 ? call.require<Shape>("shape") : b.integers(call.input(1));
   for (std::int64_t axis = 0; axis < std::ssize(shape); ++axis) {
     if (shape[axis] == 0 && !call.flag("allowzero")) shape[axis] = x.size(axis);
   }
