@@ -9,11 +9,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import SymbolTableSection
+from scripts.private_library import demote_unique_symbols
 
 SYSTEM_FOLDERS = ("/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/")
-GLOBAL_BINDING, UNIQUE_BINDING = 1, 10
 
 
 def libraries_of(binary: Path) -> dict[str, Path]:
@@ -26,7 +24,7 @@ def libraries_of(binary: Path) -> dict[str, Path]:
 
 def private_name(name: str) -> str:
     """A process keeps one library of each name, and may hold an older one already."""
-    return name.replace(".so", "-hekla.so", 1)
+    return name if "-hekla.so" in name else name.replace(".so", "-hekla.so", 1)
 
 
 def environment_of(library: Path) -> Path | None:
@@ -35,16 +33,8 @@ def environment_of(library: Path) -> Path | None:
 
 def make_private(binary: Path, environments: set[Path]) -> None:
     contents = bytearray(binary.read_bytes())
-    # A unique symbol is one for the whole process, which would mix the state of two copies of libstdc++.
-    with binary.open("rb") as file:
-        table = ELFFile(file).get_section_by_name(".dynsym")
-        assert isinstance(table, SymbolTableSection)
-        binding_offset = 4
-        for place in range(
-            table["sh_offset"] + binding_offset, table["sh_offset"] + table["sh_size"], table["sh_entsize"]
-        ):
-            if contents[place] >> 4 == UNIQUE_BINDING:
-                contents[place] = GLOBAL_BINDING << 4 | contents[place] & 0xF
+    # They would mix the state of two copies of libstdc++.
+    demote_unique_symbols(contents)
     # The Vulkan loader would look for drivers there. The length must stay, or the offsets in the file would move.
     for prefix in map(bytes, environments):
         contents = contents.replace(prefix, b"/dev/null".ljust(len(prefix), b"/")[: len(prefix)])

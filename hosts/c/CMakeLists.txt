@@ -13,6 +13,8 @@ target_link_libraries(hekla PRIVATE hekla_c hekla_runtime)
 
 hekla_add_shared_library(hekla_onnx onnx.cpp $<TARGET_OBJECTS:hekla_converter>)
 add_library(hekla::onnx ALIAS hekla_onnx)
+include("${PROJECT_SOURCE_DIR}/cmake/private_protobuf.cmake")
+hekla_link_private_protobuf(hekla_onnx)
 target_link_libraries(hekla_onnx PUBLIC hekla PRIVATE hekla_internal hekla_converter)
 # It takes a few internal functions from the static libraries, and must not export their neighbours a second time.
 target_link_options(hekla_onnx PRIVATE LINKER:--exclude-libs,ALL)
