@@ -3,6 +3,7 @@
 import os
 import statistics
 import time
+import os
 from collections.abc import Callable
 from functools import partial
 
@@ -42,6 +43,7 @@ def measure(job: Job) -> Record:
     for name, x in inputs.items():
         np.copyto(mapped[name], x)
 
+    os.environ["HEKLA_SOFTWARE_DEVICES"] = "1"
     onnxruntime.register_execution_provider_library("hekla", hekla.onnxruntime.get_library_path())
     devices = [
         offer

@@ -1,8 +1,11 @@
 // What ONNX Runtime finds in the library: a factory that offers each Vulkan device, and makes providers on them.
 
 #include <algorithm>
+#include <cstdlib>
+#include <mutex>
 
 #include "hekla/error.hpp"
+#include "hosts/onnxruntime/options.hpp"
 #include "hosts/onnxruntime/provider.hpp"
 
 namespace hekla::ort {
@@ -10,13 +13,10 @@ namespace {
 
 constexpr const char* vendor = "Hekla";
 
-Precision precision_of(const OrtSessionOptions* options) {
-  const std::string name =
-      Ort::ConstSessionOptions(options).GetConfigEntryOrDefault("ep.heklaexecutionprovider.precision", "model");
-  if (name == "model") return Precision::model;
-  if (name == "fp32") return Precision::fp32;
-  if (name == "fp16") return Precision::fp16;
-  throw Error("the option `precision` must be model, fp32 or fp16, not " + name);
+/// The runtime's policies rank every provider above its own kernels, which are many times as fast as a CPU's driver.
+bool is_offered(const DeviceInfo& info) {
+  const char* const asked = std::getenv("HEKLA_SOFTWARE_DEVICES");
+  return info.kind != DeviceKind::cpu || (asked != nullptr && std::string_view(asked) == "1");
 }
 
 class Factory : public OrtEpFactory {
@@ -24,7 +24,12 @@ class Factory : public OrtEpFactory {
   explicit Factory(const OrtLogger* logger) : OrtEpFactory{} {
     // Without a driver the library still registers, and a program can go on with another provider.
     try {
-      std::ranges::for_each(list_devices(), [&](const DeviceInfo& info) { add(info); });
+      for (std::size_t index = 0; const DeviceInfo& info : list_devices()) {
+        if (is_offered(info)) add(info, index);
+        ++index;
+      }
+      if (devices_.empty())
+        throw Error("no GPU has a Vulkan driver; HEKLA_SOFTWARE_DEVICES=1 offers drivers for the CPU");
     } catch (const Error& error) {
       ORT_CXX_LOG_NOEXCEPT(Ort::Logger(logger), ORT_LOGGING_LEVEL_WARNING, error.what());
     }
@@ -40,7 +45,7 @@ class Factory : public OrtEpFactory {
     CreateEp = [](OrtEpFactory* self, const OrtHardwareDevice* const* chosen, const OrtKeyValuePairs* const*,
                   std::size_t count, const OrtSessionOptions* options, const OrtLogger*, OrtEp** provider) noexcept {
       return guarded([&] {
-        const SessionOptions own{.precision = precision_of(options)};
+        const SessionOptions own = options_of(options);
         *provider = std::make_unique<Provider>(static_cast<Factory*>(self)->open_best({chosen, count}), own).release();
       });
     };
@@ -64,32 +69,47 @@ class Factory : public OrtEpFactory {
     void operator()(OrtHardwareDevice* device) const { Ort::GetEpApi().ReleaseHardwareDevice(device); }
   };
 
+  struct Offer {
+    std::unique_ptr<OrtHardwareDevice, Release> hardware;
+    std::size_t index = 0;  ///< In `list_devices`.
+    std::weak_ptr<SharedDevice> open;
+  };
+
   /// The runtime's own search may not find a Vulkan device, so each gets an entry from here.
-  void add(const DeviceInfo& info) {
+  void add(const DeviceInfo& info, std::size_t index) {
     Ort::KeyValuePairs metadata;
     metadata.Add("Description", info.name.c_str());
     metadata.Add("driver", info.driver.c_str());
+    if (info.kind != DeviceKind::cpu) metadata.Add("Discrete", info.kind == DeviceKind::discrete_gpu ? "1" : "0");
     const auto type = info.kind == DeviceKind::cpu ? OrtHardwareDeviceType_CPU : OrtHardwareDeviceType_GPU;
     OrtHardwareDevice* device = nullptr;
-    Ort::ThrowOnError(Ort::GetEpApi().CreateHardwareDevice(type, 0, devices_.size(), "Vulkan", metadata, &device));
-    devices_.emplace_back(device);
+    Ort::ThrowOnError(Ort::GetEpApi().CreateHardwareDevice(type, 0, index, "Vulkan", metadata, &device));
+    devices_.push_back({.hardware{device, {}}, .index = index});
   }
 
   void offer(std::span<OrtEpDevice*> offers, std::size_t& count) {
     for (count = 0; count < std::min(offers.size(), devices_.size()); ++count) {
-      Ort::ThrowOnError(Ort::GetEpApi().CreateEpDevice(this, devices_[count].get(), nullptr, nullptr, &offers[count]));
+      Ort::ThrowOnError(
+          Ort::GetEpApi().CreateEpDevice(this, devices_[count].hardware.get(), nullptr, nullptr, &offers[count]));
     }
   }
 
-  Device open_best(std::span<const OrtHardwareDevice* const> chosen) const {
-    for (std::size_t index = 0; index < devices_.size(); ++index) {
-      if (std::ranges::count(chosen, devices_[index].get()) > 0) return Device::open(std::to_string(index));
+  /// Sessions share a device, which closes with the last of them.
+  std::shared_ptr<SharedDevice> open_best(std::span<const OrtHardwareDevice* const> chosen) {
+    const std::scoped_lock lock(mutex_);
+    for (Offer& offered : devices_) {
+      if (std::ranges::count(chosen, offered.hardware.get()) == 0) continue;
+      std::shared_ptr<SharedDevice> shared = offered.open.lock();
+      if (!shared || shared->lost)
+        offered.open = shared = std::make_shared<SharedDevice>(Device::open(std::to_string(offered.index)));
+      return shared;
     }
     throw Error("none of the chosen devices is one of Hekla's");
   }
 
-  /// In the order of `list_devices`.
-  std::vector<std::unique_ptr<OrtHardwareDevice, Release>> devices_;
+  /// The best first.
+  std::vector<Offer> devices_;
+  std::mutex mutex_;
 };
 
 }  // namespace

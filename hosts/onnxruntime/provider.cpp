@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "hekla/error.hpp"
 #include "hosts/onnxruntime/groups.hpp"
+#include "hosts/onnxruntime/options.hpp"
 #include "hosts/onnxruntime/translation.hpp"
 
 namespace hekla::ort {
@@ -11,8 +13,11 @@ namespace {
 /// Runs one fused node. Calls from several threads take turns in the session.
 class Computation : public OrtNodeComputeInfo {
  public:
-  Computation(Model model, const Device& device, const SessionOptions& options)
-      : OrtNodeComputeInfo{}, model_(std::move(model)), session_(model_, device, options) {
+  Computation(Model model, std::shared_ptr<SharedDevice> device, const SessionOptions& options)
+      : OrtNodeComputeInfo{},
+        model_(std::move(model)),
+        device_(std::move(device)),
+        session_(model_, device_->device, options) {
     ort_version_supported = api_version;
     CreateState = [](OrtNodeComputeInfo* self, OrtNodeComputeContext*, void** state) -> OrtStatus* {
       *state = self;
@@ -29,7 +34,7 @@ class Computation : public OrtNodeComputeInfo {
     Tensors inputs;
     for (std::size_t index = 0; const TensorInfo& input : model_.inputs())
       inputs.emplace(input.name, view_of(context.GetInput(index++)));
-    const Tensors outputs = session_.run(inputs);
+    const Tensors outputs = run_session(inputs);
     for (std::size_t index = 0; const TensorInfo& output : model_.outputs()) {
       const Tensor& y = outputs.at(output.name);
       Ort::UnownedValue place = context.GetOutput(index++, y.shape());
@@ -37,7 +42,17 @@ class Computation : public OrtNodeComputeInfo {
     }
   }
 
+  Tensors run_session(const Tensors& inputs) {
+    try {
+      return session_.run(inputs);
+    } catch (const Error& error) {
+      if (error.cause() == Cause::device_lost) device_->lost = true;
+      throw;
+    }
+  }
+
   Model model_;
+  std::shared_ptr<SharedDevice> device_;
   Session session_;
 };
 
@@ -52,7 +67,7 @@ void claim(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* claims) {
 
 }  // namespace
 
-Provider::Provider(Device device, SessionOptions options)
+Provider::Provider(std::shared_ptr<SharedDevice> device, SessionOptions options)
     : OrtEp{}, device_(std::move(device)), options_(std::move(options)) {
   ort_version_supported = api_version;
   GetName = [](const OrtEp*) noexcept { return provider_name; };
@@ -63,16 +78,29 @@ Provider::Provider(Device device, SessionOptions options)
                OrtNodeComputeInfo** results, OrtNode**) noexcept {
     return guarded([&] { static_cast<Provider*>(self)->compile({graphs, count}, fused, results); });
   };
+  OnRunStart = [](OrtEp* self, const OrtRunOptions*) noexcept {
+    return guarded([&] { static_cast<Provider*>(self)->check_patterns(); });
+  };
   ReleaseNodeComputeInfos = [](OrtEp*, OrtNodeComputeInfo** all, std::size_t count) noexcept {
     for (OrtNodeComputeInfo* const one : std::span(all, count)) delete static_cast<Computation*>(one);
   };
 }
 
-void Provider::compile(std::span<const OrtGraph*> graphs, const OrtNode** fused, OrtNodeComputeInfo** results) const {
+// Only a run shows that the runtime has compiled all that it is going to.
+void Provider::check_patterns() const {
+  if (options_.keep_fp32.empty() || pattern_found_) return;
+  throw Error("`keep_fp32` matches the name of no node that Hekla runs: " + options_.keep_fp32[0]);
+}
+
+void Provider::compile(std::span<const OrtGraph*> graphs, const OrtNode** fused, OrtNodeComputeInfo** results) {
   std::vector<std::unique_ptr<Computation>> made(graphs.size());
   for (std::size_t index = 0; index < graphs.size(); ++index) {
     Model model = model_of(Ort::ConstGraph(graphs[index]), Ort::ConstNode(fused[index]));
-    made[index] = std::make_unique<Computation>(std::move(model), device_, options_);
+    SessionOptions options = options_;
+    // A session refuses a pattern that names none of its own nodes.
+    if (!names_a_node(options.keep_fp32, Ort::ConstGraph(graphs[index]))) options.keep_fp32.clear();
+    pattern_found_ = pattern_found_ || !options.keep_fp32.empty();
+    made[index] = std::make_unique<Computation>(std::move(model), device_, options);
   }
   std::ranges::transform(made, results, [](std::unique_ptr<Computation>& one) { return one.release(); });
 }

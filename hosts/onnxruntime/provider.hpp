@@ -1,20 +1,30 @@
 #pragma once
 
+#include <atomic>
+
 #include "hekla/session.hpp"
 #include "hosts/onnxruntime/runtime.hpp"
 
 namespace hekla::ort {
 
+/// A device that the runtime's sessions share, until one finds it lost.
+struct SharedDevice {
+  Device device;
+  std::atomic<bool> lost = false;
+};
+
 /// The provider of one of the runtime's sessions. It claims subgraphs, and makes a session of Hekla's for each.
 class Provider : public OrtEp {
  public:
-  Provider(Device device, SessionOptions options);
+  Provider(std::shared_ptr<SharedDevice> device, SessionOptions options);
 
  private:
-  void compile(std::span<const OrtGraph*> graphs, const OrtNode** fused, OrtNodeComputeInfo** results) const;
+  void compile(std::span<const OrtGraph*> graphs, const OrtNode** fused, OrtNodeComputeInfo** results);
+  void check_patterns() const;
 
-  Device device_;
+  std::shared_ptr<SharedDevice> device_;
   SessionOptions options_;
+  bool pattern_found_ = false;
 };
 
 }  // namespace hekla::ort

@@ -1,8 +1,12 @@
 """The execution provider, in ONNX Runtime."""
 
 import json
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -20,14 +24,18 @@ X = {"x": np.random.default_rng(0).standard_normal((4, 4), np.float32)}
 
 @pytest.fixture(scope="session")
 def devices():
-    onnxruntime.register_execution_provider_library("any name at all", hekla.onnxruntime.get_library_path())
+    with mock.patch.dict(os.environ, HEKLA_SOFTWARE_DEVICES="1"):
+        onnxruntime.register_execution_provider_library("any name at all", hekla.onnxruntime.get_library_path())
     return [device for device in onnxruntime.get_ep_devices() if device.ep_name in hekla.onnxruntime.get_ep_names()]
 
 
 @pytest.fixture
 def provided(devices, tmp_path):
-    def open_session(model, *, whole=True, **settings):
+    def open_session(model, *, whole=True, threads=None, entries=(), **settings):
         options = session_options()
+        options.intra_op_num_threads = threads or options.intra_op_num_threads
+        for entry in entries:
+            options.add_session_config_entry(*entry)
         options.add_provider_for_devices(devices, settings)
         options.add_session_config_entry("session.disable_cpu_ep_fallback", "1" if whole else "0")
         options.enable_profiling = True
@@ -54,6 +62,28 @@ def serialized(graph):
 
 def test_each_vulkan_device_is_offered(devices):
     assert [device.device.metadata["Description"] for device in devices] == [info.name for info in hekla.list_devices()]
+
+
+def test_discrete_gpus_are_marked(devices):
+    marked = [device.device.metadata.get("Discrete") == "1" for device in devices]
+    assert marked == [info.kind == "discrete_gpu" for info in hekla.list_devices()]
+
+
+def test_a_software_driver_is_offered_only_on_request():
+    script = """import hekla, onnxruntime
+onnxruntime.register_execution_provider_library("hekla", hekla.onnxruntime.get_library_path())
+print(sum("Hekla" in device.ep_name for device in onnxruntime.get_ep_devices()))"""
+    offered = subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"HEKLA_SOFTWARE_DEVICES": "0"})
+    assert int(offered) == sum(info.kind != "cpu" for info in hekla.list_devices())
+
+
+def test_sessions_share_a_device(provided):
+    """A driver has threads for each device."""
+    sessions, held = [], []
+    for _ in range(6):
+        sessions.append(provided(serialized("g (float[4, 4] x) => (float[4, 4] y) { y = Neg(x) }"), threads=1))
+        held.append(len(list(Path("/proc/self/task").iterdir())))
+    assert held[-1] - held[0] < 5
 
 
 def test_resnet50_runs_wholly_inside(provided):
@@ -142,6 +172,33 @@ def test_precision_is_an_option(provided):
     assert 1e-5 < relative_error(run_session(provided(model, precision="fp16"), X), expected_outputs(model, X)) < 1e-2
     with pytest.raises(Exception, match="must be model, fp32 or fp16"):
         provided(model, precision="int8")
+
+
+def test_nodes_can_be_kept_in_fp32(provided):
+    model = serialized("""g (float[4, 4] x) => (float[4, 4] y) {
+        first = Tanh(x) split = ai.onnx.ml.Scaler<scale = [1.0], offset = [0.0]>(first)
+        [exact_product] a = MatMul(split, x) [exact_softmax] y = Softmax(a)
+    }""")
+    session = provided(model, whole=False, precision="fp16", keep_fp32="^exact")
+    assert relative_error(run_session(session, X), expected_outputs(model, X)) < 1e-5
+    with pytest.raises(Exception, match="matches the name of no node"):
+        provided(model, whole=False, keep_fp32="nowhere").run(None, X)
+    with pytest.raises(Exception, match="not a regular expression"):
+        provided(model, whole=False, keep_fp32="(")
+
+
+def test_what_the_provider_cannot_do_is_refused(provided):
+    model = serialized("g (float[4, 4] x) => (float[4, 4] y) { y = Neg(x) }")
+    with pytest.raises(Exception, match="there is no option `precison`"):
+        provided(model, precison="fp16")
+    with pytest.raises(Exception, match=r"`ep\.context_enable` is not supported"):
+        provided(model, entries=[("ep.context_enable", "1")])
+
+
+def test_an_input_with_a_default(provided):
+    session = provided(serialized("g (float[4, 4] x, float gain = {2}) => (float[4, 4] y) { y = Mul(x, gain) }"))
+    for given, gain in (({}, 2), ({"gain": np.array(3, np.float32)}, 3), ({}, 2)):
+        assert (session.run(None, X | given)[0] == gain * X["x"]).all()
 
 
 def test_runs_from_many_threads_and_after_an_error(provided):

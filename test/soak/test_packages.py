@@ -36,7 +36,7 @@ def check_installation(python, requirements, folder, minilm):
         result = subprocess.run(
             words,
             cwd=folder,
-            env=variables | {"VK_DRIVER_FILES": str(driver)},
+            env=variables | {"VK_DRIVER_FILES": str(driver), "HEKLA_SOFTWARE_DEVICES": "1"},
             capture_output=True,
             text=True,
             check=False,
