@@ -39,8 +39,8 @@ fs::path ExternalData::resolve(const std::string& location) const {
 MappedFile ExternalData::read(const std::string& location, std::uint64_t offset, std::size_t size) {
   auto known = files_.find(location);
   const bool first_use = known == files_.end();
-  if (first_use) known = files_.emplace(location, map_file(resolve(location))).first;
-  const auto& [bytes, owner] = known->second;
+  if (first_use) known = files_.emplace(location, std::make_shared<const WatchedFile>(resolve(location))).first;
+  const auto& [bytes, owner] = known->second->contents();
   try {
     // A pointer file is long enough to pass for a small tensor.
     if (first_use && !bytes.empty()) refuse_placeholder(bytes);
@@ -52,6 +52,12 @@ MappedFile ExternalData::read(const std::string& location, std::uint64_t offset,
     fail("external data \"{}\": {}", location, error.what());
   }
   return {.bytes = bytes.subspan(offset, size), .owner = owner};
+}
+
+std::vector<std::shared_ptr<const WatchedFile>> ExternalData::files() const {
+  std::vector<std::shared_ptr<const WatchedFile>> files;
+  for (const auto& [location, file] : files_) files.push_back(file);
+  return files;
 }
 
 }  // namespace hekla

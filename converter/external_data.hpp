@@ -3,8 +3,9 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <vector>
 
-#include "backend/base/files.hpp"
+#include "backend/base/watched_file.hpp"
 
 namespace hekla {
 
@@ -15,12 +16,14 @@ class ExternalData {
 
   /// `size` bytes from `offset` in the file at `location`. Throws if that lies outside the model's folder.
   MappedFile read(const std::string& location, std::uint64_t offset, std::size_t size);
+  /// Those that have been read from.
+  [[nodiscard]] std::vector<std::shared_ptr<const WatchedFile>> files() const;
 
  private:
   [[nodiscard]] std::filesystem::path resolve(const std::string& location) const;
 
   std::filesystem::path model_;
-  std::map<std::string, MappedFile> files_;
+  std::map<std::string, std::shared_ptr<const WatchedFile>> files_;
 };
 
 }  // namespace hekla

@@ -1,6 +1,7 @@
 #include "converter/graph_reader.hpp"
 
 #include <algorithm>
+#include <set>
 #include <tuple>
 
 #include "backend/base/fail.hpp"
@@ -15,12 +16,14 @@ namespace {
 
 constexpr std::size_t max_call_depth = 100;
 
+/// Its type is undefined if it declares none.
 TensorInfo read_declaration(const onnx::ValueInfoProto& stored) {
-  if (stored.type().value_case() == onnx::TypeProto::VALUE_NOT_SET) fail("it declares no type");
+  TensorInfo info{.name = stored.name(), .type = DataType::undefined};
+  if (stored.type().value_case() == onnx::TypeProto::VALUE_NOT_SET) return info;
   if (!stored.type().has_tensor_type())
     throw Lacking("a model takes and gives only dense tensors, not sequences, optionals or maps");
   const onnx::TypeProto::Tensor& type = stored.type().tensor_type();
-  TensorInfo info{.name = stored.name(), .type = read_data_type(type.elem_type())};
+  if (type.elem_type() != onnx::TensorProto::UNDEFINED) info.type = read_data_type(type.elem_type());
   if (!type.has_shape()) return info;
   std::vector<Dimension>& shape = info.shape.emplace();
   for (const onnx::TensorShapeProto::Dimension& axis : type.shape().dim()) {
@@ -29,6 +32,12 @@ TensorInfo read_declaration(const onnx::ValueInfoProto& stored) {
                      .name = axis.dim_param() == "?" ? "" : axis.dim_param()});
   }
   return info;
+}
+
+/// Its default says what type it has, since a run without it must work whatever it declares.
+TensorInfo read_optional_input(const onnx::ValueInfoProto& stored, const Tensor& initializer) {
+  const bool agrees = data_type_of(stored.type().tensor_type().elem_type()) == initializer.type();
+  return agrees ? read_declaration(stored) : TensorInfo{.name = stored.name(), .type = initializer.type()};
 }
 
 /// A subgraph's inputs and outputs get their types from the node that runs it, so they need not declare any.
@@ -78,12 +87,19 @@ class GraphReader {
     Graph graph;
     const auto initializer = [&](const std::string& name, const auto& tensor) {
       const std::string part = formatted("initializer \"{}\"", name);
-      add_initializer(graph, scope.value(name), reading(part, [&] { return tensors_->read(tensor); }));
+      // Of two with one name the later counts, as in ONNX Runtime.
+      graph.initializers[scope.value(name)] = reading(part, [&] { return tensors_->read(tensor); });
     };
     for (const auto& tensor : stored.initializer()) initializer(tensor.name(), tensor);
     for (const auto& tensor : stored.sparse_initializer()) initializer(tensor.values().name(), tensor);
+    std::set<std::string_view> optional;
     for (const auto& input : stored.input()) {
-      if (!graph.initializers.contains(scope.value(input.name()))) graph.inputs.push_back(declaration("input", input));
+      const auto known = graph.initializers.find(scope.value(input.name()));
+      if (known == graph.initializers.end()) {
+        graph.inputs.push_back(declaration("input", input));
+      } else if (nesting_ == 0 && optional.insert(input.name()).second) {
+        graph.optional_inputs.push_back(read_optional_input(input, known->second));
+      }
     }
     for (const auto& output : stored.output()) graph.outputs.push_back(declaration("output", output));
     for (const auto& node : stored.node()) add_node(graph, node, scope);

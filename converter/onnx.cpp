@@ -3,8 +3,8 @@
 #include <limits>
 
 #include "backend/base/fail.hpp"
-#include "backend/base/files.hpp"
 #include "backend/base/formatted.hpp"
+#include "backend/base/watched_file.hpp"
 #include "backend/graph/file_format.hpp"
 #include "converter/graph_reader.hpp"
 #include "converter/unsupported_model.hpp"
@@ -37,15 +37,18 @@ std::shared_ptr<const onnx::ModelProto> parse(std::span<const std::byte> file) {
   return model;
 }
 
-/// `path` is empty for a model that is in memory.
-Model convert(MappedFile file, const std::filesystem::path& path) {
+/// The model is `bytes` if there is no `file`, and then `path` is empty.
+Model convert(std::span<const std::byte> bytes, std::unique_ptr<WatchedFile> file, const std::filesystem::path& path) {
   const std::string subject = path.empty() ? "cannot load the model" : formatted("cannot load \"{}\"", path.string());
   UnsupportedModel::Findings findings;
   try {
-    const std::shared_ptr<const onnx::ModelProto> model = parse(file.bytes);
-    file = {};
+    const std::shared_ptr<const onnx::ModelProto> model = parse(file ? file->contents().bytes : bytes);
+    if (file) file->check();
+    file = nullptr;
     TensorReader tensors(model, path);
     findings.graph = read_graph(*model, tensors, findings.refusals);
+    findings.graph.files = tensors.external_data().files();
+    check_files(findings.graph);
     if (findings.refusals.empty()) return Model::from_graph(std::move(findings.graph));
   } catch (const Error& error) {
     fail_in(subject, error);
@@ -56,8 +59,8 @@ Model convert(MappedFile file, const std::filesystem::path& path) {
 
 }  // namespace
 
-Model load_onnx(const std::filesystem::path& path) { return convert(map_file(path), path); }
+Model load_onnx(const std::filesystem::path& path) { return convert({}, std::make_unique<WatchedFile>(path), path); }
 
-Model load_onnx(std::span<const std::byte> bytes) { return convert({.bytes = bytes}, {}); }
+Model load_onnx(std::span<const std::byte> bytes) { return convert(bytes, nullptr, {}); }
 
 }  // namespace hekla

@@ -30,6 +30,7 @@ class TensorReader {
 
   Tensor read(const onnx::TensorProto& stored);
   Tensor read(const onnx::SparseTensorProto& stored);
+  [[nodiscard]] const ExternalData& external_data() const { return external_; }
 
  private:
   MappedFile read_bytes(const onnx::TensorProto& stored, DataType type, std::size_t size);

@@ -4,11 +4,12 @@
 #include <cstdlib>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/forks.hpp"
 #include "backend/base/formatted.hpp"
-#include "runtime/device_state.hpp"
-#include "runtime/stored_tuning.hpp"
 #include "backend/vulkan/lavapipe.hpp"
 #include "hekla/vulkan.hpp"
+#include "runtime/device_state.hpp"
+#include "runtime/stored_tuning.hpp"
 
 namespace hekla {
 namespace {
@@ -43,7 +44,7 @@ Device with_caches(const vulkan::Device& device, const DeviceOptions& options, b
   if (variable_is("HEKLA_MATRICES", "0")) capabilities.matrix.reset();
   if (options.uniform_parameters || variable_is("HEKLA_UNIFORM_PARAMETERS", "1")) capabilities.push_constant_bytes = 0;
   return DeviceAccess::wrap({.device = device,
-                             .pipelines = std::make_shared<vulkan::Pipelines>(device, vulkan::DiskCache()),
+                             .pipelines = owned_by_process(new vulkan::Pipelines(device, vulkan::DiskCache())),
                              .capabilities = capabilities,
                              .validate = validate});
 }
@@ -70,7 +71,7 @@ Device adopt_device(const HostDevice& host, const DeviceOptions& options) {
 const DeviceInfo& Device::info() const { return state_->info; }
 
 void Device::drop_caches() const {
-  if (state_->gpu) state_->gpu->pipelines->drop();
+  if (const std::optional<Gpu>& gpu = DeviceAccess::gpu(*this)) gpu->pipelines->drop();
 }
 
 Device DeviceAccess::open(std::string_view selector, const DeviceOptions& options, bool validate) {
@@ -81,6 +82,12 @@ Device DeviceAccess::open(std::string_view selector, const DeviceOptions& option
   const vulkan::Device device([&](std::span<const DeviceInfo> all) { return select_device(all, selector); }, options,
                               validate);
   return with_caches(device, options, validate);
+}
+
+const std::optional<Gpu>& DeviceAccess::gpu(const Device& device) {
+  const std::optional<Gpu>& gpu = device.state_->gpu;
+  if (gpu) gpu->device.check_process();
+  return gpu;
 }
 
 Device DeviceAccess::wrap(Gpu gpu) {

@@ -1,9 +1,9 @@
 #include "backend/base/formatted.hpp"
 #include "backend/plan/lowering.hpp"
-#include "runtime/inputs.hpp"
-#include "runtime/session_parts.hpp"
 #include "backend/vulkan/host_commands.hpp"
 #include "ops/raster/texels.hpp"
+#include "runtime/inputs.hpp"
+#include "runtime/session_parts.hpp"
 
 namespace hekla {
 namespace {
@@ -47,8 +47,9 @@ void check_buffer(const HostBuffer& buffer, DataType type) {
   }
 }
 
-Value read(Builder& b, const Resource& resource, const TensorInfo& declared) {
-  if (const auto* const tensor = std::get_if<Tensor>(&resource)) return b.constant(accept_input(declared, *tensor));
+Value read(Builder& b, const Resource& resource, const TensorInfo& declared, Precision precision) {
+  if (const auto* const tensor = std::get_if<Tensor>(&resource))
+    return b.constant(accept_input(declared, *tensor, precision));
   Value x = in_context(formatted("input \"{}\"", declared.name), [&] {
     if (const auto* const buffer = std::get_if<HostBuffer>(&resource)) {
       check_buffer(*buffer, declared.type);
@@ -79,7 +80,7 @@ Value written(Builder& b, const Value& y, const Resource& resource) {
 
 /// Lowers a graph between resources. The program's inputs are the returned ones, and its outputs are `outputs`.
 std::vector<const Resource*> lower_between(Program& program, const Graph& graph, const Registry& registry,
-                                           const Resources& inputs, const Resources& outputs) {
+                                           Precision precision, const Resources& inputs, const Resources& outputs) {
   Builder b(program);
   program.ask = [](const Value& /*x*/) -> Tensor {
     fail("a shape or a branch depends on data, which a run between the host's resources cannot wait for");
@@ -91,7 +92,7 @@ std::vector<const Resource*> lower_between(Program& program, const Graph& graph,
   for (const TensorInfo& declared : graph.inputs) {
     const auto found = inputs.find(declared.name);
     if (found == inputs.end()) fail("input \"{}\" is missing", declared.name);
-    given.push_back(read(b, found->second, declared));
+    given.push_back(read(b, found->second, declared, precision));
     sources.resize(program.inputs.size(), &found->second);
   }
   const Values results = lower(graph, given, registry, program);
@@ -137,19 +138,25 @@ struct DeviceRun::Parts {
     alarms = replay.place_alarms(places);
   }
 
+  Origin origin;
   std::vector<PlacedAlarm> alarms;
   vulkan::HostCommands recording;
 };
 
 DeviceRun::DeviceRun(Session& session, const Resources& inputs, const Resources& outputs) {
   Session::Parts& own = *session.parts_;
-  const std::scoped_lock lock(own.mutex);
+  const auto lock = own.lock();
   if (!own.runner) fail("the reference has no buffers or images");
+  const Graph& graph = *own.graph_for([&](const std::string& name) { return inputs.contains(name); });
+  own.runner->use(graph);
   Program program = own.runner->blank_program();
-  const std::vector<const Resource*> sources = lower_between(program, *own.graph, own.registry, inputs, outputs);
   const vulkan::Device& device = own.runner->gpu().device;
-  parts_ = std::make_unique<Parts>(device);
-  parts_->record(own.runner->plan_on_device(program), device, sources, outputs);
+  parts_ = owned_by_process(new Parts(device));
+  read_tensors(graph, [&] {
+    const std::vector<const Resource*> sources =
+        lower_between(program, graph, own.registry, own.precision, inputs, outputs);
+    parts_->record(own.runner->plan_on_device(program), device, sources, outputs);
+  });
 }
 
 DeviceRun::DeviceRun(DeviceRun&&) noexcept = default;
@@ -157,11 +164,18 @@ DeviceRun& DeviceRun::operator=(DeviceRun&&) noexcept = default;
 DeviceRun::~DeviceRun() = default;
 
 void DeviceRun::submit(std::span<const TimelinePoint> waits, std::span<const TimelinePoint> signals) {
+  parts_->origin.check();
   parts_->recording.submit(waits, signals);
 }
 
-void DeviceRun::record(VkCommandBuffer commands) const { parts_->recording.execute_in(commands); }
+void DeviceRun::record(VkCommandBuffer commands) const {
+  parts_->origin.check();
+  parts_->recording.execute_in(commands);
+}
 
-void DeviceRun::check() const { check_alarms(parts_->alarms); }
+void DeviceRun::check() const {
+  parts_->origin.check();
+  check_alarms(parts_->alarms);
+}
 
 }  // namespace hekla

@@ -26,7 +26,8 @@ struct Device::State {
 struct DeviceAccess {
   static Device open(std::string_view selector, const DeviceOptions& options, bool validate);
   static Device wrap(Gpu gpu);
-  static const std::optional<Gpu>& gpu(const Device& device) { return device.state_->gpu; }
+  /// Throws for a Vulkan device that a forked child has inherited.
+  static const std::optional<Gpu>& gpu(const Device& device);
 };
 
 }  // namespace hekla

@@ -1,6 +1,7 @@
 #include "runtime/inputs.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "backend/base/fail.hpp"
 #include "backend/base/formatted.hpp"
@@ -26,12 +27,26 @@ bool are_equal(const Tensor& integers, const Tensor& others) {
          (integers_of(convert(others, integers.type())) == integers_of(integers)).all();
 }
 
+/// Whether rounding has made a finite float infinite.
+bool has_overflowed(const Tensor& given, const Tensor& rounded) {
+  if (size_of(rounded.type()) > size_of(given.type())) return false;
+  const auto is_infinite = [](float value) { return std::isinf(value); };
+  // NumPy's doubles come this way in every run, and are spared the copies.
+  if (rounded.type() == DataType::float32 && std::ranges::none_of(rounded.values<float>(), is_infinite)) return false;
+  return (reals_of(rounded).isInf() && reals_of(given).isFinite()).any();
+}
+
 }  // namespace
 
 Tensor with_declared_type(const TensorInfo& declared, const Tensor& given, std::string_view role) {
+  if (declared.type == DataType::undefined) return given;
   Tensor converted = convert(given, declared.type);
-  if (given.type() == declared.type || (is_float(given.type()) && is_float(declared.type))) return converted;
-  if (!(is_float(given.type()) ? are_equal(converted, given) : are_equal(given, converted))) {
+  if (given.type() == declared.type) return converted;
+  const auto keeps_values = [&] {
+    if (!is_float(given.type())) return are_equal(given, converted);
+    return is_float(declared.type) ? !has_overflowed(given, converted) : are_equal(converted, given);
+  };
+  if (!keeps_values()) {
     fail("{} \"{}\" is {}, and converting it to the model's {} would change its values", role, declared.name,
          name_of(given.type()), name_of(declared.type));
   }
@@ -54,13 +69,15 @@ void check_shape(const TensorInfo& declared, std::span<const std::int64_t> shape
   }
 }
 
-Tensor accept_input(const TensorInfo& declared, const Tensor& given) {
+Tensor accept_input(const TensorInfo& declared, const Tensor& given, Precision precision) {
   check_shape(declared, given.shape());
-  if (declared.type == DataType::float16 && is_float(given.type())) return saturate_to_half(given);
+  if (precision == Precision::fp16 && declared.type == DataType::float16 && is_float(given.type()))
+    return saturate_to_half(given);
   return with_declared_type(declared, given, "input");
 }
 
-std::vector<Tensor> accept_inputs(std::span<const TensorInfo> declared, const Tensors& given, const Tensors& optional) {
+std::vector<Tensor> accept_inputs(std::span<const TensorInfo> declared, const Tensors& given, Precision precision,
+                                  const Tensors& optional) {
   for (const auto& [name, tensor] : given) {
     if (std::ranges::find(declared, name, &TensorInfo::name) == declared.end()) {
       fail("the model has no input \"{}\"; it takes {}", name, names_of(declared));
@@ -72,7 +89,7 @@ std::vector<Tensor> accept_inputs(std::span<const TensorInfo> declared, const Te
     if (found == given.end() && !optional.contains(input.name)) {
       fail("input \"{}\" is missing; the model takes {}", input.name, names_of(declared));
     }
-    inputs.push_back(found == given.end() ? Tensor() : accept_input(input, found->second));
+    inputs.push_back(found == given.end() ? Tensor() : accept_input(input, found->second, precision));
   }
   return inputs;
 }

@@ -5,14 +5,18 @@
 namespace hekla {
 
 std::vector<Tensor> run_reference(const Graph& graph, const Registry& registry, std::span<const Tensor> inputs,
-                                  const Tensor& chance) {
+                                  const Tensor& chance, const std::function<void()>& checkpoint) {
   Program program;
+  if (checkpoint) program.checkpoint = checkpoint;
   program.chance = program.add_constant(chance);
   Values given;
   for (const Tensor& input : inputs) given.push_back(program.add_constant(input));
-  std::vector<Tensor> outputs = program.evaluate(lower(graph, given, registry, program));
-  // An output may be a view of an input, whose bytes the caller is free to reuse.
-  for (Tensor& output : outputs) output = output.clone();
+  std::vector<Tensor> outputs;
+  read_tensors(graph, [&] {
+    outputs = program.evaluate(lower(graph, given, registry, program));
+    // An output may be a view of an input, whose bytes the caller is free to reuse.
+    for (Tensor& output : outputs) output = output.clone();
+  });
   return outputs;
 }
 

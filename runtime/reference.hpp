@@ -7,6 +7,6 @@ namespace hekla {
 
 /// Runs a graph on the CPU reference, with nothing fused.
 std::vector<Tensor> run_reference(const Graph& graph, const Registry& registry, std::span<const Tensor> inputs,
-                                  const Tensor& chance = Chance().next());
+                                  const Tensor& chance = Chance().next(), const std::function<void()>& checkpoint = {});
 
 }  // namespace hekla

@@ -65,13 +65,17 @@ Replay::Replay(Program& program, Boundary boundary, const Registry& registry, co
       placed_(std::move(boundary.carried)),
       links_(std::move(boundary.links)) {
   phases_.end("plan");
-  placed_.merge(weights.place(program, plan_, options.progress));
+  const Progress progress = [&](std::string_view task, std::size_t done, std::size_t total) {
+    if (options.progress) options.progress(task, done, total);
+    program.checkpoint();
+  };
+  placed_.merge(weights.place(program, plan_, progress));
   phases_.end("weights");
   if (!last_) plan_.outputs.resize(1);
   std::vector<const vulkan::Shader*> shaders;
   shaders.reserve(plan_.encoding.dispatches.size());
   for (const Dispatch& dispatch : plan_.encoding.dispatches) shaders.push_back(&dispatch.shader);
-  pipelines_ = gpu.pipelines->get(shaders, options.progress);
+  pipelines_ = gpu.pipelines->get(shaders, progress);
   for (Dispatch& dispatch : plan_.encoding.dispatches) dispatch.shader.source = nullptr;
   phases_.end("compile");
   route_outputs(program, boundary.on_device);
@@ -91,7 +95,8 @@ void Replay::route_outputs(const Program& program, bool on_device) {
   for (std::size_t index = 0; index < plan_.outputs.size(); ++index) {
     const Value& x = plan_.outputs[index];
     if (program.slot(x.tensor).folded) {
-      constant_outputs_[index] = program.evaluate({&x, 1})[0];
+      // A copy, since it may be a view of a mapped file, which runs must not read.
+      constant_outputs_[index] = program.evaluate({&x, 1})[0].clone();
     } else if (!is_bound(index) && !on_device) {
       fetched.push_back(x.tensor);
     }
@@ -305,7 +310,7 @@ void Replay::send(std::span<const Tensor> inputs, const Places& places) const {
 }
 
 std::vector<Tensor> Replay::run(std::span<const Tensor> inputs, std::vector<StatePlace> state, Workspace& workspace,
-                                const std::stop_token& stop, const std::function<void()>& meanwhile) {
+                                const std::function<void()>& checkpoint, const std::function<void()>& meanwhile) {
   Places places{.state = std::move(state)};
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     const TensorId tensor = plan_.inputs[index].tensor;
@@ -321,7 +326,7 @@ std::vector<Tensor> Replay::run(std::span<const Tensor> inputs, std::vector<Stat
   if (gpu_.validate) guards.emplace(gpu_.device, plan_, places, transfers_.results);
   std::ranges::for_each(recording.alarms, reset);
   recording.timed = false;
-  recording.commands->run(stop, meanwhile);
+  recording.commands->run(checkpoint, meanwhile);
   recording.timed = true;
   if (guards) guards->check();
   phases_.end("run");
@@ -338,9 +343,11 @@ std::vector<Tensor> Replay::run(std::span<const Tensor> inputs, std::vector<Stat
 
 Tensor Replay::fetch(TensorId tensor, const Shape& shape, const std::shared_ptr<const void>& owner) const {
   const DataType type = plan_.encoding.tensors[tensor].storage;
-  const std::span<const std::byte> bytes =
-      part_of(recordings_.front().places.results, transfers_.results.tensors.at(tensor)).mapped();
-  return owner ? Tensor(type, shape, bytes, owner) : Tensor::of(type, shape, std::vector(bytes.begin(), bytes.end()));
+  const vulkan::Range& results = recordings_.front().places.results;
+  const std::span<const std::byte> bytes = part_of(results, transfers_.results.tensors.at(tensor)).mapped();
+  return owner && is_worth_lending(bytes.size(), results.size, transfers_.results.tensors.size())
+             ? Tensor(type, shape, bytes, owner)
+             : Tensor::of(type, shape, std::vector(bytes.begin(), bytes.end()));
 }
 
 Tensors Replay::observed() const {

@@ -4,10 +4,10 @@
 
 #include "backend/base/phases.hpp"
 #include "backend/plan/pacing.hpp"
+#include "backend/vulkan/commands.hpp"
 #include "runtime/device_state.hpp"
 #include "runtime/weights.hpp"
 #include "runtime/workspace.hpp"
-#include "backend/vulkan/commands.hpp"
 
 namespace hekla {
 
@@ -53,7 +53,7 @@ class Replay {
   /// Returns the outputs, or the question. The tensors for bound inputs and outputs mean
   /// nothing: `state` has a place for each link. The last two are those of `Commands::run`.
   std::vector<Tensor> run(std::span<const Tensor> inputs, std::vector<StatePlace> state, Workspace& workspace,
-                          const std::stop_token& stop, const std::function<void()>& meanwhile);
+                          const std::function<void()>& checkpoint, const std::function<void()>& meanwhile);
 
   // These are the parts of a run, for a caller that records its own.
   [[nodiscard]] Places reserve(Workspace& workspace) const;
@@ -105,7 +105,7 @@ class Replay {
                     Recorded& recorded) const;
   Recording& recording_for(const Places& places);
   void send(std::span<const Tensor> inputs, const Places& places) const;
-  /// Copies the elements, unless there is an `owner` of the place where they are.
+  /// Copies the elements, unless there is an `owner` of the place where they are and they are worth holding that for.
   [[nodiscard]] Tensor fetch(TensorId tensor, const Shape& shape, const std::shared_ptr<const void>& owner) const;
 
   const Gpu& gpu_;

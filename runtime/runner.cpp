@@ -18,8 +18,13 @@ Tensor answer_from(const Tensor& input, const Value& x, std::vector<std::byte>& 
 
 }  // namespace
 
+void check_cancellation(const std::stop_token& stop, const std::function<bool()>& is_interrupted) {
+  if (stop.stop_requested() || (is_interrupted && is_interrupted()))
+    throw Error("the run was cancelled", Cause::cancelled);
+}
+
 Runner::Runner(const Graph& graph, const Registry& registry, Gpu gpu, SessionOptions options)
-    : graph_(graph),
+    : graph_(&graph),
       registry_(registry),
       gpu_(std::move(gpu)),
       options_(std::move(options)),
@@ -28,6 +33,11 @@ Runner::Runner(const Graph& graph, const Registry& registry, Gpu gpu, SessionOpt
       workspace_(gpu_.device, [this](const vulkan::Buffer& buffer) { retire(buffer); }),
       pools_(make_pools(gpu_.device)),
       state_(gpu_.device, pools_, [this](const vulkan::Buffer& buffer) { retire(buffer); }) {}
+
+void Runner::use(const Graph& graph) {
+  if (graph_ != &graph) wide_nodes_ = matching_nodes(graph, options_.keep_fp32);
+  graph_ = &graph;
+}
 
 void Runner::bind(const Link& link, const Tensor& value) {
   steps_.clear();
@@ -45,7 +55,7 @@ std::shared_ptr<const Runner::Segment> Runner::find_next(std::span<const Tensor>
                              ? segment->previous == 0
                              : segment->previous == steps_.back().segment->number &&
                                    std::ranges::equal(segment->previous_answer, steps_.back().results[0].bytes());
-    return follows &&
+    return follows && segment->graph == graph_ &&
            (segment->growth ? missing_positions(*segment->growth, segment->shapes, shapes_).has_value()
                             : segment->shapes == shapes_) &&
            std::ranges::all_of(segment->asked, same_value);
@@ -78,6 +88,7 @@ Program Runner::start_program(std::span<const Tensor> inputs, std::span<const Sh
   }
   program.chance = program.add_input(inputs.back().type(), inputs.back().shape());
   if (observing_) program.observed.emplace();
+  program.checkpoint = checkpoint_;
   return program;
 }
 
@@ -86,11 +97,21 @@ bool Runner::state_may_grow() const {
   return !state_.links().empty() && (count < refused_count_ || count >= 2 * refused_count_);
 }
 
+void Runner::plan_run(std::span<const Tensor> inputs) {
+  check_files(*graph_);
+  try {
+    steps_.empty() && state_may_grow() ? plan_for_capacity(inputs) : plan_rest(inputs);
+  } catch (const Error&) {
+    check_files(*graph_);
+    throw;
+  }
+}
+
 void Runner::plan_for_capacity(std::span<const Tensor> inputs) {
   const std::int64_t count = state_.count();
   std::map<std::size_t, Bytes> asked;
   std::optional<GrowingProgram> made = lower_for_capacity(
-      {.graph = graph_,
+      {.graph = *graph_,
        .registry = registry_,
        .links = state_.links(),
        .shapes = shapes_,
@@ -117,17 +138,18 @@ void Runner::plan_rest(std::span<const Tensor> inputs) {
     if (questions == steps_.size()) add_segment({.asked = asked}, so_far, inputs);
     return steps_[questions++].results[0];
   };
-  program.outputs = lower(graph_, std::span(program.inputs).first(inputs.size() - 1), registry_, program, wirings_);
+  program.outputs = lower(*graph_, std::span(program.inputs).first(inputs.size() - 1), registry_, program, wirings_);
   add_segment({.asked = asked, .last = true}, program, inputs);
 }
 
 void Runner::add_segment(Segment segment, Program& program, std::span<const Tensor> inputs) {
   segment.number = ++plans_made_;
+  segment.graph = graph_;
   for (const Value& x : std::span(program.inputs).first(shapes_.size())) segment.shapes.push_back(x.shape);
   for (std::size_t index = 0; segment.last && index < state_.links().size(); ++index) {
     const std::size_t output = state_.links()[index].output;
     if (program.outputs[output].type != state_.type(index)) {
-      fail("output \"{}\" is {}, and the input that it is bound to is {}", graph_.outputs[output].name,
+      fail("output \"{}\" is {}, and the input that it is bound to is {}", graph_->outputs[output].name,
            name_of(program.outputs[output].type), name_of(state_.type(index)));
     }
   }
@@ -146,6 +168,8 @@ void Runner::add_segment(Segment segment, Program& program, std::span<const Tens
   Boundary boundary{.last = segment.last, .carried = segment.carried, .links = state_.links()};
   segment.replay =
       std::make_unique<Replay>(program, std::move(boundary), registry_, gpu_, weights_, pools_, options_, phases_);
+  // A plan has read all that it needs of the model, so its runs do not depend on the files.
+  check_files(*graph_);
   segments_.push_front(std::make_shared<const Segment>(std::move(segment)));
   std::shared_ptr<const Segment> oldest;
   if (segments_.size() > most_plans) {
@@ -172,12 +196,12 @@ void Runner::take_step(const std::shared_ptr<const Segment>& segment, std::span<
       if (!state_.has_input(index)) full[index] = padded(inputs[index], segment->shapes[index]);
     }
     full.push_back(Tensor::of(DataType::int32, {}, std::vector{static_cast<std::int32_t>(missing)}));
-    results = replay.run(full, state_.prepare(replay, growth->caches), workspace_, stop_, meanwhile);
+    results = replay.run(full, state_.prepare(replay, growth->caches), workspace_, checkpoint_, meanwhile);
     for (std::size_t index = 0; index < results.size(); ++index) {
       if (!state_.has_output(index)) results[index] = trimmed(results[index], growth->outputs[index], missing);
     }
   } else {
-    results = replay.run(inputs, state_.prepare(replay, {}), workspace_, stop_, meanwhile);
+    results = replay.run(inputs, state_.prepare(replay, {}), workspace_, checkpoint_, meanwhile);
   }
   if (segment->last) state_.advance(replay, missing);
   steps_.push_back({.segment = segment, .results = std::move(results)});
@@ -213,10 +237,8 @@ std::vector<Tensor> Runner::run(std::span<const Tensor> given, const std::stop_t
   while (steps_.empty() || !steps_.back().segment->last) {
     if (const std::shared_ptr<const Segment> known = find_next(inputs)) {
       take_step(known, inputs);
-    } else if (steps_.empty() && state_may_grow()) {
-      plan_for_capacity(inputs);
     } else {
-      plan_rest(inputs);
+      plan_run(inputs);
     }
   }
   return std::move(steps_.back().results);

@@ -8,6 +8,9 @@
 
 namespace hekla {
 
+/// Throws if a run is to end, because of its stop token or of `SessionOptions::is_interrupted`.
+void check_cancellation(const std::stop_token& stop, const std::function<bool()>& is_interrupted);
+
 /// Runs one graph on a Vulkan device, through a bounded cache of plans that share their weights and their arena.
 ///
 /// Where a shape or a branch depends on computed data, the run is cut into segments, each with its own plan. A segment
@@ -25,6 +28,10 @@ class Runner {
 
   /// Host memory from which the device fetches inputs by itself.
   std::shared_ptr<const vulkan::Range> map(std::uint64_t bytes) { return workspace_.map(bytes); }
+
+  /// From now on it runs a variant of its graph, with the same weights and the same bound inputs and outputs in the
+  /// same places. Plans for the others are kept, so they must all outlive the runner.
+  void use(const Graph& graph);
 
   /// Keeps an output on the device as an input of the next run, and forgets all plans.
   void bind(const Link& link, const Tensor& value);
@@ -62,6 +69,7 @@ class Runner {
     std::size_t number = 0;
     std::size_t previous = 0;
     Bytes previous_answer;
+    const Graph* graph = nullptr;
     std::vector<Shape> shapes;
     /// The inputs whose values the rules asked for, by index.
     std::map<std::size_t, Bytes> asked;
@@ -82,6 +90,8 @@ class Runner {
   std::shared_ptr<const Segment> find_next(std::span<const Tensor> inputs);
   [[nodiscard]] Program start_program(std::span<const Tensor> inputs, std::span<const Shape> shapes) const;
   [[nodiscard]] bool state_may_grow() const;
+  /// Plans and runs what is left of the current run.
+  void plan_run(std::span<const Tensor> inputs);
   /// Plans and runs a segment that serves later lengths of the state too, or else does as `plan_rest`.
   void plan_for_capacity(std::span<const Tensor> inputs);
   /// Lowers the graph again, with the answers so far, and plans and runs the segments that are left.
@@ -95,7 +105,7 @@ class Runner {
   void drop_old_recordings();
   [[nodiscard]] const Replay& only_replay() const;
 
-  const Graph& graph_;
+  const Graph* graph_;
   const Registry& registry_;
   Gpu gpu_;
   SessionOptions options_;
@@ -107,7 +117,8 @@ class Runner {
   std::shared_ptr<vulkan::Pools> pools_;
   State state_;
   Chance chance_;
-  std::stop_token stop_;       ///< Of the current run.
+  std::stop_token stop_;  ///< Of the current run.
+  std::function<void()> checkpoint_ = [this] { check_cancellation(stop_, options_.is_interrupted); };
   std::vector<Shape> shapes_;  ///< Of the graph's inputs in the current run.
   /// How many elements the state had when it last got no plan for a capacity. The next try is at twice as many.
   std::int64_t refused_count_ = 0;

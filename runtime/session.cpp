@@ -5,20 +5,37 @@
 #include "backend/execution/host_tensor.hpp"
 #include "backend/graph/graph_limits.hpp"
 #include "backend/graph/refusals.hpp"
+#include "ops/builtin.hpp"
 #include "runtime/inputs.hpp"
 #include "runtime/reference.hpp"
 #include "runtime/session_parts.hpp"
-#include "ops/builtin.hpp"
 
 namespace hekla {
 namespace {
 
 bool can_agree(const TensorInfo& a, const TensorInfo& b) {
   const auto fits = [](const Dimension& x, const Dimension& y) { return x.size < 0 || y.size < 0 || x.size == y.size; };
-  return a.type == b.type && (!a.shape || !b.shape || std::ranges::equal(*a.shape, *b.shape, fits));
+  return (a.type == b.type || b.type == DataType::undefined) &&
+         (!a.shape || !b.shape || std::ranges::equal(*a.shape, *b.shape, fits));
 }
 
 }  // namespace
+
+std::unique_lock<std::mutex> Session::Parts::lock() {
+  origin.check();
+  return std::unique_lock(mutex);
+}
+
+const std::shared_ptr<const Graph>& Session::Parts::graph_for(const std::function<bool(const std::string&)>& is_given) {
+  std::vector<std::string> names;
+  for (const TensorInfo& input : graph->optional_inputs) {
+    if (is_given(input.name)) names.push_back(input.name);
+  }
+  if (names.empty()) return graph;
+  std::shared_ptr<const Graph>& variant = variants[{graph, names}];
+  if (!variant) variant = std::make_shared<const Graph>(with_inputs(*graph, names));
+  return variant;
+}
 
 void Session::Parts::set_state(std::size_t link, const Tensor& value) {
   if (runner) {
@@ -28,21 +45,25 @@ void Session::Parts::set_state(std::size_t link, const Tensor& value) {
   }
 }
 
-std::vector<Tensor> Session::Parts::run_on_reference(std::vector<Tensor> inputs) {
+std::vector<Tensor> Session::Parts::run_on_reference(const Graph& variant, std::vector<Tensor> inputs,
+                                                     const std::stop_token& stop) {
   for (std::size_t link = 0; link < links.size(); ++link) inputs[links[link].input] = reference_state[link];
-  std::vector<Tensor> results = run_reference(*graph, registry, inputs, reference_chance.next());
+  std::vector<Tensor> results = run_reference(variant, registry, inputs, reference_chance.next(),
+                                              [&] { check_cancellation(stop, is_interrupted); });
   for (std::size_t link = 0; link < links.size(); ++link) reference_state[link] = results[links[link].output];
   return results;
 }
 
 Tensors Session::Parts::run(const Tensors& inputs, const std::stop_token& stop) {
-  const std::scoped_lock lock(mutex);
-  if (stop.stop_requested()) throw Error("the run was cancelled", Cause::cancelled);
-  const std::vector<Tensor> accepted = accept_inputs(graph->inputs, inputs, initial_state);
+  const auto held = lock();
+  check_cancellation(stop, is_interrupted);
+  const Graph& variant = *graph_for([&](const std::string& name) { return inputs.contains(name); });
+  if (runner) runner->use(variant);
+  const std::vector<Tensor> accepted = accept_inputs(variant.inputs, inputs, precision, initial_state);
   for (std::size_t link = 0; link < links.size(); ++link) {
     if (inputs.contains(input_name(link))) set_state(link, accepted[links[link].input].clone());
   }
-  const std::vector<Tensor> results = runner ? runner->run(accepted, stop) : run_on_reference(accepted);
+  const std::vector<Tensor> results = runner ? runner->run(accepted, stop) : run_on_reference(variant, accepted, stop);
   Tensors outputs;
   for (std::size_t index = 0; index < results.size(); ++index) {
     if (std::ranges::count(links, index, &Link::output) > 0) continue;
@@ -52,7 +73,8 @@ Tensors Session::Parts::run(const Tensors& inputs, const std::stop_token& stop) 
 }
 
 Session::Session(const Model& model, const Device& device, SessionOptions options)
-    : parts_(std::make_shared<Parts>(ModelAccess::graph(model), builtin_registry(options.operators))) {
+    : parts_(owned_by_process(new Parts{ModelAccess::graph(model), builtin_registry(options.operators),
+                                        options.precision, options.is_interrupted})) {
   if (options.submission_seconds && !(*options.submission_seconds > 0)) fail("a submission's time must be above zero");
   parts_->registry.check(*parts_->graph);
   if (const std::optional<Gpu>& gpu = DeviceAccess::gpu(device)) {
@@ -74,6 +96,7 @@ std::future<Tensors> Session::start(Tensors inputs, std::stop_token stop) {
     if (earlier.valid()) earlier.wait();
     return parts->run(given, token);
   };
+  parts_->origin.check();
   std::promise<void> ended;
   const std::scoped_lock lock(parts_->start_mutex);
   std::future<void> earlier = std::exchange(parts_->last_started, ended.get_future());
@@ -82,13 +105,15 @@ std::future<Tensors> Session::start(Tensors inputs, std::stop_token stop) {
 }
 
 void Session::bind(std::string_view output, std::string_view input, const Tensor& initial) {
-  const Graph& graph = *parts_->graph;
+  const auto lock = parts_->lock();
+  const std::shared_ptr<const Graph> variant =
+      parts_->graph_for([&](const std::string& name) { return name == input; });
+  const Graph& graph = *variant;
   const Link link{.input = index_of(input, graph.inputs, "input"), .output = index_of(output, graph.outputs, "output")};
   if (!can_agree(graph.inputs[link.input], graph.outputs[link.output])) {
     fail(R"(output "{}" cannot be bound to input "{}": their types or shapes differ)", output, input);
   }
-  const Tensor value = accept_input(graph.inputs[link.input], initial).clone();
-  const std::scoped_lock lock(parts_->mutex);
+  const Tensor value = accept_input(graph.inputs[link.input], initial, parts_->precision).clone();
   for (const Link& other : parts_->links) {
     if (other.input == link.input || other.output == link.output) {
       fail(R"(output "{}" is bound to input "{}" already)", graph.outputs[other.output].name,
@@ -100,19 +125,20 @@ void Session::bind(std::string_view output, std::string_view input, const Tensor
   } else {
     parts_->reference_state.push_back(value);
   }
+  parts_->graph = variant;
   parts_->links.push_back(link);
   parts_->initial_state.emplace(input, value);
 }
 
 void Session::reset_state() {
-  const std::scoped_lock lock(parts_->mutex);
+  const auto lock = parts_->lock();
   for (std::size_t link = 0; link < parts_->links.size(); ++link) {
     parts_->set_state(link, parts_->initial_state.at(parts_->input_name(link)));
   }
 }
 
 Tensors Session::state() const {
-  const std::scoped_lock lock(parts_->mutex);
+  const auto lock = parts_->lock();
   Tensors state;
   for (std::size_t link = 0; link < parts_->links.size(); ++link) {
     state[parts_->input_name(link)] =
@@ -128,14 +154,14 @@ MappedTensor Session::allocate(DataType type, std::vector<std::int64_t> shape) {
     const auto owner = std::make_shared<std::vector<std::byte>>(size);
     return {*owner, Tensor(type, std::move(shape), *owner, owner)};
   }
-  const std::scoped_lock lock(parts_->mutex);
+  const auto lock = parts_->lock();
   const std::shared_ptr<const vulkan::Range> owner = parts_->runner->map(size);
   std::ranges::fill(owner->mapped(), std::byte{0});
   return {owner->mapped(), Tensor(type, std::move(shape), owner->mapped(), owner)};
 }
 
 RunStatistics Session::statistics() const {
-  const std::scoped_lock lock(parts_->mutex);
+  const auto lock = parts_->lock();
   const std::optional<Runner>& runner = parts_->runner;
   return runner ? runner->statistics() : RunStatistics{};
 }

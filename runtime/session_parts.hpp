@@ -2,13 +2,20 @@
 
 #include <mutex>
 
+#include "backend/base/forks.hpp"
 #include "runtime/runner.hpp"
 
 namespace hekla {
 
 struct Session::Parts {
+  /// The model's or, once an optional input is bound, a variant in which that is an ordinary one.
   std::shared_ptr<const Graph> graph;
   Registry registry;
+  Precision precision = Precision::model;
+  std::function<bool()> is_interrupted;
+  Origin origin;
+  /// Graphs in which some optional inputs are ordinary ones, by the graph that they were made from and those names.
+  std::map<std::pair<std::shared_ptr<const Graph>, std::vector<std::string>>, std::shared_ptr<const Graph>> variants;
   std::optional<Runner> runner;  ///< Absent on the reference.
   std::vector<Link> links;
   Tensors initial_state;
@@ -21,9 +28,13 @@ struct Session::Parts {
   std::future<void> last_started;
   std::mutex start_mutex;
 
+  /// Takes `mutex`. Throws in a forked child, where nothing would release it if a run was under way.
+  [[nodiscard]] std::unique_lock<std::mutex> lock();
+  /// The graph for a run that is given some optional inputs.
+  const std::shared_ptr<const Graph>& graph_for(const std::function<bool(const std::string&)>& is_given);
   [[nodiscard]] const std::string& input_name(std::size_t link) const { return graph->inputs[links[link].input].name; }
   void set_state(std::size_t link, const Tensor& value);
-  std::vector<Tensor> run_on_reference(std::vector<Tensor> inputs);
+  std::vector<Tensor> run_on_reference(const Graph& variant, std::vector<Tensor> inputs, const std::stop_token& stop);
   Tensors run(const Tensors& inputs, const std::stop_token& stop);
 };
 

@@ -12,6 +12,11 @@ constexpr std::uint64_t most_bytes_staged_nearby = 2 << 20;
 
 }  // namespace
 
+bool is_worth_lending(std::uint64_t bytes, std::uint64_t buffer_bytes, std::size_t count) {
+  constexpr std::uint64_t most_below_average = 4;
+  return bytes >= least_lent_bytes && bytes * most_below_average >= buffer_bytes / count;
+}
+
 bool Places::use(const vulkan::Buffer& buffer) const {
   const auto in_it = [&](const vulkan::Range& range) { return range.buffer.get() == &buffer; };
   const auto holds_state = [&](const StatePlace& place) { return in_it(place.read) || in_it(place.written); };

@@ -4,9 +4,9 @@
 #include <functional>
 #include <vector>
 
+#include "backend/vulkan/image.hpp"
 #include "runtime/transfers.hpp"
 #include "runtime/weights.hpp"
-#include "backend/vulkan/image.hpp"
 
 namespace hekla {
 
@@ -33,6 +33,9 @@ struct Places {
   bool operator==(const Places&) const = default;
   [[nodiscard]] bool use(const vulkan::Buffer& buffer) const;
 };
+
+/// Whether one of `count` results in a buffer goes to the caller in place. Whoever keeps it holds the whole buffer.
+bool is_worth_lending(std::uint64_t bytes, std::uint64_t buffer_bytes, std::size_t count);
 
 /// The memory that all of a session's plans share.
 class Workspace {

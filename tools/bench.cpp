@@ -43,12 +43,13 @@ std::string_view precision_name(Precision precision) {
 }
 
 /// The inputs in their declared types, in memory that the device reads by itself.
-Tensors mapped_copies(Session& session, const Model& model, const Tensors& inputs) {
+Tensors mapped_copies(Session& session, const Model& model, const Tensors& inputs, Precision precision) {
   Tensors mapped;
-  for (const Tensor& input : accept_inputs(model.inputs(), inputs)) {
+  const std::vector<TensorInfo> declared = model_taking(model, inputs).inputs();
+  for (const Tensor& input : accept_inputs(declared, inputs, precision)) {
     const MappedTensor copy = session.allocate(input.type(), input.shape());
     std::ranges::copy(input.bytes(), copy.bytes().begin());
-    mapped.emplace(model.inputs()[mapped.size()].name, copy.tensor());
+    mapped.emplace(declared[mapped.size()].name, copy.tensor());
   }
   return mapped;
 }
@@ -145,7 +146,7 @@ void bench(const SessionArguments& arguments, const BenchArguments& options) {
   report.device = device.info();
 
   const Stopwatch running;
-  inputs = mapped_copies(session, model, inputs);
+  inputs = mapped_copies(session, model, inputs, arguments.precision);
   session.run(inputs);
   report.first_run = running.milliseconds();
 

@@ -7,6 +7,7 @@
 #include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "backend/graph/graph.hpp"
+#include "tools/input_files.hpp"
 
 namespace hekla::tools {
 namespace {
@@ -51,8 +52,9 @@ bool has_halves(const Graph& graph) {
 
 std::string half_warnings(const Model& model, Precision precision, const Tensors& inputs, const Tensors& outputs) {
   std::string lines;
-  for (const TensorInfo& input : model.inputs()) {
-    const bool narrowed = input.type == DataType::float16 || (precision == Precision::fp16 && is_float(input.type));
+  const Model taking = model_taking(model, inputs);
+  for (const TensorInfo& input : taking.inputs()) {
+    const bool narrowed = precision == Precision::fp16 && is_float(input.type);
     if (!narrowed || !saturates(inputs.at(input.name))) continue;
     lines += formatted("hekla: warning: input \"{}\" has values past ±{}, which fp16 holds at that\n", input.name,
                        half_limit);

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "backend/base/fail.hpp"
+#include "backend/graph/graph.hpp"
 #include "converter/tensor_file.hpp"
 #include "tools/file_kinds.hpp"
 #include "tools/image_files.hpp"
@@ -13,10 +14,16 @@
 namespace hekla::tools {
 namespace {
 
+std::vector<TensorInfo> all_declared(const Model& model) {
+  std::vector<TensorInfo> all = model.inputs();
+  all.insert(all.end(), model.optional_inputs().begin(), model.optional_inputs().end());
+  return all;
+}
+
 /// The input that an argument names, if any. Both names and paths may contain "=".
 std::optional<std::string> named_input(const Model& model, const std::string& argument) {
   std::string longest;
-  for (const TensorInfo& input : model.inputs()) {
+  for (const TensorInfo& input : all_declared(model)) {
     if (input.name.size() > longest.size() && argument.starts_with(input.name + "=")) longest = input.name;
   }
   if (!longest.empty()) return longest;
@@ -53,8 +60,9 @@ class InputReader {
       if (!is_image_file(path)) return {{name, read_array(name, path)}};
       met_image_ = true;
       // The session refuses an unknown name, and lists the right ones.
-      const auto declared = std::ranges::find(model_.inputs(), name, &TensorInfo::name);
-      const TensorInfo input = declared == model_.inputs().end() ? TensorInfo{} : *declared;
+      const std::vector<TensorInfo> all = all_declared(model_);
+      const auto declared = std::ranges::find(all, name, &TensorInfo::name);
+      const TensorInfo input = declared == all.end() ? TensorInfo{} : *declared;
       return {{name, tensor_from_image(read_image(path), input, images_)}};
     } catch (const Error& error) {
       fail("input \"{}\": {}", name, error.what());
@@ -79,6 +87,14 @@ Tensors read_inputs(const Model& model, const InputArguments& arguments) {
   if (arguments.images.any() && !reader.met_image())
     fail("--resize, --mean and --std are for images, and no input is one");
   return inputs;
+}
+
+Model model_taking(const Model& model, const Tensors& inputs) {
+  std::vector<std::string> names;
+  for (const TensorInfo& input : model.optional_inputs()) {
+    if (inputs.contains(input.name)) names.push_back(input.name);
+  }
+  return names.empty() ? model : Model::from_graph(with_inputs(*ModelAccess::graph(model), names));
 }
 
 }  // namespace hekla::tools

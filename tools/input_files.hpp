@@ -16,4 +16,7 @@ struct InputArguments {
 
 Tensors read_inputs(const Model& model, const InputArguments& arguments);
 
+/// The model in which those optional inputs that are among `inputs` are ordinary ones.
+Model model_taking(const Model& model, const Tensors& inputs);
+
 }  // namespace hekla::tools

@@ -61,6 +61,7 @@ void inspect(const std::filesystem::path& path) {
   census.add(*ModelAccess::graph(model));
 
   print_declarations("inputs", model.inputs());
+  if (!model.optional_inputs().empty()) print_declarations("optional inputs", model.optional_inputs());
   print_declarations("outputs", model.outputs());
   std::cout << "opsets\n";
   for (const auto& [domain, version] : census.opsets) std::cout << formatted("  {} {}\n", domain, version);

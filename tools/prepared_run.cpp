@@ -1,7 +1,7 @@
 #include "tools/prepared_run.hpp"
 
-#include "runtime/inputs.hpp"
 #include "ops/builtin.hpp"
+#include "runtime/inputs.hpp"
 #include "tools/file_kinds.hpp"
 #include "tools/generated_inputs.hpp"
 #include "tools/input_files.hpp"
@@ -9,11 +9,13 @@
 namespace hekla::tools {
 namespace {
 
-std::vector<Tensor> all_inputs(const Model& model, const SessionArguments& arguments,
+/// The optional inputs that are given become ordinary ones of `model`.
+std::vector<Tensor> all_inputs(Model& model, const SessionArguments& arguments,
                                const std::vector<std::string>& shapes) {
   Tensors inputs = read_inputs(model, arguments.inputs);
+  model = model_taking(model, inputs);
   generate_missing_inputs(model, shapes, inputs);
-  return accept_inputs(model.inputs(), inputs);
+  return accept_inputs(model.inputs(), inputs, arguments.precision);
 }
 
 }  // namespace

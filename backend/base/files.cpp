@@ -1,13 +1,16 @@
 #include "backend/base/files.hpp"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
+#include <boost/interprocess/file_mapping.hpp>
+#include <boost/interprocess/mapped_region.hpp>
 #include <cerrno>
+#include <fstream>
 #include <random>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include "backend/base/fail.hpp"
 #include "backend/base/formatted.hpp"
@@ -21,19 +24,31 @@ namespace {
 
 }  // namespace
 
-MappedFile map_file(const std::filesystem::path& path) {
+std::size_t size_of_file(const std::filesystem::path& path) {
   std::error_code error;
   const std::size_t size = std::filesystem::file_size(path, error);
   if (error) fail_on("read", path, error.value());
-  if (size == 0) return {};
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) fail_on("read", path);
-  void* const start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  const int code = errno;
-  close(descriptor);
-  if (start == MAP_FAILED) fail_on("read", path, code);
-  return {.bytes = {static_cast<const std::byte*>(start), size},
-          .owner = std::shared_ptr<void>(start, [size](void* mapped) { munmap(mapped, size); })};
+  return size;
+}
+
+MappedFile map_file(const std::filesystem::path& path) {
+  namespace mapping = boost::interprocess;
+  if (size_of_file(path) == 0) return {};
+  try {
+    const auto region = std::make_shared<const mapping::mapped_region>(
+        mapping::file_mapping(path.c_str(), mapping::read_only), mapping::read_only);
+    return {.bytes = {static_cast<const std::byte*>(region->get_address()), region->get_size()}, .owner = region};
+  } catch (const mapping::interprocess_exception& error) {
+    fail_on("read", path, error.get_native_error());
+  }
+}
+
+MappedFile copy_of_file(const std::filesystem::path& path) {
+  const auto bytes = std::make_shared<std::vector<std::byte>>(size_of_file(path));
+  std::ifstream file(path, std::ios::binary);
+  if (!file) fail_on("read", path);
+  file.read(reinterpret_cast<char*>(bytes->data()), std::ssize(*bytes));
+  return {.bytes = std::span(*bytes).first(file.gcount()), .owner = bytes};
 }
 
 PendingFile::PendingFile(std::filesystem::path path)

@@ -13,7 +13,10 @@ struct MappedFile {
   std::shared_ptr<const void> owner;
 };
 
+std::size_t size_of_file(const std::filesystem::path& path);
+/// For a short use. What a model keeps mapped is a `WatchedFile`.
 MappedFile map_file(const std::filesystem::path& path);
+MappedFile copy_of_file(const std::filesystem::path& path);
 
 /// A file that appears under its name whole or not at all: it is written beside it, and renamed by `commit`.
 class PendingFile {

@@ -75,6 +75,7 @@ class Evaluation {
   }
 
   void apply(const Operation& step) {
+    program_.checkpoint();
     try {
       std::vector<Tensor> operands;
       step.for_each_read([&](const Value& x) { operands.push_back(read(x)); });

@@ -30,6 +30,7 @@ auto with_element(DataType type, const Use& use) {
     case DataType::uint16: return use(std::uint16_t{});
     case DataType::uint32: return use(std::uint32_t{});
     case DataType::uint64: return use(std::uint64_t{});
+    case DataType::undefined: break;
   }
   fail("{} is not a data type", static_cast<int>(type));
 }

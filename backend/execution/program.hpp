@@ -111,6 +111,8 @@ class Program {
   /// How many tensors of random numbers rules have drawn.
   std::uint32_t draws = 0;
   std::function<Tensor(const Value&)> ask;
+  /// Called between the steps of long work on the host, from any thread. It throws if the run is to end.
+  std::function<void()> checkpoint = [] {};
   /// Set by the lowering driver: the values that the node being lowered, or a later one, may still read.
   std::function<std::vector<Value>()> still_needed;
   /// The node being lowered, which new operations name as their source.

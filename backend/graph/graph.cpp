@@ -5,6 +5,7 @@
 
 #include "backend/base/fail.hpp"
 #include "backend/base/formatted.hpp"
+#include "backend/base/watched_file.hpp"
 #include "backend/graph/graph_limits.hpp"
 #include "backend/graph/types.hpp"
 
@@ -56,7 +57,16 @@ void verify_graph(const Graph& graph, Scope scope, std::size_t& nodes) {
   }
   for (const TensorInfo& input : graph.inputs) {
     scope.declare("input", input.name);
+    if (input.type == DataType::undefined && scope.nesting == 0) fail("input \"{}\" declares no type", input.name);
     if (input.shape) check_rank(input.shape->size());
+  }
+  Scope optional;
+  for (const TensorInfo& input : graph.optional_inputs) {
+    optional.declare("input", input.name);
+    const auto initializer = graph.initializers.find(input.name);
+    if (initializer == graph.initializers.end() || initializer->second.type() != input.type) {
+      fail("the optional input \"{}\" has no initializer of its type", input.name);
+    }
   }
   for (const Node& node : graph.nodes) verify_node(node, scope, nodes);
   for (const TensorInfo& output : graph.outputs) {
@@ -105,12 +115,38 @@ void verify(const Graph& graph) {
   verify_graph(graph, {}, nodes);
 }
 
+Graph with_inputs(Graph graph, std::span<const std::string> names) {
+  for (const std::string& name : names) {
+    const auto input = std::ranges::find(graph.optional_inputs, name, &TensorInfo::name);
+    graph.inputs.push_back(*input);
+    graph.optional_inputs.erase(input);
+    graph.initializers.erase(name);
+  }
+  return graph;
+}
+
+void check_files(const Graph& graph) {
+  for (const std::shared_ptr<const WatchedFile>& file : graph.files) file->check();
+}
+
+void read_tensors(const Graph& graph, const std::function<void()>& work) {
+  check_files(graph);
+  try {
+    work();
+  } catch (...) {
+    check_files(graph);
+    throw;
+  }
+  check_files(graph);
+}
+
 Model Model::from_graph(Graph graph) {
   verify(graph);
   return Model(std::make_shared<const Graph>(std::move(graph)));
 }
 
 const std::vector<TensorInfo>& Model::inputs() const { return graph_->inputs; }
+const std::vector<TensorInfo>& Model::optional_inputs() const { return graph_->optional_inputs; }
 const std::vector<TensorInfo>& Model::outputs() const { return graph_->outputs; }
 
 }  // namespace hekla

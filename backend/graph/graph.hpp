@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "hekla/graph.hpp"
 
 namespace hekla {
@@ -15,6 +17,14 @@ std::string describe(const Node& node);
 
 /// Throws unless every value is defined once and before its use, and every output exists.
 void verify(const Graph& graph);
+
+/// The graph in which these optional inputs are ordinary ones, after the others and in this order.
+Graph with_inputs(Graph graph, std::span<const std::string> names);
+
+/// Throws if a file that the graph's tensors are mapped from has changed. What was read before a check is sound.
+void check_files(const Graph& graph);
+/// Does work that reads the graph's tensors between two such checks. A change is reported in place of any other error.
+void read_tensors(const Graph& graph, const std::function<void()>& work);
 
 /// The way between a `Model` and its graph, for code inside Hekla.
 struct ModelAccess {

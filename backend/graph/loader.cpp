@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "backend/base/fail.hpp"
-#include "backend/base/files.hpp"
 #include "backend/base/formatted.hpp"
+#include "backend/base/watched_file.hpp"
 #include "backend/graph/file_format.hpp"
 #include "backend/graph/graph.hpp"
 #include "backend/graph/graph_limits.hpp"
@@ -36,6 +36,7 @@ class Reader {
       if (!added) fail("initializer \"{}\" is defined twice", place->first);
     }
     graph.nodes = read_all(*stored.nodes());
+    if (stored.optional_inputs() != nullptr) graph.optional_inputs = read_all(*stored.optional_inputs());
     return graph;
   }
 
@@ -65,7 +66,8 @@ class Reader {
   Dimension read(const schema::Dimension& stored) { return {.size = stored.size(), .name = read(*stored.symbol())}; }
 
   TensorInfo read(const schema::TensorInfo& stored) {
-    TensorInfo info{.name = read(*stored.name()), .type = read_type(stored.type())};
+    TensorInfo info{.name = read(*stored.name()),
+                    .type = stored.type() == 0 ? DataType::undefined : read_type(stored.type())};
     if (stored.shape() != nullptr) info.shape = read_all(*stored.shape());
     return info;
   }
@@ -150,14 +152,17 @@ const schema::Model& verified_model(std::span<const std::byte> buffer) {
 }
 
 Graph read_file(const MappedFile& file) {
-  const schema::Header& header = verified_header(file.bytes);
+  const schema::Header header = verified_header(file.bytes);
   const std::size_t size = file.bytes.size();
   const std::uint64_t weight_start = align_for_weights(sizeof(header) + header.model_bytes());
   if (weight_start > size || header.weight_bytes() > size - weight_start) {
     fail("the file is cut short: it has {} bytes, but promises a graph of {} and weights of {}", size,
          header.model_bytes(), header.weight_bytes());
   }
-  const schema::Model& model = verified_model(file.bytes.subspan(sizeof(header), header.model_bytes()));
+  // A copy, or a write to the file could change what has been verified.
+  const std::span<const std::byte> stored = file.bytes.subspan(sizeof(header), header.model_bytes());
+  const std::vector<std::byte> buffer(stored.begin(), stored.end());
+  const schema::Model& model = verified_model(buffer);
   const MappedFile weights{.bytes = file.bytes.subspan(weight_start, header.weight_bytes()), .owner = file.owner};
   return Reader(header.model_bytes(), weights).read(*model.graph());
 }
@@ -165,8 +170,13 @@ Graph read_file(const MappedFile& file) {
 }  // namespace
 
 Model Model::load(const std::filesystem::path& path) {
-  const MappedFile file = map_file(path);
-  return in_context(formatted("cannot load \"{}\"", path.string()), [&] { return from_graph(read_file(file)); });
+  const auto file = std::make_shared<const WatchedFile>(path);
+  return in_context(formatted("cannot load \"{}\"", path.string()), [&] {
+    Graph graph = read_file(file->contents());
+    graph.files = {file};
+    file->check();
+    return from_graph(std::move(graph));
+  });
 }
 
 Model Model::load(std::span<const std::byte> bytes) {

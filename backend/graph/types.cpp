@@ -47,7 +47,7 @@ std::string bracketed(std::span<const T> items, Spell spell) {
 }  // namespace
 
 std::size_t size_of(DataType type) { return row_of(type).size; }
-std::string_view name_of(DataType type) { return row_of(type).name; }
+std::string_view name_of(DataType type) { return type == DataType::undefined ? "undefined" : row_of(type).name; }
 bool is_float(DataType type) { return row_of(type).kind == 'f'; }
 bool is_signed_integer(DataType type) { return row_of(type).kind == 'i'; }
 

@@ -114,7 +114,9 @@ class Writer {
     const auto outputs = add_all<schema::TensorInfo>(graph.outputs);
     const auto initializers = add_all<schema::Initializer>(graph.initializers);
     const auto nodes = add_all<schema::Node>(graph.nodes);
-    return schema::CreateGraph(builder_, inputs, outputs, initializers, nodes);
+    Offset<flatbuffers::Vector<Offset<schema::TensorInfo>>> optional_inputs;
+    if (!graph.optional_inputs.empty()) optional_inputs = add_all<schema::TensorInfo>(graph.optional_inputs);
+    return schema::CreateGraph(builder_, inputs, outputs, initializers, nodes, optional_inputs);
   }
 
   template <class Table, class Items>
@@ -135,7 +137,7 @@ class Writer {
 
 void Model::save(const std::filesystem::path& path) const {
   PendingFile file(path);
-  Writer(*graph_).write(file);
+  read_tensors(*graph_, [&] { Writer(*graph_).write(file); });
   file.commit();
 }
 

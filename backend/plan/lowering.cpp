@@ -40,6 +40,7 @@ class Scope {
     auto outer_needs = std::exchange(program_.still_needed, [this] { return still_needed(); });
     for (; position_ < graph_.nodes.size(); ++position_) {
       const Node& node = graph_.nodes[position_];
+      program_.checkpoint();
       try {
         lower(node);
       } catch (const Error& error) {

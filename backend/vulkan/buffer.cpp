@@ -41,7 +41,10 @@ Buffer::Buffer(const Device& device, std::uint64_t bytes, Memory memory, const s
   mapped_ = static_cast<std::byte*>(made.pMappedData);
 }
 
-Buffer::~Buffer() { vmaDestroyBuffer(context_->allocator.get(), handle_, allocation_); }
+Buffer::~Buffer() {
+  // A caller's tensors hold buffers, and a forked child may drop them.
+  if (!context_->origin.is_inherited()) vmaDestroyBuffer(context_->allocator.get(), handle_, allocation_);
+}
 
 Range allocate(const Device& device, std::uint64_t bytes, Memory memory, const std::string& name) {
   return {.buffer = std::make_shared<const Buffer>(device, bytes, memory, name), .offset = 0, .size = bytes};

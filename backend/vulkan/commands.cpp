@@ -292,12 +292,12 @@ void Commands::finish() {
 
 std::size_t Commands::submissions() const { return state_->ended.size(); }
 
-HostTimes Commands::run(const std::stop_token& stop, const std::function<void()>& meanwhile) {
+HostTimes Commands::run(const std::function<void()>& checkpoint, const std::function<void()>& meanwhile) {
   using Seconds = std::chrono::duration<double>;
   finish();
   HostTimes times;
   for (const vk::raii::CommandBuffer& buffer : state_->ended) {
-    if (stop.stop_requested()) throw Error("the run was cancelled", Cause::cancelled);
+    if (checkpoint) checkpoint();
     attempt("run on the device", [&] {
       const Clock::time_point start = Clock::now();
       state_->submit(buffer);

@@ -4,7 +4,6 @@
 #include <functional>
 #include <memory>
 #include <span>
-#include <stop_token>
 #include <vector>
 
 #include "backend/vulkan/buffer.hpp"
@@ -88,8 +87,9 @@ class Commands {
   [[nodiscard]] std::size_t submissions() const;
 
   /// Finishes, then makes each submission and waits for it, after which the host sees all results.
-  /// `meanwhile` is called while the device works on the first, and must not throw.
-  HostTimes run(const std::stop_token& stop = {}, const std::function<void()>& meanwhile = {});
+  /// `checkpoint` is called before each, and may throw. `meanwhile` is called while the device works on the first, and
+  /// must not.
+  HostTimes run(const std::function<void()>& checkpoint = {}, const std::function<void()>& meanwhile = {});
   /// The latest run's timestamps, in seconds since the first. Empty on a device without them.
   [[nodiscard]] std::vector<double> timestamps() const;
 

@@ -1,5 +1,7 @@
 #include "backend/vulkan/context.hpp"
 
+#include <unistd.h>
+
 #include "backend/base/arithmetic.hpp"
 #include "backend/base/formatted.hpp"
 
@@ -24,7 +26,26 @@ Cause cause_of(int result) {
   return memory ? Cause::out_of_memory : Cause::other;
 }
 
+struct DriverUsers {
+  std::atomic<int> count = 0;
+  std::atomic<pid_t> process = 0;
+};
+
+DriverUsers& driver_users() {
+  static DriverUsers users;
+  return users;
+}
+
 }  // namespace
+
+DriverUse::DriverUse() {
+  DriverUsers& users = driver_users();
+  if (users.count > 0 && users.process != getpid()) fail_after_fork();
+  users.process = getpid();
+  ++users.count;
+}
+
+DriverUse::~DriverUse() { --driver_users().count; }
 
 void Findings::add(std::string_view message) {
   const std::scoped_lock lock(mutex_);

@@ -9,6 +9,7 @@
 #include <vulkan/vulkan_raii.hpp>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/forks.hpp"
 #include "backend/vulkan/device.hpp"
 #include "backend/vulkan/features.hpp"
 
@@ -25,6 +26,17 @@ class Findings {
   std::string messages_;
 };
 
+/// Held while Vulkan is in use. A child that was forked meanwhile has a driver without its threads, and cannot get one.
+class DriverUse {
+ public:
+  DriverUse();
+  DriverUse(const DriverUse&) = delete;
+  DriverUse& operator=(const DriverUse&) = delete;
+  DriverUse(DriverUse&&) = delete;
+  DriverUse& operator=(DriverUse&&) = delete;
+  ~DriverUse();
+};
+
 struct Context {
   explicit Context(const DeviceOptions& options);
   Context(const Context&) = delete;
@@ -33,6 +45,8 @@ struct Context {
   Context& operator=(Context&&) = delete;
   ~Context();
 
+  DriverUse driver_use;
+  Origin origin;
   bool minimum = false;
   /// The instance and the device are a host's, and are not destroyed.
   bool borrowed = false;

@@ -140,7 +140,7 @@ DeviceWishes wishes_for(VkInstance instance, VkPhysicalDevice physical, std::uin
 
 Device::Device(const std::function<std::size_t(std::span<const DeviceInfo>)>& choose, const DeviceOptions& options,
                bool validate)
-    : context_(std::make_shared<Context>(options)) {
+    : context_(owned_by_process(new Context(options))) {
   Context& context = *context_;
   context.validate = validate;
   const std::vector<Survey> surveys = find_devices(context);
@@ -160,7 +160,8 @@ Device::Device(const std::function<std::size_t(std::span<const DeviceInfo>)>& ch
   create_allocator(context);
 }
 
-Device::Device(const HostDevice& host, const DeviceOptions& options) : context_(std::make_shared<Context>(options)) {
+Device::Device(const HostDevice& host, const DeviceOptions& options)
+    : context_(owned_by_process(new Context(options))) {
   if (host.device == nullptr || host.queue == nullptr || host.create_info == nullptr) {
     fail("the host's device, its queue and its VkDeviceCreateInfo must all be given");
   }
@@ -175,6 +176,8 @@ Device::Device(const HostDevice& host, const DeviceOptions& options) : context_(
   });
   create_allocator(context);
 }
+
+void Device::check_process() const { context_->origin.check(); }
 
 const DeviceInfo& Device::info() const { return context_->info; }
 const Capabilities& Device::capabilities() const { return context_->capabilities; }

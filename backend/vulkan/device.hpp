@@ -34,6 +34,9 @@ class Device {
          bool validate);
   Device(const HostDevice& host, const DeviceOptions& options);
 
+  /// Throws in a child that was forked after the device was opened.
+  void check_process() const;
+
   [[nodiscard]] const DeviceInfo& info() const;
   [[nodiscard]] const Capabilities& capabilities() const;
   [[nodiscard]] const std::shared_ptr<Context>& context() const { return context_; }

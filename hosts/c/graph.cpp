@@ -11,7 +11,8 @@ namespace {
 
 TensorInfo declaration_of(const hekla_tensor* given) {
   const hekla_tensor& tensor = required(given, "declaration");
-  TensorInfo info{.name = text_of(tensor.name, "a tensor's name"), .type = type_of(tensor)};
+  TensorInfo info{.name = text_of(tensor.name, "a tensor's name"),
+                  .type = tensor.type == HEKLA_UNDEFINED ? DataType::undefined : type_of(tensor)};
   if (tensor.rank < 0) return info;
   info.shape.emplace();
   for (const std::int64_t size : shape_of(tensor)) info.shape->push_back({.size = size});

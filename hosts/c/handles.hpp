@@ -7,11 +7,15 @@
 
 struct hekla_model {
   explicit hekla_model(hekla::Model loaded)
-      : model(std::move(loaded)), inputs(declare(model.inputs())), outputs(declare(model.outputs())) {}
+      : model(std::move(loaded)),
+        inputs(declare(model.inputs())),
+        optional_inputs(declare(model.optional_inputs())),
+        outputs(declare(model.outputs())) {}
 
   hekla::Model model;
   std::list<std::vector<std::int64_t>> shapes;
   std::vector<hekla_tensor> inputs;
+  std::vector<hekla_tensor> optional_inputs;
   std::vector<hekla_tensor> outputs;
 
  private:

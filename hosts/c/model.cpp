@@ -19,6 +19,10 @@ const hekla_tensor* hekla_model_inputs(const hekla_model* model, size_t* count) 
   return hand_out(model, std::mem_fn(&hekla_model::inputs), count);
 }
 
+const hekla_tensor* hekla_model_optional_inputs(const hekla_model* model, size_t* count) {
+  return hand_out(model, std::mem_fn(&hekla_model::optional_inputs), count);
+}
+
 const hekla_tensor* hekla_model_outputs(const hekla_model* model, size_t* count) {
   return hand_out(model, std::mem_fn(&hekla_model::outputs), count);
 }

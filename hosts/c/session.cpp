@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "hosts/c/handles.hpp"
 
 using namespace hekla;
@@ -12,6 +14,10 @@ struct hekla_run {
   Model model;
   std::stop_source stop;
   std::shared_future<Tensors> outputs;
+  pid_t process = getpid();
+
+  /// A forked child lacks the thread that would finish it.
+  [[nodiscard]] bool is_inherited() const { return process != getpid(); }
 };
 
 namespace {
@@ -83,7 +89,9 @@ hekla_status hekla_session_reset_state(hekla_session* session) {
 hekla_status hekla_session_state(const hekla_session* session, hekla_tensors** state) {
   return create(state, [&] {
     const hekla_session& own = required(session, "session");
-    return in_order(own.session.state(), own.model.inputs());
+    std::vector<TensorInfo> order = own.model.inputs();
+    order.insert(order.end(), own.model.optional_inputs().begin(), own.model.optional_inputs().end());
+    return in_order(own.session.state(), order);
   });
 }
 
@@ -98,7 +106,10 @@ hekla_status hekla_session_start(hekla_session* session, const hekla_tensor* inp
 }
 
 int hekla_run_is_ready(const hekla_run* run) {
-  return run == nullptr || run->outputs.wait_for(std::chrono::seconds(0)) == std::future_status::ready ? 1 : 0;
+  return run == nullptr || run->is_inherited() ||
+                 run->outputs.wait_for(std::chrono::seconds(0)) == std::future_status::ready
+             ? 1
+             : 0;
 }
 
 void hekla_run_cancel(hekla_run* run) {
@@ -108,8 +119,11 @@ void hekla_run_cancel(hekla_run* run) {
 hekla_status hekla_run_wait(const hekla_run* run, hekla_tensors** outputs) {
   return create(outputs, [&] {
     const hekla_run& own = required(run, "run");
+    if (own.is_inherited()) throw Error("the run was started before a fork; start this process with spawn");
     return in_order(own.outputs.get(), own.model.outputs());
   });
 }
 
-void hekla_run_free(hekla_run* run) { delete run; }
+void hekla_run_free(hekla_run* run) {
+  if (run != nullptr && !run->is_inherited()) delete run;
+}

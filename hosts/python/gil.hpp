@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <pthread.h>
 
 #include <atomic>
 #include <chrono>
@@ -27,15 +28,20 @@ class GilReleased {
     }
   }
 
-  /// For Py_AtExit: the libraries' static objects must outlive the calls that daemon threads are still in.
+  static void install() {
+    Py_AtExit(wait_for_calls);
+    // In a forked child, the calls of the parent's threads never end.
+    pthread_atfork(nullptr, nullptr, [] { calls_ = 0; });
+  }
+
+ private:
+  /// The libraries' static objects must outlive the calls that daemon threads are still in.
   static void wait_for_calls() {
     using namespace std::chrono_literals;
-    // In a forked child, the calls of the parent's threads never end.
     const auto end = std::chrono::steady_clock::now() + 10s;
     while (calls_ > 0 && std::chrono::steady_clock::now() < end) std::this_thread::sleep_for(1ms);
   }
 
- private:
   static inline std::atomic<int> calls_ = 0;
   PyThreadState* state_ = PyEval_SaveThread();
 };

@@ -12,6 +12,7 @@
 #include "hekla/onnx.hpp"
 #include "hosts/python/arrays.hpp"
 #include "hosts/python/gil.hpp"
+#include "hosts/python/signals.hpp"
 
 namespace hekla::python {
 namespace {
@@ -21,8 +22,13 @@ using WithoutGil = nb::call_guard<GilReleased>;
 
 /// A session whose runs can be cancelled. The GIL guards `stop`.
 struct Running {
-  Session session;
+  Session own;
   std::stop_source stop;
+
+  Session& session() {
+    if (SignalWatch::is_within(this)) throw Error("a handler cannot use the session whose run it has interrupted");
+    return own;
+  }
 };
 
 /// `held` keeps the array's memory.
@@ -35,7 +41,7 @@ Tensor input_of(const std::string& name, nb::handle given, std::vector<Array>& h
   }
 }
 
-nb::dict run(Running& running, const nb::dict& given, const std::vector<std::string>& order) {
+nb::dict run(Running& running, const nb::dict& given, const std::vector<std::string>& order, bool handles_signals) {
   std::vector<Array> held;
   Tensors inputs;
   for (const auto [key, value] : given) {
@@ -43,10 +49,16 @@ nb::dict run(Running& running, const nb::dict& given, const std::vector<std::str
     inputs[name] = input_of(name, value, held);
   }
   const std::stop_token stop = running.stop.get_token();
+  Session& session = running.session();
+  std::optional<SignalWatch> watch;
+  if (handles_signals) watch.emplace(&running);
   Tensors outputs;
-  {
+  try {
     const GilReleased released;
-    outputs = running.session.run(inputs, stop);
+    outputs = session.run(inputs, stop);
+  } catch (const Error&) {
+    if (watch) watch->raise_any();
+    throw;
   }
   nb::dict arrays;
   std::set<const std::byte*> seen;
@@ -64,7 +76,7 @@ void bind_state(Running& running, const std::string& output, const std::string& 
   std::vector<Array> held;
   const Tensor value = input_of(input, initial, held);
   const GilReleased released;
-  running.session.bind(output, input, value);
+  running.session().bind(output, input, value);
 }
 
 nb::object allocate(Running& running, nb::handle like, const std::vector<std::int64_t>& shape) {
@@ -73,16 +85,16 @@ nb::object allocate(Running& running, nb::handle like, const std::vector<std::in
   Tensor tensor;
   {
     const GilReleased released;
-    tensor = running.session.allocate(type, shape).tensor();
+    tensor = running.session().allocate(type, shape).tensor();
   }
   return array_of(tensor);
 }
 
-nb::dict state_of(const Running& running) {
+nb::dict state_of(Running& running) {
   Tensors state;
   {
     const GilReleased released;
-    state = running.session.state();
+    state = running.session().state();
   }
   nb::dict arrays;
   for (const auto& [name, tensor] : state) arrays[name.c_str()] = array_of(tensor.clone());
@@ -122,6 +134,7 @@ void raise_error(const std::exception_ptr& thrown, void* /*payload*/) {
 void add_models(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def_prop_ro("inputs", [](const Model& model) { return declarations(model.inputs()); })
+      .def_prop_ro("optional_inputs", [](const Model& model) { return declarations(model.optional_inputs()); })
       .def_prop_ro("outputs", [](const Model& model) { return declarations(model.outputs()); });
   module.def(
       "load_path",
@@ -163,7 +176,8 @@ void add_sessions(nb::module_& module) {
                                {.precision = precision,
                                 .storage = storage,
                                 .keep_fp32 = std::move(keep_fp32),
-                                .submission_seconds = seconds})};
+                                .submission_seconds = seconds,
+                                .is_interrupted = SignalWatch::is_interrupted})};
   };
   nb::class_<Running>(module, "Session")
       .def("__init__", create, "model"_a, "device"_a, "precision"_a, "storage"_a, "keep_fp32"_a,
@@ -173,7 +187,7 @@ void add_sessions(nb::module_& module) {
       .def("allocate", allocate)
       .def("bind", bind_state)
       .def(
-          "reset_state", [](Running& running) { running.session.reset_state(); }, WithoutGil())
+          "reset_state", [](Running& running) { running.session().reset_state(); }, WithoutGil())
       .def("state", state_of);
 }
 
@@ -183,7 +197,7 @@ void add_sessions(nb::module_& module) {
 NB_MODULE(_native, module) {
   // Objects may well outlive the interpreter.
   nanobind::set_leak_warnings(false);
-  Py_AtExit(hekla::python::GilReleased::wait_for_calls);
+  hekla::python::GilReleased::install();
   nanobind::register_exception_translator(hekla::python::raise_error);
   hekla::python::add_models(module);
   hekla::python::add_devices(module);

@@ -25,12 +25,18 @@ struct Node {
   Attributes attributes;
 };
 
+class WatchedFile;
+
 /// Nodes in an order in which they can run. A subgraph also sees the values of the graphs around it.
 struct Graph {
   std::vector<TensorInfo> inputs;  ///< No initializer is among them.
   std::vector<TensorInfo> outputs;
   Tensors initializers;
   std::vector<Node> nodes;
+  /// The initializers that a run may be given other values for. A subgraph has none.
+  std::vector<TensorInfo> optional_inputs;
+  /// The files that a loader has mapped the tensors from.
+  std::vector<std::shared_ptr<const WatchedFile>> files;
 };
 
 /// Why a node cannot run, as far as its operator, opset and attributes tell. Empty if it can.

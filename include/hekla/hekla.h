@@ -37,6 +37,7 @@ HEKLA_API hekla_status hekla_fail(hekla_status status, const char* message);
 
 /* Element types, numbered as in ONNX. */
 enum {
+  HEKLA_UNDEFINED = 0, /* Of an output that has whichever type the nodes give it. */
   HEKLA_FLOAT32 = 1,
   HEKLA_UINT8 = 2,
   HEKLA_INT8 = 3,
@@ -79,6 +80,8 @@ HEKLA_API hekla_status hekla_model_load_onnx_bytes(const void* bytes, size_t siz
 HEKLA_API hekla_status hekla_model_save(const hekla_model* model, const char* path);
 /* Valid while the model is. */
 HEKLA_API const hekla_tensor* hekla_model_inputs(const hekla_model* model, size_t* count);
+/* Those that have a default, and that a run may leave out. */
+HEKLA_API const hekla_tensor* hekla_model_optional_inputs(const hekla_model* model, size_t* count);
 HEKLA_API const hekla_tensor* hekla_model_outputs(const hekla_model* model, size_t* count);
 HEKLA_API void hekla_model_free(hekla_model* model);
 

@@ -19,7 +19,7 @@ struct Dimension {
 /// What a model declares about one of its inputs or outputs.
 struct TensorInfo {
   std::string name;
-  DataType type = DataType::float32;
+  DataType type = DataType::float32;            ///< An output's may be `undefined`, and is then what the nodes give.
   std::optional<std::vector<Dimension>> shape;  ///< Absent where even the rank is open.
 };
 
@@ -40,6 +40,8 @@ class Model {
 
   /// The inputs that a run must be given.
   [[nodiscard]] HEKLA_API const std::vector<TensorInfo>& inputs() const;
+  /// Those that have a default, which is a constant like any weight in the runs that leave them out.
+  [[nodiscard]] HEKLA_API const std::vector<TensorInfo>& optional_inputs() const;
   [[nodiscard]] HEKLA_API const std::vector<TensorInfo>& outputs() const;
 
  private:

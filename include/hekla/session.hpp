@@ -42,6 +42,10 @@ struct SessionOptions {
   /// Told how far long work has come, such as "compiling kernels". Called from any thread, by one at a time,
   /// during a run: a call to the same session from there would wait for ever.
   std::function<void(std::string_view task, std::size_t done, std::size_t total)> progress;
+
+  /// Asked often during a run, likewise from any thread but by several at once. True ends the run as its stop token
+  /// does. For a host that has to poll, as an interpreter does for its signals.
+  std::function<bool()> is_interrupted;
 };
 
 /// What the latest run took, and two counts since the session began.
@@ -92,8 +96,9 @@ class Session {
   HEKLA_API ~Session();
 
   /// Runs the model and returns its unbound outputs. An input of another type is converted, unless an integer would
-  /// change. Outputs belong to the caller for ever. They are not copied on the host while the caller holds those of at
-  /// most one earlier run. Once `stop` is requested, no further submission is made, and the run throws.
+  /// change. Outputs belong to the caller for ever. Large ones are not copied on the host while the caller holds those
+  /// of at most one earlier run. Once `stop` is requested, planning ends, no further submission is made, and the run
+  /// throws.
   HEKLA_API Tensors run(const Tensors& inputs, const std::stop_token& stop = {});
   /// The same without blocking. Runs that are started this way keep their order, and may outlive the session. The
   /// inputs' elements must not change until the future is ready; destroying it waits for that.

@@ -15,6 +15,7 @@ namespace hekla {
 
 /// An element type, numbered as in ONNX. A boolean takes one byte.
 enum class DataType : std::uint8_t {
+  undefined = 0,  ///< No tensor has it: see `TensorInfo`.
   float32 = 1,
   uint8 = 2,
   int8 = 3,

@@ -37,10 +37,31 @@ def test_cycle_is_named_without_the_nodes_that_hang_from_it(command):
     assert "Relu" not in message
 
 
-def test_initializer_listed_as_input_is_no_input(command):
+@pytest.mark.parametrize("converted", [False, True], ids=["onnx", "hekla"])
+def test_initializer_listed_as_input_is_a_default(command, converted):
     model = command.save("g (float[2] x, float[2] bias = {1, 2}) => (float[2] y) { y = Add(x, bias) }")
-    assert "bias" not in command.succeed("inspect", model).stdout
+    if converted:
+        command.succeed("convert", model, "-o", model := "model.hekla")
+    assert "optional inputs\n  bias  float32 [2]\n" in command.succeed("inspect", model).stdout
     assert_array_equal(command.outputs(model, x=X)["y"], [0, 4])
+    assert_array_equal(command.outputs(model, x=X, bias=np.float32([10, 20]))["y"], [9, 22])
+    command.succeed("bench", model, "-i", "inputs.npz", "--runs", "1", "--warmup", "0")
+    command.succeed("compare", model, "-i", "inputs.npz")
+
+
+def test_of_two_initializers_with_one_name_the_later_counts(command):
+    model = command.save("g (float[2] x) => (float[2] y) <float w = {1}, float w = {3}> { y = Mul(x, w) }")
+    assert_array_equal(command.outputs(model, x=X)["y"], 3 * X)
+
+
+@pytest.mark.parametrize("converted", [False, True], ids=["onnx", "hekla"])
+def test_an_output_without_a_type_has_that_of_its_node(command, converted):
+    model = command.save("g (float[2] x) => (y, place) { y = Neg(x) place = ArgMax(x) }")
+    if converted:
+        command.succeed("convert", model, "-o", model := "model.hekla")
+    outputs = command.outputs(model, x=X)
+    assert_array_equal(outputs["y"], -X, strict=True)
+    assert_array_equal(outputs["place"], np.int64([1]), strict=True)
 
 
 def test_long_name_of_the_default_domain(command):
@@ -100,7 +121,7 @@ def test_recursive_function(command):
         ("(string[2] x) => (float y) { y = Relu(x) }", 'element type STRING:\n    input "x"'),
         ("(float x) => (complex64 y) { y = Relu(x) }", 'element type COMPLEX64:\n    output "y"'),
         ("(seq(float) x) => (float y) { y = Relu(x) }", 'not sequences, optionals or maps:\n    input "x"'),
-        ("(float x) => (y) { y = Relu(x) }", 'output "y": it declares no type'),
+        ("(x) => (float y) { y = Relu(x) }", 'input "x" declares no type'),
         ("(float x) => (float y) { y = Relu(absent) }", 'reads "absent"'),
         ("(float x) => (float y) { y = Relu(x) y = Neg(x) }", 'writes "y"'),
         ("(float x) => (float y) { z = Relu(x) }", 'output "y"'),

@@ -1,3 +1,6 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <filesystem>
@@ -67,6 +70,34 @@ std::pair<std::string, std::vector<float>> only_one(const Owned<hekla_tensors>& 
 }
 
 }  // namespace
+
+TEST_CASE("a forked child can free every handle, and is told to use spawn for anything else", "[hosts]") {
+  auto device = made(hekla_device_free, hekla_device_open, nullptr, nullptr);
+  auto session = made(hekla_session_free, hekla_session_create, running_sum().get(), device.get(), nullptr);
+  const std::array inputs{pair_of("x", ones), pair_of("sum", ones)};
+  auto run = made(hekla_run_free, hekla_session_start, session.get(), inputs.data(), inputs.size());
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    const auto is_told = [](hekla_status status) {
+      return status == HEKLA_FAILED && std::string_view(hekla_last_error()).find("spawn") != std::string_view::npos;
+    };
+    hekla_tensors* outputs = nullptr;
+    hekla_device* another = nullptr;
+    const bool told = is_told(hekla_run_wait(run.get(), &outputs)) &&
+                      is_told(hekla_session_run(session.get(), inputs.data(), inputs.size(), &outputs)) &&
+                      is_told(hekla_device_open(nullptr, nullptr, &another));
+    run.reset();
+    session.reset();
+    device.reset();
+    _exit(told ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  CHECK(status == 0);
+  const auto outputs = made(hekla_tensors_free, hekla_run_wait, run.get());
+  CHECK(static_cast<const float*>(hekla_tensors_list(outputs.get(), nullptr)->data)[0] == 2);
+}
 
 TEST_CASE("through the C API a graph is built, saved, loaded and run with state", "[hosts]") {
   const auto path = std::filesystem::temp_directory_path() / ("hekla-" + std::to_string(std::random_device{}()));

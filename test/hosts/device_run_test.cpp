@@ -3,10 +3,10 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 
 #include "backend/execution/host_tensor.hpp"
-#include "runtime/reference.hpp"
 #include "examples/host/engine.hpp"
 #include "hekla/vulkan.h"
 #include "hekla/vulkan.hpp"
+#include "runtime/reference.hpp"
 #include "test/harness.hpp"
 
 namespace hekla::test {
@@ -117,6 +117,24 @@ TEST_CASE("a run between buffers converts floats, outlives its session and repor
   CHECK_NOTHROW(run.check());
   run.submit({}, {});
   CHECK(host.complaints == 0);
+}
+
+TEST_CASE("a run between buffers takes an optional input or leaves it out", "[hosts]") {
+  Host host;
+  Graph graph = identity(DataType::float32, {1});
+  graph.optional_inputs = std::exchange(graph.inputs, {});
+  graph.initializers["x"] = *values({1}, {2}).tensor;
+  Session session(Model::from_graph(graph), host.adopt());
+  const Engine::Buffer given = host.holding(*values({1}, {3}).tensor, 0);
+  const Engine::Buffer result = host.engine.make_buffer(sizeof(float));
+  const auto y = [&](const Resources& inputs) {
+    DeviceRun run(session, inputs, {{"y", HostBuffer{result.handle, 0, DataType::float32, {1}}}});
+    run.submit({}, {});
+    host.engine.wait();
+    return Tensor(DataType::float32, {1}, result.bytes).values<float>()[0];
+  };
+  CHECK(y({{"x", HostBuffer{given.handle, 0, DataType::float32, {1}}}}) == 3);
+  CHECK(y({}) == 2);
 }
 
 TEST_CASE("images reach a model in its own form, and come back in theirs", "[hosts]") {

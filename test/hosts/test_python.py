@@ -95,6 +95,21 @@ def test_any_array_that_dlpack_describes(open_session, name):
     assert_array_equal(open_session(NEGATE).run({"x": Foreign(ARRAYS[name])})["y"], -ARRAYS[name])
 
 
+def test_an_array_on_another_device_is_asked_for_a_copy(open_session, monkeypatch):
+    class OnGpu(Foreign):
+        def __dlpack__(self, *, dl_device=None, **options):
+            assert dl_device == (1, 0)
+            return self._array.__dlpack__()
+
+        def __dlpack_device__(self):
+            return 2, 0
+
+    # As in NumPy 2.0, which has no keywords here.
+    from_dlpack = np.from_dlpack
+    monkeypatch.setattr(np, "from_dlpack", lambda array, /: from_dlpack(array))  # noqa: PLW0108
+    assert_array_equal(open_session(NEGATE).run({"x": OnGpu(X)})["y"], -X)
+
+
 @pytest.mark.parametrize(
     ("inputs", "cause"),
     [
@@ -137,6 +152,9 @@ def test_an_unsupported_model_has_an_error_of_its_own(open_session, graph):
         (np.float64(2**63), "int64", False),
         (np.float64(2**64), "uint64", False),
         (np.int64(-1), "uint64", False),
+        (np.float32(-1e5), "float16", False),
+        (np.float64(1e39), "float", False),
+        (np.float32(65504), "float16", True),
         (np.float64(2**63), "uint64", True),
         (np.float64(-(2**63)), "int64", True),
         (np.uint64(2**63 - 1), "int64", True),
@@ -189,6 +207,25 @@ def test_outputs_are_the_callers_own(open_session, size):
         kept.append(outputs["y"])
     del session
     assert [set(y) for y in kept] == [{-value} for value in range(5)]
+
+
+def test_a_small_output_does_not_hold_the_memory_of_a_large_one(open_session):
+    session = open_session("""g (float[n, 400] x) => (float[] all, float[] rows, float[] best) <int64[1] last = {1}> {
+        all = Neg(x) rows = ReduceMax(x, last) best = ReduceMax(x)
+    }""")
+    places, kept = set(), []
+    for _ in range(4):
+        outputs = session.run({"x": np.ones((5000, 400), np.float32)})
+        places.add(outputs.pop("all").ctypes.data)
+        kept.append(outputs)
+    assert len(places) == 1
+
+
+def test_an_input_with_a_default_and_an_output_without_a_type(open_session):
+    session = open_session("g (float[2] x, float gain = {2}) => (y) { y = Mul(x, gain) }", precision="fp16")
+    assert (session.optional_inputs, session.outputs) == ([("gain", "float32", ())], [("y", "undefined", None)])
+    assert_array_equal(session.run({"x": [1, 2], "gain": 3})["y"], np.float32([3, 6]), strict=True)
+    assert session.run({"x": [1, 2]})["y"].tolist() == [2, 4]
 
 
 def test_sessions_share_the_device_that_they_name_until_it_is_lost():
@@ -303,7 +340,11 @@ def test_without_a_driver_the_message_says_what_to_install(command):
 def test_example(command, example, printed):
     np.save(command.folder / "x.npy", np.float32([1, -2]))
     result = python(
-        command, EXAMPLES / f"{example}.py", command.save("g (float[2] x) => (float[2] y) { y = Neg(x) }"), "x.npy"
+        command,
+        EXAMPLES / f"{example}.py",
+        command.save("g (float[2] x) => (float[2] y) { y = Neg(x) }"),
+        "x.npy",
+        HEKLA_SOFTWARE_DEVICES="1",
     )
     assert (result.stdout, result.returncode) == (printed, 0), result.stderr
 

@@ -105,7 +105,7 @@ def test_warning_of_an_overflow_in_the_models_own_halves(command, to, warns):
 
 
 @pytest.mark.parametrize(
-    ("declared", "precision", "warns"), [("float", "fp16", True), ("float16", "fp32", True), ("float", "fp32", False)]
+    ("declared", "precision", "warns"), [("float", "fp16", True), ("float16", "fp16", True), ("float", "fp32", False)]
 )
 def test_warning_of_an_input_that_saturates(command, declared, precision, warns):
     command.save(f"g ({declared}[2] x) => ({declared}[2] y) {{ y = Neg(x) }}")

@@ -1,5 +1,6 @@
 """Models made ready on a device."""
 
+import threading
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -29,6 +30,7 @@ class TensorInfo(NamedTuple):
 
     name: str
     dtype: str
+    """An output's is "undefined" if the model leaves it to the nodes."""
     shape: tuple[int | str | None, ...] | None
     """An open axis is its symbol, or None if it has none. None where even the rank is open."""
 
@@ -39,10 +41,23 @@ def load(model: ModelSource) -> _native.Model:
     return _native.load_path(model, Path(model).suffix.lower() != ".hekla")
 
 
+class OnHost:
+    """Asks an array on another device for a copy in host memory, which `np.from_dlpack` can do only from NumPy 2.1."""
+
+    def __init__(self, array: Any) -> None:
+        self._array = array
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._array.__dlpack__(**options | {"dl_device": self.__dlpack_device__(), "copy": None})
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return DLPACK_CPU, 0
+
+
 def in_host_memory(given: Any) -> object:
     """Something that DLPack can describe on the CPU, which is `given` itself if possible."""
     if not isinstance(given, np.ndarray) and hasattr(given, "__dlpack_device__"):
-        return given if given.__dlpack_device__()[0] == DLPACK_CPU else np.from_dlpack(given, device="cpu")
+        return given if given.__dlpack_device__()[0] == DLPACK_CPU else np.from_dlpack(OnHost(given))
     array = np.asarray(given)
     dtype = array.dtype
     if dtype.isbuiltin == 1 and dtype.itemsize <= np.float64().itemsize and array.flags.aligned:
@@ -77,6 +92,7 @@ class Session:
         patterns = [keep_fp32] if isinstance(keep_fp32, str) else list(keep_fp32)
         loaded = load(model)
         self.inputs = [TensorInfo(*declared) for declared in loaded.inputs]
+        self.optional_inputs = [TensorInfo(*declared) for declared in loaded.optional_inputs]
         self.outputs = [TensorInfo(*declared) for declared in loaded.outputs]
         self.device = device if isinstance(device, Device) else shared_device(device)
         self._order = [output.name for output in self.outputs]
@@ -86,9 +102,11 @@ class Session:
     def run(self, inputs: Mapping[str, Array]) -> dict[str, NDArray[Any]]:
         """Returns the unbound outputs in the model's order. Other threads go on meanwhile; their runs take turns.
 
-        An input of another type is converted, unless an integer would change.
+        An input of another type is converted, unless an integer would change. Signals are handled before the next
+        submission, so Ctrl-C ends the run there.
         """
-        return self._native.run({name: in_host_memory(given) for name, given in inputs.items()}, self._order)
+        arrays = {name: in_host_memory(given) for name, given in inputs.items()}
+        return self._native.run(arrays, self._order, threading.current_thread() is threading.main_thread())
 
     def cancel(self) -> None:
         """Makes the runs that other threads have begun raise `CancelledError` in place of their next submission."""

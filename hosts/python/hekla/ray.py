@@ -39,6 +39,6 @@ class Predictor:
         self.session = Session(model, **options)
 
     def __call__(self, batch: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-        names = {declared.name for declared in self.session.inputs}
+        names = {declared.name for declared in self.session.inputs + self.session.optional_inputs}
         outputs = self.session.run({name: column for name, column in batch.items() if name in names})
         return {name: column for name, column in batch.items() if name not in names} | outputs
