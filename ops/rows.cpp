@@ -42,7 +42,7 @@ void RowTeams::hold(Kernel& kernel) const {
   kernel.define("HELD", steps <= most_held ? steps : 0);
 }
 
-void RowTeams::dispatch(Encoder& encoder, Kernel kernel, std::int64_t teams_per_row) const {
+void RowTeams::dispatch(Encoder& encoder, Kernel kernel, std::int64_t teams_per_row, std::string_view variant) const {
   kernel.read("source", x_, {rows_, columns_}, lanes_);
   kernel.pass("ROWS", rows_);
   kernel.pass("COLUMNS", columns_);
@@ -51,7 +51,7 @@ void RowTeams::dispatch(Encoder& encoder, Kernel kernel, std::int64_t teams_per_
   // Shuffles of 64-bit integers would need a feature of their own.
   if (encoder.capabilities().subgroup_size != 0 && (is_float(x_.type) || size_of(x_.type) < 8)) kernel.use_subgroups();
   const std::int64_t threads = std::max(usual_threads, team_);
-  encoder.dispatch(std::move(kernel), threads, divide_up(rows_ * teams_per_row, threads / team_));
+  encoder.dispatch(std::move(kernel), threads, divide_up(rows_ * teams_per_row, threads / team_), variant);
 }
 
 }  // namespace hekla

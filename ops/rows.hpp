@@ -30,7 +30,7 @@ class RowTeams {
   void hold(Kernel& kernel) const;
 
   /// Adds the matrix as the operand `source`, and runs `teams_per_row` teams for each row.
-  void dispatch(Encoder& encoder, Kernel kernel, std::int64_t teams_per_row = 1) const;
+  void dispatch(Encoder& encoder, Kernel kernel, std::int64_t teams_per_row = 1, std::string_view variant = {}) const;
 
  private:
   Value x_;

@@ -41,7 +41,7 @@ std::size_t select_device(std::span<const DeviceInfo> devices, std::string_view 
 Device with_caches(const vulkan::Device& device, const DeviceOptions& options, bool validate) {
   Capabilities capabilities = device.capabilities();
   capabilities.tuning = load_tuning(device.info());
-  if (variable_is("HEKLA_MATRICES", "0")) capabilities.matrix.reset();
+  if (variable_is("HEKLA_MATRICES", "0")) capabilities.matrices.clear();
   if (options.uniform_parameters || variable_is("HEKLA_UNIFORM_PARAMETERS", "1")) capabilities.push_constant_bytes = 0;
   return DeviceAccess::wrap({.device = device,
                              .pipelines = owned_by_process(new vulkan::Pipelines(device, vulkan::DiskCache())),
@@ -92,7 +92,7 @@ const std::optional<Gpu>& DeviceAccess::gpu(const Device& device) {
 
 Device DeviceAccess::wrap(Gpu gpu) {
   DeviceInfo info = gpu.device.info();
-  info.cooperative_matrices = gpu.capabilities.matrix.has_value();
+  info.cooperative_matrices = gpu.capabilities.half_matrix().has_value();
   return Device(std::make_shared<Device::State>(std::move(info), std::move(gpu)));
 }
 

@@ -29,17 +29,17 @@ Partial combine(Partial a, Partial b) { return Partial(max(a.x, b.x), a.y + b.y)
 #include "attention_operands.glsl"
 #include "team.glsl"
 
-Sum sums[FRAGMENTS_M * result_fragments];
+Accumulator sums[FRAGMENTS_M * result_fragments];
 // The greatest starts finite, so that scores of minus infinity weigh zero and not NaN.
 Partial own = Partial(-3.4028234663852886e38, 0);
 
-uint team_row(uint i) { return (i * TEAMS_M + thread_index() / TEAM_THREADS / TEAMS_N) * FRAGMENT_M; }
-uint team_column(uint j) { return (j * TEAMS_N + thread_index() / TEAM_THREADS % TEAMS_N) * FRAGMENT_N; }
+uint team_row(uint i) { return (i * TEAMS_M + thread_index() / SUBGROUP_THREADS / TEAMS_N) * FRAGMENT_M; }
+uint team_column(uint j) { return (j * TEAMS_N + thread_index() / SUBGROUP_THREADS % TEAMS_N) * FRAGMENT_N; }
 bool has_result(uint j) { return (j + 1) * TEAMS_N * FRAGMENT_N <= PADDED_WIDTH || team_column(j) < PADDED_WIDTH; }
 
 void stage_scores() {
-  Sum scores[FRAGMENTS_M * FRAGMENTS_N];
-  EACH(fragment, FRAGMENTS_M * FRAGMENTS_N) scores[fragment] = Sum(0);
+  Accumulator scores[FRAGMENTS_M * FRAGMENTS_N];
+  EACH(fragment, FRAGMENTS_M * FRAGMENTS_N) scores[fragment] = Accumulator(0);
   for (uint word = 0; word < depth_words; word += FRAGMENT_K / WORD_LANES) {
     Left lefts[FRAGMENTS_M];
     EACH(i, FRAGMENTS_M) lefts[i] = load_left(team_row(i) * depth_pitch + word, depth_pitch);
@@ -49,7 +49,8 @@ void stage_scores() {
     }
   }
   EACH(i, FRAGMENTS_M) EACH(j, FRAGMENTS_N) {
-    stage_sum(scores[i * FRAGMENTS_N + j], scores_start + team_row(i) * score_pitch + team_column(j) / 4, score_pitch);
+    stage_accumulator(scores[i * FRAGMENTS_N + j], scores_start + team_row(i) * score_pitch + team_column(j) / 4,
+                      score_pitch);
   }
 }
 
@@ -86,7 +87,7 @@ void stage_weights(uint first_key) {
 
 void add_values() {
   EACH(i, FRAGMENTS_M) {
-    const Sum factors = load_sum(scores_start + team_row(i) * score_pitch, score_pitch);
+    const Accumulator factors = load_accumulator(scores_start + team_row(i) * score_pitch, score_pitch);
     EACH(j, result_fragments) sums[i * result_fragments + j] *= factors;
   }
   for (uint key = 0; key < block_keys; key += FRAGMENT_K) {
@@ -106,7 +107,7 @@ void add_values() {
 void store_tile() {
   EACH(i, FRAGMENTS_M) EACH(j, result_fragments) {
     const uint word = team_row(i) * result_pitch + team_column(j) / 4;
-    if (has_result(j)) stage_sum(sums[i * result_fragments + j], word, result_pitch);
+    if (has_result(j)) stage_accumulator(sums[i * result_fragments + j], word, result_pitch);
   }
   const float total = across_team(own).y;
   barrier();
@@ -130,7 +131,7 @@ void main() {
   first_m = workgroup_index() % TILES_M * tile_m;
   uvec4 own_queries[SHARE(tile_m, depth_words)];
   EACH_WORD(tile_m, depth_words, own_queries[fetch] = query_word(first_m + row, word * WORD_LANES));
-  EACH(fragment, FRAGMENTS_M * result_fragments) sums[fragment] = Sum(0);
+  EACH(fragment, FRAGMENTS_M * result_fragments) sums[fragment] = Accumulator(0);
 
   // Each block travels from memory while the previous one is worked on.
   [[dont_unroll]] for (uint next_key = 0; next_key < KEYS + block_keys; next_key += block_keys) {

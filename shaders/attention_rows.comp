@@ -25,18 +25,18 @@ uint first_row() { return gl_SubgroupID * FRAGMENT_M; }
 uint own_start() { return first_row() * own_pitch; }
 
 // A sum hides where its elements are. These two hold that, for all sums alike.
-Sum rows, columns;
+Accumulator rows, columns;
 Left own_queries[PADDED_DEPTH / FRAGMENT_K];
 // The greatest score of each row so far. It starts finite, so that scores of minus infinity weigh zero and not NaN.
-Sum greatest, totals, sums[result_fragments];
+Accumulator greatest, totals, sums[result_fragments];
 
 void find_elements() {
-  for (uint item = gl_SubgroupInvocationID; item < FRAGMENT_M * FRAGMENT_N / 4; item += TEAM_THREADS) {
+  for (uint item = gl_SubgroupInvocationID; item < FRAGMENT_M * FRAGMENT_N / 4; item += SUBGROUP_THREADS) {
     const uint word = own_start() + item / (FRAGMENT_N / 4) * own_pitch + item % (FRAGMENT_N / 4);
     stage[word] = floatBitsToUint(vec4(4 * item + uvec4(0, 1, 2, 3)));
   }
   subgroupBarrier();
-  rows = columns = load_sum(own_start(), own_pitch);
+  rows = columns = load_accumulator(own_start(), own_pitch);
   EACH_ELEMENT(i) {
     const uint place = uint(rows[i]);
     rows[i] = first_row() + place / FRAGMENT_N;
@@ -45,10 +45,10 @@ void find_elements() {
 }
 
 // Gives every element the maximum or the sum of its row.
-Sum across_rows(Sum x, bool maximum) {
-  stage_sum(x, own_start(), own_pitch);
+Accumulator across_rows(Accumulator x, bool maximum) {
+  stage_accumulator(x, own_start(), own_pitch);
   subgroupBarrier();
-  for (uint row = first_row() + gl_SubgroupInvocationID; row < first_row() + FRAGMENT_M; row += TEAM_THREADS) {
+  for (uint row = first_row() + gl_SubgroupInvocationID; row < first_row() + FRAGMENT_M; row += SUBGROUP_THREADS) {
     vec4 four = unpack_sums(stage[row * own_pitch]);
     [[unroll]] for (uint word = 1; word < FRAGMENT_N / 4; ++word) {
       const vec4 more = unpack_sums(stage[row * own_pitch + word]);
@@ -62,9 +62,9 @@ Sum across_rows(Sum x, bool maximum) {
 }
 
 void add_block(uint first_key) {
-  Sum scores[FRAGMENTS_N], most = greatest;
+  Accumulator scores[FRAGMENTS_N], most = greatest;
   EACH(j, FRAGMENTS_N) {
-    scores[j] = Sum(0);
+    scores[j] = Accumulator(0);
     EACH(step, PADDED_DEPTH / FRAGMENT_K) {
       const uint word = key_start(j * FRAGMENT_N) + step * FRAGMENT_K / WORD_LANES;
       scores[j] = multiply_add(own_queries[step], load_right(word, depth_pitch, block_keys), scores[j]);
@@ -109,10 +109,10 @@ void store_rows() {
     EACH(j, result_fragments) sums[j][i] = undefined ? (GUARDED == 1 ? 0 : NOT_A_NUMBER) : sums[j][i] * (1 / totals[i]);
   }
   barrier();
-  EACH(j, result_fragments) stage_sum(sums[j], first_row() * result_pitch + j * FRAGMENT_N / 4, result_pitch);
+  EACH(j, result_fragments) stage_accumulator(sums[j], first_row() * result_pitch + j * FRAGMENT_N / 4, result_pitch);
   subgroupBarrier();
   const uint row_items = WIDTH / target_LANES;
-  for (uint item = gl_SubgroupInvocationID; item < FRAGMENT_M * row_items; item += TEAM_THREADS) {
+  for (uint item = gl_SubgroupInvocationID; item < FRAGMENT_M * row_items; item += SUBGROUP_THREADS) {
     const uint row = first_row() + item / row_items, column = item % row_items * target_LANES;
     float results[target_LANES];
     EACH(lane, target_LANES) {
@@ -136,9 +136,9 @@ void main() {
   barrier();
   EACH(step, PADDED_DEPTH / FRAGMENT_K)
   own_queries[step] = load_left(own_start() + step * FRAGMENT_K / WORD_LANES, own_pitch);
-  greatest = Sum(-3.4028234663852886e38);
-  totals = Sum(0);
-  EACH(j, result_fragments) sums[j] = Sum(0);
+  greatest = Accumulator(-3.4028234663852886e38);
+  totals = Accumulator(0);
+  EACH(j, result_fragments) sums[j] = Accumulator(0);
 
   // Each block travels from memory while the previous one is worked on.
   [[dont_unroll]] for (uint first_key = 0; first_key < KEYS; first_key += block_keys) {

@@ -1,4 +1,5 @@
-// A convolution in which each channel has one filter of its own, channels last.
+// Direct depthwise convolution, channels last: each channel has one filter of its own, and a thread makes one pixel.
+// Expects the operands `source` and `weights`, a result, the macros of window.glsl, and CHANNELS.
 
 #include "window.glsl"
 

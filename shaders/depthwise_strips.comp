@@ -1,4 +1,6 @@
-// A depthwise convolution in which a thread makes STRIP neighbouring pixels, which share their inputs and weights.
+// Register-tiled depthwise convolution: a thread makes STRIP neighbouring pixels, which share their inputs and weights.
+// Expects what depthwise.comp does, STRIP, and the STRIPS of one row of pixels.
+//
 // Reads in the padding are moved to the edge and not skipped, since a branch would make them wait for each other.
 
 #include "window.glsl"

@@ -1,6 +1,8 @@
-// Small matrices that a team of threads multiplies, out of the includer's `shared uvec4 stage[]`. A staged matrix is
-// given by its first word and the words from one row to the next. The right operand has a row for each column of the
-// product, at `staged_row` among its `rows`, unless it is loaded `across`.
+// Fragments: small matrices that a subgroup multiplies, out of the includer's `shared uvec4 stage[]`. A staged matrix
+// is given by its first word and the words from one row to the next. The right operand has a row for each column of the
+// result, at `staged_row` among its `rows`, unless it is loaded `across`.
+//
+// Expects what `Tier::define` gives (COOPERATIVE, FRAGMENT_M, N and K, SUBGROUP_THREADS, WORD_LANES), and INTEGER.
 
 #if COOPERATIVE
 #include "fragments_cooperative.glsl"

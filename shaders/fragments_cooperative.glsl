@@ -1,10 +1,10 @@
-// The tier of VK_KHR_cooperative_matrix: a team is a subgroup, a word holds eight halves, and sums are fp32.
+// The tier of VK_KHR_cooperative_matrix (tensor cores): a word holds eight halves, and accumulators are fp32.
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
 
 #define Left coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>
 #define Right coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_N, gl_MatrixUseB>
-#define Sum coopmat<float, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_N, gl_MatrixUseAccumulator>
+#define Accumulator coopmat<float, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_N, gl_MatrixUseAccumulator>
 #define Lane float
 #define Four vec4
 #define unpack_sums uintBitsToFloat
@@ -36,12 +36,12 @@ Right load_right_across(uint word, uint pitch) {
   return fragment;
 }
 
-Sum load_sum(uint word, uint pitch) {
-  Sum sum;
-  coopMatLoad(sum, stage, word, pitch, gl_CooperativeMatrixLayoutRowMajor);
-  return sum;
+Accumulator load_accumulator(uint word, uint pitch) {
+  Accumulator accumulator;
+  coopMatLoad(accumulator, stage, word, pitch, gl_CooperativeMatrixLayoutRowMajor);
+  return accumulator;
 }
 
-void stage_sum(Sum sum, uint word, uint pitch) {
-  coopMatStore(sum, stage, word, pitch, gl_CooperativeMatrixLayoutRowMajor);
+void stage_accumulator(Accumulator accumulator, uint word, uint pitch) {
+  coopMatStore(accumulator, stage, word, pitch, gl_CooperativeMatrixLayoutRowMajor);
 }

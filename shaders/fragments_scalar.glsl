@@ -1,5 +1,5 @@
-// The tier that every device has: a team is one thread, a word holds four numbers of 32 bits, and a fragment is one
-// row by four columns.
+// The tier that every device has: a single thread takes the place of a subgroup, a word holds four numbers of 32 bits,
+// and a fragment is one row by four columns.
 
 #if INTEGER
 #define Lane int
@@ -14,7 +14,7 @@
 #endif
 
 #define Left Four
-#define Sum Four
+#define Accumulator Four
 struct Right {
   Four columns[4];
 };
@@ -38,10 +38,10 @@ Right load_right_across(uint word, uint pitch) {
   return fragment;
 }
 
-Sum multiply_add(Left row, Right fragment, Sum sum) {
-  EACH(k, 4) EACH(column, 4) sum[column] += row[k] * fragment.columns[column][k];
-  return sum;
+Accumulator multiply_add(Left row, Right fragment, Accumulator accumulator) {
+  EACH(k, 4) EACH(column, 4) accumulator[column] += row[k] * fragment.columns[column][k];
+  return accumulator;
 }
 
-Sum load_sum(uint word, uint pitch) { return unpack_sums(stage[word]); }
-void stage_sum(Sum sum, uint word, uint pitch) { stage[word] = pack_sums(sum); }
+Accumulator load_accumulator(uint word, uint pitch) { return unpack_sums(stage[word]); }
+void stage_accumulator(Accumulator accumulator, uint word, uint pitch) { stage[word] = pack_sums(accumulator); }

@@ -1,4 +1,6 @@
-// For each place of a window along the last axis, puts the channels of all its taps side by side, then zeros.
+// im2col along the last axis: for each place of a window, puts the channels of all its taps side by side, then zeros up
+// to WIDTH. Expects the operand `source` as [image, LINES, INPUTS, CHANNELS], a result with OUTPUTS places in a line,
+// and the window's TAPS, STRIDE, DILATION and PADDING.
 
 void main() {
   if (item_index() >= ITEMS) return;

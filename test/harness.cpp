@@ -11,9 +11,9 @@
 #include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "backend/plan/lowering.hpp"
-#include "runtime/reference.hpp"
 #include "ops/builtin.hpp"
 #include "ops/raster/raster.hpp"
+#include "runtime/reference.hpp"
 
 namespace hekla::test {
 namespace {
@@ -57,12 +57,12 @@ std::map<std::string, Tier> tiers_of(const Gpu& device) {
   const Capabilities& offered = device.capabilities;
   std::map<std::string, Tier> tiers{
       {"scalar", {device}}, {"image", {device, Storage::image}}, {"minimum", {gpu(Limits::minimum)}}};
-  tiers.at("scalar").device.capabilities.matrix.reset();
+  tiers.at("scalar").device.capabilities.matrices.clear();
   tiers.at("image").device.capabilities.push_constant_bytes = 0;
   // A test may ask for even less, to reach a limit with small tensors.
   Capabilities& least = tiers.at("minimum").device.capabilities;
   least.storage_range = std::min(least.storage_range, offered.storage_range);
-  if (offered.matrix) tiers.emplace("cooperative", Tier{device});
+  if (offered.half_matrix()) tiers.emplace("cooperative", Tier{device});
   return tiers;
 }
 

@@ -5,18 +5,25 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
+
+#include "hekla/tensor.hpp"
 
 namespace hekla {
 
-/// The size of one cooperative matrix product, of fp16 operands with an fp32 sum.
+/// One cooperative matrix multiplication that a device offers: M by K times K by N.
 struct MatrixShape {
   std::uint32_t m = 0;
   std::uint32_t n = 0;
   std::uint32_t k = 0;
-  bool half_sums = false;  ///< Whether a sum of this size can also be made of halves.
+  DataType left = DataType::float16;
+  DataType right = DataType::float16;
+  DataType accumulator = DataType::float32;
+
+  bool operator==(const MatrixShape&) const = default;
 };
 
-/// For each task that a kernel has several ways to do, the name of the way that was measured to be fastest.
+/// For each task that a kernel has several variants for, the name of the variant that was measured to be fastest.
 using Tuning = std::map<std::string, std::string>;
 
 /// What planning may rely on. The defaults are the least that Vulkan 1.1 promises.
@@ -38,8 +45,9 @@ struct Capabilities {
   bool int64 = false;
   /// False where the driver's `roundEven` takes a tie away from zero.
   bool rounds_to_even = true;
-  std::optional<MatrixShape> matrix;
-  /// With `matrix`: VK_NV_cooperative_matrix2 multiplies tiles of any multiple of 32 with 128 or 256 threads.
+  /// What a subgroup can multiply with VK_KHR_cooperative_matrix.
+  std::vector<MatrixShape> matrices;
+  /// With `half_matrix()`: VK_NV_cooperative_matrix2 multiplies tiles of any multiple of 32 with 128 or 256 threads.
   bool workgroup_matrices = false;
 
   /// How many workgroups it takes to occupy the device. A guess, where the driver does not say.
@@ -50,6 +58,18 @@ struct Capabilities {
   double operations_per_second = 80e9;
   double bytes_per_second = 8e9;
   std::shared_ptr<const Tuning> tuning;
+
+  /// The largest matrix of fp16 operands and fp32 accumulators whose sides are 8 or 16, which the kernels' tiles need.
+  [[nodiscard]] std::optional<MatrixShape> half_matrix() const {
+    const auto fits = [](std::uint32_t side) { return side == 8 || side == 16; };
+    std::optional<MatrixShape> best;
+    for (const MatrixShape& shape : matrices) {
+      if (shape != MatrixShape{shape.m, shape.n, shape.k} || !fits(shape.m) || !fits(shape.n) || !fits(shape.k))
+        continue;
+      if (!best || shape.m * shape.n * shape.k > best->m * best->n * best->k) best = shape;
+    }
+    return best;
+  }
 };
 
 /// Every device can bind a buffer at a multiple of this.

@@ -34,7 +34,7 @@ struct FeatureSets {
       set.pNext = std::exchange(base.pNext, &set);
       extensions.push_back(extension);
     };
-    add(matrices, vk::KHRCooperativeMatrixExtensionName, context.capabilities.matrix.has_value());
+    add(matrices, vk::KHRCooperativeMatrixExtensionName, !context.capabilities.matrices.empty());
     add(tiles, vk::NVCooperativeMatrix2ExtensionName, context.capabilities.workgroup_matrices);
     add(atomics, vk::EXTShaderAtomicFloatExtensionName, true);
     add(robustness, vk::EXTPipelineRobustnessExtensionName, true);
@@ -149,10 +149,10 @@ void restrict_capabilities(Capabilities& capabilities, const FeatureSets& enable
   if (!all(v13.subgroupSizeControl, v13.computeFullSubgroups)) capabilities.subgroup_size = 0;
   if (capabilities.subgroup_size == 0 ||
       !all(matrices.cooperativeMatrix, v12.shaderFloat16, v12.vulkanMemoryModel, v12.vulkanMemoryModelDeviceScope)) {
-    capabilities.matrix.reset();
+    capabilities.matrices.clear();
   }
   capabilities.workgroup_matrices =
-      capabilities.workgroup_matrices && capabilities.matrix &&
+      capabilities.workgroup_matrices && capabilities.half_matrix() &&
       all(v11.storageBuffer16BitAccess, tiles.cooperativeMatrixWorkgroupScope,
           tiles.cooperativeMatrixFlexibleDimensions, tiles.cooperativeMatrixPerElementOperations,
           tiles.cooperativeMatrixTensorAddressing);
@@ -164,7 +164,7 @@ void avoid_driver_faults(Context& context) {
   const std::uint32_t lanes = properties_of<vk::PhysicalDeviceSubgroupProperties>(context.physical).subgroupSize;
   if (!is_lavapipe(context.info) || lanes <= 8) return;
   context.capabilities.int64 = false;
-  context.capabilities.matrix.reset();
+  context.capabilities.matrices.clear();
   context.capabilities.graphics = false;
   context.capabilities.rounds_to_even = false;
 }
@@ -210,7 +210,7 @@ void keep_to_enabled(Context& context, const VkDeviceCreateInfo& info) {
   context.features.robustness = enabled.robustness.pipelineRobustness == vk::True;
   restrict_capabilities(context.capabilities, enabled);
   avoid_driver_faults(context);
-  context.info.cooperative_matrices = context.capabilities.matrix.has_value();
+  context.info.cooperative_matrices = context.capabilities.half_matrix().has_value();
 }
 
 void check_support(const Context& context, const Interface& interface) {

@@ -30,30 +30,35 @@ std::uint32_t fixed_subgroup_size(const vk::raii::PhysicalDevice& physical) {
   return usable ? subgroups.subgroupSize : 0;
 }
 
-std::optional<MatrixShape> largest_matrix(const vk::raii::PhysicalDevice& physical) {
+std::optional<DataType> type_of(vk::ComponentTypeKHR type) {
+  switch (type) {
+    case vk::ComponentTypeKHR::eFloat16: return DataType::float16;
+    case vk::ComponentTypeKHR::eFloat32: return DataType::float32;
+    case vk::ComponentTypeKHR::eSint8: return DataType::int8;
+    case vk::ComponentTypeKHR::eUint8: return DataType::uint8;
+    case vk::ComponentTypeKHR::eSint32: return DataType::int32;
+    case vk::ComponentTypeKHR::eUint32: return DataType::uint32;
+    default: return std::nullopt;
+  }
+}
+
+std::vector<MatrixShape> matrix_shapes(const vk::raii::PhysicalDevice& physical) {
+  std::vector<MatrixShape> shapes;
   if (!has_extension(physical, vk::KHRCooperativeMatrixExtensionName) ||
       features_of<vk::PhysicalDeviceCooperativeMatrixFeaturesKHR>(physical).cooperativeMatrix == vk::False ||
       features_of<vk::PhysicalDeviceVulkan12Features>(physical).vulkanMemoryModel == vk::False) {
-    return std::nullopt;
+    return shapes;
   }
-  // The product kernel's tiles are made of powers of two from 8 to 16.
-  const auto fits = [](std::uint32_t size) { return size == 8 || size == 16; };
-  std::optional<MatrixShape> best;
-  const auto offers = physical.getCooperativeMatrixPropertiesKHR();
-  for (const auto& offer : offers) {
-    const bool halves = offer.AType == vk::ComponentTypeKHR::eFloat16 && offer.BType == offer.AType;
-    const bool floats = offer.CType == vk::ComponentTypeKHR::eFloat32 && offer.ResultType == offer.CType;
-    if (!halves || !floats || offer.scope != vk::ScopeKHR::eSubgroup) continue;
-    if (!fits(offer.MSize) || !fits(offer.NSize) || !fits(offer.KSize)) continue;
-    if (!best || offer.MSize * offer.NSize * offer.KSize > best->m * best->n * best->k) {
-      best = MatrixShape{.m = offer.MSize, .n = offer.NSize, .k = offer.KSize};
-      best->half_sums = std::ranges::any_of(offers, [&](const auto& other) {
-        return other.scope == offer.scope && other.MSize == offer.MSize && other.NSize == offer.NSize &&
-               other.ResultType == vk::ComponentTypeKHR::eFloat16;
-      });
+  for (const auto& offer : physical.getCooperativeMatrixPropertiesKHR()) {
+    const std::optional<DataType> left = type_of(offer.AType);
+    const std::optional<DataType> right = type_of(offer.BType);
+    const std::optional<DataType> accumulator = type_of(offer.CType);
+    if (left && right && accumulator && offer.ResultType == offer.CType && offer.scope == vk::ScopeKHR::eSubgroup &&
+        offer.saturatingAccumulation == vk::False) {
+      shapes.push_back({offer.MSize, offer.NSize, offer.KSize, *left, *right, *accumulator});
     }
   }
-  return best;
+  return shapes;
 }
 
 bool has_workgroup_matrices(const vk::raii::PhysicalDevice& physical) {
@@ -136,8 +141,8 @@ Capabilities capabilities_of(const vk::raii::PhysicalDevice& physical, const vk:
     offered.invocations = std::min<std::uint64_t>(offered.invocations, subgroups * offered.subgroup_size);
   }
   const bool halves = features_of<vk::PhysicalDeviceVulkan12Features>(physical).shaderFloat16 == vk::True;
-  if (halves && offered.subgroup_size != 0) offered.matrix = largest_matrix(physical);
-  offered.workgroup_matrices = offered.matrix && has_workgroup_matrices(physical);
+  if (halves && offered.subgroup_size != 0) offered.matrices = matrix_shapes(physical);
+  offered.workgroup_matrices = offered.half_matrix() && has_workgroup_matrices(physical);
   return offered;
 }
 
@@ -152,7 +157,7 @@ DeviceInfo info_of(const vk::raii::PhysicalDevice& physical, const vk::PhysicalD
   DeviceInfo info{.name = properties.deviceName,
                   .driver = std::to_string(properties.driverVersion),
                   .kind = kind_of(properties.deviceType),
-                  .cooperative_matrices = capabilities.matrix.has_value()};
+                  .cooperative_matrices = capabilities.half_matrix().has_value()};
   if (properties.apiVersion >= vk::ApiVersion12) {
     const auto driver = properties_of<vk::PhysicalDeviceDriverProperties>(physical);
     info.driver = std::string(driver.driverName) + " " + std::string(driver.driverInfo);

@@ -19,7 +19,7 @@ struct Blocking {
 
   [[nodiscard]] std::int64_t queries() const { return teams.m * fragments.m * tier.fragment.m; }
   [[nodiscard]] std::int64_t keys() const { return teams.n * fragments.n * tier.fragment.n; }
-  [[nodiscard]] std::int64_t threads() const { return teams.m * teams.n * tier.team_threads; }
+  [[nodiscard]] std::int64_t threads() const { return teams.m * teams.n * tier.subgroup_threads; }
   [[nodiscard]] std::int64_t row_threads() const { return threads() / queries(); }
   [[nodiscard]] std::int64_t workgroups(const AttentionSize& size) const {
     return size.batch * divide_up(size.queries, queries());
@@ -36,8 +36,7 @@ struct Blocking {
     if (own_rows) {
       const std::int64_t own_pitch = std::max({depth_pitch, pitch(keys()), tier.fragment.n / 4 + 1});
       const std::int64_t own_words = queries() * own_pitch + keys() * (depth_pitch + pitch(width));
-      return capabilities.matrix.value().half_sums && threads() <= capabilities.invocations &&
-             keys() % tier.fragment.k == 0 &&
+      return tier.half_accumulators && threads() <= capabilities.invocations && keys() % tier.fragment.k == 0 &&
              16 * std::max(own_words, queries() * (width / 4 + 1)) + 4 * queries() <= capabilities.shared_bytes;
     }
     const std::int64_t words = queries() * depth_pitch + std::max(keys() * depth_pitch, queries() * pitch(keys())) +
@@ -74,8 +73,7 @@ constexpr auto scalar_blockings = std::to_array<Blocking>({
 
 std::vector<Blocking> fitting(const AttentionSize& size, const Capabilities& capabilities, const Tier& tier) {
   std::vector<Blocking> fitted;
-  for (Blocking blocking :
-       tier.is_cooperative() ? std::span<const Blocking>(cooperative_blockings) : scalar_blockings) {
+  for (Blocking blocking : tier.cooperative ? std::span<const Blocking>(cooperative_blockings) : scalar_blockings) {
     blocking.tier = tier;
     if (blocking.fits(size, capabilities)) fitted.push_back(blocking);
   }
@@ -141,7 +139,7 @@ void Attention::encode(Encoder& encoder, const Operation& operation) const {
   kernel.pass("QUERIES", queries);
   kernel.pass("KEYS", keys);
   kernel.pass("TILES_M", divide_up(queries, blocking.queries()));
-  kernel.count_arithmetic(ProductSize{batch, queries, keys, depth + width}.arithmetic());
+  kernel.count_arithmetic(MatmulSize{batch, queries, keys, depth + width}.arithmetic());
   encoder.dispatch(std::move(kernel), blocking.threads(), blocking.workgroups(size_), blocking.name());
 }
 

@@ -45,8 +45,8 @@ std::optional<Operation> match(const Program& program, std::span<const int> uses
   const Operation* const scoring = behind(*weighing);
   if (scoring == nullptr || scoring->as<MatMul>() == nullptr || !is_float(scoring->inputs[0].type)) return std::nullopt;
 
-  const ProductSize first = scoring->as<MatMul>()->size();
-  const ProductSize second = mixing.as<MatMul>()->size();
+  const MatmulSize first = scoring->as<MatMul>()->size();
+  const MatmulSize second = mixing.as<MatMul>()->size();
   const Softmax& softmax = *weighing->as<Softmax>();
   const Role role = role_of(weighing->epilogue);
   const AttentionSize size{first.batch, first.m, first.n, first.k, second.n};

@@ -53,7 +53,7 @@ Value stacked(Program& program, const Members& members, const std::function<Valu
 /// Adds one product whose batch is the members, and returns its result.
 Value merge(Program& program, const Members& members) {
   const Operation& first = *members[0];
-  ProductSize size = first.as<MatMul>()->size();
+  MatmulSize size = first.as<MatMul>()->size();
   size.batch = std::ssize(members);
   Operation merged{.primitive = std::make_shared<MatMul>(size),
                    .inputs = {broadcast(first.inputs[0], with_members(first.inputs[0].shape, members)),

@@ -2,12 +2,13 @@
 
 #include "backend/base/formatted.hpp"
 #include "backend/execution/seams.hpp"
+#include "ops/product/variants.hpp"
 #include "ops/reduce/reduce.hpp"
 
 namespace hekla {
 namespace {
 
-/// The product kernel sums floats and int32.
+/// The kernels accumulate floats and int32.
 bool has_kernel(DataType type) { return is_float(type) || type == DataType::int32; }
 
 void check_types(const Value& left, const Value& right) {
@@ -27,7 +28,7 @@ std::string MatMul::describe() const { return formatted("matmul {}x{}x{}x{}", si
 
 std::string Convolution::describe() const { return formatted("convolution {} groups {}", window_.describe(), groups_); }
 
-ProductSize Convolution::size_of(const Operation& operation) const {
+MatmulSize Convolution::size_of(const Operation& operation) const {
   const Value& weights = operation.inputs[1];
   return {.batch = groups_,
           .m = operation.inputs[0].size(0) * element_count(window_.output),
@@ -39,11 +40,23 @@ bool Convolution::is_depthwise(const Operation& operation) const {
   return groups_ > 1 && operation.inputs[1].size(0) == groups_ && operation.inputs[1].size(-1) == 1;
 }
 
+void MatMul::encode(Encoder& encoder, const Operation& operation) const {
+  encode_best_variant({.encoder = encoder, .operation = operation, .size = size_});
+}
+
+void Convolution::encode(Encoder& encoder, const Operation& operation) const {
+  encode_best_variant({.encoder = encoder,
+                       .operation = operation,
+                       .size = size_of(operation),
+                       .window = &window_,
+                       .depthwise = is_depthwise(operation)});
+}
+
 std::vector<Seam> MatMul::seams(const Operation& /*operation*/) const {
   // Each operand is given the elements within one position of the axis, or 0 if it has no such axis.
-  const auto along = [this](std::int64_t ProductSize::* axis, std::int64_t left, std::int64_t right) {
+  const auto along = [this](std::int64_t MatmulSize::* axis, std::int64_t left, std::int64_t right) {
     return [=, this](Operation& part, std::int64_t first, std::int64_t count) {
-      ProductSize size = size_;
+      MatmulSize size = size_;
       size.*axis = count;
       part.primitive = std::make_shared<MatMul>(size);
       return (left == 0 || narrow_axis(part.inputs[0], size_.*axis, left, first, count)) &&
@@ -51,9 +64,9 @@ std::vector<Seam> MatMul::seams(const Operation& /*operation*/) const {
     };
   };
   const auto [batch, m, n, k] = size_;
-  return {{batch, m * n, along(&ProductSize::batch, m * k, n * k)},
-          {m, n, along(&ProductSize::m, k, 0)},
-          {n, 1, along(&ProductSize::n, 0, k)}};
+  return {{batch, m * n, along(&MatmulSize::batch, m * k, n * k)},
+          {m, n, along(&MatmulSize::m, k, 0)},
+          {n, 1, along(&MatmulSize::n, 0, k)}};
 }
 
 std::vector<Seam> Convolution::seams(const Operation& operation) const {
@@ -79,7 +92,7 @@ Value matmul(Builder& b, const Value& left, const Value& right) {
   }
 
   const Shape batch = broadcast_shape(batch_shape(left), batch_shape(right));
-  ProductSize size{.batch = element_count(batch), .m = left.size(-2), .n = right.size(-1), .k = left.size(-1)};
+  MatmulSize size{.batch = element_count(batch), .m = left.size(-2), .n = right.size(-1), .k = left.size(-1)};
   Shape shape = batch;
   shape.insert(shape.end(), {size.m, size.n});
   if (size.k == 0) return b.filled(shape, 0, left.type);

@@ -9,9 +9,9 @@ namespace hekla {
 /// result[batch, m, n] = sum over k of left[batch, m, k] * right[batch, n, k]
 class MatMul final : public Primitive {
  public:
-  explicit MatMul(ProductSize size) : size_(size) {}
+  explicit MatMul(MatmulSize size) : size_(size) {}
 
-  [[nodiscard]] const ProductSize& size() const { return size_; }
+  [[nodiscard]] const MatmulSize& size() const { return size_; }
 
   [[nodiscard]] std::string describe() const override;
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
@@ -19,7 +19,7 @@ class MatMul final : public Primitive {
   [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override;
 
  private:
-  ProductSize size_;
+  MatmulSize size_;
 };
 
 /// Convolves images [image, place…, channel] with weights [filter, tap…, channel of the filter's group].
@@ -38,9 +38,8 @@ class Convolution final : public Primitive {
   [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override;
 
  private:
-  /// As a product for each group, with a row for each output pixel.
-  [[nodiscard]] ProductSize size_of(const Operation& operation) const;
-  void encode_depthwise(Encoder& encoder, const Operation& operation) const;
+  /// As a matmul for each group, with a row for each output pixel.
+  [[nodiscard]] MatmulSize size_of(const Operation& operation) const;
 
   Window window_;
   std::int64_t groups_;

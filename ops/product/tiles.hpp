@@ -6,8 +6,8 @@
 
 namespace hekla {
 
-/// `batch` products, each of an M by K matrix and a K by N one.
-struct ProductSize {
+/// `batch` matmuls, each of an M by K matrix and a K by N one.
+struct MatmulSize {
   std::int64_t batch = 1;
   std::int64_t m = 0;
   std::int64_t n = 0;
@@ -28,40 +28,54 @@ struct Extent {
 /// What shaders/fragments.glsl multiplies at once, and with how many threads.
 struct Tier {
   Extent fragment{1, 4, 4};
-  std::int64_t team_threads = 1;
+  /// In the scalar tier a single thread takes the place of a subgroup.
+  std::int64_t subgroup_threads = 1;
   std::int64_t word_lanes = 4;
+  bool cooperative = false;
+  /// Whether the device also has accumulators of this size in fp16.
+  bool half_accumulators = false;
 
-  /// Matrix units where `halves` allows them and the device has them, and otherwise scalars.
+  /// Cooperative matrices where `halves` allows them and the device has them, and otherwise scalars.
   static Tier of(const Capabilities& capabilities, bool halves);
 
   bool operator==(const Tier&) const = default;
-  [[nodiscard]] bool is_cooperative() const { return word_lanes == 8; }
-  [[nodiscard]] std::string_view name() const { return is_cooperative() ? "cooperative" : "scalar"; }
+  [[nodiscard]] std::string_view name() const { return cooperative ? "cooperative" : "scalar"; }
   void define(Kernel& kernel) const;
 };
 
-/// How shaders/product.comp divides a workgroup's work.
+/// How shaders/matmul.comp divides a workgroup's work.
 struct Tile {
-  Extent teams;
-  Extent fragments;  ///< Of each team.
-  /// Among how many workgroups K is split, at the cost of a second dispatch.
-  std::int64_t parts = 1;
-  /// How many of a team's rows of fragments pass through shared memory at once, at the end.
+  Extent subgroups;
+  Extent fragments;  ///< Of each subgroup.
+  /// Split-K: among how many workgroups K is split, at the cost of a second dispatch.
+  std::int64_t splits = 1;
+  /// How many of a subgroup's rows of fragments pass through shared memory at once, at the end.
   std::int64_t pass_fragments = 1;
   Tier tier;
 
   bool operator==(const Tile&) const = default;
   [[nodiscard]] Extent size() const;
-  [[nodiscard]] std::int64_t threads() const { return teams.m * teams.n * teams.k * tier.team_threads; }
+  [[nodiscard]] std::int64_t threads() const { return subgroups.m * subgroups.n * subgroups.k * tier.subgroup_threads; }
   [[nodiscard]] std::int64_t shared_bytes() const;
-  [[nodiscard]] std::int64_t workgroups(const ProductSize& product) const;
+  [[nodiscard]] std::int64_t workgroups(const MatmulSize& whole) const;
   [[nodiscard]] std::string name() const;
+  /// The estimated time of a matmul, in cycles of one core.
+  [[nodiscard]] double cycles(const MatmulSize& whole, const Capabilities& capabilities) const;
 };
 
-/// A tile that fits the device and suits the product.
-Tile usual_tile(const ProductSize& size, const Capabilities& capabilities, const Tier& tier);
+/// The estimates' constants, in cycles and roughly fitted to an H100.
+namespace timing {
+constexpr std::int64_t memory_wait = 800;
+constexpr std::int64_t workgroup_ending = 1000;
+constexpr std::int64_t elements_a_cycle = 48;  ///< That a core fetches.
+constexpr std::int64_t scalar_products_a_cycle = 64;
+constexpr std::int64_t cooperative_products_a_cycle = 1150;
+}  // namespace timing
+
+/// The tile of a tier that fits the device and best suits the matmul.
+Tile usual_tile(const MatmulSize& size, const Capabilities& capabilities, const Tier& tier);
 
 /// Those that are worth measuring against it, in no order.
-std::vector<Tile> other_tiles(const ProductSize& size, const Capabilities& capabilities, const Tier& tier);
+std::vector<Tile> other_tiles(const MatmulSize& size, const Capabilities& capabilities, const Tier& tier);
 
 }  // namespace hekla

@@ -83,7 +83,7 @@ TEST_CASE("on a host's device Hekla uses only what is enabled, and the host's lo
   {
     const Device device = host.adopt();
     CHECK(DeviceAccess::gpu(device)->capabilities.int64 == (generous && gpu().capabilities.int64));
-    CHECK(device.info().cooperative_matrices == (generous && gpu().capabilities.matrix));
+    CHECK(device.info().cooperative_matrices == (generous && gpu().capabilities.half_matrix()));
     Session session(Model::from_graph(network.graph()), device, {.precision = Precision::fp16});
     check_close(session.run({{"given1", network.inputs()[0]}, {"given2", network.inputs()[1]}}).at("made2"), wanted,
                 2e-2);

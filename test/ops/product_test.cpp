@@ -93,7 +93,7 @@ TEST_CASE("quantized weights stay quantized on the device", "[ops]") {
 TEST_CASE("tiles keep within any device's limits", "[plan]") {
   for (const std::uint32_t subgroup : {4U, 8U, 16U, 32U, 64U, 128U}) {
     for (const std::uint32_t side : {8U, 16U}) {
-      const Capabilities weak{.subgroup_size = subgroup, .matrix = MatrixShape{side, 16, 16}, .compute_units = 64};
+      const Capabilities weak{.subgroup_size = subgroup, .matrices = {{side, 16, 16}}, .compute_units = 64};
       for (std::int64_t extent = 1; extent < 10000; extent = 3 * extent + 1) {
         for (const bool cooperative : {false, true}) {
           const Tile tile = usual_tile({.m = extent, .n = extent, .k = 4096}, weak, Tier::of(weak, cooperative));

@@ -90,7 +90,7 @@ PlanOptions large_gpu() {
                            .subgroup_size = 32,
                            .storage16 = true,
                            .int64 = true,
-                           .matrix = MatrixShape{16, 16, 16},
+                           .matrices = {{16, 16, 16}},
                            .workgroup_matrices = true,
                            .compute_units = 132},
           .precision = Precision::fp16};

@@ -1,9 +1,9 @@
 #include <catch2/catch_test_macros.hpp>
 #include <set>
 
+#include "backend/vulkan/compiler.hpp"
 #include "runtime/reference.hpp"
 #include "runtime/tuner.hpp"
-#include "backend/vulkan/compiler.hpp"
 #include "test/harness.hpp"
 
 namespace hekla::test {
@@ -60,6 +60,16 @@ TEST_CASE("every tile of a product is right", "[ops]") {
   CHECK(check_every_way(convolution, Precision::fp32).size() >= 4);
 }
 
+TEST_CASE("the tuner may try every tier for a matmul of one row, and each is right", "[ops]") {
+  const std::set<std::string> names = check_every_way(dense_layer(1, 40, 72), Precision::fp16);
+  const auto has = [&](std::string_view start) {
+    return std::ranges::any_of(names, [&](const std::string& name) { return name.starts_with(start); });
+  };
+  CHECK(has("gemv"));
+  CHECK(has("scalar"));
+  CHECK(has("cooperative") == gpu().capabilities.half_matrix().has_value());
+}
+
 TEST_CASE("a long K is split among workgroups", "[ops]") {
   const Network network = single_node("MatMul", {}, {between(-1, 1, {3, 17000}), between(-1, 1, {17000, 4})});
   check(network);
@@ -71,7 +81,7 @@ TEST_CASE("every blocking of attention and every strip of a depthwise convolutio
   CHECK(check_every_way(single_node("Attention", {}, {heads(70), heads(150), heads(150)}), Precision::fp16).size() > 1);
   const Network depthwise = single_node("Conv", {{"group", 8}, {"strides", Shape{1, 2}}, {"pads", Shape{1, 2, 0, 1}}},
                                         {random({2, 8, 5, 13}), weight(random({8, 1, 2, 3}))});
-  CHECK(check_every_way(depthwise, Precision::fp32).size() == 3);
+  CHECK(check_every_way(depthwise, Precision::fp32).size() == 4);
 }
 
 TEST_CASE("the tier of workgroup matrices is valid SPIR-V, with or without a device that has it", "[ops]") {
@@ -80,12 +90,15 @@ TEST_CASE("the tier of workgroup matrices is valid SPIR-V, with or without a dev
                              .subgroup_size = 32,
                              .storage16 = true,
                              .float16 = true,
-                             .matrix = MatrixShape{16, 16, 16},
+                             .matrices = {{16, 16, 16}},
                              .workgroup_matrices = true,
                              .compute_units = 1};
   const Network network = dense_layer(275, 264, 600);
   const Choice choice = choice_of(network, offered, Precision::fp16);
-  const Plan plan = plan_of(network, {.capabilities = taking(offered, {{choice.task, choice.ways.back()}})});
+  const auto variant =
+      std::ranges::find_if(choice.ways, [](const std::string& name) { return name.starts_with("workgroup"); });
+  REQUIRE(variant != choice.ways.end());
+  const Plan plan = plan_of(network, {.capabilities = taking(offered, {{choice.task, *variant}})});
   const Dispatch& dispatch = plan.encoding.dispatches.at(0);
   CHECK(dispatch.label.find("workgroup") != std::string::npos);
   const auto target = vulkan::Target::vulkan13;

@@ -106,7 +106,7 @@ TEST_CASE("a binding without memory, or past its buffer, is an error", "[vulkan]
 TEST_CASE("under minimum limits, a use past them fails where it is encoded", "[vulkan]") {
   const Gpu& least = gpu(Limits::minimum);
   CHECK_FALSE((least.capabilities.int64 || least.capabilities.float16 || least.capabilities.storage8 ||
-               least.capabilities.matrix));
+               !least.capabilities.matrices.empty()));
   const vulkan::Range x = allocate(least.device, (128 << 20) + 256, vulkan::Memory::device, "x");
   const auto encode = [&](const vulkan::Range& y, std::uint32_t workgroups) {
     vulkan::Commands(least.device)

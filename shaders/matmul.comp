@@ -1,22 +1,30 @@
-// result[batch, m, n] = sum over k of left[batch, m, k] * right[batch, n, k], for matrix products and convolutions.
+// Tiled GEMM through shared memory, with prefetch into registers and optional split-K. With WINDOW it is a convolution,
+// as an implicit GEMM. result[batch, m, n] = sum over k of left[batch, m, k] * right[batch, n, k].
 //
-// A workgroup makes one tile. Its teams stand in a grid of TEAMS_M by TEAMS_N by TEAMS_K, and each sums FRAGMENTS_M by
-// FRAGMENTS_N fragments over its share of K. The tier says what a team and a fragment are. Operands, and at the end the
-// sums, pass through shared memory as words of 16 bytes.
+// Expects the operands `left` and `right`, a result, the macros of fragments.glsl and matmul_order.glsl, and:
+//   M, N, K            the sizes
+//   SUBGROUPS_M, N, K  the grid in which a workgroup's subgroups stand. In the scalar tier each is a single thread
+//   FRAGMENTS_M, N, K  the fragments that a subgroup multiplies in one step
+//   PASS_FRAGMENTS     how many of its rows of accumulators leave through shared memory at once
+//   UNROLLS            whether to prefetch
+//   TOGETHER           whether the epilogue starts all its reads before the first store
+//
+// A workgroup makes one tile. Operands, and at the end the accumulators, pass through shared memory as words of 16
+// bytes.
 
-const uint tile_m = TEAMS_M * FRAGMENTS_M * FRAGMENT_M;
-const uint tile_n = TEAMS_N * FRAGMENTS_N * FRAGMENT_N;
-const uint tile_k = TEAMS_K * FRAGMENTS_K * FRAGMENT_K;
+const uint tile_m = SUBGROUPS_M * FRAGMENTS_M * FRAGMENT_M;
+const uint tile_n = SUBGROUPS_N * FRAGMENTS_N * FRAGMENT_N;
+const uint tile_k = SUBGROUPS_K * FRAGMENTS_K * FRAGMENT_K;
 
 // Rows are padded by one word so that a column of the tile falls in different banks.
 const uint row_words = tile_k / WORD_LANES, pitch = row_words + 1;
-const uint sum_pitch = tile_n / 4 + 1;
-// The sums of a large tile do not fit at once, and leave in passes of this many rows.
-const uint pass_rows = PASS_FRAGMENTS * TEAMS_M * FRAGMENT_M;
-shared uvec4 stage[max((tile_m + tile_n) * pitch, TEAMS_K * pass_rows * sum_pitch)];
+const uint result_pitch = tile_n / 4 + 1;
+// The accumulators of a large tile do not fit at once, and leave in passes of this many rows.
+const uint pass_rows = PASS_FRAGMENTS * SUBGROUPS_M * FRAGMENT_M;
+shared uvec4 stage[max((tile_m + tile_n) * pitch, SUBGROUPS_K * pass_rows * result_pitch)];
 
 #include "fragments.glsl"
-#include "product_operands.glsl"
+#include "matmul_operands.glsl"
 
 // Each thread fetches the same word of every so many rows.
 const uint rows_at_once = THREADS / row_words;
@@ -27,9 +35,9 @@ bool has_row(uint fetch, uint rows) { return (fetch + 1) * rows_at_once <= rows 
 
 LeftRow left_rows[left_fetches];
 uvec4 next_left[left_fetches], next_right[right_fetches];
-Sum sums[FRAGMENTS_M * FRAGMENTS_N];
+Accumulator accumulators[FRAGMENTS_M * FRAGMENTS_N];
 
-// Rows past the edge repeat the last one, since their sums are never stored.
+// Rows past the edge repeat the last one, since their results are never stored.
 void fetch_step(uint first_k) {
   const uint k = first_k + thread_index() % row_words * WORD_LANES;
   EACH(fetch, left_fetches) {
@@ -53,34 +61,35 @@ void stage_step() {
   }
 }
 
-void multiply_step(uvec3 team) {
+void multiply_step(uvec3 subgroup) {
   // Left to the driver: a GPU's unrolls it, and lavapipe would take seconds to compile it unrolled.
   for (uint step = 0; step < FRAGMENTS_K; ++step) {
-    const uint word = (step * TEAMS_K + team.z) * (FRAGMENT_K / WORD_LANES);
+    const uint word = (step * SUBGROUPS_K + subgroup.z) * (FRAGMENT_K / WORD_LANES);
     Left lefts[FRAGMENTS_M];
-    EACH(i, FRAGMENTS_M) lefts[i] = load_left((i * TEAMS_M + team.x) * FRAGMENT_M * pitch + word, pitch);
+    EACH(i, FRAGMENTS_M) lefts[i] = load_left((i * SUBGROUPS_M + subgroup.x) * FRAGMENT_M * pitch + word, pitch);
     EACH(j, FRAGMENTS_N) {
-      const Right fragment = load_right(right_start((j * TEAMS_N + team.y) * FRAGMENT_N) + word, pitch, tile_n);
-      EACH(i, FRAGMENTS_M) sums[i * FRAGMENTS_N + j] = multiply_add(lefts[i], fragment, sums[i * FRAGMENTS_N + j]);
+      const Right fragment = load_right(right_start((j * SUBGROUPS_N + subgroup.y) * FRAGMENT_N) + word, pitch, tile_n);
+      EACH(i, FRAGMENTS_M)
+      accumulators[i * FRAGMENTS_N + j] = multiply_add(lefts[i], fragment, accumulators[i * FRAGMENTS_N + j]);
     }
   }
 }
 
 // A step's operands travel from memory while the previous one's are multiplied. On an H100 a second stage of shared
 // memory was slower, and so was fetching further ahead.
-void multiply(uvec3 team, uint first_k, uint last_k) {
+void multiply(uvec3 subgroup, uint first_k, uint last_k) {
 #if UNROLLS
   fetch_step(first_k);
   stage_step();
   barrier();
   [[dont_unroll]] for (uint k = first_k + tile_k; k < last_k; k += tile_k) {
     fetch_step(k);
-    multiply_step(team);
+    multiply_step(subgroup);
     barrier();
     stage_step();
     barrier();
   }
-  multiply_step(team);
+  multiply_step(subgroup);
   barrier();
 #else
   // Half the code, for a CPU, which has no wait to hide.
@@ -88,19 +97,19 @@ void multiply(uvec3 team, uint first_k, uint last_k) {
     fetch_step(k);
     stage_step();
     barrier();
-    multiply_step(team);
+    multiply_step(subgroup);
     barrier();
   }
 #endif
 }
 
-#ifdef PART_K
-#define RESULT_AT(m, n) part, IN_MEMORY_ORDER(batch, m), n
+#ifdef SPLIT_K
+#define RESULT_AT(m, n) split, IN_MEMORY_ORDER(batch, m), n
 #else
 #define RESULT_AT(m, n) IN_MEMORY_ORDER(batch, m), n
 #endif
 
-// Adds up the teams' shares of the staged rows, and stores them from row `pass_m` of the result on.
+// Adds up the subgroups' shares of the staged rows, and stores them from row `pass_m` of the result on.
 void store_pass(uint pass_m) {
   const uint row_items = tile_n / target_LANES, items = pass_rows * row_items, turns = (items + THREADS - 1) / THREADS;
   // With TOGETHER, all of the epilogue's reads start before the first store. Those past the edge repeat the last
@@ -114,7 +123,8 @@ void store_pass(uint pass_m) {
       RESULT_TYPE results[target_LANES];
       EACH(word, (target_LANES + 3) / 4) {
         Four total = Four(0);
-        EACH(share, TEAMS_K) total += unpack_sums(stage[(share * pass_rows + row) * sum_pitch + column / 4 + word]);
+        EACH(share, SUBGROUPS_K)
+        total += unpack_sums(stage[(share * pass_rows + row) * result_pitch + column / 4 + word]);
         EACH(lane, min(target_LANES, 4)) results[word * 4 + lane] = total[target_LANES < 4 ? column % 4 + lane : lane];
       }
       values[turn] = epilogue(RESULT_AT(min(pass_m + row, M - 1), min(first_n + column, N - target_LANES)), results);
@@ -130,24 +140,26 @@ void store_pass(uint pass_m) {
 void main() {
   if (workgroup_index() >= WORKGROUPS) return;
   find_tile(tile_m, tile_n);
-  const uint team_index = thread_index() / TEAM_THREADS;
-  const uvec3 team = uvec3(team_index / TEAMS_N % TEAMS_M, team_index % TEAMS_N, team_index / (TEAMS_N * TEAMS_M));
+  const uint subgroup_index = thread_index() / SUBGROUP_THREADS;
+  const uvec3 subgroup = uvec3(subgroup_index / SUBGROUPS_N % SUBGROUPS_M, subgroup_index % SUBGROUPS_N,
+                               subgroup_index / (SUBGROUPS_N * SUBGROUPS_M));
 
   EACH(fetch, left_fetches) left_rows[fetch] = left_row(min(first_m + fetched_row(fetch), M - 1));
-  EACH(fragment, FRAGMENTS_M * FRAGMENTS_N) sums[fragment] = Sum(0);
+  EACH(fragment, FRAGMENTS_M * FRAGMENTS_N) accumulators[fragment] = Accumulator(0);
 
-#ifdef PART_K
-  multiply(team, part * PART_K, min((part + 1) * PART_K, K));
+#ifdef SPLIT_K
+  multiply(subgroup, split * SPLIT_K, min((split + 1) * SPLIT_K, K));
 #else
-  multiply(team, 0, K);
+  multiply(subgroup, 0, K);
 #endif
 
   EACH(pass, FRAGMENTS_M / PASS_FRAGMENTS) {
     if (pass > 0) barrier();
     EACH(i, PASS_FRAGMENTS) EACH(j, FRAGMENTS_N) {
-      const uint row = team.z * pass_rows + (i * TEAMS_M + team.x) * FRAGMENT_M;
-      const uint column = (j * TEAMS_N + team.y) * FRAGMENT_N;
-      stage_sum(sums[(pass * PASS_FRAGMENTS + i) * FRAGMENTS_N + j], row * sum_pitch + column / 4, sum_pitch);
+      const uint row = subgroup.z * pass_rows + (i * SUBGROUPS_M + subgroup.x) * FRAGMENT_M;
+      const uint column = (j * SUBGROUPS_N + subgroup.y) * FRAGMENT_N;
+      stage_accumulator(accumulators[(pass * PASS_FRAGMENTS + i) * FRAGMENTS_N + j], row * result_pitch + column / 4,
+                        result_pitch);
     }
     barrier();
     store_pass(first_m + pass * pass_rows);

@@ -1,7 +1,8 @@
-// The product's operands, a word at a time, with zeros past K. A convolution differs from a matrix product only in
-// where its left operand lies: a row is a pixel, k counts channels within taps, and the batch counts groups.
+// A GEMM's operands, a word at a time, with zeros past K. An implicit GEMM, which defines the macros of window.glsl and
+// CHANNELS, differs only in where its left operand lies: a row is a pixel, k counts channels within taps, and the batch
+// counts groups.
 
-#include "product_order.glsl"
+#include "matmul_order.glsl"
 
 #ifdef WINDOW
 #include "window.glsl"

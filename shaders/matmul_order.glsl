@@ -1,4 +1,5 @@
-// Which tile of a product a workgroup makes. K may be split into parts of PART_K, whose sums are stored apart.
+// Which tile of a GEMM a workgroup makes. Expects TILES_M and TILES_N, and GROUPS_INSIDE where the batch is a
+// convolution's groups. Split-K defines SPLITS and their length SPLIT_K. BAND swizzles the order of the tiles.
 
 #if GROUPS_INSIDE
 #define IN_MEMORY_ORDER(batch, m) m, batch
@@ -6,7 +7,7 @@
 #define IN_MEMORY_ORDER(batch, m) batch, m
 #endif
 
-uint batch, first_m, first_n, part;
+uint batch, first_m, first_n, split;
 
 void find_tile(uint tile_m, uint tile_n) {
 #ifdef BAND
@@ -20,8 +21,8 @@ void find_tile(uint tile_m, uint tile_n) {
   first_m = workgroup_index() / TILES_N % TILES_M * tile_m;
 #endif
   batch = workgroup_index() / (TILES_N * TILES_M);
-#ifdef PART_K
-  part = batch % PARTS;
-  batch /= PARTS;
+#ifdef SPLIT_K
+  split = batch % SPLITS;
+  batch /= SPLITS;
 #endif
 }

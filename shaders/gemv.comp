@@ -1,4 +1,5 @@
-// A product whose left operand has one row. A team sums one row of the right operand, which is `source`.
+// GEMV: a matmul whose left operand has one row. A group of threads takes the dot product with one row of the right
+// operand. Expects that as `source`, with the macros of rows.glsl; the operand `left`; a result; and N.
 
 #define Partial source_TYPE
 Partial combine(Partial a, Partial b) { return a + b; }

@@ -1,0 +1,28 @@
+#include "ops/product/variants.hpp"
+#include "ops/rows.hpp"
+
+namespace hekla {
+namespace {
+
+void encode_gemv(const MatmulTask& task) {
+  const auto [batch, m, n, k] = task.size;
+  const RowTeams rows(task.encoder, task.operation.inputs[1], batch * n, k);
+  Kernel kernel = task.encoder.kernel("gemv.comp");
+  kernel.read("left", task.operation.inputs[0], {batch, k}, rows.lanes());
+  kernel.result(task.operation, {batch, n});
+  kernel.pass("N", n);
+  kernel.count_arithmetic(task.size.arithmetic());
+  rows.dispatch(task.encoder, std::move(kernel), 1, "gemv");
+}
+
+}  // namespace
+
+// It reads each element of the right operand once, on all cores.
+void add_gemv(const MatmulTask& task, Variants& variants) {
+  const double reading = task.size.arithmetic() / 2 / timing::elements_a_cycle / task.capabilities().compute_units;
+  variants.push_back({.cycles = timing::memory_wait + timing::workgroup_ending + reading,
+                      .name = [] { return "gemv"; },
+                      .encode = encode_gemv});
+}
+
+}  // namespace hekla

@@ -1,0 +1,100 @@
+#include "ops/product/variants.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "backend/base/formatted.hpp"
+
+namespace hekla {
+namespace {
+
+bool is_gemm(const MatmulTask& task) { return !task.depthwise; }
+
+bool is_gemv(const MatmulTask& task) { return is_gemm(task) && task.size.m == 1 && !task.slides(); }
+
+bool suits_subgroup_matrices(const MatmulTask& task) {
+  return is_gemm(task) && task.operand_type() == DataType::float16 && task.capabilities().half_matrix();
+}
+
+bool suits_workgroup_matrices(const MatmulTask& task) {
+  return task.capabilities().workgroup_matrices && suits_subgroup_matrices(task) && !task.slides() &&
+         has_aligned_rows(task);
+}
+
+bool is_depthwise(const MatmulTask& task) { return task.depthwise; }
+
+/// A strip's inputs along one line must fit a thread's registers.
+bool suits_strips(const MatmulTask& task) {
+  constexpr std::int64_t longest_line = 7;
+  return task.depthwise && !task.window->transposed && task.window->stride.back() <= 2 &&
+         (task.window->size.back() - 1) * task.window->dilation.back() < longest_line;
+}
+
+// Among variants of equal cost the earliest is taken.
+constexpr auto matmul_kernels = std::to_array<MatmulKernel>({
+    {is_gemv, add_gemv},
+    {suits_workgroup_matrices, add_workgroup_tiles},
+    {suits_subgroup_matrices, add_cooperative_tiles},
+    {is_gemm, add_scalar_tiles},
+    {suits_strips, add_depthwise_strips},
+    {is_depthwise, add_depthwise},
+});
+
+std::string sizes_of(const MatmulSize& size) { return formatted("{}x{}x{}x{}", size.batch, size.m, size.n, size.k); }
+
+/// What tuning is stored under.
+std::string name_of(const MatmulTask& task) {
+  return formatted("{} {} {}, {} terms", name_of(task.operand_type()),
+                   task.slides() || task.depthwise ? task.window->describe() : "matmul", sizes_of(task.size),
+                   task.operation.epilogue.terms.size());
+}
+
+}  // namespace
+
+DataType MatmulTask::operand_type() const {
+  if (!is_float(operation.inputs[0].type)) return DataType::int32;
+  const bool halves = std::ranges::all_of(operation.inputs, [&](const Value& x) { return encoder.tensor(x).half; });
+  return halves ? DataType::float16 : DataType::float32;
+}
+
+Kernel MatmulTask::tiled_kernel(std::string_view file, const Extent& tile, std::int64_t word_lanes) const {
+  const auto [batch, m, n, k] = size;
+  Kernel kernel = encoder.kernel(file);
+  Shape left = extents(k);
+  if (slides()) {
+    const std::int64_t channels = k / window->taps();
+    window->define(kernel);
+    kernel.pass("CHANNELS", channels);
+    left = window->input_extents(operation.inputs[0].size(0), {batch, channels});
+  }
+  kernel.read("left", operation.inputs[0], left, lanes_for(left.back(), word_lanes));
+  kernel.read("right", operation.inputs[1], {batch, n, k}, lanes_for(k, word_lanes));
+  kernel.define_flag("GROUPS_INSIDE", window != nullptr);
+  kernel.pass("M", m);
+  kernel.pass("N", n);
+  kernel.pass("K", k);
+  kernel.pass("TILES_M", divide_up(m, tile.m));
+  kernel.pass("TILES_N", divide_up(n, tile.n));
+  kernel.count_arithmetic(size.arithmetic());
+  return kernel;
+}
+
+std::string MatmulTask::label(const std::string& variant) const {
+  return window == nullptr ? variant : sizes_of(size) + ", " + variant;
+}
+
+void encode_best_variant(const MatmulTask& task) {
+  Variants variants;
+  for (const MatmulKernel& kernel : matmul_kernels) {
+    if (kernel.supports(task)) kernel.add_variants(task, variants);
+  }
+  std::size_t best = std::ranges::min_element(variants, {}, &Variant::cycles) - variants.begin();
+  if (task.capabilities().tuning) {
+    std::vector<std::string> names;
+    for (const Variant& variant : variants) names.push_back(variant.name());
+    best = task.encoder.choose(name_of(task), std::move(names), best);
+  }
+  variants[best].encode(task);
+}
+
+}  // namespace hekla

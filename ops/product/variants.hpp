@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <limits>
+
+#include "backend/execution/encoder.hpp"
+#include "ops/product/tiles.hpp"
+#include "ops/window.hpp"
+
+namespace hekla {
+
+/// A matmul or a convolution that is being encoded. A convolution is a matmul for each group, with a row for each
+/// pixel.
+struct MatmulTask {
+  Encoder& encoder;
+  const Operation& operation;
+  MatmulSize size;
+  const Window* window = nullptr;  ///< Of a convolution.
+  bool depthwise = false;
+
+  [[nodiscard]] const Capabilities& capabilities() const { return encoder.capabilities(); }
+  /// What the operands may be rounded to: float16, float32 or int32.
+  [[nodiscard]] DataType operand_type() const;
+  /// Whether the left operand is gathered from under a window, which makes this an implicit GEMM.
+  [[nodiscard]] bool slides() const { return window != nullptr && !window->is_pointwise(); }
+  /// Of the left operand or the result. A convolution has its groups after M, where a matmul has its batch before.
+  [[nodiscard]] Shape extents(std::int64_t columns) const {
+    return window == nullptr ? Shape{size.batch, size.m, columns} : Shape{size.m, size.batch, columns};
+  }
+
+  /// A kernel on shaders/matmul_order.glsl, with all but its result. Operands are read `word_lanes` at a time.
+  [[nodiscard]] Kernel tiled_kernel(std::string_view file, const Extent& tile, std::int64_t word_lanes) const;
+  /// What a profile shows of such a kernel.
+  [[nodiscard]] std::string label(const std::string& variant) const;
+};
+
+/// One kernel with one division of the work.
+struct Variant {
+  /// The cost of a variant that no estimate is trusted for. Only the tuner takes it, after measuring.
+  static constexpr double unknown = std::numeric_limits<double>::infinity();
+
+  /// Its estimated time, in cycles of one core.
+  double cycles = unknown;
+  /// Tells it from the task's other variants. Tuning is stored by this name.
+  std::function<std::string()> name;
+  std::function<void(const MatmulTask&)> encode;
+};
+
+using Variants = std::vector<Variant>;
+
+/// A row of the table in variants.cpp.
+struct MatmulKernel {
+  bool (*supports)(const MatmulTask& task);
+  /// Adds its variants for a task that it supports. Those of unknown cost are needed only where the device has tuning.
+  void (*add_variants)(const MatmulTask& task, Variants& variants);
+};
+
+void add_gemv(const MatmulTask& task, Variants& variants);
+void add_scalar_tiles(const MatmulTask& task, Variants& variants);
+void add_cooperative_tiles(const MatmulTask& task, Variants& variants);
+void add_workgroup_tiles(const MatmulTask& task, Variants& variants);
+void add_depthwise(const MatmulTask& task, Variants& variants);
+void add_depthwise_strips(const MatmulTask& task, Variants& variants);
+
+/// Whether all three matrices lie in memory as the tensor loads of VK_NV_cooperative_matrix2 need them.
+bool has_aligned_rows(const MatmulTask& task);
+
+/// Encodes the variant that tuning has found fastest, or else the cheapest.
+void encode_best_variant(const MatmulTask& task);
+
+}  // namespace hekla

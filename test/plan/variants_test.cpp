@@ -1,0 +1,89 @@
+#include <catch2/catch_test_macros.hpp>
+
+#include "ops/product/tiles.hpp"
+#include "test/harness.hpp"
+
+namespace hekla::test {
+namespace {
+
+Capabilities h100() {
+  using enum DataType;
+  return {
+      .invocations = 1024,
+      .shared_bytes = 49152,
+      .push_constant_bytes = 256,
+      .storage_buffers = 64,
+      .storage_range = 0xFFFFFFFF,
+      .subgroup_size = 32,
+      .storage16 = true,
+      .float16 = true,
+      .int64 = true,
+      .matrices = {{16, 8, 8}, {16, 16, 32, int8, int8, int32}, {16, 16, 16}, {16, 16, 16, float16, float16, float16}},
+      .workgroup_matrices = true,
+      .compute_units = 132,
+      .unrolls = true};
+}
+
+/// What an H100 would run for a node on inputs of two shapes.
+std::string variant_for(const std::string& op, const Attributes& attributes, const Shape& left, const Shape& right,
+                        DataType type = DataType::float16) {
+  static const std::vector<std::byte> zeros(std::size_t{1} << 25);
+  const auto input = [&](const Shape& shape) {
+    return Input{Tensor(type, shape, std::span(zeros).first(element_count(shape) * size_of(type)))};
+  };
+  const Plan plan = plan_of(single_node(op, attributes, {input(left), input(right)}), {.capabilities = h100()});
+  for (const Dispatch& dispatch : plan.encoding.dispatches) {
+    const std::size_t start = dispatch.label.rfind('(') + 1;
+    if (dispatch.arithmetic > 0) return dispatch.label.substr(start, dispatch.label.size() - start - 1);
+  }
+  return {};
+}
+
+std::string matmul_variant(std::int64_t m, std::int64_t n, std::int64_t k, DataType type = DataType::float16) {
+  return variant_for("Gemm", {{"transB", 1}}, {m, k}, {n, k}, type);
+}
+
+}  // namespace
+
+TEST_CASE("the matrix for halves is chosen by its types, then by its size", "[plan]") {
+  Capabilities capabilities = h100();
+  CHECK(capabilities.half_matrix() == MatrixShape{16, 16, 16});
+  CHECK(hekla::Tier::of(capabilities, true).half_accumulators);
+  capabilities.matrices.resize(2);
+  CHECK(capabilities.half_matrix() == MatrixShape{16, 8, 8});
+  CHECK_FALSE(hekla::Tier::of(capabilities, true).half_accumulators);
+  capabilities.matrices.erase(capabilities.matrices.begin());
+  CHECK_FALSE(hekla::Tier::of(capabilities, true).cooperative);
+}
+
+TEST_CASE("the cheapest variants on an H100 are those that were measured there", "[plan]") {
+  CHECK(matmul_variant(1, 1000, 2048) == "gemv");
+  CHECK(matmul_variant(1, 8, 8) == "gemv");
+  CHECK(matmul_variant(128, 768, 768) == "cooperative 32x32x256 by 2x2x2");
+  CHECK(matmul_variant(4096, 3072, 768) == "cooperative 192x128x64 by 4x2x1");
+  CHECK(matmul_variant(4096, 4096, 4096) == "workgroup 128x256x64 by 256, 8 unrolled");
+  CHECK(matmul_variant(4096, 4096, 1024).starts_with("cooperative"));
+  CHECK(matmul_variant(16, 16, 16384).ends_with("split-K 4"));
+  CHECK(matmul_variant(3136, 256, 64, DataType::float32) == "scalar 64x64x32 by 8x16x1");
+
+  const auto depthwise = [](std::int64_t images, std::int64_t side) {
+    return variant_for("Conv", {{"group", 32}}, {images, 32, 114, 114}, {32, 1, side, side});
+  };
+  CHECK(depthwise(1, 3) == "strips of 1");
+  CHECK(depthwise(32, 3) == "strips of 4");
+  CHECK(depthwise(1, 9) == "direct");
+}
+
+TEST_CASE("halves go to an H100's tensor cores at every size, and one row to the GEMV", "[plan]") {
+  for (const std::int64_t m : {1, 2, 17, 300, 5000, 33600, 401408}) {
+    for (const std::int64_t n : {1, 3, 16, 24, 96, 1000}) {
+      for (const std::int64_t k : {1, 16, 24, 147, 3000}) {
+        if (m * k > 1 << 24) continue;
+        CAPTURE(m, n, k);
+        CHECK(matmul_variant(m, n, k).starts_with(m == 1 ? "gemv" : "cooperative"));
+      }
+    }
+  }
+}
+
+}  // namespace hekla::test
