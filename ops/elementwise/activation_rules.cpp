@@ -12,7 +12,7 @@ Value prelu(Builder& b, const Call& call) {
   const Value& x = call.input(0);
   const Value& slope = call.input(1);
   // Before opset 7, a list has a slope for each channel.
-  const bool by_channel = call.version() < 7 && slope.rank() == 1 && x.rank() > 2;
+  const bool by_channel = call.version() < 7 && slope.rank() == 1 && slope.count() > 1 && x.rank() > 2;
   return leaky(b, x, by_channel ? along_axis(slope, x, 1) : slope);
 }
 
