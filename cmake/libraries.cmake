@@ -1,4 +1,4 @@
-# A shared library that exports only the public API. It is never unloaded, since a signal handler may point into it.
+# A shared library that exports only the public API. It is never unloaded, since its threads and a signal handler stay.
 function(hekla_add_shared_library name)
   add_library(${name} SHARED ${ARGN})
   set(exports "${PROJECT_SOURCE_DIR}/cmake/exports.map")

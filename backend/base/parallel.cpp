@@ -2,30 +2,110 @@
 
 #include <algorithm>
 #include <atomic>
-#include <future>
+#include <condition_variable>
+#include <exception>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <vector>
 
+#include "backend/base/forks.hpp"
+
 namespace hekla {
+namespace {
+
+/// A thread pool whose threads help whoever has work. A caller does its own too, and waits only for helpers that have
+/// begun, so a call from within a job cannot deadlock.
+class ThreadPool {
+ public:
+  /// The process's. It is never destroyed, since other threads may be using it at exit, and a forked child has to leave
+  /// its parent's alone.
+  static ThreadPool& shared() {
+    static std::atomic<ThreadPool*> current = nullptr;
+    ThreadPool* known = current;
+    if (known != nullptr && !known->origin_.is_inherited()) return *known;
+    auto fresh = std::make_unique<ThreadPool>();
+    return current.compare_exchange_strong(known, fresh.get()) ? *fresh.release() : *known;
+  }
+
+  /// Calls `work`, which must not throw, here and on up to `helpers` threads that are idle before it returns here.
+  void share(const std::function<void()>& work, std::size_t helpers) {
+    Job job{.work = work, .wanted = helpers};
+    std::unique_lock lock(mutex_);
+    add_threads(helpers);
+    jobs_.push_back(&job);
+    for (std::size_t woken = 0; woken < std::min(helpers, threads_); ++woken) has_work_.notify_one();
+    lock.unlock();
+    work();
+    lock.lock();
+    std::erase(jobs_, &job);
+    has_finished_.wait(lock, [&] { return job.helping == 0; });
+  }
+
+ private:
+  struct Job {
+    const std::function<void()>& work;
+    std::size_t wanted = 0;
+    std::size_t helping = 0;
+  };
+
+  void add_threads(std::size_t wanted) {
+    try {
+      for (; threads_ < std::min(wanted, most_threads_); ++threads_) std::thread([this] { serve(); }).detach();
+    } catch (const std::system_error&) {
+      most_threads_ = threads_;
+    }
+  }
+
+  [[noreturn]] void serve() {
+    std::unique_lock lock(mutex_);
+    for (;;) {
+      has_work_.wait(lock, [&] { return !jobs_.empty(); });
+      Job& job = *jobs_.front();
+      if (--job.wanted == 0) jobs_.erase(jobs_.begin());
+      ++job.helping;
+      lock.unlock();
+      job.work();
+      lock.lock();
+      if (--job.helping == 0) has_finished_.notify_all();
+    }
+  }
+
+  Origin origin_;
+  std::mutex mutex_;
+  std::condition_variable has_work_;
+  std::condition_variable has_finished_;
+  std::vector<Job*> jobs_;  ///< Those that want more helpers.
+  std::size_t threads_ = 0;
+  std::size_t most_threads_ = std::max(std::thread::hardware_concurrency(), 1U) - 1;
+};
+
+}  // namespace
 
 void for_each_in_parallel(std::size_t count, const std::function<void(std::size_t)>& work, std::string_view task,
                           const Progress& progress) {
   std::atomic<std::size_t> next = 0;
+  std::mutex mutex;
   std::size_t done = 0;
-  std::mutex progress_mutex;
+  std::size_t failed_index = count;
+  std::exception_ptr failure;
   const auto drain = [&] {
     for (std::size_t index = next++; index < count; index = next++) {
-      work(index);
-      const std::scoped_lock lock(progress_mutex);
-      if (progress) progress(task, ++done, count);
+      try {
+        work(index);
+        if (!progress) continue;
+        const std::scoped_lock lock(mutex);
+        progress(task, ++done, count);
+      } catch (...) {
+        next = count;
+        const std::scoped_lock lock(mutex);
+        if (index < failed_index) failure = std::current_exception();
+        failed_index = std::min(failed_index, index);
+      }
     }
   };
-  std::vector<std::future<void>> workers;
-  const std::size_t threads = std::min<std::size_t>(count, std::thread::hardware_concurrency());
-  for (std::size_t thread = 1; thread < threads; ++thread) workers.push_back(std::async(std::launch::async, drain));
-  drain();
-  for (std::future<void>& worker : workers) worker.get();
+  count > 1 ? ThreadPool::shared().share(drain, count - 1) : drain();
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace hekla

@@ -8,7 +8,8 @@ namespace hekla {
 
 using Progress = std::function<void(std::string_view task, std::size_t done, std::size_t total)>;
 
-/// Calls `work` with every index below `count`, on all cores, and rethrows the first failure.
+/// Calls `work` with every index below `count`, on this thread and those of the process's thread pool. `work` may call
+/// this too. After a failure no further index is begun, and that of the lowest is thrown.
 void for_each_in_parallel(std::size_t count, const std::function<void(std::size_t)>& work, std::string_view task = {},
                           const Progress& progress = {});
 
