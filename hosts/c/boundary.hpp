@@ -85,6 +85,15 @@ std::vector<Structure> current_list(const Structure* given, std::size_t count, c
   return list;
 }
 
+/// Writes a result into a structure of any version. Members that this one lacks become zero.
+template <class Structure>
+void fill(Structure& given, Structure own) {
+  if (given.size < sizeof given.size) throw std::invalid_argument("a structure's `size` must be set to its sizeof");
+  own.size = given.size;
+  std::memset(static_cast<void*>(&given), 0, own.size);
+  std::memcpy(&given, &own, std::min(own.size, sizeof own));
+}
+
 template <class Handle, class Make>
 hekla_status create(Handle** result, const Make& make) {
   return guarded([&] {

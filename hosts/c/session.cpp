@@ -95,6 +95,21 @@ hekla_status hekla_session_state(const hekla_session* session, hekla_tensors** s
   });
 }
 
+hekla_status hekla_session_statistics(const hekla_session* session, hekla_run_statistics* statistics) {
+  return guarded([&] {
+    const RunStatistics own = required(session, "session").session.statistics();
+    fill(required(statistics, "statistics"), {.dispatches = own.dispatches,
+                                              .submits = own.submits,
+                                              .device_seconds = own.device_seconds.value_or(-1),
+                                              .weight_bytes = own.weight_bytes,
+                                              .activation_bytes = own.activation_bytes,
+                                              .live_bytes = own.live_bytes,
+                                              .image_tensors = own.image_tensors,
+                                              .plans = own.plans,
+                                              .state_copies = own.state_copies});
+  });
+}
+
 void hekla_session_free(hekla_session* session) { delete session; }
 
 hekla_status hekla_session_start(hekla_session* session, const hekla_tensor* inputs, size_t count, hekla_run** run) {

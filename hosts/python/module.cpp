@@ -101,6 +101,16 @@ nb::dict state_of(Running& running) {
   return arrays;
 }
 
+nb::tuple statistics_of(Running& running) {
+  RunStatistics own;
+  {
+    const GilReleased released;
+    own = running.session().statistics();
+  }
+  return nb::make_tuple(own.dispatches, own.submits, own.device_seconds, own.weight_bytes, own.activation_bytes,
+                        own.live_bytes, own.image_tensors, own.plans, own.state_copies);
+}
+
 nb::list declarations(const std::vector<TensorInfo>& all) {
   nb::list list;
   for (const auto& [name, type, shape] : all) {
@@ -188,7 +198,8 @@ void add_sessions(nb::module_& module) {
       .def("bind", bind_state)
       .def(
           "reset_state", [](Running& running) { running.session().reset_state(); }, WithoutGil())
-      .def("state", state_of);
+      .def("state", state_of)
+      .def("statistics", statistics_of);
 }
 
 }  // namespace

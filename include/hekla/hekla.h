@@ -185,6 +185,22 @@ HEKLA_API hekla_status hekla_session_reset_state(hekla_session* session);
 HEKLA_API hekla_status hekla_session_state(const hekla_session* session, hekla_tensors** state);
 HEKLA_API void hekla_session_free(hekla_session* session);
 
+/* What the latest run took, and two counts since the session began. */
+typedef struct hekla_run_statistics {
+  size_t size;
+  uint64_t dispatches;
+  uint64_t submits;
+  double device_seconds; /* Negative where the device has no timestamps. */
+  uint64_t weight_bytes;
+  uint64_t activation_bytes;
+  uint64_t live_bytes;
+  uint64_t image_tensors;
+  uint64_t plans;
+  uint64_t state_copies;
+} hekla_run_statistics;
+/* Fills as much of `statistics` as its `size` says. */
+HEKLA_API hekla_status hekla_session_statistics(const hekla_session* session, hekla_run_statistics* statistics);
+
 /* A run that does not block. The inputs' data must stay as it is until the run is ready. */
 typedef struct hekla_run hekla_run;
 HEKLA_API hekla_status hekla_session_start(hekla_session* session, const hekla_tensor* inputs, size_t count,

@@ -71,6 +71,22 @@ std::pair<std::string, std::vector<float>> only_one(const Owned<hekla_tensors>& 
 
 }  // namespace
 
+TEST_CASE("statistics fill a structure of any version", "[hosts]") {
+  const auto device = made(hekla_device_free, hekla_device_open, nullptr, nullptr);
+  const auto session = made(hekla_session_free, hekla_session_create, running_sum().get(), device.get(), nullptr);
+  const std::array inputs{pair_of("x", ones), pair_of("sum", ones)};
+  made(hekla_tensors_free, hekla_session_run, session.get(), inputs.data(), inputs.size());
+  hekla_run_statistics statistics{.size = offsetof(hekla_run_statistics, plans), .plans = 99};
+  REQUIRE(hekla_session_statistics(session.get(), &statistics) == HEKLA_OK);
+  CHECK((statistics.submits == 1 && statistics.dispatches > 0 && statistics.plans == 99));
+  statistics.size = sizeof statistics;
+  REQUIRE(hekla_session_statistics(session.get(), &statistics) == HEKLA_OK);
+  CHECK(statistics.plans == 1);
+  statistics.size = 0;
+  CHECK(hekla_session_statistics(session.get(), &statistics) == HEKLA_INVALID_ARGUMENT);
+  CHECK_THAT(hekla_last_error(), ContainsSubstring("must be set to its sizeof"));
+}
+
 TEST_CASE("a forked child can free every handle, and is told to use spawn for anything else", "[hosts]") {
   auto device = made(hekla_device_free, hekla_device_open, nullptr, nullptr);
   auto session = made(hekla_session_free, hekla_session_create, running_sum().get(), device.get(), nullptr);

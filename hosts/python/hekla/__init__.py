@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from hekla import onnxruntime
 from hekla._devices import Device, DeviceInfo, list_devices
 from hekla._errors import CancelledError, DeviceLostError, Error, OutOfMemoryError, UnsupportedError
-from hekla._session import Session, TensorInfo
+from hekla._session import RunStatistics, Session, TensorInfo
 
 __all__ = [
     "CancelledError",
@@ -16,6 +16,7 @@ __all__ = [
     "DeviceLostError",
     "Error",
     "OutOfMemoryError",
+    "RunStatistics",
     "Session",
     "TensorInfo",
     "UnsupportedError",

@@ -35,6 +35,25 @@ class TensorInfo(NamedTuple):
     """An open axis is its symbol, or None if it has none. None where even the rank is open."""
 
 
+class RunStatistics(NamedTuple):
+    """What the latest run took, and two counts since the session began."""
+
+    dispatches: int
+    submits: int
+    device_seconds: float | None
+    """From timestamps, where the device has them."""
+    weight_bytes: int
+    activation_bytes: int
+    """Device memory for everything that a run computes."""
+    live_bytes: int
+    """The most of that which is needed at one time."""
+    image_tensors: int
+    plans: int
+    """How many the session has made."""
+    state_copies: int
+    """How often a bound tensor was copied as a whole because it grew or shrank."""
+
+
 def load(model: ModelSource) -> _native.Model:
     if isinstance(model, bytes):
         return _native.load_bytes(model, not model.startswith(HEKLA_MAGIC))
@@ -131,3 +150,8 @@ class Session:
     def state(self) -> dict[str, NDArray[Any]]:
         """Copies of what the bound inputs hold. A run that is given them goes on from there."""
         return self._native.state()
+
+    @forgets_lost_devices
+    def statistics(self) -> RunStatistics:
+        """Waits for a run that another thread is in. On the reference, all counts are zero."""
+        return RunStatistics(*self._native.statistics())
