@@ -14,6 +14,7 @@
 #include "ops/builtin.hpp"
 #include "ops/raster/raster.hpp"
 #include "runtime/reference.hpp"
+#include "test/shipped.hpp"
 
 namespace hekla::test {
 namespace {
@@ -117,6 +118,17 @@ std::string describe(const Graph& graph, std::span<const Tensor> inputs) {
   return text;
 }
 
+/// Without the barriers that only validation needs, a run must give what the `validated` one `got`.
+void check_as_shipped(const Runner& validated, const Graph& graph, const SessionOptions& options,
+                      std::span<const Tensor> inputs, std::span<const Tensor> got) {
+  if (std::ranges::none_of(validated.plans(), [](const Plan* plan) { return validation_adds_barriers(*plan); })) return;
+  INFO("without validation");
+  Gpu device = shipped_gpu();
+  device.capabilities = validated.gpu().capabilities;
+  const std::vector<Tensor> shipped = Runner(graph, registry(), device, options).run(inputs);
+  for (std::size_t index = 0; index < got.size(); ++index) check_close(shipped[index], got[index], 0);
+}
+
 std::vector<Tensor> compare(const Network& network, const Gpu& device, std::initializer_list<Precision> precisions) {
   const Graph graph = network.graph();
   INFO(describe(graph, network.inputs()));
@@ -126,9 +138,10 @@ std::vector<Tensor> compare(const Network& network, const Gpu& device, std::init
       INFO(tier << " tier in " << (precision == Precision::fp16 ? "fp16" : "fp32"));
       // Without halves, the cooperative tier is the scalar one again.
       if (tier == "cooperative" && precision == Precision::fp32) continue;
-      const std::vector<Tensor> got = Runner(graph, registry_for(restricted.storage), restricted.device,
-                                             {.precision = precision, .storage = restricted.storage})
-                                          .run(network.inputs());
+      const SessionOptions options{.precision = precision, .storage = restricted.storage};
+      Runner runner(graph, registry_for(restricted.storage), restricted.device, options);
+      const std::vector<Tensor> got = runner.run(network.inputs());
+      if (tier == "scalar") check_as_shipped(runner, graph, options, network.inputs(), got);
       for (std::size_t index = 0; index < wanted.size(); ++index) {
         const bool narrow = precision == Precision::fp16 || size_of(wanted[index].type()) == 2;
         const double tolerance = wanted[index].type() == DataType::bfloat16 ? 4 * fp16_tolerance : fp16_tolerance;

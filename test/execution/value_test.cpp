@@ -1,12 +1,15 @@
 #include "backend/execution/value.hpp"
 
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 
 #include "backend/execution/host_tensor.hpp"
 #include "hekla/error.hpp"
 
 namespace hekla::test {
 namespace {
+
+using Catch::Matchers::ContainsSubstring;
 
 /// Where in memory a view's elements are, in its own order.
 Shape places(const Value& view) {
@@ -39,10 +42,10 @@ TEST_CASE("a reshape is a view exactly where strides can express it", "[executio
 }
 
 TEST_CASE("a view cannot leave its tensor", "[execution]") {
-  CHECK_THROWS_AS(slice(view_of({5}), 0, 3, 3), Error);
-  CHECK_THROWS_AS(permute(view_of({2, 3}), {0, 0}), Error);
-  CHECK_THROWS_AS(broadcast(view_of({2}), {3}), Error);
-  CHECK_THROWS_AS(reshape_view(view_of({2}), {3}), Error);
+  CHECK_THROWS_WITH(slice(view_of({5}), 0, 3, 3), ContainsSubstring("has no 3 elements from 3 on"));
+  CHECK_THROWS_WITH(permute(view_of({2, 3}), {0, 0}), ContainsSubstring("names an axis twice"));
+  CHECK_THROWS_WITH(broadcast(view_of({2}), {3}), ContainsSubstring("does not broadcast to [3]"));
+  CHECK_THROWS_WITH(reshape_view(view_of({2}), {3}), ContainsSubstring("cannot reshape [2] to [3]"));
 }
 
 }  // namespace hekla::test

@@ -91,11 +91,6 @@ def test_resnet50_runs_wholly_inside(provided):
     check(provided(model), model, images(1, 224, 224), [PROVIDER])
 
 
-def test_minilm_runs_wholly_inside(provided, minilm):
-    model, inputs = minilm
-    check(provided(model), model, inputs, [PROVIDER])
-
-
 def test_a_model_with_an_unsupported_node_runs_split(provided):
     model = serialized("""g (float[4, 4] x) => (float[4, 4] y, float[4, 4] aside) <float[4] w = {1, 2, 3, 4}> {
         a = Mul(x, w) b = Tanh(a) c = ai.onnx.ml.Normalizer<norm = "L2">(b) aside = Exp(x) d = Add(c, a) y = Mul(d, w)

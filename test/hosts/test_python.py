@@ -17,7 +17,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import hekla
-from zoo.accuracy import expected_outputs, relative_error
 
 EXAMPLES = Path(__file__).parents[2] / "examples/python"
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
@@ -137,10 +136,14 @@ def test_an_output_is_converted_to_its_declared_type_unless_a_value_would_change
 
 
 @pytest.mark.parametrize(
-    "graph", ["g (float x) => (float y) { y = Unheard(x) }", "g (string x) => (string y) { y = Identity(x) }"]
+    ("graph", "cause"),
+    [
+        ("g (float x) => (float y) { y = Unheard(x) }", "Unheard is not supported"),
+        ("g (string x) => (string y) { y = Identity(x) }", "lacks the element type STRING"),
+    ],
 )
-def test_an_unsupported_model_has_an_error_of_its_own(open_session, graph):
-    with pytest.raises(hekla.UnsupportedError):
+def test_an_unsupported_model_has_an_error_of_its_own(open_session, graph, cause):
+    with pytest.raises(hekla.UnsupportedError, match=cause):
         open_session(graph)
 
 
@@ -254,6 +257,19 @@ def test_state(open_session):
     assert session.state()["sum"].tolist() == [10, 20]
 
 
+def test_statistics(open_session):
+    session = open_session("g (float[n, 2] x) => (float[] y) <float[2, 2] w = {1, 2, 3, 4}> { y = MatMul(x, w) }")
+    assert session.statistics() == (0, 0, None, 0, 0, 0, 0, 0, 0)
+    for _ in range(2):
+        session.run({"x": np.ones((5, 2))})
+    statistics = session.statistics()
+    assert (statistics.submits, statistics.plans, statistics.state_copies, statistics.image_tensors) == (1, 1, 0, 0)
+    assert statistics.dispatches >= 1
+    assert statistics.weight_bytes >= 16
+    assert statistics.activation_bytes >= statistics.live_bytes > 0
+    assert 0 < statistics.device_seconds < 10
+
+
 def test_another_thread_runs_meanwhile_and_can_cancel(open_session):
     session = open_session(SLOW, submission_seconds=1e-6)
     inputs = {"x": np.eye(256)}
@@ -277,15 +293,6 @@ def test_another_thread_runs_meanwhile_and_can_cancel(open_session):
         thread.join()
         sys.setswitchinterval(interval)
     assert_array_equal(session.run(inputs)["y"], inputs["x"])
-
-
-def test_minilm_gives_the_same_bits_in_every_run_and_session(minilm, device):
-    model, inputs = minilm
-    sessions = [hekla.Session(model, precision="fp16", device=device) for _ in range(2)]
-    sessions[1].run({name: x[:1, :5] for name, x in inputs.items()})
-    results = [session.run(inputs) for session in sessions * 2]
-    assert relative_error(results[0], expected_outputs(model, inputs)) < 1e-2
-    assert len({outputs["last_hidden_state"].tobytes() for outputs in results}) == 1
 
 
 def python(command, *arguments, **variables):

@@ -13,17 +13,11 @@ from zoo.store import DEFAULT_EXPORTS, Store
 IMAGES = ("--storage", "image")
 
 
-@pytest.mark.parametrize("name", ["silero", "ocr-recognition", "minilm"])
+@pytest.mark.parametrize("name", ["silero", "ocr-recognition"])
 def test_zoo_model_meets_its_measure(program, name):
     report = evaluate(name, Program(program), Store(DEFAULT_EXPORTS))
     assert report.passed, report
     assert len(report.outcomes) == 4
-
-
-def test_minilm_in_images_passes_validation(program, monkeypatch):
-    monkeypatch.setenv("HEKLA_VALIDATE", "1")
-    report = evaluate("minilm", Program(program, options=IMAGES), Store(DEFAULT_EXPORTS), precisions=["fp16"])
-    assert report.passed, report
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,12 @@
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
 
 #include "test/harness.hpp"
 
 namespace hekla::test {
+
+using Catch::Matchers::ContainsSubstring;
 
 TEST_CASE("attention hides what masks and causality hide", "[ops]") {
   // Equal scores make each output the mean of the values in sight.
@@ -16,7 +19,8 @@ TEST_CASE("attention hides what masks and causality hide", "[ops]") {
   check("Attention", {{"q_num_heads", 4}, {"kv_num_heads", 2}, {"softcap", 3.0F}},
         {random({2, 5, 32}), random({2, 7, 16}), random({2, 7, 6}), random({5, 7})});
   const Input three_heads = random({1, 3, 2, 4});
-  CHECK_FALSE(refusal(single_node("Attention", {}, {random({1, 4, 2, 4}), three_heads, three_heads})).empty());
+  CHECK_THAT(refusal(single_node("Attention", {}, {random({1, 4, 2, 4}), three_heads, three_heads})),
+             ContainsSubstring("do not fit each other"));
 }
 
 TEST_CASE("linear attention follows its recurrence across chunks", "[ops]") {

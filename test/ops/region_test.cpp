@@ -85,7 +85,8 @@ TEST_CASE("regions that leave their tensors are refused", "[ops]") {
   CHECK_THAT(refusal_of(2, 1), ContainsSubstring("of its source"));
   CHECK_THAT(refusal_of(1, -1), ContainsSubstring("of its result"));
   CHECK_THAT(refusal_of(1, 0), ContainsSubstring("two elements"));
-  CHECK_FALSE(refusal(single_node("hekla.Blit", {{"shape", Shape{3}}}, {random({4})})).empty());
+  CHECK_THAT(refusal(single_node("hekla.Blit", {{"shape", Shape{3}}}, {random({4})})),
+             ContainsSubstring("of its result"));
 }
 
 }  // namespace hekla::test

@@ -1,10 +1,13 @@
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 #include <limits>
 
 #include "test/harness.hpp"
 
 namespace hekla::test {
 namespace {
+
+using Catch::Matchers::ContainsSubstring;
 
 Input scales(const std::vector<double>& factors) { return weight(values({std::ssize(factors)}, factors)); }
 
@@ -36,9 +39,12 @@ TEST_CASE("enlarging by whole factors between convolutions is one copy", "[ops]"
 }
 
 TEST_CASE("resizing refuses scales and sizes that mean nothing", "[ops]") {
-  CHECK_FALSE(refusal(single_node("Resize", {}, {random({3}), {}, scales({infinity})})).empty());
-  CHECK_FALSE(refusal(single_node("Resize", {}, {random({3}), {}, scales({2, 2})})).empty());
-  CHECK_FALSE(refusal(single_node("Resize", {}, {random({0}), {}, {}, list({2})})).empty());
+  CHECK_THAT(refusal(single_node("Resize", {}, {random({3}), {}, scales({infinity})})),
+             ContainsSubstring("a scale cannot be inf"));
+  CHECK_THAT(refusal(single_node("Resize", {}, {random({3}), {}, scales({2, 2})})),
+             ContainsSubstring("1 axes need as many scales, not 2"));
+  CHECK_THAT(refusal(single_node("Resize", {}, {random({0}), {}, {}, list({2})})),
+             ContainsSubstring("an empty tensor cannot be resized"));
 }
 
 TEST_CASE("a grid may point anywhere", "[ops]") {
@@ -56,7 +62,8 @@ TEST_CASE("region pooling agrees with its reference", "[ops]") {
   // More samples in the bin than one thread takes.
   check("RoiAlign", {},
         {between(1, 2, {1, 1, 300, 300}), values({1, 4}, {2, 2, 295, 295}), values({1}, {0}, DataType::int64)});
-  CHECK_FALSE(refusal(single_node("RoiAlign", {}, {random({1, 1, 5, 7}), boxes, images})).empty());
+  CHECK_THAT(refusal(single_node("RoiAlign", {}, {random({1, 1, 5, 7}), boxes, images})),
+             ContainsSubstring("an index is out of range"));
 }
 
 TEST_CASE("columns add up where blocks overlap, and leave zeros where none lies", "[ops]") {

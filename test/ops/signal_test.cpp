@@ -1,10 +1,13 @@
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
 #include <numbers>
 
 #include "test/harness.hpp"
 
 namespace hekla::test {
+
+using Catch::Matchers::ContainsSubstring;
 
 TEST_CASE("a delayed impulse turns around the circle, by each method of transform", "[ops]") {
   for (const std::int64_t length : {12, 600, 521}) {
@@ -25,7 +28,8 @@ TEST_CASE("a one-sided inverse of odd length counts its last bin twice", "[ops]"
 
 TEST_CASE("frames of a short-time transform overlap", "[ops]") {
   check("STFT", {}, {random({2, 50, 1}), list({3}), weight(random({8}))});
-  CHECK_FALSE(refusal(single_node("STFT", {}, {random({1, 7, 1}), list({3}), random({8})})).empty());
+  CHECK_THAT(refusal(single_node("STFT", {}, {random({1, 7, 1}), list({3}), random({8})})),
+             ContainsSubstring("a frame of 8 samples is longer than the signal of 7"));
 }
 
 TEST_CASE("a real signal may lack the axis of parts, as PyTorch exports it", "[ops]") {

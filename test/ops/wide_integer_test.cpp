@@ -1,6 +1,7 @@
 // The minimum tier has no 64-bit integers, and computes with pairs of words.
 
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 #include <random>
 
 #include "backend/execution/host_tensor.hpp"
@@ -8,6 +9,8 @@
 
 namespace hekla::test {
 namespace {
+
+using Catch::Matchers::ContainsSubstring;
 
 /// Numbers of every length and both signs, after those at the edges of a word.
 Input wide(DataType type, std::uint64_t seed, int most_bits = 64) {
@@ -59,7 +62,8 @@ TEST_CASE("an index whose low word is in range is still out of it", "[ops]") {
     const Network network = single_node("Gather", {}, {random({3}), values({1}, {index}, DataType::int64)});
     const Graph graph = network.graph();
     for (const Limits limits : {Limits::device, Limits::minimum}) {
-      CHECK_THROWS_AS(Runner(graph, registry(), gpu(limits), {}).run(network.inputs()), Error);
+      CHECK_THROWS_WITH(Runner(graph, registry(), gpu(limits), {}).run(network.inputs()),
+                        ContainsSubstring("an index is out of range for an axis of size 3"));
     }
   }
 }

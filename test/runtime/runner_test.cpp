@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 
 #include "runtime/guards.hpp"
 #include "runtime/reference.hpp"
@@ -7,6 +8,8 @@
 
 namespace hekla::test {
 namespace {
+
+using Catch::Matchers::ContainsSubstring;
 
 void check_run(Runner& runner, const Graph& graph, const std::vector<Input>& given) {
   std::vector<Tensor> inputs;
@@ -118,7 +121,7 @@ TEST_CASE("the guards notice a write outside every tensor", "[session]") {
   CHECK_NOTHROW(guards.check());
   for (const vulkan::Range& range : {arena, results}) {
     const std::byte before = std::exchange(range.mapped()[12], std::byte{0});
-    CHECK_THROWS_AS(guards.check(), Error);
+    CHECK_THROWS_WITH(guards.check(), ContainsSubstring("a kernel wrote outside its tensors, at byte"));
     range.mapped()[12] = before;
   }
 }

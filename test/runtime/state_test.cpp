@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 #include <limits>
 
 #include "backend/execution/host_tensor.hpp"
@@ -8,6 +9,8 @@
 
 namespace hekla::test {
 namespace {
+
+using Catch::Matchers::ContainsSubstring;
 
 using Names = std::vector<std::string>;
 
@@ -249,7 +252,7 @@ TEST_CASE("a run that fails leaves the state as it was", "[session][state]") {
   both.take({1, 1});
   Tensors bad = both.inputs(3);
   bad.at(n.mask) = *between(2, 3, {batch, 5}, DataType::int64).tensor;
-  CHECK_THROWS_AS(both.session().run(bad), Error);
+  CHECK_THROWS_WITH(both.session().run(bad), ContainsSubstring("an index is out of range"));
   both.take({1});
 }
 
@@ -275,9 +278,9 @@ TEST_CASE("state of a fixed size stays on the device, and can be given, read and
     CHECK(session.statistics().plans <= 1);
     CHECK(session.statistics().state_copies == 0);
 
-    CHECK_THROWS_AS(session.bind(y, in[1], all(0)), Error);
-    CHECK_THROWS_AS(session.bind(sum, in[0], all(0)), Error);
-    CHECK_THROWS_AS(session.bind("absent", in[0], all(0)), Error);
+    CHECK_THROWS_WITH(session.bind(y, in[1], all(0)), ContainsSubstring("\" already"));
+    CHECK_THROWS_WITH(session.bind(sum, in[0], all(0)), ContainsSubstring("\" already"));
+    CHECK_THROWS_WITH(session.bind("absent", in[0], all(0)), ContainsSubstring("the model has no output \"absent\""));
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include "backend/plan/pacing.hpp"
 #include "test/harness.hpp"
+#include "test/shipped.hpp"
 
 namespace hekla::test {
 namespace {
@@ -70,6 +71,8 @@ TEST_CASE("a divided run gives the same bits as a whole one", "[session]") {
     const double third = whole.plan().encoding.dispatches[0].row_seconds / 3;
     Runner divided(graph, registry(), gpu(), {.precision = precision, .submission_seconds = third - 10e-6 / 3});
     for (int run = 0; run < 2; ++run) check_close(divided.run(network.inputs())[0], wanted, 0);
+    Runner shipped(graph, registry(), shipped_gpu(), {.precision = precision, .submission_seconds = third - 10e-6 / 3});
+    check_close(shipped.run(network.inputs())[0], wanted, 0);
     CHECK(divided.statistics().submits > divided.statistics().dispatches);
   }
 }
