@@ -54,6 +54,10 @@ std::optional<double> Builder::known_number(const Value& x) {
   return is_known_number(x) ? std::optional(real(unbroadcast(x))) : std::nullopt;
 }
 
+DataType working_type(DataType type) {
+  return size_of(type) < 4 || type == DataType::float32 ? DataType::float32 : DataType::float64;
+}
+
 void require_float(const Value& x) {
   if (!is_float(x.type)) fail("floats are expected, not {}", name_of(x.type));
 }

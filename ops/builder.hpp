@@ -61,7 +61,10 @@ class Builder {
   // Arithmetic, with broadcasting
 
   Value apply(Function function, std::initializer_list<Operand> operands);
+  /// For a rule's own purposes. If it narrows a float64, the model is refused unless the precision allows that.
   Value cast(const Value& x, DataType type);
+  /// A cast that the model or its operator's definition asks for.
+  Value cast_as_asked(const Value& x, DataType type);
   Value select(const Value& condition, const Operand& a, const Operand& b);
   Value add(const Operand& a, const Operand& b) { return apply(Function::add, {a, b}); }
   Value sub(const Operand& a, const Operand& b) { return apply(Function::sub, {a, b}); }
@@ -85,7 +88,7 @@ class Builder {
   Value exp(const Value& x) { return apply(Function::exp, {x}); }
   Value log(const Value& x) { return apply(Function::log, {x}); }
   Value tanh(const Value& x) { return apply(Function::tanh, {x}); }
-  Value sigmoid(const Value& x) { return div(1.0, add(exp(neg(x)), 1.0)); }
+  Value sigmoid(const Value& x) { return apply(Function::sigmoid, {x}); }
 
  private:
   [[nodiscard]] bool is_known_number(const Value& x) const;
@@ -110,6 +113,9 @@ class Widen {
   Program& program_;
   bool before_;
 };
+
+/// The floats in which a rule computes with elements of `type`: float32, or float64 where that would lose some.
+DataType working_type(DataType type);
 
 /// Throws unless `x` holds floats.
 void require_float(const Value& x);

@@ -1,9 +1,6 @@
 // The functions of backend/execution/expression.hpp, defined wherever GLSL leaves its own undefined or inexact.
 
 #define apply_select(condition, a, b) ((condition) != 0 ? (a) : (b))
-#define apply_floor floor
-#define apply_round nearest_whole
-#define apply_exp exp
 #define apply_is_nan(x) int(isnan(x))
 #define apply_equal(a, b) int((a) == (b))
 #define apply_less(a, b) int(is_less(a, b))
@@ -37,57 +34,143 @@ INTEGER_FUNCTIONS(int64_t, 64)
 INTEGER_FUNCTIONS(uint64_t, 64)
 #endif
 
-const float pi = 3.14159265358979;
+const float pi = 3.14159265358979, ln2 = 0.69314718056;
 
+// A device may take a subnormal number for zero. Where that would change a result by more than the number, these look
+// at its bits.
+bool has_sign(float x) { return floatBitsToInt(x) < 0; }
+uint size_bits(float x) { return floatBitsToUint(x) & 0x7FFFFFFFu; }
+bool is_subnormal(float x) { return size_bits(x) - 1 < 0x7FFFFFu; }
+
+// The size of x is mantissa * 2^(exponent - 150).
+uint mantissa_of(float x, out int exponent) {
+  exponent = int(max(size_bits(x) >> 23, 1u));
+  return size_bits(x) - uint((exponent - 1) << 23);
+}
+
+float apply_floor(float x) { return is_subnormal(x) && has_sign(x) ? -1 : floor(x); }
+float apply_round(float x) { return nearest_whole(x); }
 float apply_abs(float x) { return abs(x); }
 float apply_min(float a, float b) { return a < b || isnan(a) ? a : b; }
 float apply_max(float a, float b) { return a > b || isnan(a) ? a : b; }
-float apply_sqrt(float x) { return x < 0 ? NOT_A_NUMBER : sqrt(x); }
-float apply_log(float x) { return x < 0 ? NOT_A_NUMBER : x == 0 ? -INFINITY : log(x); }
 float with_sign(float size, float x) { return x < 0 ? -size : size; }
 
-float apply_div(float a, float b) { return exact_quotient(a, b); }
+float apply_sqrt(float x) {
+  if (has_sign(x) && size_bits(x) != 0) return NOT_A_NUMBER;
+  return is_subnormal(x) ? sqrt(float(2 * size_bits(x))) * 2.6469779601696886e-23 : sqrt(x);
+}
 
+// Vulkan's division is undefined for a divisor past 2^126, whose reciprocal is subnormal.
+float apply_div(float a, float b) {
+  const float scale = abs(b) > 8.5e37 ? 0.25 : 1;
+  return exact_quotient(a, b * scale) * scale;
+}
+
+// Exact: long division of the mantissas, a byte at a time, which is one step for a small quotient.
 float apply_rem(float a, float b) {
-  if (isinf(b)) return isinf(a) ? NOT_A_NUMBER : a;
-  precise const float rest = fma(-trunc(apply_div(abs(a), abs(b))), abs(b), abs(a));
-  return with_sign(rest < 0 ? rest + abs(b) : rest, a);
+  if (isnan(b) || size_bits(b) == 0 || !(abs(a) < INFINITY)) return NOT_A_NUMBER;
+  if (size_bits(a) < size_bits(b)) return a;
+  int from, to;
+  const uint divisor = mantissa_of(b, to);
+  uint rest = mantissa_of(a, from);
+  do {
+    rest = (rest << min(from - to, 8)) % divisor;
+    from -= 8;
+  } while (from > to);
+  const int shift = min(23 - findMSB(rest), to - 1);
+  const uint size = rest == 0 ? 0 : uint((to - 1 - shift) << 23) + (rest << shift);
+  return uintBitsToFloat(floatBitsToUint(a) & 0x80000000u | size);
+}
+
+float apply_exp(float x) { return exp(x); }
+float apply_sigmoid(float x) { return 1 / (1 + exp(-x)); }
+
+float apply_expm1(float x) {
+  const float near = x + x * x * (1. / 2 + x * (1. / 6 + x * (1. / 24 + x * (1. / 120 + x * (1. / 720)))));
+  return abs(x) < 0.25 ? near : exp(x) - 1;
+}
+
+// log(1 + d) for d from -0.3 to 0.42, where GLSL bounds only the absolute error: the series of 2 atanh(d / (2 + d)).
+float log_near_one(float d) {
+  const float t = d / (2 + d), s = t * t;
+  return d - t * (d - s * (2. / 3 + s * (2. / 5 + s * (2. / 7 + s * (2. / 9)))));
+}
+
+// Of the size of x: a power of two, and the natural logarithm of the rest.
+vec2 log_parts(float x) {
+  if (size_bits(x) == 0 || !(abs(x) < INFINITY)) return vec2(size_bits(x) == 0 ? -INFINITY : abs(x), 0);
+  const uint bits = is_subnormal(x) ? floatBitsToUint(float(size_bits(x))) : size_bits(x);
+  const int exponent = (int(bits) - floatBitsToInt(0.70710678)) >> 23;
+  const float rest = uintBitsToFloat(bits - uint(exponent << 23));
+  return vec2(exponent - (is_subnormal(x) ? 149 : 0), log_near_one(rest - 1));
+}
+
+float apply_log(float x) {
+  const vec2 parts = log_parts(x);
+  return has_sign(x) && size_bits(x) != 0 ? NOT_A_NUMBER : parts.x * ln2 + parts.y;
+}
+
+float apply_log1p(float x) {
+  if (x > -0.3 && x < 0.42) return log_near_one(x);
+  return x > -1 && x < INFINITY ? log(1 + x) : x == -1 ? -INFINITY : x > 0 ? x : NOT_A_NUMBER;
 }
 
 float apply_pow(float base, float exponent) {
   const bool whole = exponent == floor(exponent);
   // Squaring is exact where the result is, which matters when it is cast to an integer.
-  if (whole && abs(exponent) < 64) {
-    float power = 1;
-    for (uint left = uint(abs(exponent)); left > 0; left >>= 1, base *= base) {
-      if ((left & 1) != 0) power *= base;
+  if (whole && abs(exponent) < 24) {
+    float power = 1, square = base;
+    for (uint left = uint(abs(exponent)); left > 0; left >>= 1, square *= square) {
+      if ((left & 1) != 0) power *= square;
     }
-    return exponent < 0 ? 1 / power : power;
+    if (exponent >= 0) return power;
+    if (abs(power) > 1e-37 && abs(power) < 1e37) return 1 / power;
   }
-  if (base < 0 && !whole && !isinf(base)) return NOT_A_NUMBER;
-  const float size = abs(base) == 1 ? 1 : base == 0 ? exp2(exponent * -INFINITY) : exp2(exponent * log2(abs(base)));
-  return whole && fract(exponent / 2) == 0.5 ? with_sign(size, base) : size;
+  if (base == 1) return 1;
+  const bool negative = has_sign(base) && size_bits(base) != 0 && !isinf(base);
+  if (isnan(base) || isnan(exponent) || (negative && !whole)) return NOT_A_NUMBER;
+  const vec2 parts = log_parts(base);
+  const float size = base == -1 ? 1 : exp2(exponent * (parts.x + parts.y * (1 / ln2)));
+  return whole && has_sign(base) && floor(exponent * 0.5) != exponent * 0.5 ? -size : size;
 }
 
-// The sine of x - turns * pi, which is within a quarter turn, negated if `flip` is odd. Pi is taken off in three parts
-// whose products are exact, and the rest is the Taylor series.
-float reduced_sine(float x, float turns, float flip) {
-  precise const float r =
-      fma(-turns, 1.5099580252808664e-7, fma(-turns, 9.67502593994140625e-4, fma(-turns, 3.140625, x)));
+// The word that starts `skipped` bits into the first of two.
+uint bits_across(uint first, uint second, uint skipped) { return first << skipped | second >> 1 >> (31 - skipped); }
+
+// Payne-Hanek reduction: what is left of a finite size above 0.5 after the nearest number of quarter turns. Only 96
+// bits of 1 / pi count, since those before them give whole turns.
+float far_angle(float size, out uint quarters) {
+  const uint inverse_pi[] = {0u,          0x517CC1B7u, 0x27220A94u, 0xFE13ABE8u,
+                             0xFA9A6EE0u, 0x6DB14ACCu, 0x9E21C820u, 0xFF28B1D5u};
+  int exponent;
+  const uint mantissa = mantissa_of(size, exponent), first = exponent - 150 + 31;
+  uvec3 window, high, low;
+  EACH(word, 3)
+  window[word] = bits_across(inverse_pi[first / 32 + word], inverse_pi[first / 32 + word + 1], first % 32);
+  umulExtended(window, uvec3(mantissa), high, low);
+  const uint second = low.y + high.z, leading = low.x + high.y + uint(second < low.y);
+  quarters = (leading + 0x20000000u) >> 30;
+  const float rest = float(int(bits_across(leading, second, 2))) + float(second << 2) * (1 / 4294967296.0);
+  return rest * (pi / 2 / 4294967296.0);
+}
+
+// The sine of a size and `more` quarter turns. Cody-Waite reduction takes pi / 2 off in three parts, whose products are
+// exact below 8192. It does not serve past that, nor where nearly all bits cancel.
+float turned_sine(float size, uint more) {
+  const float turns = roundEven(size * (2 / pi));
+  precise float r = fma(-turns, 7.549789954891882e-8, fma(-turns, 4.837512969970703e-4, fma(-turns, 1.5703125, size)));
+  uint quarters = uint(turns);
+  if (!(size < 8192 && abs(r) >= turns * 1e-8)) r = size < INFINITY ? far_angle(size, quarters) : NOT_A_NUMBER;
+  quarters += more;
   const float s = r * r;
-  const float sine = r + r * s * (-1. / 6 + s * (1. / 120 + s * (-1. / 5040 + s * (1. / 362880 - s / 39916800))));
-  return fract(flip / 2) == 0 ? sine : -sine;
+  const float sine = r + r * s * (-1. / 6 + s * (1. / 120 + s * (-1. / 5040 + s * (1. / 362880))));
+  const float cosine = 1 + s * (-1. / 2 + s * (1. / 24 + s * (-1. / 720 + s * (1. / 40320))));
+  const float y = (quarters & 1) == 0 ? sine : cosine;
+  return (quarters & 2) == 0 ? y : -y;
 }
 
-float apply_sin(float x) {
-  const float turns = roundEven(x / pi);
-  return reduced_sine(x, turns, turns);
-}
-
-float apply_cos(float x) {
-  const float turns = roundEven(x / pi + 0.5);
-  return reduced_sine(x, turns - 0.5, turns);
-}
+float apply_sin(float x) { return with_sign(turned_sine(abs(x), 0), x); }
+float apply_cos(float x) { return turned_sine(abs(x), 1); }
 
 float apply_atan(float x) {
   // Two reductions bring the argument within tan(pi / 8), where seven terms of the series are enough.
@@ -97,7 +180,7 @@ float apply_atan(float x) {
   const float s = t * t;
   const float angle =
       2 * t * (1 + s * (-1. / 3 + s * (1. / 5 + s * (-1. / 7 + s * (1. / 9 + s * (-1. / 11 + s / 13))))));
-  return with_sign(steep ? pi / 2 - angle : angle, x);
+  return abs(x) < 1e-4 ? x : with_sign(steep ? pi / 2 - angle : angle, x);
 }
 
 float apply_tanh(float x) {
@@ -115,3 +198,7 @@ float apply_erf(float x) {
   const float tail = t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))));
   return abs(x) < 0.25 ? near : with_sign(1 - tail * exp(-s), x);
 }
+
+#if FLOAT64
+#include "doubles.glsl"
+#endif

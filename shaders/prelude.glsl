@@ -18,6 +18,24 @@
 #extension GL_KHR_shader_subgroup_shuffle : require
 #endif
 
+// Float controls. Each holds for results of one width, and none forbids fusing a multiplication with an addition.
+#extension GL_EXT_spirv_intrinsics : require
+#if ROUNDS_HALVES
+spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4467], 4462, 16);  // RoundingModeRTE
+#endif
+#define PRESERVE_SPECIALS(bits)                                                              \
+  spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4466], 4461, \
+                       bits)  // SignedZeroInfNanPreserve
+#if PRESERVED_WIDTHS & 16
+PRESERVE_SPECIALS(16);
+#endif
+#if PRESERVED_WIDTHS & 32
+PRESERVE_SPECIALS(32);
+#endif
+#if PRESERVED_WIDTHS & 64 && FLOAT64
+PRESERVE_SPECIALS(64);
+#endif
+
 layout(local_size_x = THREADS) in;
 
 layout(push_constant) uniform Parameters {
@@ -46,11 +64,14 @@ uint thread_index() {
 
 uint item_index() { return workgroup_index() * THREADS + thread_index(); }
 
+#define INFINITY uintBitsToFloat(0x7F800000u)
+#define NOT_A_NUMBER uintBitsToFloat(0x7FC00000u)
+
 // A device's quotient may be 2.5 ulp off, which floor and ceil turn into a whole unit. One step mends it.
 float exact_quotient(float a, float b) {
   precise const float rough = a / b;
   precise const float better = fma(fma(-rough, b, a), 1 / b, rough);
-  return isnan(better) || isinf(better) ? rough : better;
+  return abs(better) < INFINITY ? better : rough;
 }
 
 #include "operators.glsl"

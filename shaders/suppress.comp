@@ -1,12 +1,23 @@
-// Greedy non-maximum suppression. A workgroup walks one row's boxes in order, and for each that it keeps, its threads
-// strike out the later ones that it hides.
+// Greedy non-maximum suppression, for the THREADS * HELD candidates from FIRST on. A workgroup takes one row, and each
+// thread holds HELD boxes in registers. They strike out those that the boxes kept by earlier dispatches hide, and then
+// those that each box hides which they keep themselves. A row of `chosen` is a count, and then the boxes kept so far.
+// Expects also CANDIDATES, CLASSES, MOST and THRESHOLD.
 
-shared uint standing[WORDS];
+const uint words = THREADS * HELD / 32;
+shared uint standing[words];
 
-bool stands(uint box) { return (standing[box / 32] >> (box % 32) & 1) != 0; }
+vec4 held[HELD];
+
+uint chosen_at(uint row, uint place) {
+  const uint at = chosen_index(row, place);
+#define FETCH(n) \
+  if (n > 0 && at / chosen_PAGE_UNITS == n) return chosen_page##n.units[at % chosen_PAGE_UNITS];
+  chosen_EACH_PAGE(FETCH);
+  return chosen_page0.units[at];
+}
 
 vec4 corners(uint row, uint box) {
-  const float x[] = boxes(row, box, 0);
+  const float x[] = boxes(row / CLASSES, box, 0);
   return vec4(x[0], x[1], x[2], x[3]);
 }
 
@@ -22,29 +33,48 @@ bool overlaps(vec4 a, vec4 b) {
   return common_area > 0 && exact_quotient(common_area, whole) > THRESHOLD;
 }
 
+// A bit for each of this thread's boxes that `box` does not hide.
+uint clear_of(vec4 box) {
+  uint bits = 0;
+  EACH(own, HELD) bits |= uint(!overlaps(box, held[own])) << own;
+  return bits;
+}
+
 void main() {
-  const uint row = workgroup_index();
+  const uint row = workgroup_index(), first_own = thread_index() * HELD;
   if (row >= WORKGROUPS) return;
-  for (uint word = thread_index(); word < WORDS; word += THREADS) {
-    uint bits = 0;
-    for (uint box = word * 32; box < min(word * 32 + 32, BOXES); ++box)
-      bits |= uint(eligible(row, box)[0]) << (box % 32);
-    standing[word] = bits;
+  uint count = FIRST == 0 ? 0 : chosen_at(row, 0), alive = 0, kept = 0;
+  if (thread_index() < words) standing[thread_index()] = 0;
+  EACH(own, HELD) {
+    const int box = candidates(row, min(FIRST + first_own + own, CANDIDATES - 1))[0];
+    held[own] = corners(row, max(box, 0));
+    alive |= uint(box >= 0 && FIRST + first_own + own < CANDIDATES && count < MOST) << own;
   }
+  for (uint place = 1; place <= count && alive != 0; ++place) alive &= clear_of(corners(row, chosen_at(row, place)));
+  barrier();
+  atomicOr(standing[first_own / 32], alive << first_own % 32);
   barrier();
 
-  uint passed = 0;
-  for (uint kept = 0; kept < MOST; ++kept) {
-    while (passed < BOXES && !stands(passed)) ++passed;
-    if (passed == BOXES) break;
-    const vec4 chosen = corners(row, passed++);
-    barrier();
-    for (uint box = passed + thread_index(); box < BOXES; box += THREADS) {
-      if (overlaps(chosen, corners(row, box))) atomicAnd(standing[box / 32], ~(1u << (box % 32)));
+  for (uint word = 0; word < words && count < MOST;) {
+    const uint bits = standing[word];
+    if (bits == 0) {
+      ++word;
+      continue;
     }
+    const uint best = word * 32 + findLSB(bits), box = candidates(row, FIRST + best)[0];
+    const uint taken = best / HELD == thread_index() ? 1u << best % HELD : 0;
+    const uint struck = alive & (taken | ~clear_of(corners(row, box)));
+    kept |= taken;
+    alive &= ~struck;
+    ++count;
+    if (taken != 0) chosen_store(row, count, uint[1](box));
+    barrier();
+    if (struck != 0) atomicAnd(standing[first_own / 32], ~(struck << first_own % 32));
     barrier();
   }
 
-  for (uint box = thread_index(); box < BOXES; box += THREADS)
-    store_result(row, box, int[1](int(box < passed && stands(box))));
+  if (thread_index() == 0) chosen_store(row, 0, uint[1](count));
+  EACH(own, HELD) {
+    if (FIRST + first_own + own < CANDIDATES) store_result(row, FIRST + first_own + own, int[1](int(kept >> own & 1u)));
+  }
 }

@@ -1,8 +1,6 @@
 // Element types: decode_T and encode_T go between memory and the type that kernels compute in, and as_T converts
 // to T as ONNX's Cast does. Bits travel in the low end of a uvec2; decoding ignores those above the type's width.
 
-#define INFINITY uintBitsToFloat(0x7F800000u)
-#define NOT_A_NUMBER uintBitsToFloat(0x7FC00000u)
 const float half_limit = 65504.0;
 
 // The pieces in which buffers are accessed.
@@ -35,10 +33,10 @@ float nearest_half(float x) {
 }
 
 uint pack_halves(vec2 pair) {
-#if FLOAT16
+#if FLOAT16 && ROUNDS_HALVES
   return packFloat2x16(f16vec2(pair));
 #else
-  // packHalf2x16 may truncate, which drifts and hides an overflow. So it gets values that are already rounded.
+  // A conversion may truncate, which drifts and hides an overflow. So it gets values that are already rounded.
   return packHalf2x16(vec2(nearest_half(pair.x), nearest_half(pair.y)));
 #endif
 }
@@ -46,10 +44,9 @@ uint pack_halves(vec2 pair) {
 float decode_float32(uvec2 bits) { return uintBitsToFloat(bits.x); }
 uvec2 encode_float32(float x) { return uvec2(floatBitsToUint(x), 0); }
 #define as_float32(x) NUMBER(float, x)
-#define as_float64(x) NUMBER(float, x)
 
-// Kernels compute with a float64 as a float32. What is too small for a normal one becomes zero.
-float decode_float64(uvec2 bits) {
+// Between a float and the bits of a float64, on any device. What is too small for a normal float becomes zero.
+float narrowed(uvec2 bits) {
   const int exponent = int(bits.y >> 20 & 0x7FFu) - 1023 + 127;
   const uint fraction = (bits.y & 0xFFFFFu) << 3 | bits.x >> 29, rest = bits.x << 3;
   uint size = (uint(exponent) << 23 | fraction) + uint(rest > 0x80000000u - (fraction & 1u));
@@ -58,11 +55,34 @@ float decode_float64(uvec2 bits) {
   return uintBitsToFloat(bits.y & 0x80000000u | size);
 }
 
-uvec2 encode_float64(float x) {
+uvec2 widened(float x) {
   const uint bits = floatBitsToUint(x), exponent = bits >> 23 & 0xFFu, sign_bit = bits & 0x80000000u;
   if (exponent == 0) return uvec2(0, sign_bit);
   return uvec2(bits << 29, sign_bit | (exponent == 255 ? 2047 : exponent - 127 + 1023) << 20 | (bits & 0x7FFFFFu) >> 3);
 }
+
+// `Double` is how a kernel holds a float64. to_float64 and from_float64 go between that and GLSL's numbers.
+#if FLOAT64
+#define Double double
+#define decode_float64 packDouble2x32
+#define encode_float64 unpackDouble2x32
+#define to_float64 double
+#define from_float64(x) (x)
+#elif NARROWS_FLOAT64
+#define Double float
+#define decode_float64 narrowed
+#define encode_float64 widened
+#define to_float64(x) NUMBER(float, x)
+#define from_float64(x) (x)
+#else
+// Only its bits, which backend/plan/doubles.cpp keeps from all arithmetic.
+#define Double uvec2
+#define to_uvec2 uvec2
+#define decode_float64(bits) (bits)
+#define encode_float64(x) (x)
+#define to_float64(x) widened(NUMBER(float, x))
+#define from_float64 narrowed
+#endif
 
 float decode_saturated(uvec2 bits) {
   const float x = decode_float32(bits);
@@ -110,3 +130,12 @@ uint decode_uint32(uvec2 bits) { return bits.x; }
 #define decode_int64(bits) as_int64(packUint2x32(bits))
 #define encode_uint64(x) unpackUint2x32(NUMBER(uint64_t, x))
 #define encode_int64 encode_uint64
+
+// GLSL leaves undefined what a float outside the integers becomes. These do as `convert` does on the host.
+#define truncated_int32(x) ((x) >= 2147483648.0 ? 0x7FFFFFFF : isnan(x) ? 0 : int(max(x, -2147483648.0)))
+#define truncated_uint32(x) ((x) >= 4294967296.0 ? ~0u : (x) > 0 ? uint(x) : uint(truncated_int32(x)))
+#define truncated_int64(x)                                              \
+  ((x) >= 9223372036854775808.0 ? decode_int64(uvec2(~0u, 0x7FFFFFFFu)) \
+                                : as_int64(isnan(x) ? 0 : max(x, -9223372036854775808.0)))
+#define truncated_uint64(x) \
+  ((x) >= 18446744073709551616.0 ? decode_uint64(uvec2(~0u)) : (x) > 0 ? as_uint64(x) : as_uint64(truncated_int64(x)))

@@ -8,7 +8,9 @@
 namespace hekla {
 
 Value Encoder::scratch(DataType type, const Shape& shape) {
-  return scratch({.storage = is_float(type) ? DataType::float32 : type, .count = element_count(shape)}, type, shape);
+  return scratch(
+      {.storage = is_float(type) && size_of(type) < 4 ? DataType::float32 : type, .count = element_count(shape)}, type,
+      shape);
 }
 
 Value Encoder::scratch(const DeviceTensor& form, DataType type, const Shape& shape) {

@@ -9,12 +9,12 @@
 namespace hekla {
 
 // Each function has a definition for the host in ops/elementwise/reference.cpp, and one for the device in
-// shaders/functions.glsl. Whatever these can express together is a lowering rule instead.
+// shaders/functions.glsl and doubles.glsl. Whatever these can express together as well is a lowering rule instead.
 // clang-format off
 #define HEKLA_FUNCTIONS(ROW)                                                                                   \
   ROW(result) ROW(operand) ROW(literal) ROW(cast) ROW(select)                                                  \
   ROW(neg) ROW(abs) ROW(floor) ROW(round) ROW(sqrt) ROW(exp) ROW(log) ROW(sin) ROW(cos) ROW(atan) ROW(tanh)    \
-  ROW(erf) ROW(is_nan)                                                                                         \
+  ROW(erf) ROW(expm1) ROW(log1p) ROW(sigmoid) ROW(is_nan)                                                      \
   ROW(add) ROW(sub) ROW(mul) ROW(div) ROW(rem) ROW(pow) ROW(min) ROW(max)                                      \
   ROW(equal) ROW(less) ROW(less_equal) ROW(bit_and) ROW(bit_or) ROW(bit_xor) ROW(shift_left) ROW(shift_right)
 // clang-format on

@@ -21,13 +21,26 @@ std::string glsl_offset(const std::string& coordinate, std::span<const Run> runs
 }
 
 std::string glsl_literal(const Term& term, Parameters& parameters) {
+  if (term.type == DataType::float64) {
+    const auto bits = std::bit_cast<std::int64_t>(term.real);
+    const std::string low = parameters.add(bits);
+    return formatted("decode_float64(uvec2({}, {}))", low, parameters.add(bits >> 32));
+  }
   if (is_float(term.type)) return parameters.add_real(term.real);
   std::string low = parameters.add(term.integer);
   if (size_of(term.type) < 8) return low;
   return formatted("decode_uint64(uvec2({}, {}))", low, parameters.add(term.integer >> 32));
 }
 
-std::string glsl_term(const Term& term, Parameters& parameters) {
+/// What `as_T` makes the result of a cast from.
+std::string glsl_cast(std::string x, DataType from, DataType to) {
+  if (from == DataType::float64) x = formatted("from_float64({})", x);
+  if (to == DataType::float64) return formatted("to_float64({})", x);
+  if (!is_float(from) || is_float(to) || to == DataType::boolean) return x;
+  return formatted("truncated_{}({})", name_of(size_of(to) < 4 ? DataType::int32 : to), x);
+}
+
+std::string glsl_term(const Expression& expression, const Term& term, Parameters& parameters) {
   if (term.function == Function::result) return "result";
   if (term.function == Function::operand) return "x" + std::to_string(term.operand);
   if (term.function == Function::literal) return glsl_literal(term, parameters);
@@ -35,7 +48,7 @@ std::string glsl_term(const Term& term, Parameters& parameters) {
   for (const std::size_t argument : term.arguments) {
     arguments.append(arguments.empty() ? "t" : ", t").append(std::to_string(argument));
   }
-  if (term.function == Function::cast) return arguments;
+  if (term.function == Function::cast) return glsl_cast(arguments, expression.terms[term.arguments[0]].type, term.type);
   return std::string("apply_").append(name_of(term.function)).append("(").append(arguments).append(")");
 }
 
@@ -53,7 +66,7 @@ std::string Parameters::add_real(double value) {
 }
 
 std::string_view glsl_type(DataType type) {
-  if (is_float(type)) return "float";
+  if (is_float(type)) return type == DataType::float64 ? "Double" : "float";
   if (type == DataType::int64) return "int64_t";
   if (type == DataType::uint64) return "uint64_t";
   return type == DataType::uint32 ? "uint" : "int";
@@ -96,11 +109,13 @@ std::string glsl_function(std::string_view name, const Expression& expression, D
     // Narrow integers wrap at every step. Narrow floats are rounded only where the model asks for it.
     const bool narrowed = !is_float(term.type) || term.function == Function::cast;
     last = "t" + std::to_string(index);
+    const std::string value = glsl_term(expression, term, parameters);
+    if (term.type == DataType::float64) {
+      text += formatted("  precise const Double {} = {};\n", last, value);
+      continue;
+    }
     text.append("  const ").append(glsl_type(term.type)).append(" ").append(last).append(" = as_");
-    text.append(narrowed ? name_of(term.type) : "float32")
-        .append("(")
-        .append(glsl_term(term, parameters))
-        .append(");\n");
+    text.append(narrowed ? name_of(term.type) : "float32").append("(").append(value).append(");\n");
   }
   return text + formatted("  return {};\n}}\n", last);
 }

@@ -42,7 +42,8 @@ To convert_element(From value) {
   } else if constexpr (std::is_class_v<To>) {
     return To(static_cast<float>(value));
   } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
-    if (std::is_unsigned_v<To> && value >= 0x1p63 && value < 0x1p64) return static_cast<std::uint64_t>(value);
+    if (std::is_unsigned_v<To> && value >= 0x1p64) return std::numeric_limits<To>::max();
+    if (std::is_unsigned_v<To> && value >= 0x1p63) return static_cast<std::uint64_t>(value);
     return static_cast<To>(truncated(value));
   } else {
     return static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse): an int8 is a number here.
@@ -181,12 +182,17 @@ Tensor make_tensor(DataType type, Shape shape, const Integers& values) {
 
 Tensor convert(const Tensor& tensor, DataType type) {
   if (tensor.type() == type) return tensor;
-  if (type == DataType::float32 && is_float(tensor.type())) {
+  if (type == DataType::float32) {
     return filled_tensor(type, tensor.shape(), [&](std::span<std::byte> bytes) {
       with_element(tensor.type(), [&]<class T>(T /*zero*/) {
         std::ranges::transform(tensor.values<T>(), reinterpret_cast<float*>(bytes.data()), convert_element<float, T>);
       });
     });
+  }
+  if (is_float(tensor.type()) && !is_float(type) && type != DataType::boolean && size_of(type) < 8) {
+    const double most = type == DataType::uint32 ? 0x1p32 - 1 : 0x1p31 - 1;
+    const auto held = [&](double x) { return std::clamp(x, -0x1p31, most); };
+    return make_tensor(type, tensor.shape(), Reals(reals_of(tensor).unaryExpr(held)));
   }
   if (is_float(tensor.type()) || is_float(type)) return make_tensor(type, tensor.shape(), reals_of(tensor));
   return make_tensor(type, tensor.shape(), integers_of(tensor));

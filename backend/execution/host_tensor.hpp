@@ -22,6 +22,7 @@ std::int64_t truncated(double value);
 /// Converts as ONNX's Cast does: integers wrap, floats round to nearest, and anything but zero is true.
 Tensor make_tensor(DataType type, Shape shape, const Reals& values);
 Tensor make_tensor(DataType type, Shape shape, const Integers& values);
+/// Likewise, but a float past the range of int32, or of a wider target, first becomes the nearest integer within it.
 Tensor convert(const Tensor& tensor, DataType type);
 
 /// Converts to float16, with finite values held within ±`half_limit`.

@@ -141,7 +141,10 @@ void Kernel::texels(std::string_view name, const Value& pixels, bool written) {
   add_image({std::string(name), DataType::float32, 1, 4}, pixels, {pixels.count()}, written, true);
 }
 
-void Kernel::note_type(DataType type) { int64_ = int64_ || type == DataType::int64 || type == DataType::uint64; }
+void Kernel::note_type(DataType type) {
+  float64_ = float64_ || type == DataType::float64;
+  int64_ = int64_ || type == DataType::int64 || type == DataType::uint64;
+}
 
 void Kernel::add_decoded(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes) {
   const DeviceTensor& tensor = tensors_[x.tensor];
@@ -205,9 +208,14 @@ Dispatch Kernel::finish(std::int64_t threads, std::int64_t workgroups) && {
   }
   define("THREADS", threads);
   pass("WORKGROUPS", workgroups);
-  define_flag("INT64", int64_ && capabilities_.int64);
+  const bool doubles = float64_ && capabilities_.float64 && !capabilities_.narrows_float64;
+  define_flag("INT64", (int64_ || doubles) && capabilities_.int64);
   define_flag("PAIRED_INT64", int64_ && !capabilities_.int64);
   define_flag("FLOAT16", capabilities_.float16);
+  define_flag("FLOAT64", doubles);
+  define_flag("NARROWS_FLOAT64", float64_ && capabilities_.narrows_float64);
+  define_flag("ROUNDS_HALVES", capabilities_.rounds_halves);
+  define("PRESERVED_WIDTHS", capabilities_.preserved_widths);
   define_flag("ROUNDS_TO_EVEN", capabilities_.rounds_to_even);
   define_flag("STORAGE8", capabilities_.storage8);
   define_flag("STORAGE16", capabilities_.storage16);

@@ -115,6 +115,7 @@ class Kernel {
   double traffic_ = 0;
   bool subgroups_ = false;
   bool int64_ = false;
+  bool float64_ = false;
   bool has_terms_ = false;
   bool has_result_ = false;
 };

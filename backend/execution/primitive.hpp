@@ -27,6 +27,13 @@ struct Seam {
   std::function<bool(Operation& part, std::int64_t first, std::int64_t count)> narrow;
 };
 
+/// What a primitive's kernels do with inputs of float64.
+enum class Doubles : std::uint8_t {
+  moved,     ///< They keep the bits, on any device.
+  computed,  ///< They compute in doubles, which the device must have.
+  narrowed,  ///< They compute in floats, which the precision must allow.
+};
+
 /// The device's half of a primitive. It says what to run, and sees no descriptor, barrier or address.
 class VulkanExecution {
  public:
@@ -53,6 +60,7 @@ class Primitive : public VulkanExecution {
 
   /// Whether the result holds only elements of the first input, and so needs the same range.
   [[nodiscard]] virtual bool moves_elements() const { return false; }
+  [[nodiscard]] virtual Doubles doubles() const { return moves_elements() ? Doubles::moved : Doubles::narrowed; }
 
   /// Whether its kernel takes one binding beyond its operands, as `Encoder::add_alarm` does.
   [[nodiscard]] virtual bool has_alarm() const { return false; }

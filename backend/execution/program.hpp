@@ -49,6 +49,8 @@ struct Slot {
   bool wide = false;
   /// It may hold a constant beyond the range of fp16, as the masks of attention do.
   bool huge = false;
+  /// A rule has made it from doubles, where the model asks for no such cast.
+  bool narrowed = false;
   /// How many stored elements its producers read.
   std::int64_t source_count = 0;
   /// The innermost loop whose trips each write it anew.
@@ -104,6 +106,8 @@ class Program {
   std::vector<Loop> loops{Loop()};
   /// The loop whose body is being lowered.
   LoopId open_loop = 0;
+  /// Whether that loop takes no trip, so that only the shapes of its body count.
+  bool imagines = false;
   /// How often rules have lowered the body of a loop.
   std::int64_t bodies_lowered = 0;
   /// Two uint32 for random numbers: how many runs the session has made, and a number that it drew at its start.

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "backend/execution/seams.hpp"
+#include "backend/plan/doubles.hpp"
 #include "backend/plan/pacing.hpp"
 #include "backend/plan/storage.hpp"
 #include "backend/plan/timeline.hpp"
@@ -134,8 +135,13 @@ Proposal propose(Timeline timeline, const Program& program, const Plan& plan, st
 
 }  // namespace
 
-Plan make_plan(Program& program, const Registry& registry, const PlanOptions& options) {
+Plan make_plan(Program& program, const Registry& registry, PlanOptions options) {
+  const bool exact = options.precision == Precision::model;
+  options.capabilities.narrows_float64 = !exact;
+  // First while each operation is one node's, and again for what the passes have made.
+  if (exact) refuse_narrowing(program, options.capabilities);
   for (const Pass& pass : registry.passes()) pass(program, options.capabilities);
+  if (exact) refuse_narrowing(program, options.capabilities);
   Plan plan{.encoding = encode(program, options), .inputs = program.inputs, .outputs = program.outputs};
   for (Dispatch& dispatch : plan.encoding.dispatches) pace(dispatch, options.capabilities, options.submission_seconds);
   if (program.observed) plan.observed = written_among(*program.observed, plan.encoding);

@@ -41,6 +41,6 @@ struct PlanOptions {
 };
 
 /// Runs the registry's passes on a lowered program, then encodes, schedules and places it.
-Plan make_plan(Program& program, const Registry& registry, const PlanOptions& options);
+Plan make_plan(Program& program, const Registry& registry, PlanOptions options);
 
 }  // namespace hekla

@@ -5,7 +5,7 @@ namespace {
 
 DeviceTensor storage_of(const Slot& slot, Precision precision, bool computed_with) {
   DeviceTensor tensor{.storage = slot.type, .count = slot.count};
-  if (!is_float(slot.type)) return tensor;
+  if (!is_float(slot.type) || (slot.type == DataType::float64 && precision != Precision::fp32)) return tensor;
   if (precision == Precision::fp32 || slot.wide) {
     if (!slot.folded && !slot.carried) tensor.storage = DataType::float32;
     return tensor;

@@ -43,6 +43,13 @@ struct Capabilities {
   bool storage16 = false;
   bool float16 = false;
   bool int64 = false;
+  bool float64 = false;  ///< Only with `int64`, which its functions use.
+  /// Set by planning, where the precision lets kernels compute with a float64 as a float32.
+  bool narrows_float64 = false;
+  /// Whether a kernel can ask that conversions to halves round to the nearest even.
+  bool rounds_halves = false;
+  /// The sum of the widths, of 16, 32 and 64 bits, for which it can ask that NaN and infinity are preserved.
+  std::uint32_t preserved_widths = 0;
   /// False where the driver's `roundEven` takes a tie away from zero.
   bool rounds_to_even = true;
   /// What a subgroup can multiply with VK_KHR_cooperative_matrix.

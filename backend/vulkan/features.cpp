@@ -139,15 +139,30 @@ std::vector<spv::Capability> capabilities_without_features(const Context& contex
   return capabilities;
 }
 
+/// Float controls are properties, which need no enabling.
+void allow_float_controls(Context& context, std::vector<spv::Capability>& allowed) {
+  if (context.minimum || context.properties.apiVersion < vk::ApiVersion13) return;
+  const auto offered = properties_of<vk::PhysicalDeviceFloatControlsProperties>(context.physical);
+  Capabilities& capabilities = context.capabilities;
+  capabilities.rounds_halves = offered.shaderRoundingModeRTEFloat16 == vk::True;
+  capabilities.preserved_widths = 16 * offered.shaderSignedZeroInfNanPreserveFloat16 +
+                                  32 * offered.shaderSignedZeroInfNanPreserveFloat32 +
+                                  64 * offered.shaderSignedZeroInfNanPreserveFloat64;
+  if (capabilities.rounds_halves) allowed.push_back(RoundingModeRTE);
+  if (capabilities.preserved_widths != 0) allowed.push_back(SignedZeroInfNanPreserve);
+}
+
 void restrict_capabilities(Capabilities& capabilities, const FeatureSets& enabled) {
   const auto all = [](auto... flags) { return (... && (flags == vk::True)); };
   const auto& [base, v11, v12, v13, matrices, tiles, atomics, robustness] = enabled;
   capabilities.int64 = all(base.features.shaderInt64);
+  capabilities.float64 = all(base.features.shaderFloat64, base.features.shaderInt64);
   capabilities.storage16 = all(v11.storageBuffer16BitAccess);
   capabilities.storage8 = all(v12.storageBuffer8BitAccess);
   capabilities.float16 = all(v12.shaderFloat16);
   if (!all(v13.subgroupSizeControl, v13.computeFullSubgroups)) capabilities.subgroup_size = 0;
-  if (capabilities.subgroup_size == 0 ||
+  // A cooperative matrix is converted as a whole, with no rounding by hand.
+  if (capabilities.subgroup_size == 0 || !capabilities.rounds_halves ||
       !all(matrices.cooperativeMatrix, v12.shaderFloat16, v12.vulkanMemoryModel, v12.vulkanMemoryModelDeviceScope)) {
     capabilities.matrices.clear();
   }
@@ -163,7 +178,7 @@ void restrict_capabilities(Capabilities& capabilities, const FeatureSets& enable
 void avoid_driver_faults(Context& context) {
   const std::uint32_t lanes = properties_of<vk::PhysicalDeviceSubgroupProperties>(context.physical).subgroupSize;
   if (!is_lavapipe(context.info) || lanes <= 8) return;
-  context.capabilities.int64 = false;
+  context.capabilities.int64 = context.capabilities.float64 = false;
   context.capabilities.matrices.clear();
   context.capabilities.graphics = false;
   context.capabilities.rounds_to_even = false;
@@ -201,6 +216,7 @@ void keep_to_enabled(Context& context, const VkDeviceCreateInfo& info) {
     enabled = {.base = enabled.base};
   }
   std::vector<spv::Capability> allowed = capabilities_without_features(context);
+  allow_float_controls(context, allowed);
   for (const Feature& feature : optional_features()) {
     if (feature.flag(enabled) == vk::True) allowed.insert(allowed.end(), feature.allows.begin(), feature.allows.end());
   }

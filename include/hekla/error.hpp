@@ -14,7 +14,7 @@ enum class Cause : std::uint8_t {
   out_of_memory,
   device_lost,
   cancelled,
-  unsupported,  ///< Loading a model or making its session found an operator, an attribute or a type that Hekla lacks.
+  unsupported,  ///< The model has an operator, an attribute or a type that Hekla or the device lacks.
 };
 
 /// What Hekla throws. The message names the cause: a file, an input, a node or a device.

@@ -18,7 +18,8 @@
 
 namespace hekla {
 
-/// How floats are stored between operators. Sums are always fp32, and outputs always have their declared type.
+/// How floats are stored between operators. Sums are at least fp32, and outputs always have their declared type.
+/// Only `model` computes a float64 as a double.
 enum class Precision : std::uint8_t { model, fp32, fp16 };
 
 /// Where activations are kept between operators. Some GPUs, mostly in phones, read images faster than buffers.

@@ -83,7 +83,7 @@ Values attention(Builder& b, const Call& call) {
   Value masked = with_reach(b, call, capped, past_keys ? past_keys->size(2) : 0);
   if (const std::optional<Value> mask = call.optional_input(3)) masked = with_mask(b, call, masked, *mask);
   const Value weights = softmax(b, masked, {3});
-  const Value y = b.cast(grouped_product(b, b.cast(weights, values.type), values, group), queries.type);
+  const Value y = b.cast(grouped_product(b, b.cast_as_asked(weights, values.type), values, group), queries.type);
   return {packed ? join_heads(b, y) : y, keys, values, Values{scores, capped, masked, weights}[shown]};
 }
 
@@ -104,9 +104,9 @@ Values flex_attention(Program& program, const Call& call) {
   const std::int64_t group = head_group(queries, keys, values);
   const DataType type =
       call.type("softmax_precision", queries.type == DataType::float64 ? DataType::float64 : DataType::float32);
-  const Value scores = modified(call, "score_mod", b.cast(scores_of(b, call, queries, keys, group), type));
+  const Value scores = modified(call, "score_mod", b.cast_as_asked(scores_of(b, call, queries, keys, group), type));
   const Value weights = modified(call, "prob_mod", softmax(b, scores, {3}));
-  return {b.cast(grouped_product(b, b.cast(weights, values.type), values, group), queries.type)};
+  return {b.cast(grouped_product(b, b.cast_as_asked(weights, values.type), values, group), queries.type)};
 }
 
 Value rotary_embedding(Builder& b, const Call& call) {

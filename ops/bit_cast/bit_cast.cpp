@@ -13,6 +13,7 @@ class BitCast final : public Primitive {
 
   [[nodiscard]] std::string describe() const override { return formatted("bit cast to {}", name_of(type_)); }
 
+  [[nodiscard]] Doubles doubles() const override { return Doubles::moved; }
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& /*operation*/,
                                              std::span<const Tensor> inputs) const override {
     return {Tensor(type_, inputs[0].shape(), inputs[0].bytes(), std::make_shared<const Tensor>(inputs[0]))};
@@ -20,6 +21,9 @@ class BitCast final : public Primitive {
 
   void encode(Encoder& encoder, const Operation& operation) const override {
     const Value& x = operation.inputs[0];
+    if (size_of(type_) == 8 && encoder.capabilities().narrows_float64) {
+      fail("the bits of a float64 are kept only at the model's own precision");
+    }
     Kernel kernel = encoder.kernel("bit_cast.comp");
     kernel.read("source", x, {x.count()});
     kernel.result(operation, {x.count()});
@@ -37,7 +41,6 @@ Value bit_cast(Builder& b, const Call& call) {
   const DataType type = call.type("to");
   if (size_of(type) != size_of(x.type)) fail("{} and {} differ in width", name_of(x.type), name_of(type));
   if (type == x.type || (!is_float(type) && !is_float(x.type))) return b.cast(x, type);
-  if (size_of(type) == 8) fail("the bits of a float64 are not kept, since devices compute with it as a float32");
   const Widen exact(b);
   return b.emit(std::make_shared<BitCast>(type), {x}, type, x.shape);
 }

@@ -35,6 +35,38 @@ class Needs {
   std::function<Values()> before_;
 };
 
+/// While it lives, the body being lowered is that of a loop which takes no trip.
+class Imagination {
+ public:
+  explicit Imagination(Program& program)
+      : program_(program), ask_(program.ask), before_(std::exchange(program.imagines, true)) {
+    if (!ask_) return;
+    program.ask = [this](const Value& x) {
+      asking_ = true;
+      Tensor answer = ask_(x);
+      asking_ = false;
+      return answer;
+    };
+  }
+  Imagination(const Imagination&) = delete;
+  Imagination& operator=(const Imagination&) = delete;
+  Imagination(Imagination&&) = delete;
+  Imagination& operator=(Imagination&&) = delete;
+  ~Imagination() {
+    program_.ask = std::move(ask_);
+    program_.imagines = before_;
+  }
+
+  /// Whether an error came from running a segment, after which lowering cannot go on.
+  [[nodiscard]] bool has_failed_run() const { return asking_; }
+
+ private:
+  Program& program_;
+  std::function<Tensor(const Value&)> ask_;
+  bool before_;
+  bool asking_ = false;
+};
+
 /// Gives each trip random numbers of its own.
 void vary_chance(Builder& b, const Value& trip) {
   Value& chance = b.program().chance;
@@ -182,14 +214,43 @@ std::int64_t Trips::ask(const Value& question) {
   return b_.integer(question);
 }
 
-// Without a trip, only the body's declaration tells the type and the shape.
-Value Trips::stacked(std::size_t index) const {
+Values Trips::imagine_trip(bool first) {
+  LoopBody body(b_);
+  const Imagination imagination(b_.program());
+  try {
+    const Value zero = b_.filled({}, 0, DataType::int64);
+    Values state;
+    for (const Value& x : state_) state.push_back(first || x.items ? x : body.state(x));
+    Values rows;
+    for (const Value& table : tables_) {
+      rows.push_back(body.state(b_.filled(Shape(table.shape.begin() + 1, table.shape.end()), 0, table.type)));
+    }
+    return lower_body(first ? zero : body.state(zero), state, rows).kept;
+  } catch (const DiffersBetweenTrips&) {
+    return {};
+  } catch (const Error&) {
+    // The body need not suit operands that it never gets.
+    if (imagination.has_failed_run()) throw;
+    return {};
+  }
+}
+
+Value Trips::stacked(std::size_t index) {
   if (!kept_[index].empty()) return b_.concat(kept_[index], 0);
   const TensorInfo& declared = body_.outputs[body_.outputs.size() - kept_.size() + index];
   Shape shape{0};
-  for (const Dimension& dimension : declared.shape.value_or(std::vector<Dimension>())) {
-    shape.push_back(std::max<std::int64_t>(dimension.size, 0));
+  for (const Dimension& dimension : declared.shape.value_or(std::vector<Dimension>())) shape.push_back(dimension.size);
+  if (is_wanted(index) && (!declared.shape || std::ranges::min(shape) < 0)) {
+    if (!imagined_) {
+      imagined_ = imagine_trip(false);
+      if (imagined_->empty()) imagined_ = imagine_trip(true);
+    }
+    if (!imagined_->empty()) {
+      const Value none = slice(unsqueeze((*imagined_)[index], 0), 0, 0, 0);
+      return b_.filled(none.shape, 0, none.type);
+    }
   }
+  for (std::int64_t& size : shape) size = std::max<std::int64_t>(size, 0);
   return b_.filled(shape, 0, declared.type);
 }
 

@@ -26,7 +26,7 @@ class Trips {
   [[nodiscard]] const Values& state() const { return state_; }
   [[nodiscard]] std::size_t kept_count() const { return kept_.size(); }
   /// One kept output from all trips, along its first axis.
-  [[nodiscard]] Value stacked(std::size_t index) const;
+  [[nodiscard]] Value stacked(std::size_t index);
 
  private:
   struct Outcome {
@@ -36,6 +36,9 @@ class Trips {
   };
 
   Outcome lower_body(const Value& trip, const Values& state, const Values& rows);
+  /// What a trip would keep, good only for its types and shapes. Nothing if the body cannot be lowered without one.
+  /// With `first`, its number and state are those of the first trip, for a body that asks for their elements.
+  Values imagine_trip(bool first);
   void take_one(std::int64_t limit);
   /// False, with nothing done, if the body has to be lowered for each trip.
   bool take_many(std::int64_t limit);
@@ -53,6 +56,8 @@ class Trips {
   Values tables_;
   /// For each output, the rows from each lowering.
   std::vector<Values> kept_;
+  /// From `imagine_trip`, once a loop of no trips has needed it.
+  std::optional<Values> imagined_;
   std::int64_t done_ = 0;
   bool ended_ = false;
 };

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <numbers>
 
 #include "ops/builtin.hpp"
@@ -17,7 +18,7 @@ Value prelu(Builder& b, const Call& call) {
 }
 
 Value elu(Builder& b, const Value& x, double alpha) {
-  return b.select(b.less(x, 0.0), b.mul(b.sub(b.exp(x), 1.0), alpha), x);
+  return b.select(b.less(x, 0.0), b.mul(b.apply(Function::expm1, {x}), alpha), x);
 }
 
 Value hard_sigmoid(Builder& b, const Value& x, double alpha, double beta) {
@@ -27,7 +28,7 @@ Value hard_sigmoid(Builder& b, const Value& x, double alpha, double beta) {
 Value celu(Builder& b, const Call& call) {
   const Value& x = call.input(0);
   const double alpha = call.real("alpha", 1);
-  return b.add(b.max(x, 0.0), b.min(b.mul(b.sub(b.exp(b.div(x, alpha)), 1.0), alpha), 0.0));
+  return b.add(b.max(x, 0.0), b.min(b.mul(b.apply(Function::expm1, {b.div(x, alpha)}), alpha), 0.0));
 }
 
 Value selu(Builder& b, const Call& call) {
@@ -48,11 +49,15 @@ Value gelu(Builder& b, const Call& call) {
 }
 
 Value shrink(Builder& b, const Call& call) {
-  const Value x = is_float(call.input(0).type) ? call.input(0) : b.cast(call.input(0), DataType::float32);
+  const Value& x = call.input(0);
   const double bias = call.real("bias", 0);
   const double threshold = call.real("lambd", 0.5);
-  const Value above = b.select(b.less(threshold, x), b.sub(x, bias), 0.0);
-  return b.cast(b.select(b.less(x, -threshold), b.add(x, bias), above), call.input(0).type);
+  // Rounding takes no integer across a threshold that is less than 2²⁴.
+  const bool near = size_of(x.type) < 4 || std::abs(threshold) < 0x1p24;
+  const Value real = is_float(x.type) ? x : b.cast(x, near ? DataType::float32 : DataType::float64);
+  const Value terms = is_float(x.type) || bias == std::trunc(bias) ? x : b.cast(x, working_type(x.type));
+  const Value above = b.select(b.less(threshold, real), b.sub(terms, bias), 0.0);
+  return b.cast(b.select(b.less(real, -threshold), b.add(terms, bias), above), x.type);
 }
 
 Value softsign(Builder& b, const Call& call) {

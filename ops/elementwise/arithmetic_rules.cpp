@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "ops/builtin.hpp"
+#include "ops/reduce/reduce.hpp"
 #include "ops/rules.hpp"
 
 namespace hekla {
@@ -34,7 +35,13 @@ auto variadic(Function function) {
 }
 
 Value mean(Builder& b, const Call& call) {
-  return b.div(variadic(Function::add)(b, call), static_cast<double>(call.inputs().size()));
+  const auto count = static_cast<double>(call.inputs().size());
+  Value plain = b.div(variadic(Function::add)(b, call), count);
+  if (!is_float(plain.type)) return plain;
+  // Where the sum overflows, the mean need not.
+  Value shares = b.div(call.input(0), count);
+  for (const Value& x : call.inputs(1)) shares = b.add(shares, b.div(x, count));
+  return b.select(b.less(b.abs(plain), infinity), plain, shares);
 }
 
 Value pow(Builder& b, const Call& call) {
@@ -45,12 +52,15 @@ Value pow(Builder& b, const Call& call) {
   if (known == 2.0) return broadcast(b.mul(base, base), shape);
   if (known == 3.0) return broadcast(b.mul(b.mul(base, base), base), shape);
   const auto power_in = [&](DataType type) {
-    return b.cast(b.apply(Function::pow, {b.cast(base, type), b.cast(exponent, type)}), base.type);
+    return b.cast(b.apply(Function::pow, {b.cast(base, type), b.cast_as_asked(exponent, type)}), base.type);
   };
-  if (is_float(base.type) || !is_float(exponent.type)) return power_in(base.type);
+  if (is_float(base.type) || !is_float(exponent.type) || exponent.count() == 0) return power_in(base.type);
   const Widen exact(b);
   const Value whole = b.equal(b.cast(b.cast(exponent, base.type), exponent.type), exponent);
-  return b.select(whole, power_in(base.type), power_in(DataType::float32));
+  // Only fractional powers need doubles, which a device may lack.
+  const Value least = reduce(b, Reduction::minimum, b.cast(whole, DataType::int32), axes_between(0, whole.rank()));
+  if (b.integer(least) != 0) return power_in(base.type);
+  return b.select(whole, power_in(base.type), power_in(DataType::float64));
 }
 
 Value mod(Builder& b, const Call& call) {
@@ -88,11 +98,7 @@ Value sign(Builder& b, const Value& x) { return b.select(b.less(0.0, x), 1.0, b.
 
 Value with_sign(Builder& b, const Value& size, const Value& x) { return b.select(b.less(x, 0.0), b.neg(size), size); }
 
-/// log(1 + x) for x that is not negative, without the rounding of the sum.
-Value log_one_plus(Builder& b, const Value& x) {
-  const Value series = b.mul(x, b.sub(1.0, b.mul(x, b.sub(0.5, b.mul(x, 1.0 / 3)))));
-  return b.select(b.less(x, 0.01), series, b.log(b.add(x, 1.0)));
-}
+Value log_one_plus(Builder& b, const Value& x) { return b.apply(Function::log1p, {x}); }
 
 Value tan(Builder& b, const Value& x) { return b.div(b.apply(Function::sin, {x}), b.apply(Function::cos, {x})); }
 
@@ -110,19 +116,23 @@ Value cosh(Builder& b, const Value& x) {
 
 Value sinh(Builder& b, const Value& x) { return b.mul(b.tanh(x), cosh(b, x)); }
 
-// From here on the square overflows fp16, and the one added to it no longer matters.
-constexpr double far = 250;
+/// log(x + sqrt(x² + one)) for a large x, whose square could overflow.
+Value far_area(Builder& b, const Value& x, double one) {
+  const Value inverse = b.div(1.0, x);
+  return b.add(b.log(x), log_one_plus(b, b.sqrt(b.add(b.mul(b.mul(inverse, inverse), one), 1.0))));
+}
 
 Value asinh(Builder& b, const Value& x) {
   const Value size = b.abs(x);
   const Value square = b.mul(x, x);
   const Value near = log_one_plus(b, b.add(size, b.div(square, b.add(b.sqrt(b.add(square, 1.0)), 1.0))));
-  return with_sign(b, b.select(b.less(size, far), near, b.add(b.log(size), std::numbers::ln2)), x);
+  return with_sign(b, b.select(b.less(size, 2.0), near, far_area(b, size, 1)), x);
 }
 
 Value acosh(Builder& b, const Value& x) {
   const Value above = b.sub(x, 1.0);
-  return log_one_plus(b, b.add(above, b.mul(b.sqrt(above), b.sqrt(b.add(x, 1.0)))));
+  const Value near = log_one_plus(b, b.add(above, b.mul(b.sqrt(above), b.sqrt(b.add(x, 1.0)))));
+  return b.select(b.less(x, 2.0), near, far_area(b, x, -1));
 }
 
 Value atanh(Builder& b, const Value& x) {
@@ -152,9 +162,10 @@ void add_arithmetic_rules(Rules& rules) {
   rules.add("BitwiseOr", binary(Function::bit_or));
   rules.add("BitwiseXor", binary(Function::bit_xor));
   rules.add(
-           "Cast", [](Builder& b, const Call& call) { return b.cast(call.input(0), call.type("to")); }, 6)
+           "Cast", [](Builder& b, const Call& call) { return b.cast_as_asked(call.input(0), call.type("to")); }, 6)
       .checks(element_type("to"));
-  rules.add("CastLike", [](Builder& b, const Call& call) { return b.cast(call.input(0), call.input(1).type); });
+  rules.add("CastLike",
+            [](Builder& b, const Call& call) { return b.cast_as_asked(call.input(0), call.input(1).type); });
   rules.add("Ceil", unary([](Builder& b, const Value& x) { return b.neg(b.floor(b.neg(x))); }));
   rules.add("Clip", clip);
   rules.add("Cos", unary(Function::cos));

@@ -58,6 +58,12 @@ Value Builder::apply(Function function, std::initializer_list<Operand> operands)
 }
 
 Value Builder::cast(const Value& x, DataType type) {
+  Value y = cast_as_asked(x, type);
+  if (x.type == DataType::float64 && is_float(type) && type != x.type) program_.slot(y.tensor).narrowed = true;
+  return y;
+}
+
+Value Builder::cast_as_asked(const Value& x, DataType type) {
   if (x.type == type) return x;
   Value y = elementwise(Function::cast, std::array<Operand, 1>{x}, x.type, type);
   // A quantized weight reaches the device as it is.

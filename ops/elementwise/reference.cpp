@@ -16,7 +16,7 @@ Reals evaluate_reals(Function function, const Reals& a, const Reals& b) {
     case Function::abs: return a.abs();
     case Function::floor: return each([](double x) { return std::floor(x); });
     case Function::round: return each([](double x) { return std::nearbyint(x); });
-    case Function::sqrt: return a.sqrt();
+    case Function::sqrt: return each([](double x) { return std::sqrt(x); });
     case Function::exp: return each([](double x) { return std::exp(x); });
     case Function::log: return each([](double x) { return std::log(x); });
     case Function::sin: return each([](double x) { return std::sin(x); });
@@ -24,6 +24,9 @@ Reals evaluate_reals(Function function, const Reals& a, const Reals& b) {
     case Function::atan: return each([](double x) { return std::atan(x); });
     case Function::tanh: return each([](double x) { return std::tanh(x); });
     case Function::erf: return each([](double x) { return std::erf(x); });
+    case Function::expm1: return each([](double x) { return std::expm1(x); });
+    case Function::log1p: return each([](double x) { return std::log1p(x); });
+    case Function::sigmoid: return each([](double x) { return 1 / (1 + std::exp(-x)); });
     case Function::is_nan: return a.isNaN().cast<double>();
     case Function::add: return a + b;
     case Function::sub: return a - b;

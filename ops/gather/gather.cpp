@@ -99,7 +99,11 @@ Value emit_gather(Builder& b, const Value& table, const Value& indices, std::int
   if (indices.type != DataType::int64 && indices.type != DataType::int32) {
     fail("indices must be int32 or int64, not {}", name_of(indices.type));
   }
-  if (table.count() == 0 && indices.count() > 0) fail("an index is out of range for an axis of size 0");
+  if (table.count() == 0 && indices.count() > 0) {
+    // A loop over the rows of an empty tensor still has rows of some shape.
+    if (b.program().imagines) return b.filled(indices.shape, 0, table.type);
+    fail("an index is out of range for an axis of size 0");
+  }
   return b.emit(std::make_shared<Gather>(table, indices, axis), {table, indices}, table.type, indices.shape);
 }
 

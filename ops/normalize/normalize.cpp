@@ -3,6 +3,7 @@
 #include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "backend/execution/seams.hpp"
+#include "ops/reduce/reduce.hpp"
 #include "ops/rows.hpp"
 
 namespace hekla {
@@ -39,6 +40,10 @@ void Normalize::encode(Encoder& encoder, const Operation& operation) const {
 
 Value normalize(Builder& b, const Value& x, const Shape& axes, bool centred, double epsilon) {
   require_float(x);
+  if (x.type == DataType::float64) {
+    const Value y = centred ? b.sub(x, reduce(b, Reduction::mean, x, axes)) : x;
+    return b.div(y, b.sqrt(b.add(reduce(b, Reduction::mean, b.mul(y, y), axes), epsilon)));
+  }
   const Rows matrix(x, axes);
   const auto primitive = std::make_shared<Normalize>(matrix.rows, matrix.columns, centred, epsilon);
   return unpermute(b.emit(primitive, {matrix.ordered}, x.type, matrix.ordered.shape), matrix.order);

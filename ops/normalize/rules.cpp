@@ -29,7 +29,7 @@ struct Moments {
 };
 
 Moments moments_of(Builder& b, const Value& x, const Shape& axes) {
-  const Value floats = b.cast(x, DataType::float32);
+  const Value floats = b.cast(x, working_type(x.type));
   const Widen wide(b);
   const Value mean = reduce(b, Reduction::mean, floats, axes);
   const Value centred = b.sub(floats, mean);
@@ -53,7 +53,7 @@ Values batch_normalization(Builder& b, const Call& call) {
     x = b.reshape(x, {x.size(0), x.count(1, x.rank())});
   const auto floats = [&](std::size_t index) {
     const Value& given = call.input(index);
-    return b.cast(b.reshape(given, {given.count()}), DataType::float32);
+    return b.cast_as_asked(b.reshape(given, {given.count()}), working_type(x.type));
   };
   Moments moments{.mean = floats(3), .variance = floats(4)};
   Values outputs(1);
@@ -64,7 +64,8 @@ Values batch_normalization(Builder& b, const Call& call) {
     moments = {.mean = b.reshape(batch.mean, {x.size(1)}), .variance = b.reshape(batch.variance, {x.size(1)})};
     const double momentum = call.real("momentum", 0.9);
     const auto running = [&](std::size_t index, const Value& current) {
-      return b.cast(b.add(b.mul(floats(index), momentum), b.mul(current, 1 - momentum)), call.input(index).type);
+      return b.cast_as_asked(b.add(b.mul(floats(index), momentum), b.mul(current, 1 - momentum)),
+                             call.input(index).type);
     };
     outputs.insert(outputs.end(), {running(3, moments.mean), running(4, moments.variance)});
   }
@@ -81,12 +82,13 @@ Values layer_normalization(Builder& b, const Call& call) {
   if (const std::optional<Value> shift = call.optional_input(2)) y = b.add(y, *shift);
   if (!call.wants_output(1) && !call.wants_output(2)) return {y};
   const Moments moments = moments_of(b, x, axes);
-  return {y, moments.mean, b.div(1.0, b.sqrt(b.add(moments.variance, epsilon_of(call))))};
+  const Value inverse = b.div(1.0, b.sqrt(b.add(moments.variance, epsilon_of(call))));
+  return {y, b.cast_as_asked(moments.mean, DataType::float32), b.cast_as_asked(inverse, DataType::float32)};
 }
 
 Value rms_normalization(Builder& b, const Call& call) {
   const Value normal = normalize(b, call.input(0), trailing_axes(call, -1), false, epsilon_of(call));
-  return b.mul(b.cast(normal, call.input(1).type), call.input(1));
+  return b.mul(b.cast_as_asked(normal, call.input(1).type), call.input(1));
 }
 
 Value instance_normalization(Builder& b, const Call& call) {
@@ -127,12 +129,12 @@ Value local_response_normalization(Builder& b, const Call& call) {
   const Value factor = [&] {
     const Widen wide(b);
     // The channels of each pixel are pooled as an image of their own.
-    const Value pixels = b.cast(move_axis(x, 1, -1), DataType::float32);
+    const Value pixels = b.cast(move_axis(x, 1, -1), working_type(x.type));
     const Value sums = sum_pool(b, b.reshape(b.mul(pixels, pixels), {x.count() / channels, 1, channels}), window);
     const Value base = b.add(b.mul(sums, call.real("alpha", 1e-4) / static_cast<double>(size)), call.real("bias", 1));
     return move_axis(b.reshape(b.apply(Function::pow, {base, -call.real("beta", 0.75)}), pixels.shape), -1, 1);
   }();
-  return b.cast(b.mul(b.cast(x, DataType::float32), factor), x.type);
+  return b.cast(b.mul(b.cast(x, working_type(x.type)), factor), x.type);
 }
 
 Value lp_normalization(Builder& b, const Call& call) {
@@ -142,13 +144,13 @@ Value lp_normalization(Builder& b, const Call& call) {
   if (p != 1 && p != 2) fail("p must be 1 or 2, not {}", p);
   const Value norm = [&] {
     const Widen wide(b);
-    const Value floats = b.cast(x, DataType::float32);
+    const Value floats = b.cast(x, working_type(x.type));
     const Value powers = p == 1 ? b.abs(floats) : b.mul(floats, floats);
     const Value sum = reduce(b, Reduction::sum, powers, {call.integer("axis", -1)});
     // A row without a norm holds zeros, which stay.
     return b.select(b.equal(sum, 0.0), 1.0, p == 1 ? sum : b.sqrt(sum));
   }();
-  return b.cast(b.div(b.cast(x, DataType::float32), norm), x.type);
+  return b.cast(b.div(b.cast(x, working_type(x.type)), norm), x.type);
 }
 
 Value mean_variance_normalization(Builder& b, const Call& call) {

@@ -3,6 +3,7 @@
 #include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "backend/execution/seams.hpp"
+#include "ops/reduce/reduce.hpp"
 #include "ops/rows.hpp"
 
 namespace hekla {
@@ -38,6 +39,12 @@ void Softmax::encode(Encoder& encoder, const Operation& operation) const {
 
 Value softmax(Builder& b, const Value& x, const Shape& axes, bool logarithm) {
   require_float(x);
+  if (x.type == DataType::float64) {
+    const Value shifted = b.sub(x, reduce(b, Reduction::maximum, x, axes));
+    const Value weights = b.exp(shifted);
+    const Value total = reduce(b, Reduction::sum, weights, axes);
+    return logarithm ? b.sub(shifted, b.log(total)) : b.div(weights, total);
+  }
   const Rows matrix(x, axes);
   const auto primitive = std::make_shared<Softmax>(matrix.rows, matrix.columns, logarithm);
   return unpermute(b.emit(primitive, {matrix.ordered}, x.type, matrix.ordered.shape), matrix.order);

@@ -25,7 +25,7 @@ class NormMatcher {
     if (std::ranges::none_of(last.epilogue.operands, [&](const Value& x) { return may_be_root(x); }))
       return std::nullopt;
     const std::optional<Application> step = application_of(&last);
-    if (!step) return std::nullopt;
+    if (!step || last.outputs[0].type == DataType::float64) return std::nullopt;
     if (step->function == Function::div) return scaled_by_root(last, step->first.value, step->second.value, false);
     if (step->function != Function::mul) return std::nullopt;
     if (auto found = scaled_by_root(last, step->first.value, step->second.value, true)) return found;

@@ -17,6 +17,7 @@ class Pool final : public Primitive {
     return formatted("pool {} {}", names.at(static_cast<std::size_t>(kind_)), window_.describe());
   }
 
+  [[nodiscard]] Doubles doubles() const override { return Doubles::computed; }
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
                                              std::span<const Tensor> inputs) const override {
     const Value& result = operation.outputs[0];

@@ -34,7 +34,7 @@ struct Cover {
 /// `first` and `last` are pixels of each region, as floats.
 Cover cover_of(Builder& b, const Value& first, const Value& last, std::int64_t bins, std::int64_t size) {
   const Value step = b.div(b.max(b.add(b.sub(last, first), 1.0), 1.0), static_cast<double>(bins));
-  const Value edges = b.mul(step, b.iota(bins + 1, DataType::float32));
+  const Value edges = b.mul(step, b.iota(bins + 1, step.type));
   const auto inside = [&](const Value& offset) {
     return b.cast(b.clamp(b.add(first, offset), 0.0, static_cast<double>(size)), DataType::int32);
   };
@@ -64,7 +64,7 @@ Value max_roi_pool(Builder& b, const Call& call) {
   const Value table = maxima_of_runs(b, maxima_of_runs(b, move_axis(x, 1, -1), -2), -3);
 
   const Widen exact(b);
-  const Value regions = b.cast(call.input(1), DataType::float32);
+  const Value regions = b.cast(call.input(1), working_type(call.input(1).type));
   const Value scaled = b.mul(regions, call.real("spatial_scale", 1));
   const Value distance = b.floor(b.add(b.abs(scaled), 0.5));
   const Value rounded = b.select(b.less(scaled, 0.0), b.neg(distance), distance);

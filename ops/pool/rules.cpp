@@ -77,7 +77,7 @@ Value lp_norm(Builder& b, const Call& call, const std::function<Value(const Valu
   const double p = lp_power(call);
   const Value total = [&] {
     const Widen wide(b);
-    return sum(b.apply(Function::pow, {b.abs(b.cast(x, DataType::float32)), p}));
+    return sum(b.apply(Function::pow, {b.abs(b.cast(x, working_type(x.type))), p}));
   }();
   return b.cast(p == 2 ? b.sqrt(total) : b.apply(Function::pow, {total, 1 / p}), x.type);
 }

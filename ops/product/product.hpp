@@ -14,6 +14,7 @@ class MatMul final : public Primitive {
   [[nodiscard]] const MatmulSize& size() const { return size_; }
 
   [[nodiscard]] std::string describe() const override;
+  [[nodiscard]] Doubles doubles() const override { return Doubles::computed; }
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
   void encode(Encoder& encoder, const Operation& operation) const override;
   [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override;
@@ -33,6 +34,7 @@ class Convolution final : public Primitive {
   [[nodiscard]] bool is_depthwise(const Operation& operation) const;
 
   [[nodiscard]] std::string describe() const override;
+  [[nodiscard]] Doubles doubles() const override { return Doubles::computed; }
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
   void encode(Encoder& encoder, const Operation& operation) const override;
   [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override;

@@ -1,5 +1,7 @@
 #include "ops/rules.hpp"
 
+#include <cmath>
+
 #include "ops/builtin.hpp"
 #include "ops/product/product.hpp"
 
@@ -8,7 +10,8 @@ namespace {
 
 Value scaled(Builder& b, const Value& x, double factor) {
   if (factor == 1) return x;
-  return is_float(x.type) ? b.mul(x, factor) : b.cast(b.mul(b.cast(x, DataType::float32), factor), x.type);
+  if (is_float(x.type) || factor == std::trunc(factor)) return b.mul(x, factor);
+  return b.cast(b.mul(b.cast(x, working_type(x.type)), factor), x.type);
 }
 
 Value gemm(Builder& b, const Call& call) {

@@ -8,7 +8,9 @@
 namespace hekla {
 namespace {
 
-bool is_gemm(const MatmulTask& task) { return !task.depthwise; }
+bool has_doubles(const MatmulTask& task) { return task.operand_type() == DataType::float64; }
+
+bool is_gemm(const MatmulTask& task) { return !task.depthwise && !has_doubles(task); }
 
 bool is_gemv(const MatmulTask& task) { return is_gemm(task) && task.size.m == 1 && !task.slides(); }
 
@@ -21,17 +23,18 @@ bool suits_workgroup_matrices(const MatmulTask& task) {
          has_aligned_rows(task);
 }
 
-bool is_depthwise(const MatmulTask& task) { return task.depthwise; }
+bool is_depthwise(const MatmulTask& task) { return task.depthwise && !has_doubles(task); }
 
 /// A strip's inputs along one line must fit a thread's registers.
 bool suits_strips(const MatmulTask& task) {
   constexpr std::int64_t longest_line = 7;
-  return task.depthwise && !task.window->transposed && task.window->stride.back() <= 2 &&
+  return is_depthwise(task) && !task.window->transposed && task.window->stride.back() <= 2 &&
          (task.window->size.back() - 1) * task.window->dilation.back() < longest_line;
 }
 
 // Among variants of equal cost the earliest is taken.
 constexpr auto matmul_kernels = std::to_array<MatmulKernel>({
+    {has_doubles, add_plain},
     {is_gemv, add_gemv},
     {suits_workgroup_matrices, add_workgroup_tiles},
     {suits_subgroup_matrices, add_cooperative_tiles},
@@ -53,6 +56,7 @@ std::string name_of(const MatmulTask& task) {
 
 DataType MatmulTask::operand_type() const {
   if (!is_float(operation.inputs[0].type)) return DataType::int32;
+  if (operation.inputs[0].type == DataType::float64 && !capabilities().narrows_float64) return DataType::float64;
   const bool halves = std::ranges::all_of(operation.inputs, [&](const Value& x) { return encoder.tensor(x).half; });
   return halves ? DataType::float16 : DataType::float32;
 }

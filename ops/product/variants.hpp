@@ -19,7 +19,7 @@ struct MatmulTask {
   bool depthwise = false;
 
   [[nodiscard]] const Capabilities& capabilities() const { return encoder.capabilities(); }
-  /// What the operands may be rounded to: float16, float32 or int32.
+  /// What the operands may be rounded to: float16, float32, float64 or int32.
   [[nodiscard]] DataType operand_type() const;
   /// Whether the left operand is gathered from under a window, which makes this an implicit GEMM.
   [[nodiscard]] bool slides() const { return window != nullptr && !window->is_pointwise(); }
@@ -55,6 +55,7 @@ struct MatmulKernel {
   void (*add_variants)(const MatmulTask& task, Variants& variants);
 };
 
+void add_plain(const MatmulTask& task, Variants& variants);
 void add_gemv(const MatmulTask& task, Variants& variants);
 void add_scalar_tiles(const MatmulTask& task, Variants& variants);
 void add_cooperative_tiles(const MatmulTask& task, Variants& variants);

@@ -18,7 +18,8 @@ Value multinomial(Builder& b, const Call& call, const Rule& random_uniform) {
   const Value uniform = random_uniform(b.program(), Call(draw, {}, {}))[0];
   // A device's logarithm of a number just below 1 need not be negative.
   const Value noise = b.neg(b.log(b.max(b.neg(b.log(uniform)), 0x1p-24)));
-  const Value scores = b.add(unsqueeze(b.cast(logits, DataType::float32), 1), noise);
+  const DataType type = working_type(logits.type);
+  const Value scores = b.add(unsqueeze(b.cast(logits, type), 1), b.cast(noise, type));
   return b.cast(pick(position_of(b, Reduction::maximum, scores, 2), 2, 0), call.type("dtype", DataType::int32));
 }
 

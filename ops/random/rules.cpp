@@ -67,7 +67,7 @@ auto like(Distribution distribution) {
 }
 
 Value bernoulli(Builder& b, const Call& call, const Shape& shape) {
-  return b.less(uniform(b, call.find<float>("seed"), shape), b.cast(call.input(0), DataType::float32));
+  return b.less(uniform(b, call.find<float>("seed"), shape), b.cast_as_asked(call.input(0), DataType::float32));
 }
 
 Values dropout(Builder& b, const Call& call) {
@@ -75,8 +75,9 @@ Values dropout(Builder& b, const Call& call) {
   const std::optional<Value> training = call.optional_input(2);
   if (!training || b.integer(*training) == 0)
     return {x, b.filled(x.shape, 1, call.version() < 10 ? x.type : DataType::boolean)};
-  const Value ratio = b.cast(call.optional_input(1).value_or(b.filled({}, 0.5, x.type)), DataType::float32);
-  const Value kept = b.less_equal(ratio, uniform(b, std::optional<float>(call.find<std::int64_t>("seed")), x.shape));
+  const Value ratio = b.cast_as_asked(call.optional_input(1).value_or(b.filled({}, 0.5, x.type)), working_type(x.type));
+  const Value kept = b.less_equal(b.cast_as_asked(ratio, DataType::float32),
+                                  uniform(b, std::optional<float>(call.find<std::int64_t>("seed")), x.shape));
   return {b.select(kept, b.div(x, b.cast(b.sub(1.0, ratio), x.type)), 0.0), kept};
 }
 

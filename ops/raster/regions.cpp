@@ -21,6 +21,7 @@ class Layers final : public Primitive {
     return text;
   }
 
+  [[nodiscard]] Doubles doubles() const override { return Doubles::moved; }
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
                                              std::span<const Tensor> inputs) const override {
     const Value& y = operation.outputs[0];

@@ -20,6 +20,7 @@ class Reduce final : public Primitive {
   [[nodiscard]] std::int64_t columns() const { return columns_; }
 
   [[nodiscard]] std::string describe() const override;
+  [[nodiscard]] Doubles doubles() const override { return Doubles::computed; }
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
   void encode(Encoder& encoder, const Operation& operation) const override;
   [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override;

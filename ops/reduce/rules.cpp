@@ -31,10 +31,10 @@ Formula plain(Reduction kind) {
   return [kind](Builder& b, const Value& x, const Shape& axes) { return reduce(b, kind, x, axes); };
 }
 
-/// Integers go through floats.
+/// Integers go through doubles.
 Formula on_floats(Formula formula) {
   return [formula = std::move(formula)](Builder& b, const Value& x, const Shape& axes) {
-    return b.cast(formula(b, is_float(x.type) ? x : b.cast(x, DataType::float32), axes), x.type);
+    return b.cast(formula(b, is_float(x.type) ? x : b.cast(x, DataType::float64), axes), x.type);
   };
 }
 

@@ -30,10 +30,11 @@ Taps taps_along(Builder& b, const Value& coordinate, double size, Interpolation 
   // Nothing changes farther out, and an infinite place would have no weights.
   const Value place = unsqueeze(mirrors ? coordinate : b.clamp(coordinate, -3.0, size + 2), 1);
   Value pixel = b.round(place);
-  Value weights = b.filled(place.shape, 1, DataType::float32);
+  Value weights = b.filled(place.shape, 1, place.type);
   if (interpolation != Interpolation::nearest) {
     const bool linear = interpolation == Interpolation::linear;
-    pixel = b.add(b.floor(place), linear ? real_table(b, {2, 1}, {0, 1}) : real_table(b, {4, 1}, {-1, 0, 1, 2}));
+    pixel = b.add(b.floor(place), linear ? real_table(b, {2, 1}, {0, 1}, place.type)
+                                         : real_table(b, {4, 1}, {-1, 0, 1, 2}, place.type));
     const Value distance = b.abs(b.sub(pixel, place));
     weights = linear ? b.sub(1.0, distance) : cubic_weight(b, distance);
   }
@@ -82,7 +83,7 @@ Value interpolate(Builder& b, const Value& x, const Values& coordinates, Interpo
   const Value weights = unsqueeze(taps.weights, -1);
   if (count == 1)
     return pick(surround == Surround::zeros ? b.select(b.equal(weights, 0.0), 0.0, gathered) : gathered, 1, 0);
-  if (is_float(x.type)) return b.cast(blend(b, gathered, weights, 1), x.type);
+  if (is_float(x.type)) return b.cast_as_asked(blend(b, gathered, weights, 1), x.type);
   const Widen exact(b);
   return cast_blend(b, blend(b, gathered, weights, 1), x.type);
 }

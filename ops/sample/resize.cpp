@@ -15,7 +15,7 @@ bool changes(const Stretch& stretch) {
 }
 
 /// Where an output pixel lies in the input.
-double place_of(const Stretch& stretch, std::string_view transformation, std::int64_t position) {
+double exact_place_of(const Stretch& stretch, std::string_view transformation, std::int64_t position) {
   const auto pixel = static_cast<double>(position);
   const auto input = static_cast<double>(stretch.input);
   const auto output = static_cast<double>(stretch.output);
@@ -35,6 +35,38 @@ double place_of(const Stretch& stretch, std::string_view transformation, std::in
   return transformation == "pytorch_half_pixel" && stretch.output == 1 ? 0 : unscaled(pixel + 0.5) - 0.5;
 }
 
+/// The same by a scale, in floats. A scale of 1/3 is a little more than that as a float, and only rounding each step
+/// brings pixel 1 back to 3. PyTorch and ONNX Runtime do so, and models were trained on the pixels that they pick.
+float rounded_place_of(const Stretch& stretch, std::string_view transformation, std::int64_t position) {
+  const auto pixel = static_cast<float>(position);
+  const auto input = static_cast<float>(stretch.input);
+  const auto output = static_cast<float>(stretch.output);
+  const auto scale = static_cast<float>(stretch.numerator);
+  // Through a double, which holds a product exactly, so that no compiler fuses it with a sum.
+  const auto product = [](double a, double b) { return static_cast<float>(a * b); };
+  if (transformation == "asymmetric") return pixel / scale;
+  if (transformation == "tf_half_pixel_for_nn") return (pixel + 0.5F) / scale;
+  if (transformation == "half_pixel_symmetric") {
+    return static_cast<float>(product(input / 2, 1 - output / (scale * input)) + (pixel + 0.5) / scale - 0.5);
+  }
+  if (transformation == "tf_crop_and_resize") {
+    const auto start = static_cast<float>(stretch.start);
+    const auto end = static_cast<float>(stretch.end);
+    if (stretch.output == 1) return product((start + end) / 2, input - 1);
+    return product(start, input - 1) + pixel * (end - start) * (input - 1) / (output - 1);
+  }
+  if (transformation == "align_corners") return stretch.output == 1 ? 0 : pixel * (input - 1) / (output - 1);
+  return transformation == "pytorch_half_pixel" && stretch.output == 1 ? 0 : (pixel + 0.5F) / scale - 0.5F;
+}
+
+double place_of(const Stretch& stretch, const ResizeMethod& method, std::int64_t position) {
+  // Past this, floats do not hold a pixel's centre.
+  const bool fits = std::max(stretch.input, stretch.output) < (1 << 23);
+  const bool rounds = method.interpolation == Interpolation::nearest && stretch.by_scale && fits;
+  return rounds ? rounded_place_of(stretch, method.transformation, position)
+                : exact_place_of(stretch, method.transformation, position);
+}
+
 std::int64_t nearest_inside(double place, std::int64_t size) {
   return static_cast<std::int64_t>(std::clamp(place, 0.0, static_cast<double>(size - 1)));
 }
@@ -47,7 +79,7 @@ Shape nearest_sources(const Stretch& stretch, const ResizeMethod& method) {
   check_table({stretch.output});
   Shape sources = axes_between(0, stretch.output);
   for (std::int64_t& source : sources) {
-    const double place = place_of(stretch, method.transformation, source);
+    const double place = place_of(stretch, method, source);
     source = nearest_inside(up ? std::ceil(place - shift) : std::floor(place + shift), stretch.input);
   }
   return sources;
@@ -91,7 +123,7 @@ Value filter_axis(Builder& b, const Value& x, std::int64_t axis, const Stretch& 
   Shape sources(taps * samples);
   std::vector<double> weights(sources.size());
   for (std::int64_t sample = 0; sample < samples; ++sample) {
-    const double place = place_of(stretch, method.transformation, sample);
+    const double place = place_of(stretch, method, sample);
     double total = 0;
     for (std::int64_t tap = 0; tap < taps; ++tap) {
       const double source = std::floor(place) - radius + static_cast<double>(tap + 1);
@@ -103,7 +135,7 @@ Value filter_axis(Builder& b, const Value& x, std::int64_t axis, const Stretch& 
     }
     for (std::int64_t tap = 0; tap < taps && total != 0; ++tap) weights[tap * samples + sample] /= total;
   }
-  const Value table = ending_at(real_table(b, {taps, samples}, weights), x, axis);
+  const Value table = ending_at(real_table(b, {taps, samples}, weights, working_type(x.type)), x, axis);
   return blend(b, gather_taps(b, x, axis, sources, taps), table, axis);
 }
 
@@ -111,7 +143,7 @@ Value filter_axis(Builder& b, const Value& x, std::int64_t axis, const Stretch& 
 Value extrapolate(Builder& b, const Value& y, std::int64_t axis, const Stretch& stretch, const ResizeMethod& method) {
   Shape outside = axes_between(0, stretch.output);
   for (std::int64_t& entry : outside) {
-    const double place = place_of(stretch, method.transformation, entry);
+    const double place = place_of(stretch, method, entry);
     entry = place < 0 || place > static_cast<double>(stretch.input - 1) ? 1 : 0;
   }
   if (std::ranges::count(outside, 1) == 0) return y;
@@ -126,6 +158,10 @@ Value resize(Builder& b, const Value& x, std::span<const Stretch> stretches, con
   for (const Stretch& stretch : stretches) shape.push_back(stretch.output);
   if (element_count(shape) == 0) return b.filled(shape, 0, x.type);
   if (x.count() == 0) fail("an empty tensor cannot be resized to {}", to_string(shape));
+  // Scales that change no size leave every pixel in its place, in PyTorch and in ONNX Runtime.
+  const bool by_scales = std::ranges::any_of(stretches, &Stretch::by_scale);
+  const bool crops = method.transformation == "tf_crop_and_resize";
+  if (method.interpolation == Interpolation::nearest && by_scales && !crops && shape == x.shape) return x;
   std::optional<Widen> exact;
   if (!is_float(x.type)) exact.emplace(b);
 
@@ -145,7 +181,7 @@ Value resize(Builder& b, const Value& x, std::span<const Stretch> stretches, con
     }
   }
   y = repeat_elements(b, y.type == x.type ? y : cast_blend(b, y, x.type), shape);
-  if (method.transformation == "tf_crop_and_resize") {
+  if (crops) {
     for (const std::int64_t axis : axes) y = extrapolate(b, y, axis, stretches[axis], method);
   }
   return y;

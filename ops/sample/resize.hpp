@@ -11,6 +11,7 @@ struct Stretch {
   // The scale is a fraction, so that a place exactly between two pixels comes out exactly there.
   double numerator = 1;
   double denominator = 1;
+  bool by_scale = false;  ///< The numerator is one of the model's `scales`.
   // The part of the input that is kept, where the transformation crops.
   double start = 0;
   double end = 1;

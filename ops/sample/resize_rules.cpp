@@ -42,6 +42,7 @@ Stretches by_scales(const Value& x, const Shape& axes, const std::vector<double>
     if (!std::isfinite(scales[index]) || scales[index] <= 0) fail("a scale cannot be {}", scales[index]);
     Stretch& stretch = stretches[axes[index]];
     stretch.numerator = scales[index];
+    stretch.by_scale = true;
     // Rounded as the scale was, while floats hold fractions: the float nearest to 0.7 is less, and must take 10 to 7.
     const double length = static_cast<double>(stretch.input) * scales[index];
     stretch.output = whole_length(length < 0x1p23 ? static_cast<float>(length) : length);

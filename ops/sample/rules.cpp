@@ -23,10 +23,11 @@ void require_shape(const Value& x, const Shape& shape, std::string_view name) {
 Values grid_coordinates(Builder& b, const Value& x, const Value& grid, bool align_corners) {
   const Widen exact(b);
   const Value points = b.reshape(grid, {grid.size(0), grid.count(1, grid.rank() - 1), grid.size(-1)});
+  const DataType type = x.type == DataType::float64 ? x.type : working_type(grid.type);
   Values coordinates;
   for (std::int64_t axis = 2; axis < x.rank(); ++axis) {
     const auto size = static_cast<double>(x.size(axis));
-    const Value shifted = b.add(b.cast(pick(points, 2, x.rank() - 1 - axis), DataType::float32), 1.0);
+    const Value shifted = b.add(b.cast(pick(points, 2, x.rank() - 1 - axis), type), 1.0);
     coordinates.push_back(align_corners ? b.mul(shifted, (size - 1) / 2) : b.sub(b.mul(shifted, size / 2), 0.5));
   }
   return coordinates;
@@ -62,12 +63,12 @@ Value grid_sample(Builder& b, const Call& call) {
 }
 
 /// The centres of `size` pixels, on a scale from -1 to 1.
-Value pixel_centres(Builder& b, std::int64_t size, bool align_corners) {
+Value pixel_centres(Builder& b, std::int64_t size, bool align_corners, DataType type) {
   check_table({size});
   const auto span = static_cast<double>(std::max<std::int64_t>(align_corners ? size - 1 : size, 1));
   std::vector<double> centres(size);
   for (std::int64_t pixel = 0; pixel < size; ++pixel) centres[pixel] = static_cast<double>(2 * pixel + 1 - size) / span;
-  return real_table(b, {size}, centres);
+  return real_table(b, {size}, centres, type);
 }
 
 Value affine_grid(Builder& b, const Call& call) {
@@ -79,10 +80,10 @@ Value affine_grid(Builder& b, const Call& call) {
   require_shape(theta, {size[0], rank, rank + 1}, "theta");
   const Widen exact(b);
   const Value matrix =
-      b.reshape(b.cast(theta, DataType::float32), joined({{size[0]}, Shape(rank, 1), {rank, rank + 1}}));
+      b.reshape(b.cast(theta, working_type(theta.type)), joined({{size[0]}, Shape(rank, 1), {rank, rank + 1}}));
   Value grid = pick(matrix, -1, rank);
   for (std::int64_t axis = 1; axis <= rank; ++axis) {
-    const Value centres = pixel_centres(b, size[axis + 1], call.flag("align_corners"));
+    const Value centres = pixel_centres(b, size[axis + 1], call.flag("align_corners"), matrix.type);
     grid = b.add(grid, b.mul(pick(matrix, -1, rank - axis), ending_at(centres, grid, axis)));
   }
   return b.cast(grid, theta.type);
@@ -127,10 +128,10 @@ Values deformed_coordinates(Builder& b, const Value& offsets, const Window& wind
     Shape spread(2 * rank, 1);
     spread[dimension] = window.output[dimension];
     spread[rank + dimension] = window.size[dimension];
-    const Value regular = b.reshape(b.constant(window_places(window, dimension), DataType::float32), spread);
+    const Value regular = b.reshape(b.constant(window_places(window, dimension), working_type(offsets.type)), spread);
     const Value offset = b.reshape(move_axis(pick(offsets, 2, static_cast<std::int64_t>(dimension)), 1, 2),
                                    joined({{offsets.size(0)}, points}));
-    const Value moved = b.add(b.cast(offset, DataType::float32), regular);
+    const Value moved = b.add(b.cast(offset, regular.type), regular);
     coordinates.push_back(b.reshape(moved, {offsets.size(0), element_count(points)}));
   }
   return coordinates;

@@ -33,6 +33,7 @@ class Scan final : public Primitive {
     return formatted("scan {} {}x{}x{}", name_of(function_), outer_, length_, inner_);
   }
 
+  [[nodiscard]] Doubles doubles() const override { return Doubles::computed; }
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
                                              std::span<const Tensor> inputs) const override {
     const Value& y = operation.outputs[0];

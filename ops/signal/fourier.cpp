@@ -4,6 +4,7 @@
 #include <complex>
 #include <numbers>
 
+#include "backend/execution/host_tensor.hpp"
 #include "ops/product/product.hpp"
 
 namespace hekla {
@@ -25,20 +26,21 @@ Complex root(std::int64_t step, std::int64_t steps, bool inverse) {
 
 /// A constant [row, column, 2].
 template <class Entry>
-Value complex_table(Builder& b, std::int64_t rows, std::int64_t columns, Entry entry) {
-  std::vector<float> parts;
+Value complex_table(Builder& b, DataType type, std::int64_t rows, std::int64_t columns, Entry entry) {
+  Reals parts(2 * rows * columns);
   for (std::int64_t place = 0; place < rows * columns; ++place) {
     const Complex value = entry(place / columns, place % columns);
-    parts.insert(parts.end(), {static_cast<float>(value.real()), static_cast<float>(value.imag())});
+    parts[2 * place] = value.real();
+    parts[2 * place + 1] = value.imag();
   }
-  return b.constant(Tensor::of(DataType::float32, {rows, columns, 2}, std::move(parts)));
+  return b.constant(make_tensor(type, {rows, columns, 2}, parts));
 }
 
 /// `x` may be real.
 Value complex_product(Builder& b, const Value& x, const Value& factor) {
   Value of_real = b.mul(slice(x, -1, 0, 1), factor);
   if (x.size(-1) == 1) return of_real;
-  const Value turned = b.mul(slice(factor, -1, 1, 2, -1), b.constant({-1, 1}, DataType::float32));
+  const Value turned = b.mul(slice(factor, -1, 1, 2, -1), b.constant({-1, 1}, x.type));
   return b.add(of_real, b.mul(slice(x, -1, 1, 1), turned));
 }
 
@@ -49,7 +51,7 @@ Value by_product(Builder& b, const Value& x, const Fourier& fourier) {
   for (std::int64_t step = 0; step < fourier.length; ++step) roots[step] = root(step, fourier.length, fourier.inverse);
   const std::int64_t parts = x.size(2);
   const std::int64_t inputs = x.size(1) * parts;
-  const Value table = complex_table(b, inputs, fourier.bins, [&](std::int64_t input, std::int64_t bin) {
+  const Value table = complex_table(b, x.type, inputs, fourier.bins, [&](std::int64_t input, std::int64_t bin) {
     return roots[input / parts * bin % fourier.length] * (input % parts == 0 ? Complex(1, 0) : Complex(0, 1));
   });
   return matmul(b, b.reshape(x, {x.size(0), inputs}), b.reshape(table, {inputs, 2 * fourier.bins}));
@@ -62,7 +64,7 @@ Value by_factors(Builder& b, const Value& x, const Fourier& fourier, std::int64_
   const auto along_rows = [&](const Value& matrix) {
     return transform(b, move_axis(matrix, 1, 2), {matrix.size(1), matrix.size(1), fourier.inverse});
   };
-  const Value twiddles = complex_table(b, columns, rows, [&](std::int64_t column, std::int64_t row) {
+  const Value twiddles = complex_table(b, x.type, columns, rows, [&](std::int64_t column, std::int64_t row) {
     return root(column * row, fourier.length, fourier.inverse);
   });
   const Value first = along_rows(b.reshape(padded, {x.size(0), rows, columns, x.size(2)}));
@@ -74,8 +76,9 @@ Value by_factors(Builder& b, const Value& x, const Fourier& fourier, std::int64_
 Value by_chirp(Builder& b, const Value& x, const Fourier& fourier) {
   const auto size = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(2 * fourier.length)));
   const auto at = [&](std::int64_t place) { return root(place * place, 2 * fourier.length, fourier.inverse); };
-  const Value chirp = complex_table(b, 1, fourier.length, [&](std::int64_t, std::int64_t place) { return at(place); });
-  const Value filter = complex_table(b, 1, size, [&](std::int64_t, std::int64_t place) {
+  const Value chirp =
+      complex_table(b, x.type, 1, fourier.length, [&](std::int64_t, std::int64_t place) { return at(place); });
+  const Value filter = complex_table(b, x.type, 1, size, [&](std::int64_t, std::int64_t place) {
     const std::int64_t distance = std::min(place, size - place);
     return distance < fourier.length ? std::conj(at(distance)) / static_cast<double>(size) : Complex();
   });

@@ -12,8 +12,8 @@ struct Fourier {
   bool inverse = false;
 };
 
-/// Takes float32 signals […, sample, part] with one part or two, and gives […, bin, 2]. A signal that is shorter than
-/// the transform is padded with zeros, and a longer one is cut.
+/// Takes float32 or float64 signals […, sample, part] with one part or two, and gives […, bin, 2]. A signal that is
+/// shorter than the transform is padded with zeros, and a longer one is cut.
 Value transform(Builder& b, const Value& signals, const Fourier& fourier);
 
 }  // namespace hekla

@@ -23,7 +23,7 @@ Value signals_of(Builder& b, const Value& x) {
   if (x.rank() < 2 || x.size(-1) < 1 || x.size(-1) > 2) {
     fail("the shape {} does not end in samples and their one or two parts", to_string(x.shape));
   }
-  return b.cast(x, DataType::float32);
+  return b.cast(x, working_type(x.type));
 }
 
 Value forward(Builder& b, const Value& signals, std::int64_t length, bool one_sided) {

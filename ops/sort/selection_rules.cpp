@@ -54,18 +54,14 @@ Value non_max_suppression(Builder& b, const Call& call) {
   if (!most || scores.count() == 0) return b.filled({0, 3}, 0, DataType::int64);
   const std::int64_t classes = scores.size(1);
   const std::int64_t count = scores.size(2);
-  const Shape rows{scores.size(0) * classes, count};
 
   const Widen exact(b);
   const Value order = sorted_positions(b, scores, 2, count, Direction::descending);
   const std::optional<Value> least = call.optional_input(4);
-  const Value eligible = least ? b.less(b.reshape(*least, {}), gather_elements(b, scores, order, 2))
-                               : b.filled(scores.shape, 1, DataType::boolean);
-  const Shape each{scores.size(0), classes, count, 4};
-  const Value corners = broadcast(unsqueeze(ordered_corners(b, boxes, call.flag("center_point_box")), 1), each);
-  const Value sorted = gather_elements(b, corners, broadcast(unsqueeze(order, -1), each), 2);
+  const Value candidates =
+      least ? b.select(b.less(b.reshape(*least, {}), gather_elements(b, scores, order, 2)), order, -1.0) : order;
   const std::optional<Value> overlap = call.optional_input(3);
-  const Value kept = suppress(b, b.reshape(sorted, {rows[0], count, 4}), b.reshape(eligible, rows),
+  const Value kept = suppress(b, ordered_corners(b, boxes, call.flag("center_point_box")), candidates,
                               overlap ? b.real(*overlap) : 0, b.integer(*most));
 
   const Value places = positions_of_truths(b, kept);

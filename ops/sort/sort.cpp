@@ -35,6 +35,7 @@ class Merge final : public Primitive {
     return formatted("merge {} {}x{}, runs of {} to {}", descending_ ? "down" : "up", rows_, entries_, run_, merged_);
   }
 
+  [[nodiscard]] Doubles doubles() const override { return Doubles::computed; }
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
                                              std::span<const Tensor> inputs) const override {
     const Tensor& keys = inputs[0];

@@ -1,7 +1,6 @@
 #include "ops/sort/suppression.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include "backend/base/formatted.hpp"
 #include "backend/execution/encoder.hpp"
@@ -10,10 +9,9 @@
 namespace hekla {
 namespace {
 
+// A dispatch takes this many candidates for each thread, so that none is long however many there are.
 constexpr std::int64_t threads = 128;
-
-// The kernel holds a bit for each box in shared memory, of which every device has 16 KiB.
-constexpr std::int64_t most_boxes = std::int64_t{16384} * 8;
+constexpr std::int64_t held = 8;
 
 class Suppress final : public Primitive {
  public:
@@ -23,34 +21,45 @@ class Suppress final : public Primitive {
 
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
                                              std::span<const Tensor> inputs) const override {
-    const std::int64_t count = operation.inputs[1].size(1);
+    const Value& given = operation.inputs[1];
+    const std::int64_t count = given.size(2);
     // In single precision, which decides an overlap that is right at the threshold.
     const Eigen::ArrayXf corners = reals_of(inputs[0]).cast<float>();
-    Integers kept = integers_of(inputs[1]);
+    const Integers candidates = integers_of(inputs[1]);
+    Integers kept = Integers::Zero(candidates.size());
     std::vector<std::int64_t> chosen;
-    for (std::int64_t box = 0; box < kept.size(); ++box) {
-      if (box % count == 0) chosen.clear();
+    for (std::int64_t place = 0; place < kept.size(); ++place) {
+      if (place % count == 0) chosen.clear();
+      const std::int64_t box = place / given.count(1, 3) * count + candidates[place];
       const auto hides = [&](std::int64_t other) {
         return overlaps(corners.segment<4>(4 * box), corners.segment<4>(4 * other));
       };
-      if (std::ssize(chosen) == most_ || (kept[box] != 0 && std::ranges::any_of(chosen, hides))) kept[box] = 0;
-      if (kept[box] != 0) chosen.push_back(box);
+      if (std::ssize(chosen) == most_ || candidates[place] < 0 || std::ranges::any_of(chosen, hides)) continue;
+      kept[place] = 1;
+      chosen.push_back(box);
     }
-    return {make_tensor(DataType::boolean, inputs[1].shape(), kept)};
+    return {make_tensor(DataType::boolean, given.shape, kept)};
   }
 
   void encode(Encoder& encoder, const Operation& operation) const override {
-    const Value& eligible = operation.inputs[1];
-    const std::int64_t count = eligible.size(1);
-    Kernel kernel = encoder.kernel("suppress.comp");
-    kernel.read("boxes", operation.inputs[0], operation.inputs[0].shape, 4);
-    kernel.read("eligible", eligible, eligible.shape);
-    kernel.result(operation, eligible.shape);
-    kernel.define("WORDS", static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(divide_up(count, 1024)) * 32));
-    kernel.pass("BOXES", count);
-    kernel.pass("MOST", most_);
-    kernel.pass_real("THRESHOLD", threshold_);
-    encoder.dispatch(std::move(kernel), threads, eligible.size(0));
+    const Value& candidates = operation.inputs[1];
+    const Shape rows{candidates.count(0, 2), candidates.size(2)};
+    const Value chosen = encoder.scratch(DataType::uint32, {rows[0], 1 + most_});
+    for (std::int64_t first = 0; first < rows[1]; first += threads * held) {
+      Kernel kernel = encoder.kernel("suppress.comp");
+      kernel.read("boxes", operation.inputs[0], operation.inputs[0].shape, 4);
+      kernel.read("candidates", candidates, rows);
+      kernel.write("chosen", chosen, chosen.shape);
+      if (first > 0) kernel.follow(chosen);
+      kernel.result(operation, rows);
+      kernel.define("HELD", held);
+      kernel.pass("FIRST", first);
+      kernel.pass("CANDIDATES", rows[1]);
+      kernel.pass("CLASSES", candidates.size(1));
+      kernel.pass("MOST", most_);
+      kernel.pass_real("THRESHOLD", threshold_);
+      encoder.dispatch(std::move(kernel), threads, rows[0]);
+    }
   }
 
  private:
@@ -66,11 +75,9 @@ class Suppress final : public Primitive {
 
 }  // namespace
 
-Value suppress(Builder& b, const Value& boxes, const Value& eligible, double threshold, std::int64_t most) {
-  const std::int64_t count = eligible.size(1);
-  if (count > most_boxes) fail("there are {} boxes, and at most {} can be suppressed", count, most_boxes);
-  const auto primitive = std::make_shared<Suppress>(threshold, std::clamp<std::int64_t>(most, 0, count));
-  return b.emit(primitive, {boxes, eligible}, DataType::boolean, eligible.shape);
+Value suppress(Builder& b, const Value& boxes, const Value& candidates, double threshold, std::int64_t most) {
+  const auto primitive = std::make_shared<Suppress>(threshold, std::clamp<std::int64_t>(most, 0, candidates.size(2)));
+  return b.emit(primitive, {boxes, candidates}, DataType::boolean, candidates.shape);
 }
 
 }  // namespace hekla

@@ -54,6 +54,7 @@ class UserPrimitive final : public Primitive {
 
   [[nodiscard]] std::string describe() const override { return kernel_->name; }
 
+  [[nodiscard]] Doubles doubles() const override { return Doubles::moved; }
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& /*operation*/,
                                              std::span<const Tensor> /*inputs*/) const override {
     fail("a user's operator has no CPU reference");
