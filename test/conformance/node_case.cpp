@@ -18,15 +18,14 @@ namespace hekla::test {
 namespace {
 
 /// These expect the draws of NumPy's generator, so only shapes and types count.
-constexpr std::array<std::string_view, 6> random_cases{
-    "test_bernoulli_seed",           "test_bernoulli_seed_expanded",       "test_training_dropout",
-    "test_training_dropout_default", "test_training_dropout_default_mask", "test_training_dropout_mask"};
+bool is_random(std::string_view name) {
+  constexpr std::array dropouts{"test_training_dropout", "test_training_dropout_default",
+                                "test_training_dropout_default_mask", "test_training_dropout_mask"};
+  return name.starts_with("test_bernoulli") || std::ranges::count(dropouts, name) > 0;
+}
 
-bool has_promised_type(const onnx::ValueInfoProto& value) {
-  constexpr std::array promised{DataType::float32, DataType::float16, DataType::int32,  DataType::int64,
-                                DataType::int8,    DataType::uint8,   DataType::boolean};
-  const std::optional<DataType> type = data_type_of(value.type().tensor_type().elem_type());
-  return type && std::ranges::count(promised, *type) > 0;
+bool has_known_type(const onnx::ValueInfoProto& value) {
+  return data_type_of(value.type().tensor_type().elem_type()).has_value();
 }
 
 // The converter is not asked, since what it refuses must be counted too.
@@ -36,11 +35,18 @@ onnx::GraphProto read_declarations(const std::filesystem::path& path) {
   if (!model.ParseFromArray(file.bytes.data(), static_cast<int>(file.bytes.size()))) {
     fail("\"{}\" is damaged", path.string());
   }
-  return model.graph();
+  // The data sets have nothing for the weights, which old exports list as inputs too.
+  onnx::GraphProto graph = model.graph();
+  graph.clear_input();
+  for (const onnx::ValueInfoProto& input : model.graph().input()) {
+    const auto is_its_default = [&](const onnx::TensorProto& weight) { return weight.name() == input.name(); };
+    if (std::ranges::none_of(graph.initializer(), is_its_default)) *graph.add_input() = input;
+  }
+  return graph;
 }
 
 template <class Declarations>
-Tensors read_tensors(const std::filesystem::path& folder, std::string_view role, const Declarations& declared) {
+Tensors read_data_set(const std::filesystem::path& folder, std::string_view role, const Declarations& declared) {
   Tensors tensors;
   for (int index = 0; index < declared.size(); ++index) {
     const std::filesystem::path path = folder / "test_data_set_0" / formatted("{}_{}.pb", role, index);
@@ -66,7 +72,7 @@ std::string difference(const Tensor& found, const Tensor& expected, bool values_
   }
   if (!values_count) return {};
   if (!is_float(expected.type())) return first_difference(integers_of(found), integers_of(expected), std::equal_to());
-  const double scale = expected.type() == DataType::float16 ? 10 : 1;
+  const double scale = size_of(expected.type()) == 2 ? 10 : 1;
   return first_difference(reals_of(found), reals_of(expected), [&](double value, double wanted) {
     if (std::isfinite(wanted)) return std::abs(value - wanted) <= scale * (1e-5 + 1e-3 * std::abs(wanted));
     return std::isnan(wanted) ? std::isnan(value) : value == wanted;
@@ -75,21 +81,28 @@ std::string difference(const Tensor& found, const Tensor& expected, bool values_
 
 }  // namespace
 
-Outcome run_node_case(const std::filesystem::path& folder, const Device& device) {
+Outcome run_node_case(const std::filesystem::path& folder, const Device& device, Precision precision) {
   const onnx::GraphProto graph = read_declarations(folder / "model.onnx");
-  if (!std::ranges::all_of(graph.input(), has_promised_type)) return {};
-  if (!std::ranges::all_of(graph.output(), has_promised_type)) return {};
-  const Tensors inputs = read_tensors(folder, "input", graph.input());
+  if (!std::ranges::all_of(graph.input(), has_known_type)) return {};
+  if (!std::ranges::all_of(graph.output(), has_known_type)) return {};
+  const Tensors inputs = read_data_set(folder, "input", graph.input());
   Tensors outputs;
   try {
-    outputs = Session(load_onnx(folder / "model.onnx"), device).run(inputs);
+    outputs = Session(load_onnx(folder / "model.onnx"), device, {.precision = precision}).run(inputs);
   } catch (const Error& error) {
-    return {Verdict::refused, error.what()};
+    const bool may_narrow = precision == Precision::model &&
+                            std::string_view(error.what()).find("--precision fp32") != std::string_view::npos;
+    if (!may_narrow) return {Verdict::refused, error.what()};
+    const Outcome narrowed = run_node_case(folder, device, Precision::fp32);
+    return narrowed.verdict == Verdict::passed ? Outcome{Verdict::narrowed} : narrowed;
   } catch (const std::exception& error) {
     return {Verdict::wrong, formatted("something other than an Error was thrown: {}", error.what())};
   }
-  const bool values_count = std::ranges::count(random_cases, folder.filename().string()) == 0;
-  for (const auto& [name, expected] : read_tensors(folder, "output", graph.output())) {
+  const bool values_count = !is_random(folder.filename().string());
+  for (auto [name, expected] : read_data_set(folder, "output", graph.output())) {
+    if (precision == Precision::fp32 && expected.type() == DataType::float64) {
+      expected = convert(convert(expected, DataType::float32), DataType::float64);
+    }
     const auto found = outputs.find(name);
     const std::string fault = found == outputs.end() ? "is missing" : difference(found->second, expected, values_count);
     if (!fault.empty()) return {Verdict::wrong, formatted("output \"{}\" {}", name, fault)};

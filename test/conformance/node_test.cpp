@@ -17,16 +17,22 @@ namespace {
 
 using Outcomes = std::map<std::string, Outcome>;
 
+// In onnx 1.22. These are pinned so that no test drops out unseen.
+constexpr std::size_t all_cases = 1882;
+constexpr std::ptrdiff_t skipped_cases = 219;
+
 std::vector<std::filesystem::path> case_folders() {
   const char* const given = std::getenv("HEKLA_NODE_TESTS");
   const std::filesystem::path root = given == nullptr ? installed_node_tests : given;
   INFO("set HEKLA_NODE_TESTS to the folder onnx/backend/test/data/node; looked in " << root);
   REQUIRE(std::filesystem::is_directory(root));
   std::vector<std::filesystem::path> folders;
-  for (const auto& entry : std::filesystem::directory_iterator(root)) {
-    if (std::filesystem::exists(entry.path() / "model.onnx")) folders.push_back(entry.path());
+  for (const char* const suite : {".", "../pytorch-converted", "../pytorch-operator"}) {
+    for (const auto& entry : std::filesystem::directory_iterator(root / suite)) {
+      if (std::filesystem::exists(entry.path() / "model.onnx")) folders.push_back(entry.path());
+    }
   }
-  REQUIRE_FALSE(folders.empty());
+  CHECK(folders.size() == all_cases);
   return folders;
 }
 
@@ -38,12 +44,14 @@ Outcomes run_all_cases(Limits limits = Limits::device) {
   for_each_in_parallel(folders.size(),
                        [&](std::size_t index) { results[index] = run_node_case(folders[index], device); });
   const auto count = [&](Verdict verdict) { return std::ranges::count(results, verdict, &Outcome::verdict); };
-  std::cout << formatted("Node tests on {}{}: {} passed, {} refused, {} wrong; {} of other types skipped\n",
-                         device.info().name, limits == Limits::minimum ? " under minimum limits" : "",
-                         count(Verdict::passed), count(Verdict::refused), count(Verdict::wrong),
-                         count(Verdict::skipped));
+  std::cout << formatted(
+      "Node tests on {}{}: {} passed, {} only in fp32, {} refused, {} wrong; {} of other types skipped\n",
+      device.info().name, limits == Limits::minimum ? " under minimum limits" : "", count(Verdict::passed),
+      count(Verdict::narrowed), count(Verdict::refused), count(Verdict::wrong), count(Verdict::skipped));
+  CHECK(count(Verdict::skipped) == skipped_cases);
   Outcomes outcomes;
   for (std::size_t index = 0; index < folders.size(); ++index) outcomes[folders[index].filename()] = results[index];
+  REQUIRE(outcomes.size() == folders.size());
   for (const auto& [name, outcome] : outcomes) {
     if (outcome.verdict == Verdict::wrong) FAIL_CHECK(name << " is wrong: " << outcome.reason);
   }
