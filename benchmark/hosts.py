@@ -3,7 +3,6 @@
 import os
 import statistics
 import time
-import os
 from collections.abc import Callable
 from functools import partial
 

@@ -56,6 +56,7 @@ MappedFile ExternalData::read(const std::string& location, std::uint64_t offset,
 
 std::vector<std::shared_ptr<const WatchedFile>> ExternalData::files() const {
   std::vector<std::shared_ptr<const WatchedFile>> files;
+  files.reserve(files_.size());
   for (const auto& [location, file] : files_) files.push_back(file);
   return files;
 }

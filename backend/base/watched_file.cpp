@@ -8,6 +8,8 @@
 #include <boost/interprocess/mapped_region.hpp>
 #include <chrono>
 #include <thread>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "backend/base/bus_errors.hpp"

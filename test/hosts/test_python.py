@@ -105,7 +105,7 @@ def test_an_array_on_another_device_is_asked_for_a_copy(open_session, monkeypatc
 
     # As in NumPy 2.0, which has no keywords here.
     from_dlpack = np.from_dlpack
-    monkeypatch.setattr(np, "from_dlpack", lambda array, /: from_dlpack(array))  # noqa: PLW0108
+    monkeypatch.setattr(np, "from_dlpack", lambda array, /: from_dlpack(array))
     assert_array_equal(open_session(NEGATE).run({"x": OnGpu(X)})["y"], -X)
 
 
