@@ -22,6 +22,10 @@ class Builder {
   /// Applies a primitive that has one output.
   Value emit(std::shared_ptr<const Primitive> primitive, Values inputs, DataType type, const Shape& shape);
 
+  /// Makes the node that is being lowered compute in fp32 under any precision. Only for a method that amplifies
+  /// rounding: the precision analysis finds coordinates, squares and the like by itself.
+  void keep_node_in_fp32() { program_.fp32_nodes.insert(program_.source); }
+
   // Constants
 
   Value constant(const Tensor& tensor) { return program_.add_constant(tensor); }
@@ -96,22 +100,6 @@ class Builder {
   Value elementwise(Function function, std::span<const Operand> operands, DataType number_type, DataType type);
 
   Program& program_;
-};
-
-/// While it lives, new float tensors stay in fp32 under any precision. For intermediates that halves cannot hold,
-/// such as coordinates and sums of squares.
-class Widen {
- public:
-  explicit Widen(Builder& b) : program_(b.program()), before_(std::exchange(program_.widen, true)) {}
-  Widen(const Widen&) = delete;
-  Widen& operator=(const Widen&) = delete;
-  Widen(Widen&&) = delete;
-  Widen& operator=(Widen&&) = delete;
-  ~Widen() { program_.widen = before_; }
-
- private:
-  Program& program_;
-  bool before_;
 };
 
 /// The floats in which a rule computes with elements of `type`: float32, or float64 where that would lose some.

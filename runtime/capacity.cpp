@@ -85,8 +85,7 @@ void lower_as_guessed(const GrowthRequest& request, Program& program, Growth& gr
     const Slopes& slopes = growth.outputs[link.output];
     Slot& slot = program.slot(program.outputs[link.output].tensor);
     if (std::ranges::find(growth.caches, link.input, &Cache::input) != growth.caches.end()) {
-      slot.kept_as_half =
-          request.precision == Precision::fp16 && slot.type == DataType::float32 && !slot.wide && !slot.huge;
+      slot.kept_as_half = request.precision == Precision::fp16 && slot.type == DataType::float32;
     } else if (std::ranges::count(slopes, 0) != std::ssize(slopes)) {
       fail("state that is no cache grows");
     }

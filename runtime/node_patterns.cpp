@@ -10,11 +10,12 @@ namespace {
 // std::regex recurses for each character, so a name of any length could overflow the stack.
 constexpr std::size_t most_searched = 1024;
 
-void collect(const Graph& graph, const std::regex& pattern, std::set<const Node*>& found) {
+void collect(const Graph& graph, const std::regex& pattern, bool all, std::set<const Node*>& found) {
   for (const Node& node : graph.nodes) {
     const std::string_view name = name_of(node).substr(0, most_searched);
-    if (std::regex_search(name.begin(), name.end(), pattern)) found.insert(&node);
-    for (const Graph* const subgraph : subgraphs(node)) collect(*subgraph, pattern, found);
+    const bool matches = all || std::regex_search(name.begin(), name.end(), pattern);
+    if (matches) found.insert(&node);
+    for (const Graph* const subgraph : subgraphs(node)) collect(*subgraph, pattern, matches, found);
   }
 }
 
@@ -25,7 +26,7 @@ std::set<const Node*> matching_nodes(const Graph& graph, std::span<const std::st
   for (const std::string& pattern : patterns) {
     std::set<const Node*> found;
     try {
-      collect(graph, std::regex(pattern), found);
+      collect(graph, std::regex(pattern), false, found);
     } catch (const std::regex_error& error) {
       fail("\"{}\" is not a regular expression: {}", pattern, error.what());
     }

@@ -28,14 +28,14 @@ Runner::Runner(const Graph& graph, const Registry& registry, Gpu gpu, SessionOpt
       registry_(registry),
       gpu_(std::move(gpu)),
       options_(std::move(options)),
-      wide_nodes_(matching_nodes(graph, options_.keep_fp32)),
+      fp32_nodes_(matching_nodes(graph, options_.keep_fp32)),
       weights_(gpu_.device),
       workspace_(gpu_.device, [this](const vulkan::Buffer& buffer) { retire(buffer); }),
       pools_(make_pools(gpu_.device)),
       state_(gpu_.device, pools_, [this](const vulkan::Buffer& buffer) { retire(buffer); }) {}
 
 void Runner::use(const Graph& graph) {
-  if (graph_ != &graph) wide_nodes_ = matching_nodes(graph, options_.keep_fp32);
+  if (graph_ != &graph) fp32_nodes_ = matching_nodes(graph, options_.keep_fp32);
   graph_ = &graph;
 }
 
@@ -67,7 +67,7 @@ std::shared_ptr<const Runner::Segment> Runner::find_next(std::span<const Tensor>
 
 Program Runner::blank_program() const {
   Program program;
-  program.wide_nodes = wide_nodes_;
+  program.fp32_nodes = fp32_nodes_;
   return program;
 }
 

@@ -109,7 +109,7 @@ class Runner {
   const Registry& registry_;
   Gpu gpu_;
   SessionOptions options_;
-  std::set<const Node*> wide_nodes_;
+  std::set<const Node*> fp32_nodes_;
   Wirings wirings_;
   Phases phases_;
   Weights weights_;

@@ -119,7 +119,7 @@ void store_tile() {
     EACH(lane, target_LANES) {
       const float sum =
           unpack_sums(stage[row * result_pitch + (column + lane) / 4])[(target_LANES < 4 ? column + lane : lane) % 4];
-      results[lane] = undefined ? (GUARDED == 1 ? 0 : NOT_A_NUMBER) : sum * (1 / total);
+      results[lane] = undefined ? (GUARDED == 1 || (MASKED == 1 && total == 0) ? 0 : NOT_A_NUMBER) : sum * (1 / total);
     }
     store_result(batch, first_m + row, column, results);
   }

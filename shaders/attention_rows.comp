@@ -106,7 +106,9 @@ void store_rows() {
   totals = across_rows(totals, false);
   EACH_ELEMENT(i) {
     const bool undefined = totals[i] == 0 || isnan(totals[i]);
-    EACH(j, result_fragments) sums[j][i] = undefined ? (GUARDED == 1 ? 0 : NOT_A_NUMBER) : sums[j][i] * (1 / totals[i]);
+    EACH(j, result_fragments)
+    sums[j][i] =
+        undefined ? (GUARDED == 1 || (MASKED == 1 && totals[i] == 0) ? 0 : NOT_A_NUMBER) : sums[j][i] * (1 / totals[i]);
   }
   barrier();
   EACH(j, result_fragments) stage_accumulator(sums[j], first_row() * result_pitch + j * FRAGMENT_N / 4, result_pitch);

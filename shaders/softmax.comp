@@ -1,4 +1,6 @@
-// Softmax, or its logarithm, along each row.
+// Softmax, or its logarithm, along each row. KIND is a `SoftmaxKind`.
+
+const bool logarithm = KIND == 1, masked = KIND == 2;
 
 // The greatest element so far, and the sum of exp(x - greatest).
 #define Partial vec2
@@ -24,12 +26,12 @@ void main() {
     if (is_inside(step)) own = combine(own, lanes);
   }
   const Partial whole = across_team(own);
-  const float scale = LOGARITHM == 1 ? log(whole.y) : 1 / whole.y;
+  const float scale = logarithm ? log(whole.y) : masked && whole.y == 0 ? 0 : 1 / whole.y;
   EACH_STEP(step) {
     float x[] = ELEMENTS(step);
     EACH(lane, source_LANES) {
       precise const float shifted = x[lane] - whole.x;
-      x[lane] = LOGARITHM == 1 ? shifted - scale : exp(shifted) * scale;
+      x[lane] = logarithm ? shifted - scale : exp(shifted) * scale;
     }
     store_step(step, x);
   }

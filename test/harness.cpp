@@ -67,18 +67,33 @@ std::map<std::string, Tier> tiers_of(const Gpu& device) {
   return tiers;
 }
 
+/// A copy that the precision analysis takes for a matmul, so that what lies between two of them may be halves.
+class Passage final : public Primitive {
+ public:
+  [[nodiscard]] std::string describe() const override { return copy_.describe(); }
+  [[nodiscard]] InputUse use_of(std::size_t /*input*/) const override { return InputUse::multiplied; }
+  [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
+                                             std::span<const Tensor> inputs) const override {
+    return copy_.evaluate(operation, inputs);
+  }
+  void encode(Encoder& encoder, const Operation& operation) const override { copy_.encode(encoder, operation); }
+  [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override { return copy_.seams(operation); }
+
+ private:
+  Raster copy_;
+};
+
 /// A node alone has no activation, so this pass gives every operation operands and results that are.
 void copy_around(Program& program, const Capabilities& /*capabilities*/) {
   const std::vector<std::size_t> live = program.live_operations();
   const auto copy = [&](const Value& from, TensorId to, const Shape& shape) {
     program.add(
-        {.primitive = std::make_shared<Raster>(), .inputs = {from}, .outputs = {dense_view(to, from.type, shape)}});
+        {.primitive = std::make_shared<Passage>(), .inputs = {from}, .outputs = {dense_view(to, from.type, shape)}});
   };
   std::map<TensorId, TensorId> copies;
   for (const Value& x : program.inputs) {
     if (!is_float(x.type) || program.slot(x.tensor).folded) continue;
     const Value y = program.add_tensor(x.type, x.shape);
-    program.slot(y.tensor).wide = program.slot(x.tensor).wide;
     copy(x, copies[x.tensor] = y.tensor, x.shape);
   }
   for (const std::size_t index : live) {

@@ -52,8 +52,6 @@ MINILM = "Xenova/all-MiniLM-L6-v2"
 BERT = "google-bert/bert-base-uncased"
 # A sound's duration is rounded up to whole frames, so a small error there shifts all that follows.
 PIPER_DURATIONS = r"^/(enc_p/(?!encoder/ffn_layers\.5|proj)|dp/|[A-Z])"
-# Kokoro rounds durations too, and sums its pitch into a phase.
-KOKORO_PITCH = "^/encoder/|generator/(f0_|m_source|[A-Z])"
 
 MODELS = {
     "resnet18": classifier("ResNet-18", "resnet18", "a1_in1k"),
@@ -124,6 +122,6 @@ MODELS = {
         sound.voice_activity,
     ),
     "piper": Model("Piper", Source(sound.PIPER), sound.piper_synthesis, PIPER_DURATIONS),
-    "kokoro": Model("Kokoro-82M", Source(sound.KOKORO), sound.kokoro_synthesis, KOKORO_PITCH),
+    "kokoro": Model("Kokoro-82M", Source(sound.KOKORO), sound.kokoro_synthesis),
     "kokoro-cut": Model("Kokoro-82M around its excitation", Source(sound.KOKORO_CUT), sound.kokoro_cut_synthesis),
 }

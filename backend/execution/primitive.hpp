@@ -34,6 +34,20 @@ enum class Doubles : std::uint8_t {
   narrowed,  ///< They compute in floats, which the precision must allow.
 };
 
+/// What a primitive does with the elements of an input. The precision analysis needs to know no more of it.
+enum class InputUse : std::uint8_t {
+  moved,          ///< The result has the same range: copies, extremes, pooling.
+  averaged,       ///< The result is a statistic of them.
+  summed,         ///< A few at a time are summed.
+  totalled,       ///< Many are summed or multiplied together.
+  multiplied,     ///< An operand of a matmul, which tensor cores take as halves.
+  normalized,     ///< Their scale does not reach the result.
+  exponentiated,  ///< Only their differences reach the result.
+  bias,           ///< Added to attention's scores, in fp32.
+  compared,       ///< They are taken as they are: keys to sort, bits, or whatever a user's kernel reads.
+  coordinates,    ///< They say where: boxes and vertices.
+};
+
 /// The device's half of a primitive. It says what to run, and sees no descriptor, barrier or address.
 class VulkanExecution {
  public:
@@ -61,6 +75,9 @@ class Primitive : public VulkanExecution {
   /// Whether the result holds only elements of the first input, and so needs the same range.
   [[nodiscard]] virtual bool moves_elements() const { return false; }
   [[nodiscard]] virtual Doubles doubles() const { return moves_elements() ? Doubles::moved : Doubles::narrowed; }
+  [[nodiscard]] virtual InputUse use_of(std::size_t input) const {
+    return input == 0 && moves_elements() ? InputUse::moved : InputUse::compared;
+  }
 
   /// Whether its kernel takes one binding beyond its operands, as `Encoder::add_alarm` does.
   [[nodiscard]] virtual bool has_alarm() const { return false; }

@@ -1,7 +1,6 @@
 #include "backend/execution/program.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <ranges>
 #include <unordered_set>
 #include <utility>
@@ -16,31 +15,6 @@ namespace {
 // A constant is folded unless that makes it much larger than what it is made from, which padding does not.
 constexpr std::int64_t always_folded = 4096;
 constexpr std::int64_t most_growth = 8;
-
-bool is_huge(double value) { return std::isfinite(value) && std::abs(value) > half_limit; }
-
-bool passes_on_huge(const Program& program, const Operation& operation) {
-  const std::vector<Term>& terms = operation.epilogue.terms;
-  if (terms.empty()) return operation.primitive->moves_elements() && program.slot(operation.inputs[0].tensor).huge;
-  constexpr std::array taming{Function::sqrt, Function::log,  Function::sin, Function::cos,
-                              Function::atan, Function::tanh, Function::erf};
-  if (!is_float(terms.back().type) || std::ranges::count(taming, terms.back().function) > 0) return false;
-  return std::ranges::any_of(terms, is_huge, &Term::real) ||
-         std::ranges::any_of(operation.epilogue.operands, [&](const Value& x) { return program.slot(x.tensor).huge; });
-}
-
-bool holds_huge(const Tensor& tensor) {
-  if (tensor.type() != DataType::float32) return std::ranges::any_of(reals_of(tensor), is_huge);
-  // Every plan asks this of every bias, so it goes in blocks without a branch, which the compiler can vectorize.
-  constexpr std::size_t block = 32;
-  std::span<const float> rest = tensor.values<float>();
-  for (; rest.size() >= block; rest = rest.subspan(block)) {
-    int large = 0;
-    for (std::size_t index = 0; index < block; ++index) large |= std::abs(rest[index]) > float{half_limit} ? 1 : 0;
-    if (large != 0) break;
-  }
-  return std::ranges::any_of(rest, is_huge);
-}
 
 /// The channels are the last axis that has an extent, and a first axis before two others counts planes.
 Geometry geometry_of(std::span<const std::int64_t> shape) {
@@ -66,17 +40,12 @@ Value Program::add_constant(const Tensor& tensor, bool in_model) {
   Value x = add_tensor(tensor.type(), tensor.shape());
   slots_.back().data = tensor;
   slots_.back().in_model = in_model;
-  slots_.back().huge = is_float(x.type) && slots_.back().count <= small_constant && holds_huge(tensor);
   return x;
 }
 
 Value Program::add_tensor(DataType type, const Shape& shape) {
-  Slot slot{.type = type,
-            .count = element_count(shape),
-            .geometry = geometry_of(shape),
-            .constant = true,
-            .folded = true,
-            .wide = widen};
+  Slot slot{
+      .type = type, .count = element_count(shape), .geometry = geometry_of(shape), .constant = true, .folded = true};
   if (slot.count == 0) slot.data = Tensor(type, shape, {});
   slots_.push_back(std::move(slot));
   return dense_view(static_cast<TensorId>(slots_.size() - 1), type, shape);
@@ -88,7 +57,6 @@ void Program::add(Operation operation) {
   for (const Value& output : operation.outputs) {
     Slot& made = slots_[output.tensor];
     made.producers.push_back(operations_.size());
-    made.huge = made.huge || passes_on_huge(*this, operation);
     operation.for_each_read([&](const Value& x) {
       const Slot& read = slots_[x.tensor];
       made.constant = made.constant && read.constant;

@@ -45,10 +45,6 @@ struct Slot {
   bool carried = false;
   /// It is an output that stays on the device, and so need not have its declared type.
   bool kept_as_half = false;
-  /// It stays in fp32 under any precision.
-  bool wide = false;
-  /// It may hold a constant beyond the range of fp16, as the masks of attention do.
-  bool huge = false;
   /// A rule has made it from doubles, where the model asks for no such cast.
   bool narrowed = false;
   /// How many stored elements its producers read.
@@ -121,10 +117,10 @@ class Program {
   std::function<std::vector<Value>()> still_needed;
   /// The node being lowered, which new operations name as their source.
   const Node* source = nullptr;
-  /// Whether new tensors are wide.
-  bool widen = false;
-  /// The nodes whose inputs and outputs are wide.
-  std::set<const Node*> wide_nodes;
+  /// The nodes that compute in fp32 under any precision, as the user or their rules ask.
+  std::set<const Node*> fp32_nodes;
+  /// The inputs of those that the user has named, since a node that only makes a view leaves no operation.
+  std::vector<TensorId> fp32_tensors;
   /// If present, lowering notes here the outputs of the main graph's nodes, and a run returns those that it stores.
   std::optional<std::map<std::string_view, Value>> observed;
 

@@ -65,14 +65,12 @@ class Scope {
       std::optional<Value>& x = inputs.emplace_back();
       if (ends[index] != Wiring::absent) x = find(node.inputs[index], ends[index]);
     }
-    const bool outer_widen = program_.widen;
-    if (program_.wide_nodes.contains(&node)) widen(inputs);
+    if (program_.fp32_nodes.contains(&node)) keep_in_fp32(inputs);
     const Call call(node, std::move(inputs), [this](const Graph& subgraph, std::span<const Value> arguments) {
       return Scope(subgraph, this, registry_, program_, wirings_).lower(arguments);
     });
     program_.source = &node;
     Values outputs = registry_.rule(node)(program_, call);
-    program_.widen = outer_widen;
     for (std::size_t index = 0; index < node.outputs.size(); ++index) {
       if (!call.wants_output(index)) continue;
       if (index >= outputs.size()) fail("output {} is not supported", index);
@@ -82,10 +80,9 @@ class Scope {
     }
   }
 
-  void widen(std::span<const std::optional<Value>> inputs) {
-    program_.widen = true;
+  void keep_in_fp32(std::span<const std::optional<Value>> inputs) {
     for (const std::optional<Value>& x : inputs) {
-      if (x && !x->items) program_.slot(x->tensor).wide = true;
+      if (x && !x->items) program_.fp32_tensors.push_back(x->tensor);
     }
   }
 
@@ -154,7 +151,6 @@ Program cut(Program& program, const Value& question) {
     std::ranges::for_each(x.items ? std::span<const Value>(*x.items) : std::span(&x, 1), carry);
   }
   Program segment = program;
-  segment.widen = false;
   segment.outputs = {question};
   segment.outputs.insert(segment.outputs.end(), carried.begin(), carried.end());
   for (const Value& x : carried) program.slot(x.tensor).producers.clear();

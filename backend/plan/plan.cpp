@@ -6,7 +6,7 @@
 #include "backend/execution/seams.hpp"
 #include "backend/plan/doubles.hpp"
 #include "backend/plan/pacing.hpp"
-#include "backend/plan/storage.hpp"
+#include "backend/plan/precision.hpp"
 #include "backend/plan/timeline.hpp"
 
 namespace hekla {

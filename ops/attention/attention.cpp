@@ -136,6 +136,7 @@ void Attention::encode(Encoder& encoder, const Operation& operation) const {
   kernel.define("PADDED_WIDTH", round_up(width, tier.fragment.n));
   kernel.define_flag("INTEGER", false);
   kernel.define_flag("GUARDED", guarded_);
+  kernel.define_flag("MASKED", masked_);
   kernel.pass("QUERIES", queries);
   kernel.pass("KEYS", keys);
   kernel.pass("TILES_M", divide_up(queries, blocking.queries()));

@@ -18,12 +18,16 @@ struct AttentionSize {
 class Attention final : public PassPrimitive {
  public:
   /// `score` is applied to the first product. If `guarded`, a row whose softmax would be NaN weighs nothing instead.
-  Attention(AttentionSize size, Expression score, bool guarded)
-      : size_(size), score_(std::move(score)), guarded_(guarded) {}
+  /// If `masked`, only one that sees no key does.
+  Attention(AttentionSize size, Expression score, bool guarded, bool masked)
+      : size_(size), score_(std::move(score)), guarded_(guarded), masked_(masked) {}
 
   /// Whether the device's shared memory holds a tile of these features, in any precision.
   static bool fits(const AttentionSize& size, const Capabilities& capabilities);
 
+  [[nodiscard]] InputUse use_of(std::size_t input) const override {
+    return input < 3 ? InputUse::multiplied : InputUse::bias;
+  }
   [[nodiscard]] std::string describe() const override;
   void encode(Encoder& encoder, const Operation& operation) const override;
 
@@ -31,6 +35,7 @@ class Attention final : public PassPrimitive {
   AttentionSize size_;
   Expression score_;
   bool guarded_;
+  bool masked_;
 };
 
 }  // namespace hekla

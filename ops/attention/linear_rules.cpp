@@ -144,7 +144,7 @@ Values linear_attention(Builder& b, const Call& call) {
     return {b.filled({batch, tokens, queries.size(1) * values.size(3)}, 0, queries.type), past};
   }
 
-  const Widen wide(b);
+  b.keep_node_in_fp32();
   const Value decay = rule.starts_with("gated")
                           ? split_heads(b, per_token(call, 4, "decay", heads, heads * keys.size(3)), heads)
                           : b.filled({batch, heads, tokens, 1}, 0, DataType::float32);

@@ -33,8 +33,6 @@ Value with_past(Builder& b, const std::optional<Value>& past, const Value& x) {
 
 Value with_mask(Builder& b, const Call& call, const Value& scores, const Value& given) {
   const bool truths = given.type == DataType::boolean;
-  // A mask may hold the lowest half, which leaves no room to add a score.
-  const Widen wide(b);
   Value mask = truths ? given : b.cast(given, scores.type);
   // Opset 23 broadcasts a single column, and later ones pad it like any other short mask.
   if (mask.rank() > 0 && mask.size(-1) < scores.size(3) && (mask.size(-1) != 1 || call.version() > 23)) {
@@ -44,20 +42,23 @@ Value with_mask(Builder& b, const Call& call, const Value& scores, const Value& 
     mask = b.pad(mask, before, after, b.filled({}, truths ? 0 : hidden, mask.type));
   }
   mask = broadcast(mask, scores.shape);
-  return truths ? b.select(mask, scores, hidden) : b.add(scores, mask);
+  return truths ? b.select(mask, scores, hidden) : b.select(b.equal(mask, hidden), hidden, b.add(scores, mask));
 }
 
-/// Hides the keys that come after a query, and those past the end of a sequence.
-Value with_reach(Builder& b, const Call& call, Value scores, std::int64_t past) {
-  if (call.flag("is_causal")) {
-    const Value queries = b.constant(axes_between(past, past + scores.size(2)), DataType::int32);
-    scores = b.select(b.less_equal(b.iota(scores.size(3), DataType::int32), unsqueeze(queries, 1)), scores, hidden);
+/// Hides the keys that come after a query, and those past the end of a sequence. The queries follow the past, or else
+/// are the last of a sequence's keys.
+Value with_reach(Builder& b, const Call& call, Value scores, const std::optional<Value>& past) {
+  Value offset = b.filled({}, past ? static_cast<double>(past->size(2)) : 0, DataType::int32);
+  const Value keys = b.iota(scores.size(3), DataType::int32);
+  if (const std::optional<Value> given = call.optional_input(6)) {
+    require_shape(*given, "nonpad_kv_seqlen", {scores.size(0)});
+    const Value lengths = b.cast(b.reshape(*given, {scores.size(0), 1, 1, 1}), DataType::int32);
+    scores = b.select(b.less(keys, lengths), scores, hidden);
+    if (!past) offset = b.sub(lengths, static_cast<double>(scores.size(2)));
   }
-  if (const std::optional<Value> lengths = call.optional_input(6)) {
-    require_shape(*lengths, "nonpad_kv_seqlen", {scores.size(0)});
-    scores = b.select(b.less(b.iota(scores.size(3)), b.reshape(*lengths, {scores.size(0), 1, 1, 1})), scores, hidden);
-  }
-  return scores;
+  if (!call.flag("is_causal")) return scores;
+  const Value queries = unsqueeze(b.iota(scores.size(2), DataType::int32), 1);
+  return b.select(b.less_equal(keys, b.add(queries, offset)), scores, hidden);
 }
 
 // The attribute softmax_precision needs nothing: softmax computes in fp32 whatever it reads.
@@ -80,9 +81,9 @@ Values attention(Builder& b, const Call& call) {
   const Value scores = scores_of(b, call, queries, keys, group);
   const double cap = call.real("softcap", 0);
   const Value capped = cap == 0 ? scores : b.mul(b.tanh(b.div(scores, cap)), cap);
-  Value masked = with_reach(b, call, capped, past_keys ? past_keys->size(2) : 0);
+  Value masked = with_reach(b, call, capped, past_keys);
   if (const std::optional<Value> mask = call.optional_input(3)) masked = with_mask(b, call, masked, *mask);
-  const Value weights = softmax(b, masked, {3});
+  const Value weights = softmax(b, masked, {3}, SoftmaxKind::masked);
   const Value y = b.cast(grouped_product(b, b.cast_as_asked(weights, values.type), values, group), queries.type);
   return {packed ? join_heads(b, y) : y, keys, values, Values{scores, capped, masked, weights}[shown]};
 }

@@ -33,7 +33,6 @@ LoopBody::LoopBody(Builder& b)
       loop_(static_cast<LoopId>(program_.loops.size())),
       still_needed_(program_.still_needed),
       source_(program_.source),
-      widen_(program_.widen),
       chance_(program_.chance) {
   program_.loops.push_back({.parent = std::exchange(program_.open_loop, loop_)});
 }
@@ -47,7 +46,6 @@ void LoopBody::restore() {
   program_.open_loop = program_.loops[loop_].parent;
   program_.still_needed = std::move(still_needed_);
   program_.source = source_;
-  program_.widen = widen_;
   program_.chance = std::move(chance_);
 }
 
@@ -70,10 +68,6 @@ void LoopBody::advance(const Value& state, const Value& next) {
   }
   if (state.count() == 0) return;
   states_.at(state.tensor).next = ordered_as(next, state);
-  // A state needs the range of all that it will hold.
-  Slot& held = program_.slot(state.tensor);
-  held.wide = held.wide || program_.slot(next.tensor).wide;
-  held.huge = held.huge || program_.slot(next.tensor).huge;
 }
 
 Value LoopBody::row(const Value& table) {
@@ -154,8 +148,6 @@ void LoopBody::leave(const Values& results, const Values& outputs, std::size_t l
     made.loop = loop.parent;
     made.constant = loop.parent == 0 && sources.constant;
     made.folded = made.constant && sources.folded && small;
-    made.huge = program_.slot(results[index].tensor).huge;
-    made.wide = made.wide || program_.slot(results[index].tensor).wide;
   }
 }
 

@@ -59,7 +59,6 @@ class LoopBody {
   // As they were outside.
   std::function<Values()> still_needed_;
   const Node* source_;
-  bool widen_;
   Value chance_;
 };
 

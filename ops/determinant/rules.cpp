@@ -13,7 +13,7 @@ Value determinant(Builder& b, const Call& call) {
   const Value& x = call.input(0);
   require_float(x);
   if (x.rank() < 2 || x.size(-1) != x.size(-2)) fail("the shape {} is not of square matrices", to_string(x.shape));
-  const Widen wide(b);
+  b.keep_node_in_fp32();
   const std::int64_t batch = x.count(0, x.rank() - 2);
   const DataType type = x.type == DataType::float64 ? x.type : DataType::float32;
   Value rest = b.reshape(b.cast(x, type), {batch, x.size(-1), x.size(-1)});

@@ -55,7 +55,6 @@ Value pow(Builder& b, const Call& call) {
     return b.cast(b.apply(Function::pow, {b.cast(base, type), b.cast_as_asked(exponent, type)}), base.type);
   };
   if (is_float(base.type) || !is_float(exponent.type) || exponent.count() == 0) return power_in(base.type);
-  const Widen exact(b);
   const Value whole = b.equal(b.cast(b.cast(exponent, base.type), exponent.type), exponent);
   // Only fractional powers need doubles, which a device may lack.
   const Value least = reduce(b, Reduction::minimum, b.cast(whole, DataType::int32), axes_between(0, whole.rank()));

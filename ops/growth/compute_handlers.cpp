@@ -105,7 +105,6 @@ Value attention_mask(const Step& step, const Line& keys, const Line& past, std::
     fail("the mask does not grow with the keys");
   }
   if (mask.value.type == DataType::boolean) return b.both(reach, mask.value);
-  const Widen wide(b);
   return b.select(reach, b.cast(mask.value, type), hidden);
 }
 

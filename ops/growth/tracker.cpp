@@ -127,7 +127,6 @@ Tracked Tracker::concat(const Tracked& first, const Tracked& second, std::int64_
     if (first.value != b.program().inputs[cache.input] || first.slopes != growth_.inputs[cache.input]) continue;
     if (axis != cache.axis || second.grows() || second.value.count() == 0 || appended_[index]) break;
     const Value rows = append(b, move_axis(second.value, axis, 0), first.value.shape[axis], missing_);
-    b.program().slot(rows.tensor).wide |= b.program().slot(first.value.tensor).wide;
     return appended_[index].emplace(Tracked{.value = move_axis(rows, 0, axis), .slopes = first.slopes, .clean = true});
   }
 

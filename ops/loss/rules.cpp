@@ -30,7 +30,6 @@ Value likelihood_loss(Builder& b, const Call& call, const Value& log_probabiliti
   labels = b.select(ignored, 0.0, forbid_negative(b, labels, classes));
 
   // A sum over all samples can exceed the range of halves when its mean does not.
-  const Widen wide(b);
   const DataType type = log_probabilities.type == DataType::float64 ? DataType::float64 : DataType::float32;
   Value weights = b.filled(samples, 1, type);
   if (const std::optional<Value> given = call.optional_input(2)) {
@@ -48,7 +47,7 @@ Value likelihood_loss(Builder& b, const Call& call, const Value& log_probabiliti
 Value negative_log_likelihood(Builder& b, const Call& call) { return likelihood_loss(b, call, call.input(0)); }
 
 Values softmax_cross_entropy(Builder& b, const Call& call) {
-  const Value log_probabilities = softmax(b, call.input(0), {1}, true);
+  const Value log_probabilities = softmax(b, call.input(0), {1}, SoftmaxKind::logarithm);
   return {likelihood_loss(b, call, log_probabilities), log_probabilities};
 }
 

@@ -16,6 +16,9 @@ class Draw final : public Primitive {
 
   Draw(Result result, std::int64_t height, std::int64_t width) : result_(result), height_(height), width_(width) {}
 
+  [[nodiscard]] InputUse use_of(std::size_t input) const override {
+    return input == 0 ? InputUse::coordinates : InputUse::compared;
+  }
   [[nodiscard]] std::string describe() const override;
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
   void encode(Encoder& encoder, const Operation& operation) const override;

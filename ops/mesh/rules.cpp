@@ -47,8 +47,7 @@ Values rasterize(Builder& b, const Call& call) {
   }
 
   // Halves would move a corner by up to a pixel.
-  b.program().slot(positions.tensor).wide = true;
-  const Widen wide(b);
+  b.keep_node_in_fp32();
   const Value corners = b.reshape(triangles, {triangles.count()});
   const auto at_corners = [&](const Value& x) { return gather(b, b.cast(x, DataType::float32), corners, 0); };
   const Value places =

@@ -55,7 +55,6 @@ Value counts_of(Builder& b, const Call& call, const Value& texts) {
 Value tf_idf(Builder& b, const Call& call) {
   const Value& x = call.input(0);
   if (x.rank() != 1 && x.rank() != 2) fail("the shape {} is not of one or several texts", to_string(x.shape));
-  const Widen exact(b);
   const Value texts = b.cast(x.rank() == 1 ? unsqueeze(x, 0) : x, DataType::int64);
   const auto places = call.require<Shape>("ngram_indexes");
   const Value counts = b.cast(counts_of(b, call, texts), DataType::float32);

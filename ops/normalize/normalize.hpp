@@ -10,6 +10,7 @@ class Normalize final : public Primitive {
   Normalize(std::int64_t rows, std::int64_t columns, bool centred, double epsilon)
       : rows_(rows), columns_(columns), centred_(centred), epsilon_(epsilon) {}
 
+  [[nodiscard]] InputUse use_of(std::size_t /*input*/) const override { return InputUse::normalized; }
   [[nodiscard]] std::string describe() const override;
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
   void encode(Encoder& encoder, const Operation& operation) const override;

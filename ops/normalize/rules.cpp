@@ -19,7 +19,7 @@ Shape trailing_axes(const Call& call, std::int64_t otherwise) {
 auto softmax_rule(bool logarithm) {
   return [logarithm](Builder& b, const Call& call) {
     const Shape axes = call.version() < 13 ? trailing_axes(call, 1) : Shape{call.integer("axis", -1)};
-    return softmax(b, call.input(0), axes, logarithm);
+    return softmax(b, call.input(0), axes, logarithm ? SoftmaxKind::logarithm : SoftmaxKind::plain);
   };
 }
 
@@ -30,7 +30,6 @@ struct Moments {
 
 Moments moments_of(Builder& b, const Value& x, const Shape& axes) {
   const Value floats = b.cast(x, working_type(x.type));
-  const Widen wide(b);
   const Value mean = reduce(b, Reduction::mean, floats, axes);
   const Value centred = b.sub(floats, mean);
   return {.mean = mean, .variance = reduce(b, Reduction::mean, b.mul(centred, centred), axes)};
@@ -126,14 +125,12 @@ Value local_response_normalization(Builder& b, const Call& call) {
                       .dilation = {1},
                       .before = {before},
                       .after = {after}};
-  const Value factor = [&] {
-    const Widen wide(b);
-    // The channels of each pixel are pooled as an image of their own.
-    const Value pixels = b.cast(move_axis(x, 1, -1), working_type(x.type));
-    const Value sums = sum_pool(b, b.reshape(b.mul(pixels, pixels), {x.count() / channels, 1, channels}), window);
-    const Value base = b.add(b.mul(sums, call.real("alpha", 1e-4) / static_cast<double>(size)), call.real("bias", 1));
-    return move_axis(b.reshape(b.apply(Function::pow, {base, -call.real("beta", 0.75)}), pixels.shape), -1, 1);
-  }();
+  // The channels of each pixel are pooled as an image of their own.
+  const Value pixels = b.cast(move_axis(x, 1, -1), working_type(x.type));
+  const Value sums = sum_pool(b, b.reshape(b.mul(pixels, pixels), {x.count() / channels, 1, channels}), window);
+  const Value base = b.add(b.mul(sums, call.real("alpha", 1e-4) / static_cast<double>(size)), call.real("bias", 1));
+  const Value factor =
+      move_axis(b.reshape(b.apply(Function::pow, {base, -call.real("beta", 0.75)}), pixels.shape), -1, 1);
   return b.cast(b.mul(b.cast(x, working_type(x.type)), factor), x.type);
 }
 
@@ -142,14 +139,11 @@ Value lp_normalization(Builder& b, const Call& call) {
   require_float(x);
   const std::int64_t p = call.integer("p", 2);
   if (p != 1 && p != 2) fail("p must be 1 or 2, not {}", p);
-  const Value norm = [&] {
-    const Widen wide(b);
-    const Value floats = b.cast(x, working_type(x.type));
-    const Value powers = p == 1 ? b.abs(floats) : b.mul(floats, floats);
-    const Value sum = reduce(b, Reduction::sum, powers, {call.integer("axis", -1)});
-    // A row without a norm holds zeros, which stay.
-    return b.select(b.equal(sum, 0.0), 1.0, p == 1 ? sum : b.sqrt(sum));
-  }();
+  const Value floats = b.cast(x, working_type(x.type));
+  const Value powers = p == 1 ? b.abs(floats) : b.mul(floats, floats);
+  const Value sum = reduce(b, Reduction::sum, powers, {call.integer("axis", -1)});
+  // A row without a norm holds zeros, which stay.
+  const Value norm = b.select(b.equal(sum, 0.0), 1.0, p == 1 ? sum : b.sqrt(sum));
   return b.cast(b.div(b.cast(x, working_type(x.type)), norm), x.type);
 }
 

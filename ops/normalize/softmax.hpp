@@ -4,15 +4,23 @@
 
 namespace hekla {
 
-/// Softmax, or its logarithm, along each row of its input, seen as a matrix.
+/// Numbered as in shaders/softmax.comp.
+enum class SoftmaxKind : std::uint8_t {
+  plain,
+  logarithm,
+  /// A row that is all minus infinity gives zeros, and not NaN.
+  masked,
+};
+
+/// Softmax along each row of its input, seen as a matrix.
 class Softmax final : public Primitive {
  public:
-  Softmax(std::int64_t rows, std::int64_t columns, bool logarithm)
-      : rows_(rows), columns_(columns), logarithm_(logarithm) {}
+  Softmax(std::int64_t rows, std::int64_t columns, SoftmaxKind kind) : rows_(rows), columns_(columns), kind_(kind) {}
 
   [[nodiscard]] std::int64_t columns() const { return columns_; }
-  [[nodiscard]] bool is_logarithm() const { return logarithm_; }
+  [[nodiscard]] SoftmaxKind kind() const { return kind_; }
 
+  [[nodiscard]] InputUse use_of(std::size_t /*input*/) const override { return InputUse::exponentiated; }
   [[nodiscard]] std::string describe() const override;
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
   void encode(Encoder& encoder, const Operation& operation) const override;
@@ -21,10 +29,10 @@ class Softmax final : public Primitive {
  private:
   std::int64_t rows_;
   std::int64_t columns_;
-  bool logarithm_;
+  SoftmaxKind kind_;
 };
 
-/// Softmax over the elements that differ only in `axes`, or its logarithm.
-Value softmax(Builder& b, const Value& x, const Shape& axes, bool logarithm = false);
+/// Softmax over the elements that differ only in `axes`.
+Value softmax(Builder& b, const Value& x, const Shape& axes, SoftmaxKind kind = SoftmaxKind::plain);
 
 }  // namespace hekla

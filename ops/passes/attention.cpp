@@ -50,14 +50,16 @@ std::optional<Operation> match(const Program& program, std::span<const int> uses
   const Softmax& softmax = *weighing->as<Softmax>();
   const Role role = role_of(weighing->epilogue);
   const AttentionSize size{first.batch, first.m, first.n, first.k, second.n};
-  if (second.batch != first.batch || second.k != first.n || softmax.columns() != first.n || softmax.is_logarithm() ||
-      (role != Role::weights && role != Role::guarded) || !Attention::fits(size, capabilities)) {
+  if (second.batch != first.batch || second.k != first.n || softmax.columns() != first.n ||
+      softmax.kind() == SoftmaxKind::logarithm || (role != Role::weights && role != Role::guarded) ||
+      !Attention::fits(size, capabilities)) {
     return std::nullopt;
   }
   const std::optional<Value> values = regrouped(mixing.inputs[1], {size.batch, size.width, size.keys}, {0, 2, 1});
   if (!values) return std::nullopt;
 
-  Operation fused{.primitive = std::make_shared<Attention>(size, scoring->epilogue, role == Role::guarded),
+  Operation fused{.primitive = std::make_shared<Attention>(size, scoring->epilogue, role == Role::guarded,
+                                                           softmax.kind() == SoftmaxKind::masked),
                   .inputs = {scoring->inputs[0], scoring->inputs[1], *values},
                   .outputs = mixing.outputs,
                   .epilogue = mixing.epilogue};
@@ -72,13 +74,7 @@ void fuse_attention(Program& program, const Capabilities& capabilities) {
   const std::vector<int> uses = program.use_counts();
   for (const std::size_t index : program.live_operations()) {
     std::optional<Operation> fused = match(program, uses, program.operation(index), capabilities);
-    if (!fused) continue;
-    // Masks and biases are inputs now, but small constant ones must still not become halves.
-    for (const Value& x : std::span(fused->inputs).subspan(3)) {
-      Slot& slot = program.slot(x.tensor);
-      slot.wide = slot.wide || (slot.folded && slot.count <= small_constant);
-    }
-    program.operation(index) = *std::move(fused);
+    if (fused) program.operation(index) = *std::move(fused);
   }
 }
 

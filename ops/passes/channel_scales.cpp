@@ -30,8 +30,6 @@ std::optional<ChannelStep> channel_step(const Program& program, std::size_t inde
 
 void fold(Program& program, const Operation& convolution, std::span<const ChannelStep> steps) {
   Builder b(program);
-  std::optional<Widen> wide;
-  if (program.slot(convolution.outputs[0].tensor).wide) wide.emplace(b);
   Value weights = move_axis(convolution.inputs[1], 0, -1);
   std::optional<Value> shift;
   auto sources = convolution.sources;

@@ -39,7 +39,6 @@ class Converter {
     Shape shape = x.shape;
     if (padding > 0) shape.back() += padding;
     const Value y = program_.add_tensor(x.type, shape);
-    program_.slot(y.tensor).wide = program_.slot(x.tensor).wide;
     b_.copy(x, padding > 0 ? slice(y, -1, 0, x.size(-1)) : y);
     if (padding > 0) b_.copy(b_.filled({}, 0, x.type), slice(y, -1, x.size(-1), padding));
     return known->second = y;
@@ -59,9 +58,7 @@ class Converter {
     const bool padded = convolution.groups() == 1 && !is_widened(weights);
     if (padded && x.size(-1) < channel_multiple && window.size.back() > 1 && !window.transposed &&
         !program_.slot(x.tensor).constant) {
-      const bool wide = program_.slot(weights.tensor).wide;
       unfold_last_axis(b_, operation, channel_multiple);
-      program_.slot(weights.tensor).wide = wide;
       weights = packed(weights, x.size(-1) - weights.size(-1));
       return;
     }
@@ -90,7 +87,6 @@ class Converter {
     moved.outputs = {y};
     program_.add(std::move(moved));
     program_.slot(y.tensor).folded = false;
-    program_.slot(y.tensor).wide = program_.slot(x.tensor).wide;
     return made_[key_of(x, 0)] = y;
   }
 

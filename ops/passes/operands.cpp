@@ -35,7 +35,7 @@ double look_through(const Program& program, std::span<const int> uses, Operation
   double factor = 1;
   while (const Operation* const producer = uses[x.tensor] == 1 ? program.producer(x) : nullptr) {
     const std::optional<Origin> origin = origin_of(*producer);
-    if (!origin || program.slot(x.tensor).wide != program.slot(origin->source.tensor).wide) break;
+    if (!origin) break;
     const std::optional<Value> view = seen_through(x, origin->source);
     if (!view) break;
     add_sources(product, *producer);

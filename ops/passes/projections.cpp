@@ -21,15 +21,13 @@ bool is_projection(const Program& program, const Operation& operation) {
          program.producer(operation.outputs[0]) == &operation;
 }
 
-bool are_alike(const Program& program, const Operation& a, const Operation& b) {
-  const auto same_form = [&](const Value& x, const Value& y) {
-    return x.type == y.type && x.shape == y.shape && unbroadcast(x).shape == unbroadcast(y).shape &&
-           program.slot(x.tensor).wide == program.slot(y.tensor).wide;
+bool are_alike(const Operation& a, const Operation& b) {
+  const auto same_form = [](const Value& x, const Value& y) {
+    return x.type == y.type && x.shape == y.shape && unbroadcast(x).shape == unbroadcast(y).shape;
   };
   return same_elements(a.inputs[0], b.inputs[0]) && same_form(a.inputs[1], b.inputs[1]) &&
          same_form(a.outputs[0], b.outputs[0]) &&
          std::ranges::equal(a.epilogue.operands, b.epilogue.operands, same_form) &&
-         program.slot(a.outputs[0].tensor).huge == program.slot(b.outputs[0].tensor).huge &&
          a.epilogue.signature() == b.epilogue.signature();
 }
 
@@ -42,7 +40,6 @@ Shape with_members(Shape shape, const Members& members) {
 Value stacked(Program& program, const Members& members, const std::function<Value(const Operation&)>& operand) {
   const Value first = operand(*members[0]);
   const Value all = program.add_tensor(first.type, with_members(unbroadcast(first).shape, members));
-  program.slot(all.tensor).wide = program.slot(first.tensor).wide;
   Builder b(program);
   for (std::int64_t index = 0; index < std::ssize(members); ++index) {
     b.copy(unbroadcast(operand(*members[index])), pick(all, 0, index));
@@ -68,8 +65,6 @@ Value merge(Program& program, const Members& members) {
   Value y = program.add_tensor(own.type, {size.batch, size.m, size.n});
   merged.outputs = {y};
   program.add(std::move(merged));
-  program.slot(y.tensor).wide = program.slot(own.tensor).wide;
-  program.slot(y.tensor).huge = program.slot(own.tensor).huge;
   return y;
 }
 
@@ -88,8 +83,8 @@ std::vector<Members> find_groups(const Program& program, std::span<const std::si
     const std::uint64_t largest = std::max(operation.inputs[1].count(), operation.outputs[0].count());
     if (most_members * largest * sizeof(float) > page_bytes(capabilities)) continue;
     std::vector<std::size_t>& candidates = open[operation.inputs[0].tensor];
-    auto found = std::ranges::find_if(
-        candidates, [&](std::size_t group) { return are_alike(program, *groups[group][0], operation); });
+    auto found =
+        std::ranges::find_if(candidates, [&](std::size_t group) { return are_alike(*groups[group][0], operation); });
     if (found == candidates.end()) {
       found = candidates.insert(found, groups.size());
       groups.emplace_back();

@@ -12,6 +12,7 @@ class Pool final : public Primitive {
  public:
   Pool(Pooling kind, Window window) : kind_(kind), window_(std::move(window)) {}
 
+  [[nodiscard]] InputUse use_of(std::size_t /*input*/) const override { return InputUse::moved; }
   [[nodiscard]] std::string describe() const override {
     constexpr std::array names{"maximum", "mean", "mean with padding"};
     return formatted("pool {} {}", names.at(static_cast<std::size_t>(kind_)), window_.describe());

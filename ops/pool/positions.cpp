@@ -43,7 +43,6 @@ Value to_column_major(Builder& b, Value position, const Shape& image) {
 Value positions_of_maxima(Builder& b, const Value& x, const Value& maxima, const Window& window, bool column_major) {
   if (x.count() == 0 || maxima.count() == 0) return b.filled(maxima.shape, -1, DataType::int64);
   if (x.count() > std::numeric_limits<std::int32_t>::max()) fail("{} elements are too many to number", x.count());
-  const Widen exact(b);
   const std::int64_t pixels = x.count(2, x.rank());
   const auto nowhere = static_cast<double>(pixels);
   Shape image = x.shape;

@@ -63,7 +63,6 @@ Value max_roi_pool(Builder& b, const Call& call) {
   // [row level, column level, image, row, column, channel]
   const Value table = maxima_of_runs(b, maxima_of_runs(b, move_axis(x, 1, -1), -2), -3);
 
-  const Widen exact(b);
   const Value regions = b.cast(call.input(1), working_type(call.input(1).type));
   const Value scaled = b.mul(regions, call.real("spatial_scale", 1));
   const Value distance = b.floor(b.add(b.abs(scaled), 0.5));

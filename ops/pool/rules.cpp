@@ -43,7 +43,6 @@ Values max_pool(Builder& b, const Call& call) {
   const Value& x = call.input(0);
   const Window window = pool_window(call);
   if (!call.wants_output(1)) return {pool(b, Pooling::maximum, x, window)};
-  const Widen exact(b);
   const Value maxima = pool(b, Pooling::maximum, x, window);
   return {maxima, positions_of_maxima(b, x, maxima, window, call.flag("storage_order"))};
 }
@@ -75,10 +74,7 @@ Value lp_norm(Builder& b, const Call& call, const std::function<Value(const Valu
   const Value& x = call.input(0);
   require_float(x);
   const double p = lp_power(call);
-  const Value total = [&] {
-    const Widen wide(b);
-    return sum(b.apply(Function::pow, {b.abs(b.cast(x, working_type(x.type))), p}));
-  }();
+  const Value total = sum(b.apply(Function::pow, {b.abs(b.cast(x, working_type(x.type))), p}));
   return b.cast(p == 2 ? b.sqrt(total) : b.apply(Function::pow, {total, 1 / p}), x.type);
 }
 

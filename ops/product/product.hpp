@@ -13,6 +13,7 @@ class MatMul final : public Primitive {
 
   [[nodiscard]] const MatmulSize& size() const { return size_; }
 
+  [[nodiscard]] InputUse use_of(std::size_t /*input*/) const override { return InputUse::multiplied; }
   [[nodiscard]] std::string describe() const override;
   [[nodiscard]] Doubles doubles() const override { return Doubles::computed; }
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
@@ -33,6 +34,7 @@ class Convolution final : public Primitive {
   /// Whether each channel has just one filter, of its own. That has a kernel that wants filters innermost.
   [[nodiscard]] bool is_depthwise(const Operation& operation) const;
 
+  [[nodiscard]] InputUse use_of(std::size_t /*input*/) const override { return InputUse::multiplied; }
   [[nodiscard]] std::string describe() const override;
   [[nodiscard]] Doubles doubles() const override { return Doubles::computed; }
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;

@@ -61,12 +61,10 @@ void unfold_last_axis(Builder& b, Operation& convolution, std::int64_t multiple)
   Shape shape = x.shape;
   shape.end()[-2] = window.output.back();
   shape.back() = round_up(channels, multiple);
-  const bool wide = b.program().slot(x.tensor).wide;
   const std::size_t last = window.size.size() - 1;
   Window along_last = window;
   for (std::size_t axis = 0; axis < last; ++axis) make_pointwise(along_last, axis, window.input[axis]);
   x = b.emit(std::make_shared<Unfold>(along_last), {x}, x.type, shape);
-  b.program().slot(x.tensor).wide = wide;
 
   shape = weights.shape;
   shape.end()[-2] = 1;

@@ -82,7 +82,6 @@ Value quantized(Builder& b, const Value& steps, const Value& zero) {
 }
 
 Value quantize_linear(Builder& b, const Call& call) {
-  const Widen wide(b);
   const Value& scale = call.input(1);
   const ZeroPoint given = call.optional_input(2);
   const DataType type = type_or(call, "output_dtype", given ? given->type : DataType::uint8);
@@ -99,17 +98,12 @@ Value dequantize_linear(Builder& b, const Call& call) {
   const DataType type = type_or(call, "output_dtype", call.input(1).type);
   if (!is_float(type)) fail("the result cannot be {}", name_of(type));
   const Spread spread = [&](const Value& parameter) { return by_attributes(b, call, parameter); };
-  // Only the factors are wide: the result is an ordinary activation or weight.
-  const auto [steps, scale] = [&] {
-    const Widen wide(b);
-    return std::pair(as_float(b, centred(b, call.input(0), call.optional_input(2), spread)),
-                     spread(as_float(b, call.input(1))));
-  }();
+  const Value steps = as_float(b, centred(b, call.input(0), call.optional_input(2), spread));
+  const Value scale = spread(as_float(b, call.input(1)));
   return b.cast(b.mul(steps, scale), type);
 }
 
 Values dynamic_quantize_linear(Builder& b, const Call& call) {
-  const Widen wide(b);
   const Value x = as_float(b, call.input(0));
   const auto extreme = [&](Reduction kind) {
     // Through rows, so that a large tensor is not left to one workgroup.
@@ -150,7 +144,6 @@ Value integer_convolution(Builder& b, const Call& call, const ZeroPoint& x_zero,
 
 /// Takes the sums of a QLinear operator to the scale and zero point of its output.
 Value requantized(Builder& b, const Call& call, const Value& sums, const Value& left_scale, const Value& right_scale) {
-  const Widen wide(b);
   const Value factor =
       b.div(b.mul(as_float(b, left_scale), as_float(b, right_scale)), as_float(b, scalar(b, call.input(6))));
   return quantized(b, b.mul(as_float(b, sums), factor), scalar(b, call.input(7)));

@@ -36,7 +36,6 @@ Value uniform(Builder& b, std::optional<float> seed, const Shape& shape) {
   const Value stream = scramble(b, b.add(scramble(b, start), draw));
   const Value key = scramble(b, b.add(stream, pick(chance, 0, 0)));
   const Value bits = scramble(b, b.add(scramble(b, b.apply(Function::bit_xor, {positions(b, shape), key})), stream));
-  const Widen wide(b);
   return b.mul(b.add(b.cast(b.apply(Function::shift_right, {bits, 9.0}), DataType::float32), 0.5), 0x1p-23);
 }
 

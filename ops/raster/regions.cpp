@@ -15,6 +15,7 @@ class Layers final : public Primitive {
  public:
   explicit Layers(Values targets) : targets_(std::move(targets)) {}
 
+  [[nodiscard]] InputUse use_of(std::size_t /*input*/) const override { return InputUse::moved; }
   [[nodiscard]] std::string describe() const override {
     std::string text = "raster";
     for (const Value& to : targets_) text += formatted(" {}+{}", to.offset, to_string(to.strides));

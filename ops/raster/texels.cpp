@@ -41,7 +41,6 @@ Value to_texels(Builder& b, const Value& y, const TexelFormat& format, std::int6
   }
   const bool bytes = !is_float(format.type);
   if (bytes && x.type != format.type) {
-    const Widen exact(b);
     const Value real = b.cast(x, DataType::float32);
     x = b.round(b.clamp(is_float(x.type) ? b.mul(real, brightest) : real, 0.0, brightest));
   }

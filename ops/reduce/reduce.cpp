@@ -50,6 +50,14 @@ DataType partial_type(DataType type) { return glsl_type(type) == "int" ? DataTyp
 
 }  // namespace
 
+InputUse Reduce::use_of(std::size_t /*input*/) const {
+  // As many as the taps of an interpolation, or the experts of a mixture.
+  constexpr std::int64_t few = 64;
+  if (kind_ == Reduction::minimum || kind_ == Reduction::maximum) return InputUse::moved;
+  if (kind_ == Reduction::mean) return InputUse::averaged;
+  return columns_ <= few ? InputUse::summed : InputUse::totalled;
+}
+
 std::string Reduce::describe() const {
   constexpr std::array names{"sum", "mean", "product", "minimum", "maximum"};
   return formatted("reduce {} {}x{}", names.at(static_cast<std::size_t>(kind_)), rows_, columns_);
@@ -134,8 +142,6 @@ Value reduce(Builder& b, Reduction kind, const Value& x, const Shape& axes) {
 Value position_of(Builder& b, Reduction extreme, const Value& x, std::int64_t axis, bool last) {
   axis = x.axis(axis);
   if (x.shape[axis] == 0) fail("an empty axis has no extreme");
-  // The extreme is compared with the elements, so it must not be rounded where they are not.
-  const Widen exact(b);
   Value found = b.equal(x, reduce(b, extreme, x, {axis}));
   if (is_float(x.type)) found = b.either(found, b.apply(Function::is_nan, {x}));
   const Value positions = positions_along(b, x, axis);

@@ -19,6 +19,7 @@ class Reduce final : public Primitive {
   [[nodiscard]] std::int64_t rows() const { return rows_; }
   [[nodiscard]] std::int64_t columns() const { return columns_; }
 
+  [[nodiscard]] InputUse use_of(std::size_t input) const override;
   [[nodiscard]] std::string describe() const override;
   [[nodiscard]] Doubles doubles() const override { return Doubles::computed; }
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;

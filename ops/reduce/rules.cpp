@@ -39,7 +39,6 @@ Formula on_floats(Formula formula) {
 }
 
 Value sum_of_squares(Builder& b, const Value& x, const Shape& axes) {
-  const Widen wide(b);
   return reduce(b, Reduction::sum, b.mul(x, x), axes);
 }
 

@@ -56,7 +56,6 @@ Taps combine(Builder& b, const Taps& outer, const Taps& inner, double size) {
 }
 
 Taps taps_of(Builder& b, const Value& x, const Values& coordinates, Interpolation interpolation, Surround surround) {
-  const Widen exact(b);
   Taps taps;
   for (std::int64_t axis = 2; axis < x.rank(); ++axis) {
     const auto size = static_cast<double>(x.size(axis));
@@ -84,7 +83,6 @@ Value interpolate(Builder& b, const Value& x, const Values& coordinates, Interpo
   if (count == 1)
     return pick(surround == Surround::zeros ? b.select(b.equal(weights, 0.0), 0.0, gathered) : gathered, 1, 0);
   if (is_float(x.type)) return b.cast_as_asked(blend(b, gathered, weights, 1), x.type);
-  const Widen exact(b);
   return cast_blend(b, blend(b, gathered, weights, 1), x.type);
 }
 

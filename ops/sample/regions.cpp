@@ -56,6 +56,9 @@ class PoolRegions final : public Primitive {
   PoolRegions(const Bins& bins, std::int64_t parts)
       : rows_(bins.rows), columns_(bins.columns), parts_(parts), maximum_(bins.maximum) {}
 
+  [[nodiscard]] InputUse use_of(std::size_t input) const override {
+    return input == 0 ? InputUse::moved : InputUse::coordinates;
+  }
   [[nodiscard]] std::string describe() const override {
     return formatted("regions {} {}x{} in {} parts", maximum_ ? "maximum" : "mean", rows_, columns_, parts_);
   }
@@ -129,7 +132,6 @@ class PoolRegions final : public Primitive {
 };
 
 Value describe_regions(Builder& b, const Value& x, const Value& boxes, const Value& images, const Bins& bins) {
-  const Widen exact(b);
   // Looked up rather than cast, so that an index out of range fails the run.
   const Value image = unsqueeze(gather(b, b.iota(x.size(0), DataType::float32), images, 0), 1);
   const Value corners = b.sub(b.mul(b.cast(boxes, DataType::float32), bins.scale), bins.half_pixel ? 0.5 : 0);

@@ -162,8 +162,6 @@ Value resize(Builder& b, const Value& x, std::span<const Stretch> stretches, con
   const bool by_scales = std::ranges::any_of(stretches, &Stretch::by_scale);
   const bool crops = method.transformation == "tf_crop_and_resize";
   if (method.interpolation == Interpolation::nearest && by_scales && !crops && shape == x.shape) return x;
-  std::optional<Widen> exact;
-  if (!is_float(x.type)) exact.emplace(b);
 
   // The axis that shrinks most goes first, which keeps the tensors in between small.
   Shape axes = axes_between(0, x.rank());

@@ -21,7 +21,6 @@ void require_shape(const Value& x, const Shape& shape, std::string_view name) {
 
 /// A grid runs from -1 to 1, and names the last dimension first.
 Values grid_coordinates(Builder& b, const Value& x, const Value& grid, bool align_corners) {
-  const Widen exact(b);
   const Value points = b.reshape(grid, {grid.size(0), grid.count(1, grid.rank() - 1), grid.size(-1)});
   const DataType type = x.type == DataType::float64 ? x.type : working_type(grid.type);
   Values coordinates;
@@ -78,7 +77,6 @@ Value affine_grid(Builder& b, const Call& call) {
   const std::int64_t rank = std::ssize(size) - 2;
   if (rank != 2 && rank != 3) fail("{} is not the size of images of 2 or 3 dimensions", to_string(size));
   require_shape(theta, {size[0], rank, rank + 1}, "theta");
-  const Widen exact(b);
   const Value matrix =
       b.reshape(b.cast(theta, working_type(theta.type)), joined({{size[0]}, Shape(rank, 1), {rank, rank + 1}}));
   Value grid = pick(matrix, -1, rank);
@@ -120,7 +118,6 @@ Shape window_places(const Window& window, std::size_t dimension) {
 
 /// `offsets` is [image, tap, dimension, pixel]. The points are [pixel, tap].
 Values deformed_coordinates(Builder& b, const Value& offsets, const Window& window) {
-  const Widen exact(b);
   const std::size_t rank = window.size.size();
   const Shape points = joined({window.output, window.size});
   Values coordinates;

@@ -14,7 +14,6 @@ void check_table(const Shape& shape) {
 }
 
 Value real_table(Builder& b, const Shape& shape, const std::vector<double>& values, DataType type) {
-  const Widen exact(b);
   return b.constant(make_tensor(type, shape, Reals(Reals::Map(values.data(), std::ssize(values)))));
 }
 
@@ -26,17 +25,13 @@ Value gather_taps(Builder& b, const Value& x, std::int64_t axis, const Shape& so
 }
 
 Value blend(Builder& b, const Value& taps, const Value& weights, std::int64_t axis) {
-  const Value terms = [&] {
-    const Widen exact(b);
-    const DataType type = weights.type == DataType::float64 ? weights.type : working_type(taps.type);
-    return b.select(b.equal(weights, 0.0), 0.0, b.mul(b.cast(taps, type), b.cast(weights, type)));
-  }();
+  const DataType type = weights.type == DataType::float64 ? weights.type : working_type(taps.type);
+  const Value terms = b.select(b.equal(weights, 0.0), 0.0, b.mul(b.cast(taps, type), b.cast(weights, type)));
   return pick(reduce(b, Reduction::sum, terms, {axis}), axis, 0);
 }
 
 Value cast_blend(Builder& b, const Value& x, DataType type) {
   if (is_float(type)) return b.cast_as_asked(x, type);
-  const Widen exact(b);
   const bool negatives = is_signed_integer(type);
   const double limit = std::ldexp(1.0, static_cast<int>(8 * size_of(type)) - (negatives ? 1 : 0));
   // Casts to the wider integers saturate upwards by themselves.

@@ -18,7 +18,6 @@ auto cumulative(Function function, double identity) {
     const Shape after(x.shape.size());
     Shape before = after;
     before[axis] = 1;
-    const Widen as_the_scan_is(b);
     return directed(b.pad(y, before, after, b.filled({}, identity, x.type)));
   };
 }

@@ -29,6 +29,7 @@ class Scan final : public Primitive {
   Scan(Function function, const Value& x, std::int64_t axis)
       : function_(function), outer_(x.count(0, axis)), length_(x.shape[axis]), inner_(x.count(axis + 1, x.rank())) {}
 
+  [[nodiscard]] InputUse use_of(std::size_t /*input*/) const override { return InputUse::totalled; }
   [[nodiscard]] std::string describe() const override {
     return formatted("scan {} {}x{}x{}", name_of(function_), outer_, length_, inner_);
   }
@@ -102,7 +103,6 @@ Value scan(Builder& b, Function function, const Value& x, std::int64_t axis, con
   axis = x.axis(axis);
   if (x.count() == 0 || x.shape[axis] == 1) return x;
   // Rounding the totals that are carried along would shift whole stretches.
-  const Widen wide(b);
   const bool narrow = is_float(x.type) && size_of(x.type) < 4 && x.shape[axis] > stretch;
   return b.cast(scan_in_levels(b, function, narrow ? b.cast(x, DataType::float32) : x, axis, segments), x.type);
 }

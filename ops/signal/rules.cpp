@@ -41,7 +41,7 @@ Value real_inverse(Builder& b, const Value& half, std::int64_t length) {
 }
 
 Value dft(Builder& b, const Call& call) {
-  const Widen wide(b);
+  b.keep_node_in_fp32();
   const Value x = signals_of(b, call.input(0));
   const std::optional<Value> given_axis = call.optional_input(2);
   const std::int64_t axis =
@@ -64,7 +64,7 @@ Value dft(Builder& b, const Call& call) {
 }
 
 Value stft(Builder& b, const Call& call) {
-  const Widen wide(b);
+  b.keep_node_in_fp32();
   // PyTorch exports a real signal without the axis of parts, and ONNX Runtime takes it.
   const Value x = signals_of(b, call.input(0).rank() == 2 ? unsqueeze(call.input(0), 2) : call.input(0));
   if (x.rank() != 3) fail("a signal is [batch, sample, part], not {}", to_string(x.shape));

@@ -55,7 +55,6 @@ Value non_max_suppression(Builder& b, const Call& call) {
   const std::int64_t classes = scores.size(1);
   const std::int64_t count = scores.size(2);
 
-  const Widen exact(b);
   const Value order = sorted_positions(b, scores, 2, count, Direction::descending);
   const std::optional<Value> least = call.optional_input(4);
   const Value candidates =

@@ -17,6 +17,7 @@ class Suppress final : public Primitive {
  public:
   Suppress(double threshold, std::int64_t most) : threshold_(static_cast<float>(threshold)), most_(most) {}
 
+  [[nodiscard]] InputUse use_of(std::size_t /*input*/) const override { return InputUse::coordinates; }
   [[nodiscard]] std::string describe() const override { return formatted("suppress over {} to {}", threshold_, most_); }
 
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,

@@ -43,7 +43,6 @@ Value ascending_order(Builder& b, const Value& list) {
 }
 
 Values unique(Builder& b, const Call& call) {
-  const Widen exact(b);
   const std::optional<std::int64_t> given = call.find<std::int64_t>("axis");
   const Value x = given ? call.input(0) : b.reshape(call.input(0), {call.input(0).count()});
   const std::int64_t axis = given.value_or(0);

@@ -1,6 +1,8 @@
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
+#include <limits>
 
 #include "test/harness.hpp"
 
@@ -21,6 +23,32 @@ TEST_CASE("attention hides what masks and causality hide", "[ops]") {
   const Input three_heads = random({1, 3, 2, 4});
   CHECK_THAT(refusal(single_node("Attention", {}, {random({1, 4, 2, 4}), three_heads, three_heads})),
              ContainsSubstring("do not fit each other"));
+}
+
+TEST_CASE("a query that sees no key gives zeros", "[ops]") {
+  constexpr double hidden = -std::numeric_limits<double>::infinity();
+  const Input queries = values({1, 1, 3, 1}, {0, 0, 0});
+  const Input keys = values({1, 1, 3, 1}, {2, 4, 9});
+  const Input mask = GENERATE_COPY(values({3}, {0, 1, 1}, DataType::boolean), values({3}, {hidden, 0, 0}));
+  // With a fourth output the scores are stored.
+  for (const int outputs : {1, 4}) {
+    expect(single_node("Attention", {{"is_causal", 1}, {"qk_matmul_output_mode", 3}}, {queries, keys, keys, mask},
+                       outputs),
+           values({1, 1, 3, 1}, {0, 4, 6.5}));
+  }
+  const double nan = std::numeric_limits<double>::quiet_NaN();
+  expect("Attention", {{"is_causal", 1}}, {values({1, 1, 3, 1}, {nan, nan, 0}), keys, keys, mask},
+         values({1, 1, 3, 1}, {0, nan, 6.5}));
+}
+
+TEST_CASE("causality counts from the end of the filled keys", "[ops]") {
+  const Input queries = values({3, 1, 2, 1}, {0, 0, 0, 0, 0, 0});
+  const Input keys = values({3, 1, 4, 1}, {2, 4, 9, 1, 2, 4, 9, 1, 2, 4, 9, 1});
+  const Input filled = values({3}, {3, 1, 0}, DataType::int64);
+  for (const int outputs : {1, 4}) {
+    expect(single_node("Attention", {{"is_causal", 1}}, {queries, keys, keys, {}, {}, {}, filled}, outputs, 24),
+           values({3, 1, 2, 1}, {3, 5, 0, 2, 0, 0}));
+  }
 }
 
 TEST_CASE("linear attention follows its recurrence across chunks", "[ops]") {

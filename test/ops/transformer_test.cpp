@@ -135,6 +135,25 @@ TEST_CASE("a written-out encoder takes seven dispatches a layer", "[passes]") {
   }
 }
 
+TEST_CASE("an encoder's layers keep their activations in halves", "[passes]") {
+  for (const Style style : {Style::eager, Style::guarded, Style::merged}) {
+    const auto floats_written = [&](int layers) {
+      const Plan plan = plan_of(Encoder{2, 128, 12, 384, style, zeros}.build(layers), large_gpu());
+      std::size_t count = 0;
+      for (const Dispatch& dispatch : plan.encoding.dispatches) {
+        for (const Binding& binding : dispatch.bindings) {
+          const DeviceTensor& tensor = plan.encoding.tensors[binding.tensor];
+          if (!binding.written || !is_float(tensor.storage)) continue;
+          CHECK(tensor.half);
+          if (tensor.storage == DataType::float32) ++count;
+        }
+      }
+      return count;
+    };
+    CHECK(floats_written(3) == floats_written(1));
+  }
+}
+
 TEST_CASE("an encoder's lengths share their pipelines and weights", "[passes]") {
   std::set<std::string> shaders;
   const auto add_length = [&](std::int64_t length) {

@@ -6,11 +6,15 @@ import pytest
 # The energies pass 65504, and the result does not.
 OVERFLOWING = """
 g (float[4, 16] x) => (float[4, 4] y) {
-  turned = Transpose(x)
+  root = Sqrt(x)
+  larger = Mul(x, root)
+  turned = Transpose(larger)
   energies = MatMul(x, turned)
-  total = ReduceSum<keepdims = 0>(energies)
-  share = Div(energies, total)
-  y = Softmax(share)
+  total = MatMul(energies, x)
+  ones = Constant<value = float[1] {1}>()
+  normed = LayerNormalization(total, ones)
+  share = Abs(normed)
+  y = MatMul(share, turned)
 }"""
 
 
@@ -27,8 +31,8 @@ def marks(result):
 def test_compare_marks_nothing_in_fp32(command, overflowing):
     result = command.succeed("compare", *overflowing)
     errors = {line.split()[1]: line.split()[0] for line in result.stdout.splitlines()[1:-1]}
-    assert errors.pop("turned") == "-"
-    assert errors.keys() == {"energies", "total", "share", "y"}
+    assert errors.pop("root") == errors.pop("normed") == "-"
+    assert errors.keys() == {"larger", "turned", "energies", "total", "share", "y"}
     assert max(map(float, errors.values())) < 1e-5
     assert marks(result) == []
 
@@ -38,7 +42,7 @@ def test_compare_leads_to_the_nodes_that_need_fp32(command, overflowing):
     assert "hekla compare" in command.succeed("run", *halves, "-o", "out").stderr
     both = "  <- first to diverge  <- first to overflow fp16"
     assert marks(command.succeed("compare", *halves)) == ["energies (MatMul)" + both]
-    assert marks(command.succeed("compare", *halves, "--keep-fp32", "energies")) == ["total (ReduceSum)" + both]
+    assert marks(command.succeed("compare", *halves, "--keep-fp32", "energies")) == ["total (MatMul)" + both]
 
     kept = [*halves, "--keep-fp32", "^ener", "--keep-fp32", "total"]
     assert marks(command.succeed("compare", *kept)) == []

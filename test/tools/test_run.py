@@ -108,7 +108,8 @@ def test_warning_of_an_overflow_in_the_models_own_halves(command, to, warns):
     ("declared", "precision", "warns"), [("float", "fp16", True), ("float16", "fp16", True), ("float", "fp32", False)]
 )
 def test_warning_of_an_input_that_saturates(command, declared, precision, warns):
-    command.save(f"g ({declared}[2] x) => ({declared}[2] y) {{ y = Neg(x) }}")
+    negation = "n = Constant<value = float[2, 2] {-1, 0, 0, -1}>() m = CastLike(n, x) y = MatMul(x, m)"
+    command.save(f"g ({declared}[2] x) => ({declared}[2] y) {{ {negation} }}")
     np.save(command.folder / "x.npy", np.float32([0, -1e6]))
     result = command.succeed("run", "model.onnx", "-i", "x=x.npy", "-o", "y.npy", "--precision", precision)
     assert ('warning: input "x"' in result.stderr) == warns

@@ -6,7 +6,9 @@
 
 namespace hekla {
 
-/// How the device holds each of a program's tensors. Inputs, outputs and carried ones keep their type.
+/// The precision analysis: how the device holds each of a program's tensors, from what makes it (contents.hpp) and
+/// what reads it. It runs after the passes, which therefore need not know of it. Inputs, outputs and carried tensors
+/// keep their type.
 std::vector<DeviceTensor> choose_storage(const Program& program, std::span<const std::size_t> live,
                                          Precision precision);
 
