@@ -5,11 +5,9 @@ const double half_pi = 1.5707963267948966LF;
 // The first part has 32 bits, so its product with an exponent is exact.
 const double ln2_high = 0.6931471803691238LF, ln2_low = 1.9082149292705877e-10LF;
 
-double apply_floor(double x) { return floor(x); }
 double apply_abs(double x) { return abs(x); }
 double apply_min(double a, double b) { return a < b || isnan(a) ? a : b; }
 double apply_max(double a, double b) { return a > b || isnan(a) ? a : b; }
-double apply_sqrt(double x) { return x < 0 ? NOT_A_NUMBER : sqrt(x); }
 
 bool has_sign(double x) { return unpackDouble2x32(x).y >= 0x80000000u; }
 double with_sign(double size, double x) { return has_sign(x) ? -size : size; }
@@ -37,6 +35,17 @@ double scaled(double x, int n) {
   return y;
 }
 
+bool is_zero(double x) { return (unpackDouble2x32(x) & uvec2(~0u, 0x7FFFFFFFu)) == uvec2(0); }
+bool is_below_zero(double x) { return has_sign(x) && !is_zero(x) && !isnan(x); }
+
+double apply_floor(double x) { return is_below_zero(x) && x > -1 ? -1 : floor(x); }
+
+double apply_sqrt(double x) {
+  int exponent;
+  const uint64_t mantissa = mantissa_of(x, exponent);
+  return is_below_zero(x) ? NOT_A_NUMBER : exponent == 1 ? scaled(sqrt(double(mantissa)), -537) : sqrt(x);
+}
+
 // Knuth's two-sum and Dekker's two-product: the rounded result and its error. GLSL's fma need not be fused.
 dvec2 exact_sum(double a, double b) {
   precise const double sum = a + b, part = sum - a, error = (a - (sum - part)) + (b - part);
@@ -61,7 +70,7 @@ double apply_div(double a, double b) {
 }
 
 double apply_rem(double a, double b) {
-  if (isnan(b) || b == 0 || !(abs(a) < INFINITY)) return NOT_A_NUMBER;
+  if (isnan(b) || is_zero(b) || !(abs(a) < INFINITY)) return NOT_A_NUMBER;
   if (abs(a) < abs(b)) return a;
   int from, to;
   const uint64_t divisor = mantissa_of(b, to);
@@ -116,7 +125,7 @@ dvec2 log_as_pair(double x) {
 
 double apply_log(double x) {
   if (isnan(x) || x == INFINITY) return x;
-  if (unpackDouble2x32(abs(x)) == uvec2(0)) return -INFINITY;
+  if (is_zero(x)) return -INFINITY;
   return has_sign(x) ? NOT_A_NUMBER : log_as_pair(x).x;
 }
 

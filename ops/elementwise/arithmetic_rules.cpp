@@ -44,6 +44,17 @@ Value mean(Builder& b, const Call& call) {
   return b.select(b.less(b.abs(plain), infinity), plain, shares);
 }
 
+/// The exponent may have another type, and a narrow base must not round it.
+Value real_power(Builder& b, const Value& base, const Value& exponent) {
+  if (exponent.type == base.type) return b.apply(Function::pow, {base, exponent});
+  const DataType type = working_type(base.type);
+  Value y = b.cast(b.apply(Function::pow, {b.cast(base, type), b.cast_as_asked(exponent, type)}), base.type);
+  if (is_float(exponent.type)) return y;
+  // A large odd integer is even as a float.
+  const Value odd = b.cast(b.apply(Function::bit_and, {exponent, 1.0}), DataType::boolean);
+  return b.select(b.both(odd, b.less(base, 0.0)), b.neg(b.abs(y)), y);
+}
+
 Value pow(Builder& b, const Call& call) {
   const Value& base = call.input(0);
   const Value exponent = second_operand(call);
@@ -51,10 +62,11 @@ Value pow(Builder& b, const Call& call) {
   const Shape shape = broadcast_shape(base.shape, exponent.shape);
   if (known == 2.0) return broadcast(b.mul(base, base), shape);
   if (known == 3.0) return broadcast(b.mul(b.mul(base, base), base), shape);
+  if (is_float(base.type)) return real_power(b, base, exponent);
   const auto power_in = [&](DataType type) {
-    return b.cast(b.apply(Function::pow, {b.cast(base, type), b.cast_as_asked(exponent, type)}), base.type);
+    return b.cast(b.apply(Function::pow, {b.cast(base, type), b.cast(exponent, type)}), base.type);
   };
-  if (is_float(base.type) || !is_float(exponent.type) || exponent.count() == 0) return power_in(base.type);
+  if (!is_float(exponent.type) || exponent.count() == 0) return power_in(base.type);
   const Value whole = b.equal(b.cast(b.cast(exponent, base.type), exponent.type), exponent);
   // Only fractional powers need doubles, which a device may lack.
   const Value least = reduce(b, Reduction::minimum, b.cast(whole, DataType::int32), axes_between(0, whole.rank()));
@@ -93,7 +105,12 @@ Value bit_shift(Builder& b, const Call& call) {
   return binary(left ? Function::shift_left : Function::shift_right)(b, call);
 }
 
-Value sign(Builder& b, const Value& x) { return b.select(b.less(0.0, x), 1.0, b.select(b.less(x, 0.0), -1.0, x)); }
+Value sign(Builder& b, const Value& x) {
+  // Floor sees a subnormal number, which a comparison may take for zero.
+  const auto is_negative = [&](const Value& y) { return b.less(b.floor(y), 0.0); };
+  if (is_float(x.type)) return b.select(is_negative(b.neg(x)), 1.0, b.select(is_negative(x), -1.0, x));
+  return b.select(b.less(0.0, x), 1.0, b.select(b.less(x, 0.0), -1.0, x));
+}
 
 Value with_sign(Builder& b, const Value& size, const Value& x) { return b.select(b.less(x, 0.0), b.neg(size), size); }
 

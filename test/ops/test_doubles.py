@@ -5,9 +5,9 @@ import onnx
 import onnx.reference
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from small_models import model_of, run
 
 import hekla
-from small_models import model_of, run
 
 RANDOM = np.random.default_rng(5)
 LAST = {"last": np.int64([-1])}
@@ -29,7 +29,11 @@ COMPUTED = {
     "a sort": ("top, y = TopK(x, k)", {"x": 1 + 1e-12 * normal(2, 50)}, {"k": np.int64([9])}),
     "a scan": ("y = CumSum(x, axis)", {"x": normal(2, 300)}, {"axis": np.array(1)}),
     "batched products": ("y = MatMul(a, b)", {"a": normal(2, 5, 33), "b": normal(2, 33, 7)}, {}),
-    "a layer": ("y = Gemm<alpha = 0.5, transB = 1>(x, w, b)", {"x": normal(6, 64)}, {"w": normal(9, 64), "b": normal(9)}),
+    "a layer": (
+        "y = Gemm<alpha = 0.5, transB = 1>(x, w, b)",
+        {"x": normal(6, 64)},
+        {"w": normal(9, 64), "b": normal(9)},
+    ),
     "groups": ("y = Conv<group = 2, pads = [1, 0, 2, 1]>(x, w)", {"x": normal(2, 6, 7, 5)}, {"w": normal(4, 3, 3, 2)}),
     "depthwise": ("y = Conv<group = 4>(x, w)", {"x": normal(1, 4, 7, 5)}, {"w": normal(4, 1, 3, 3)}),
     "transposed": ("y = ConvTranspose<strides = [2]>(x, w)", {"x": normal(1, 3, 5)}, {"w": normal(3, 2, 3)}),
@@ -40,7 +44,8 @@ COMPUTED = {
         {},
     ),
     "a written-out norm": (
-        "square = Mul(x, x)  mean = ReduceMean(square, last)  safe = Add(mean, small)  root = Sqrt(safe)  y = Div(x, root)",
+        """square = Mul(x, x)  mean = ReduceMean(square, last)  safe = Add(mean, small)  root = Sqrt(safe)
+           y = Div(x, root)""",
         {"x": normal(3, 20)},
         LAST | {"small": np.array(1e-6)},
     ),
@@ -71,7 +76,9 @@ MOVED = {
 
 
 def expected_of(nodes, inputs, constants):
-    return onnx.reference.ReferenceEvaluator(onnx.load_from_string(model_of(nodes, inputs, constants))).run(None, inputs)[0]
+    return onnx.reference.ReferenceEvaluator(onnx.load_from_string(model_of(nodes, inputs, constants))).run(
+        None, inputs
+    )[0]
 
 
 @pytest.mark.parametrize("name", COMPUTED)

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import pytest
-
 from small_models import run
 
 TYPES = [np.float32, np.float64]
@@ -13,7 +12,7 @@ TOLERANCE = {np.float32: 2e-6, np.float64: 2e-15}
 STEEP = {"Cosh", "Elu", "Exp", "Mish", "Pow", "Sigmoid", "Sinh", "Softplus", "Swish"}
 EXACT = {"Abs", "Add", "Ceil", "Floor", "Max", "Min", "Mod<fmod = 1>", "Mul", "Neg", "Relu", "Round", "Sign", "Sub"}
 # A device may take a subnormal operand for zero, except in these.
-SEE_SUBNORMALS = {"Ceil", "Floor", "Log", "Mod<fmod = 1>", "Sqrt"}
+SEE_SUBNORMALS = {"Ceil", "Floor", "Log", "Mod<fmod = 1>", "Sign", "Sqrt"}
 
 
 def erf(x):
@@ -84,6 +83,7 @@ BINARY = {
 def landmarks(kind):
     info = np.finfo(kind)
     sizes = [0, info.tiny, info.eps, 0.5, 1 - info.epsneg, 1, 1 + info.eps, 1.5, 2, 2.5, 3, 7, 63, 64, 65, 3e9]
+    sizes += [info.smallest_subnormal, info.tiny / 3]
     sizes += [np.log(info.max) - 0.01, np.log(info.max) + 0.5, info.max / 3, info.max, np.inf, np.nan]
     return np.concatenate([np.array(sizes, kind), -np.array(sizes, kind)])
 
@@ -106,7 +106,7 @@ def numbers(random, kind, count=4000):
 def check(op, function, operands):
     kind = operands[0].dtype.type
     tiny = np.finfo(kind).tiny
-    if op not in SEE_SUBNORMALS or kind == np.float64:
+    if op not in SEE_SUBNORMALS:
         operands = [np.where(np.abs(x) < tiny, 0, x) for x in operands]
     # An odd length gives a thread one element, and so a kernel that is quick to compile.
     inputs = {f"x{index}": x[1 - len(x) % 2 :] for index, x in enumerate(operands)}
@@ -121,7 +121,9 @@ def check(op, function, operands):
     if op.startswith(("Gelu", "Hard")):
         # These are defined by a sum that cancels.
         allowed += TOLERANCE[kind] / 4 * np.minimum(np.abs(inputs["x0"]), 10)
-    right = (got == wanted) | (np.isnan(got) & np.isnan(wanted)) | (np.isfinite(wanted) & (abs(got - wanted) <= allowed))
+    right = (
+        (got == wanted) | (np.isnan(got) & np.isnan(wanted)) | (np.isfinite(wanted) & (abs(got - wanted) <= allowed))
+    )
     wrong = np.flatnonzero(~right)
     examples = [([x[at] for x in inputs.values()], got[at], wanted[at]) for at in wrong[:: 1 + len(wrong) // 5]]
     assert len(wrong) == 0, examples
@@ -150,19 +152,32 @@ def test_a_function_of_two_numbers(op, kind):
     check(op, BINARY[op], [np.concatenate(lefts), np.concatenate(rights)])
 
 
+def test_an_exponent_of_another_type_is_not_rounded_to_that_of_the_base():
+    assert run("y = Pow(x, e)", {"x": np.float32([-1, -1, -2]), "e": np.int64([2**24 + 1, 2**40, -3])}).tolist() == [
+        -1,
+        1,
+        -0.125,
+    ]
+    assert run("y = Pow(x, e)", {"x": np.float16([-1, 60000]), "e": np.float32([2049, 1.0004])}).tolist() == [-1, 60256]
+
+
 @pytest.mark.parametrize("limits", ["device", "minimum"])
 @pytest.mark.parametrize("storage", ["buffer", "image"])
 def test_halves_round_to_the_nearest_even(limits, storage):
     """Every tie between two halves, and its neighbours; then products that are stored between kernels."""
     halves = np.arange(0x7C00, dtype=np.uint16).view(np.float16).astype(np.float32)
     ties = (halves + np.append(halves[1:], np.float32(65536))) / 2
-    x = np.concatenate([ties, np.nextafter(ties, 0), -np.nextafter(ties, np.inf), np.float32([np.inf, np.nan, 3e38, 0])])
+    x = np.concatenate(
+        [ties, np.nextafter(ties, 0), -np.nextafter(ties, np.inf), np.float32([np.inf, np.nan, 3e38, 0])]
+    )
     cast = run("y = Cast<to = 10>(x)", {"x": x}, limits=limits, storage=storage)
     np.testing.assert_array_equal(cast, x.astype(np.float16))
 
     a, b = np.random.default_rng(3).integers(0, 0x7C00, (2, 64, 64), np.uint16).view(np.float16)
     nodes = "product = Mul(a, b)  y = ReduceMax(product, axes)"
-    stored = run(nodes, {"a": a[..., None], "b": np.stack([b, b], -1)}, {"axes": np.int64([2])}, limits=limits, storage=storage)
+    stored = run(
+        nodes, {"a": a[..., None], "b": np.stack([b, b], -1)}, {"axes": np.int64([2])}, limits=limits, storage=storage
+    )
     np.testing.assert_array_equal(stored[..., 0], a * b)
 
 
