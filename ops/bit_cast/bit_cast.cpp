@@ -41,6 +41,7 @@ Value bit_cast(Builder& b, const Call& call) {
   const DataType type = call.type("to");
   if (size_of(type) != size_of(x.type)) fail("{} and {} differ in width", name_of(x.type), name_of(type));
   if (type == x.type || (!is_float(type) && !is_float(x.type))) return b.cast(x, type);
+  b.keep_node_in_fp32();
   return b.emit(std::make_shared<BitCast>(type), {x}, type, x.shape);
 }
 
