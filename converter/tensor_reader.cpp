@@ -85,9 +85,9 @@ Tensor TensorReader::read(const onnx::TensorProto& stored) {
   if (stored.has_segment()) fail("Hekla does not read tensors that are stored in segments");
   const DataType type = read_data_type(stored.data_type());
   Shape shape(stored.dims().begin(), stored.dims().end());
-  MappedFile data = read_bytes(stored, type, static_cast<std::size_t>(element_count(shape)) * size_of(type));
+  MappedFile data = read_bytes(stored, type, size_of(type, element_count(shape)));
   // Exporters pack external tensors end to end, whatever their types.
-  if (reinterpret_cast<std::uintptr_t>(data.bytes.data()) % size_of(type) != 0) {
+  if (reinterpret_cast<std::uintptr_t>(data.bytes.data()) % size_of(type, 1) != 0) {
     data = owning(std::vector(data.bytes.begin(), data.bytes.end()));
   }
   return tensors_[&stored] = Tensor(type, std::move(shape), data.bytes, data.owner);
@@ -97,7 +97,7 @@ Tensor TensorReader::read(const onnx::SparseTensorProto& stored) {
   if (const auto known = tensors_.find(&stored); known != tensors_.end()) return known->second;
   const Tensor values = read(stored.values());
   const Shape shape(stored.dims().begin(), stored.dims().end());
-  densified_bytes_ += static_cast<std::size_t>(element_count(shape)) * size_of(values.type());
+  densified_bytes_ += size_of(values.type(), element_count(shape));
   if (densified_bytes_ > max_densified_bytes) {
     fail("with the shape {}, the model's sparse tensors take more than 2 GiB once they are dense", to_string(shape));
   }
@@ -115,10 +115,11 @@ MappedFile TensorReader::read_bytes(const onnx::TensorProto& stored, DataType ty
     case DataType::int64: return {bytes_of(stored.int64_data()), owner_};
     case DataType::uint64: return {bytes_of(stored.uint64_data()), owner_};
     case DataType::uint32: return narrowed<std::uint32_t>(stored.uint64_data());
-    // Each smaller element, even a 16-bit float, has its bits in the low end of an int32.
+    // Each smaller element, even a 16-bit float, has its bits in the low end of an int32. Those of four bits come in
+    // pairs.
     default:
-      return size_of(type) == 2 ? narrowed<std::uint16_t>(stored.int32_data())
-                                : narrowed<std::uint8_t>(stored.int32_data());
+      return bits_of(type) == 16 ? narrowed<std::uint16_t>(stored.int32_data())
+                                 : narrowed<std::uint8_t>(stored.int32_data());
   }
 }
 

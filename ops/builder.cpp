@@ -55,7 +55,7 @@ std::optional<double> Builder::known_number(const Value& x) {
 }
 
 DataType working_type(DataType type) {
-  return size_of(type) < 4 || type == DataType::float32 ? DataType::float32 : DataType::float64;
+  return bits_of(type) < 32 || type == DataType::float32 ? DataType::float32 : DataType::float64;
 }
 
 void require_float(const Value& x) {

@@ -29,7 +29,7 @@ RowTeams::RowTeams(const Encoder& encoder, const Value& x, std::int64_t rows, st
     return;
   }
   // Few sizes of team, so that rows of any length need few pipelines.
-  lanes_ = lanes_for(columns, size_of(encoder.tensor(x).storage) <= 2 ? 8 : 4);
+  lanes_ = lanes_for(columns, encoder.tensor(x).format || bits_of(encoder.tensor(x).storage) <= 16 ? 8 : 4);
   if (lanes_ < 4) lanes_ = 1;
   for (const std::uint32_t team : {4U, 32U, 128U, 512U}) {
     if (team <= encoder.capabilities().invocations) team_ = team;
@@ -49,7 +49,7 @@ void RowTeams::dispatch(Encoder& encoder, Kernel kernel, std::int64_t teams_per_
   kernel.define("TEAM", team_);
   kernel.define_flag("INTERLEAVED", interleaved_);
   // Shuffles of 64-bit integers would need a feature of their own.
-  if (encoder.capabilities().subgroup_size != 0 && (is_float(x_.type) || size_of(x_.type) < 8)) kernel.use_subgroups();
+  if (encoder.capabilities().subgroup_size != 0 && (is_float(x_.type) || bits_of(x_.type) < 64)) kernel.use_subgroups();
   const std::int64_t threads = std::max(usual_threads, team_);
   encoder.dispatch(std::move(kernel), threads, divide_up(rows_ * teams_per_row, threads / team_), variant);
 }

@@ -158,7 +158,7 @@ std::optional<std::int64_t> missing_positions(const Growth& growth, std::span<co
 Tensor padded(const Tensor& x, const Shape& shape) {
   if (x.shape() == shape) return x;
   Value front = dense_view(0, x.type(), shape);
-  std::vector<std::byte> bytes(front.count() * size_of(x.type()));
+  std::vector<std::byte> bytes(size_of(x.type(), front.count()));
   front.shape = x.shape();
   write_view(x, front, bytes);
   return Tensor::of(x.type(), shape, std::move(bytes));

@@ -29,7 +29,7 @@ bool are_equal(const Tensor& integers, const Tensor& others) {
 
 /// Whether rounding has made a finite float infinite.
 bool has_overflowed(const Tensor& given, const Tensor& rounded) {
-  if (size_of(rounded.type()) > size_of(given.type())) return false;
+  if (bits_of(rounded.type()) > bits_of(given.type())) return false;
   const auto is_infinite = [](float value) { return std::isinf(value); };
   // NumPy's doubles come this way in every run, and are spared the copies.
   if (rounded.type() == DataType::float32 && std::ranges::none_of(rounded.values<float>(), is_infinite)) return false;

@@ -6,8 +6,8 @@
 #include "backend/base/formatted.hpp"
 #include "backend/execution/foreign_shader.hpp"
 #include "backend/graph/types.hpp"
-#include "runtime/device_state.hpp"
 #include "backend/vulkan/commands.hpp"
+#include "runtime/device_state.hpp"
 
 namespace hekla {
 namespace {
@@ -24,9 +24,10 @@ vulkan::Format format_of(const Tensor& tensor, const vulkan::Port& port) {
   const DataType type = tensor.type();
   const bool with_sign = is_signed_integer(type);
   vulkan::Format format{.number = with_sign ? Number::signed_integer : Number::unsigned_integer,
-                        .bits = static_cast<std::uint32_t>(8 * size_of(type)),
+                        .bits = static_cast<std::uint32_t>(bits_of(type)),
                         .channels = static_cast<std::uint32_t>(channels)};
-  if (format.bits > 32 || type == DataType::bfloat16) fail("no image format holds {}", name_of(type));
+  if (format.bits < 8 || format.bits > 32 || type == DataType::bfloat16)
+    fail("no image format holds {}", name_of(type));
   if (is_float(type)) format.number = Number::real;
   if (!is_float(type) && port.number == Number::real && format.bits < 32) {
     format.number = with_sign ? Number::signed_fraction : Number::unsigned_fraction;

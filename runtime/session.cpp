@@ -149,7 +149,7 @@ Tensors Session::state() const {
 
 MappedTensor Session::allocate(DataType type, std::vector<std::int64_t> shape) {
   check_value_limits(shape);
-  const std::size_t size = element_count(shape) * size_of(type);
+  const std::size_t size = size_of(type, element_count(shape));
   if (!parts_->runner) {
     const auto owner = std::make_shared<std::vector<std::byte>>(size);
     return {*owner, Tensor(type, std::move(shape), *owner, owner)};

@@ -13,7 +13,7 @@ constexpr std::uint64_t most_reserved_bytes = std::uint64_t{16} << 20;
 
 Value view_of(const Tensor& tensor) { return dense_view(0, tensor.type(), tensor.shape()); }
 
-std::uint64_t bytes_of(const Shape& shape, DataType type) { return element_count(shape) * size_of(type); }
+std::uint64_t bytes_of(const Shape& shape, DataType type) { return size_of(type, element_count(shape)); }
 
 bool passes_through(const Plan& plan, const Link& link) {
   return plan.outputs[link.output].tensor == plan.inputs[link.input].tensor;

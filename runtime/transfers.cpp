@@ -30,7 +30,7 @@ std::vector<Use> uses_of(const Encoding& encoding) {
 
 bool is_worth_writing_directly(const Program& program, TensorId tensor, const DeviceTensor& form, const Use& use) {
   // Narrower elements may be stored by atomics, which read too.
-  if (use.writers == 0 || use.read || size_of(form.storage) < 4) return false;
+  if (use.writers == 0 || use.read || bits_of(form.storage) < 32) return false;
   if (form.bytes() <= most_scattered_bytes) return true;
   const bool in_order = use.writers == 1 && !use.from_product && program.producer({.tensor = tensor}) != nullptr;
   return in_order && form.bytes() <= most_streamed_bytes;

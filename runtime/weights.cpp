@@ -15,6 +15,10 @@ constexpr std::uint64_t block_bytes = std::uint64_t{64} << 20;
 
 void prepare(const Program& program, TensorId tensor, DataType storage, std::span<std::byte> bytes) {
   const Slot& slot = program.slot(tensor);
+  if (slot.format) {
+    std::ranges::copy(program.evaluate(std::array{program.blocks_of(tensor)})[0].bytes(), bytes.begin());
+    return;
+  }
   const std::array whole{dense_view(tensor, slot.type, {slot.count})};
   const Tensor elements = program.evaluate(whole)[0];
   if (storage == DataType::float16) {

@@ -101,25 +101,31 @@ uvec2 encode_bfloat16(float x) {
 #define as_bfloat16(x) decode_bfloat16(encode_bfloat16(NUMBER(float, x)))
 
 #define as_bool(x) int(is_set(x))
+#define as_int4(x) bitfieldExtract(NUMBER(int, x), 0, 4)
 #define as_int8(x) bitfieldExtract(NUMBER(int, x), 0, 8)
 #define as_int16(x) bitfieldExtract(NUMBER(int, x), 0, 16)
 #define as_int32(x) NUMBER(int, x)
+#define as_uint4(x) (NUMBER(int, x) & 0xF)
 #define as_uint8(x) (NUMBER(int, x) & 0xFF)
 #define as_uint16(x) (NUMBER(int, x) & 0xFFFF)
 #define as_uint32(x) NUMBER(uint, x)
 
 int decode_bool(uvec2 bits) { return as_bool(bits.x & 0xFFu); }
+int decode_int4(uvec2 bits) { return as_int4(bits.x); }
 int decode_int8(uvec2 bits) { return as_int8(bits.x); }
 int decode_int16(uvec2 bits) { return as_int16(bits.x); }
 int decode_int32(uvec2 bits) { return as_int32(bits.x); }
+int decode_uint4(uvec2 bits) { return as_uint4(bits.x); }
 int decode_uint8(uvec2 bits) { return as_uint8(bits.x); }
 int decode_uint16(uvec2 bits) { return as_uint16(bits.x); }
 uint decode_uint32(uvec2 bits) { return bits.x; }
 
 #define encode_bool(x) uvec2(as_bool(x), 0)
+#define encode_int4(x) uvec2(as_uint4(x), 0)
 #define encode_int8(x) uvec2(as_uint8(x), 0)
 #define encode_int16(x) uvec2(as_uint16(x), 0)
 #define encode_int32(x) uvec2(x, 0)
+#define encode_uint4 encode_int4
 #define encode_uint8 encode_int8
 #define encode_uint16 encode_int16
 #define encode_uint32 encode_int32

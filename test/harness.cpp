@@ -158,7 +158,7 @@ std::vector<Tensor> compare(const Network& network, const Gpu& device, std::init
       const std::vector<Tensor> got = runner.run(network.inputs());
       if (tier == "scalar") check_as_shipped(runner, graph, options, network.inputs(), got);
       for (std::size_t index = 0; index < wanted.size(); ++index) {
-        const bool narrow = precision == Precision::fp16 || size_of(wanted[index].type()) == 2;
+        const bool narrow = precision == Precision::fp16 || bits_of(wanted[index].type()) == 16;
         const double tolerance = wanted[index].type() == DataType::bfloat16 ? 4 * fp16_tolerance : fp16_tolerance;
         check_close(convert(got[index], wanted[index].type()), wanted[index], narrow ? tolerance : fp32_tolerance);
       }

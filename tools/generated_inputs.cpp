@@ -8,6 +8,7 @@
 
 #include "backend/base/fail.hpp"
 #include "backend/base/formatted.hpp"
+#include "backend/execution/host_tensor.hpp"
 #include "backend/graph/types.hpp"
 
 namespace hekla::tools {
@@ -98,7 +99,7 @@ Tensor generate(DataType type, const Shape& shape, std::mt19937& random) {
     case DataType::float64: return normal_floats<double>(type, shape, random);
     case DataType::float16: return normal_floats<Eigen::half>(type, shape, random);
     case DataType::bfloat16: return normal_floats<Eigen::bfloat16>(type, shape, random);
-    default: return ones(type, shape);
+    default: return convert(ones(in_whole_bytes(type), shape), type);
   }
 }
 

@@ -8,6 +8,7 @@
 
 #include "backend/base/fail.hpp"
 #include "backend/base/formatted.hpp"
+#include "backend/execution/host_tensor.hpp"
 #include "backend/graph/file_format.hpp"
 #include "backend/graph/types.hpp"
 
@@ -197,7 +198,8 @@ Tensor read_npy(const std::filesystem::path& path) {
 }
 
 NpyFile encode_npy(const Tensor& tensor) {
-  const Tensor elements = tensor.type() == DataType::bfloat16 ? widen_bfloat16(tensor) : tensor;
+  const Tensor elements =
+      tensor.type() == DataType::bfloat16 ? widen_bfloat16(tensor) : convert(tensor, in_whole_bytes(tensor.type()));
   if (elements.shape().size() > numpy_max_rank) fail("NumPy cannot hold the shape {}", to_string(elements.shape()));
   std::string sizes;
   for (const std::int64_t size : elements.shape()) sizes += formatted("{}, ", size);

@@ -28,7 +28,7 @@ std::vector<std::string> formulas_of(const nlohmann::json& list) {
 }
 
 DataType type_named(const std::string& name) {
-  for (std::int64_t number = 0; number <= static_cast<std::int64_t>(DataType::bfloat16); ++number) {
+  for (std::int64_t number = 0; number <= static_cast<std::int64_t>(DataType::int4); ++number) {
     if (const std::optional<DataType> type = data_type_of(number); type && name_of(*type) == name) return *type;
   }
   fail("there is no type \"{}\"", name);

@@ -4,6 +4,7 @@
 
 #include "backend/base/arithmetic.hpp"
 #include "backend/execution/expression.hpp"
+#include "backend/execution/weight_format.hpp"
 #include "backend/vulkan/capabilities.hpp"
 
 namespace hekla {
@@ -34,14 +35,22 @@ struct DeviceTensor {
   bool half = false;
   /// Finite elements are held within the range of fp16 as they are read.
   bool saturate = false;
-  /// If set, the tensor takes no memory: kernels work its elements out from this as they read them.
-  std::shared_ptr<const Expression> decoding;
+  /// If set, it is held in blocks, which kernels decode as they read them. `storage` then takes no part.
+  std::shared_ptr<const WeightFormat> format;
   /// If set, it is in an image and not in a buffer.
   std::optional<ImageForm> image;
   /// While it is set, kernels use this buffer in place of the image, because they cannot store whole texels.
   std::optional<TensorId> staging;
 
-  [[nodiscard]] std::uint64_t bytes() const { return count * size_of(storage); }
+  /// The bytes that hold the first so many elements.
+  [[nodiscard]] std::uint64_t bytes_up_to(std::int64_t end) const {
+    return format ? divide_up(end, format->block_size) * format->block_bytes : size_of(storage, end);
+  }
+  /// The first byte that reading an element may need.
+  [[nodiscard]] std::uint64_t start_of(std::int64_t index) const {
+    return format ? index / format->block_size * format->block_bytes : index * bits_of(storage) / 8;
+  }
+  [[nodiscard]] std::uint64_t bytes() const { return bytes_up_to(count); }
   /// Kernels read whole words of up to 16 bytes, and nothing empty can be bound.
   [[nodiscard]] std::uint64_t padded_bytes() const {
     return image ? 4 * image->width * image->height * size_of(storage)
@@ -62,13 +71,13 @@ struct BoundWindow {
 
 /// All of a tensor that fits one binding, and of a larger one what the view reaches.
 inline BoundWindow window_of(const Value& x, const DeviceTensor& tensor, const Capabilities& capabilities) {
-  if (tensor.image || tensor.decoding) return {};
+  if (tensor.image) return {};
   if (tensor.padded_bytes() <= page_bytes(capabilities) || x.count() == 0) {
     return {.bytes = std::min(tensor.padded_bytes(), page_bytes(capabilities))};
   }
   const auto [first, last] = reach_of(x);
-  const std::uint64_t start = first * size_of(tensor.storage) / binding_alignment * binding_alignment;
-  return {.start = start, .bytes = (last + 1) * size_of(tensor.storage) - start};
+  const std::uint64_t start = tensor.start_of(first) / binding_alignment * binding_alignment;
+  return {.start = start, .bytes = tensor.bytes_up_to(last + 1) - start};
 }
 
 }  // namespace hekla

@@ -20,7 +20,7 @@ Value Encoder::scratch(const DeviceTensor& form, DataType type, const Shape& sha
 
 bool Encoder::is_plain(const Value& x) const {
   const DeviceTensor& form = encoding_.tensors[x.tensor];
-  return form.storage == x.type && !form.image && !form.decoding && x.count() == form.count && is_contiguous(x);
+  return form.storage == x.type && !form.image && !form.format && x.count() == form.count && is_contiguous(x);
 }
 
 void Encoder::pack(TensorId tensor) {
@@ -33,10 +33,6 @@ void Encoder::pack(TensorId tensor) {
   packing.texels("target", dense_view(tensor, DataType::float32, {matrix[0]}), true);
   packing.pass("PIXELS", matrix[0]);
   dispatch_items(std::move(packing), matrix[0] * geometry.groups(), "into its image");
-}
-
-void Encoder::decode_on_load(const Value& x, const Expression& expression) {
-  encoding_.tensors[x.tensor].decoding = std::make_shared<const Expression>(expression);
 }
 
 std::size_t Encoder::choose(std::string task, std::vector<std::string> ways, std::size_t usual) {
@@ -55,8 +51,7 @@ bool Encoder::can_swap(const Value& state, const Value& next) const {
   const DeviceTensor& made = encoding_.tensors[next.tensor];
   const auto has_next = [&](const auto& pair) { return pair.second == next.tensor; };
   return encoding_.tensor_loops[next.tensor] == loop_ && made.storage == held.storage && made.count == held.count &&
-         !made.decoding && !made.image && is_contiguous(next) &&
-         std::ranges::none_of(encoding_.loops[loop_].swaps, has_next);
+         !made.image && is_contiguous(next) && std::ranges::none_of(encoding_.loops[loop_].swaps, has_next);
 }
 
 Value Encoder::twin(const Value& state) { return scratch(tensor(state), state.type, state.shape); }

@@ -58,9 +58,6 @@ class Encoder {
   /// Whether `x` is all of one buffer, in order and in its own type, as a shader that is not composed needs it.
   [[nodiscard]] bool is_plain(const Value& x) const;
 
-  /// Makes kernels work out the tensor of `x` from `expression` wherever they read it.
-  void decode_on_load(const Value& x, const Expression& expression);
-
   /// The index of the way that tuning has found for a task, or else `usual`. It is for all of the operation's
   /// dispatches from here on.
   std::size_t choose(std::string task, std::vector<std::string> ways, std::size_t usual);

@@ -103,7 +103,7 @@ class Evaluation {
     }
     if (entry.bytes.empty()) {
       const std::int64_t count = program_.slot(x.tensor).count;
-      const auto owner = std::make_shared<std::vector<std::byte>>(count * size_of(x.type));
+      const auto owner = std::make_shared<std::vector<std::byte>>(size_of(x.type, count));
       entry.bytes = *owner;
       entry.whole = Tensor(x.type, {count}, entry.bytes, owner);
     }

@@ -28,7 +28,7 @@ std::string glsl_literal(const Term& term, Parameters& parameters) {
   }
   if (is_float(term.type)) return parameters.add_real(term.real);
   std::string low = parameters.add(term.integer);
-  if (size_of(term.type) < 8) return low;
+  if (bits_of(term.type) < 64) return low;
   return formatted("decode_uint64(uvec2({}, {}))", low, parameters.add(term.integer >> 32));
 }
 
@@ -37,7 +37,7 @@ std::string glsl_cast(std::string x, DataType from, DataType to) {
   if (from == DataType::float64) x = formatted("from_float64({})", x);
   if (to == DataType::float64) return formatted("to_float64({})", x);
   if (!is_float(from) || is_float(to) || to == DataType::boolean) return x;
-  return formatted("truncated_{}({})", name_of(size_of(to) < 4 ? DataType::int32 : to), x);
+  return formatted("truncated_{}({})", name_of(bits_of(to) < 32 ? DataType::int32 : to), x);
 }
 
 std::string glsl_term(const Expression& expression, const Term& term, Parameters& parameters) {

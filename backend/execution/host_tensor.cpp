@@ -9,6 +9,7 @@
 #endif
 
 #include "backend/base/fail.hpp"
+#include "backend/execution/nibbles.hpp"
 
 namespace hekla {
 namespace {
@@ -30,9 +31,11 @@ auto with_element(DataType type, const Use& use) {
     case DataType::uint16: return use(std::uint16_t{});
     case DataType::uint32: return use(std::uint32_t{});
     case DataType::uint64: return use(std::uint64_t{});
+    case DataType::int4:
+    case DataType::uint4:
     case DataType::undefined: break;
   }
-  fail("{} is not a data type", static_cast<int>(type));
+  fail("{} has no C++ type", name_of(type));
 }
 
 template <class To, class From>
@@ -50,8 +53,28 @@ To convert_element(From value) {
   }
 }
 
+/// Integers of four bits as those of eight.
+Tensor unpacked(const Tensor& tensor) {
+  const bool is_signed = is_signed_integer(tensor.type());
+  const std::byte* const bytes = tensor.bytes().data();
+  std::vector<std::uint8_t> elements(element_count(tensor.shape()));
+  for (std::int64_t index = 0; index < std::ssize(elements); ++index) {
+    elements[index] = is_signed ? signed_nibble_at(bytes, index) : nibble_at(bytes, index);
+  }
+  return Tensor::of(in_whole_bytes(tensor.type()), tensor.shape(), std::move(elements));
+}
+
+/// The low four bits of each byte.
+Tensor packed(const Tensor& tensor, DataType type) {
+  const std::span<const std::uint8_t> elements = tensor.values<std::uint8_t>();
+  std::vector<std::byte> bytes(size_of(type, std::ssize(elements)));
+  for (std::int64_t index = 0; index < std::ssize(elements); ++index) set_nibble(bytes.data(), index, elements[index]);
+  return Tensor::of(type, tensor.shape(), std::move(bytes));
+}
+
 template <class Array>
 Array array_of(const Tensor& tensor) {
+  if (bits_of(tensor.type()) < 8) return array_of<Array>(unpacked(tensor));
   Array array(element_count(tensor.shape()));
   with_element(tensor.type(), [&]<class T>(T /*zero*/) {
     std::ranges::transform(tensor.values<T>(), array.data(), convert_element<typename Array::Scalar, T>);
@@ -61,6 +84,7 @@ Array array_of(const Tensor& tensor) {
 
 template <class Array>
 Tensor tensor_of(DataType type, Shape shape, const Array& array) {
+  if (bits_of(type) < 8) return packed(tensor_of(DataType::int8, std::move(shape), array), type);
   if (type == DataType::boolean) {
     std::vector<std::uint8_t> truths(array.size());
     std::ranges::transform(array, truths.begin(), [](auto value) { return value != 0; });
@@ -76,7 +100,7 @@ Tensor tensor_of(DataType type, Shape shape, const Array& array) {
 /// A tensor whose bytes `fill` writes.
 template <class Fill>
 Tensor filled_tensor(DataType type, const Shape& shape, const Fill& fill) {
-  const std::size_t size = element_count(shape) * size_of(type);
+  const std::size_t size = size_of(type, element_count(shape));
   const std::shared_ptr<void> owner(::operator new(size), [](void* memory) { ::operator delete(memory); });
   const std::span bytes(static_cast<std::byte*>(owner.get()), size);
   fill(bytes);
@@ -123,17 +147,21 @@ void for_each_element(const Value& view, const Visit& visit) {
 
 /// Copies between a view of memory and its elements in row-major order, in either direction.
 template <bool IntoView>
-void copy_elements(const Value& view, std::size_t element_size, const std::byte* from, std::byte* to) {
+void copy_elements(const Value& view, std::size_t bits, const std::byte* from, std::byte* to) {
   const auto copy = [&]<class Word>(Word /*zero*/) {
     for_each_element(view, [from, to](std::int64_t position, std::int64_t offset) {
       std::memcpy(to + (IntoView ? offset : position) * sizeof(Word),
                   from + (IntoView ? position : offset) * sizeof(Word), sizeof(Word));
     });
   };
-  switch (element_size) {
-    case 1: return copy(std::uint8_t{});
-    case 2: return copy(std::uint16_t{});
-    case 4: return copy(std::uint32_t{});
+  const auto copy_nibble = [from, to](std::int64_t position, std::int64_t offset) {
+    set_nibble(to, IntoView ? offset : position, nibble_at(from, IntoView ? position : offset));
+  };
+  switch (bits) {
+    case 4: return for_each_element(view, copy_nibble);
+    case 8: return copy(std::uint8_t{});
+    case 16: return copy(std::uint16_t{});
+    case 32: return copy(std::uint32_t{});
     default: return copy(std::uint64_t{});
   }
 }
@@ -182,6 +210,7 @@ Tensor make_tensor(DataType type, Shape shape, const Integers& values) {
 
 Tensor convert(const Tensor& tensor, DataType type) {
   if (tensor.type() == type) return tensor;
+  if (bits_of(tensor.type()) < 8) return convert(unpacked(tensor), type);
   if (type == DataType::float32) {
     return filled_tensor(type, tensor.shape(), [&](std::span<std::byte> bytes) {
       with_element(tensor.type(), [&]<class T>(T /*zero*/) {
@@ -189,7 +218,7 @@ Tensor convert(const Tensor& tensor, DataType type) {
       });
     });
   }
-  if (is_float(tensor.type()) && !is_float(type) && type != DataType::boolean && size_of(type) < 8) {
+  if (is_float(tensor.type()) && !is_float(type) && type != DataType::boolean && bits_of(type) < 64) {
     const double most = type == DataType::uint32 ? 0x1p32 - 1 : 0x1p31 - 1;
     const auto held = [&](double x) { return std::clamp(x, -0x1p31, most); };
     return make_tensor(type, tensor.shape(), Reals(reals_of(tensor).unaryExpr(held)));
@@ -225,18 +254,20 @@ Tensor saturate_to_half(const Tensor& tensor) {
 Tensor read_view(const Tensor& whole, const Value& view) {
   const std::int64_t count = view.count();
   if (count == 0) return {whole.type(), view.shape, {}};
-  const std::size_t size = size_of(whole.type());
-  if (is_contiguous(view)) {
-    return {whole.type(), view.shape, whole.bytes().subspan(view.offset * size, count * size),
+  const std::size_t bits = bits_of(whole.type());
+  const std::int64_t offset = view.offset;
+  if (is_contiguous(view) && offset * bits % 8 == 0) {
+    return {whole.type(), view.shape, whole.bytes().subspan(offset * bits / 8, size_of(whole.type(), count)),
             std::make_shared<const Tensor>(whole)};
   }
   return filled_tensor(whole.type(), view.shape, [&](std::span<std::byte> bytes) {
-    copy_elements<false>(view, size, whole.bytes().data(), bytes.data());
+    if (bits < 8) std::ranges::fill(bytes, std::byte{0});
+    copy_elements<false>(view, bits, whole.bytes().data(), bytes.data());
   });
 }
 
 void write_view(const Tensor& part, const Value& view, std::span<std::byte> whole) {
-  copy_elements<true>(view, size_of(part.type()), part.bytes().data(), whole.data());
+  copy_elements<true>(view, bits_of(part.type()), part.bytes().data(), whole.data());
 }
 
 }  // namespace hekla

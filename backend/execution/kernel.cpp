@@ -44,11 +44,7 @@ void Kernel::pass(std::string_view name, std::span<const std::int64_t> values, s
 }
 
 void Kernel::read(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes) {
-  if (tensors_[x.tensor].decoding) {
-    add_decoded(name, x, extents, lanes);
-  } else {
-    add_operand(name, x, extents, lanes, false);
-  }
+  add_operand(name, x, extents, lanes, false);
 }
 
 void Kernel::write(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes) {
@@ -80,8 +76,7 @@ void Kernel::result(const Operation& operation, const Shape& extents, std::int64
 }
 
 void Kernel::count_unread(const Value& x, std::int64_t elements) {
-  const DeviceTensor& tensor = tensors_[x.tensor];
-  traffic_ -= static_cast<double>(elements * (tensor.decoding ? 1 : size_of(tensor.storage)));
+  traffic_ -= static_cast<double>(tensors_[x.tensor].bytes_up_to(elements));
 }
 
 void Kernel::use_subgroups() {
@@ -146,12 +141,25 @@ void Kernel::note_type(DataType type) {
   int64_ = int64_ || type == DataType::int64 || type == DataType::uint64;
 }
 
-void Kernel::add_decoded(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes) {
+void Kernel::add_blocks(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes) {
   const DeviceTensor& tensor = tensors_[x.tensor];
-  const bool together = fills_words(x, runs_of(x), lanes, 32) && tensor.count % lanes == 0;
-  apply(std::string(name) + "_flat", *tensor.decoding, x.type, {tensor.count}, together ? lanes : 1);
-  parts_.emplace_back(DecodingPart{.signature = {std::string(name), x.type, extents.size(), lanes},
-                                   .index = glsl_index(x, extents, parameters_)});
+  const WeightFormat& format = *tensor.format;
+  const std::int64_t run = format.group_size % lanes == 0 && fills_words(x, runs_of(x), lanes, 32) ? lanes : 1;
+  const bool pairs_of_words = run * bits_of(format.codes.type) > 32 && format.block_bytes % 8 == 0;
+  const std::int64_t unit_bits = pairs_of_words ? 64 : 32;
+  const BoundWindow window = window_of(x, tensor, capabilities_);
+  const std::size_t pages = divide_up(window.bytes, page_bytes(capabilities_));
+  parts_.emplace_back(AccessPart{.signature = {std::string(name) + "_bytes", DataType::uint8, 1},
+                                 .index = "c0 - " + parameters_.add(static_cast<std::int64_t>(window.start)),
+                                 .binding = declare(x.tensor, false, window.start, pages),
+                                 .pages = pages,
+                                 .page_units = page_bytes(capabilities_) * 8 / unit_bits,
+                                 .unit_bits = unit_bits,
+                                 .storage = DataType::uint8});
+  parts_.emplace_back(BlocksPart{.signature = {std::string(name), x.type, extents.size(), lanes},
+                                 .index = glsl_index(x, extents, parameters_),
+                                 .format = tensor.format,
+                                 .run = run});
 }
 
 void Kernel::add_operand(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes,
@@ -167,8 +175,12 @@ void Kernel::add_operand(std::string_view name, const Value& x, const Shape& ext
   if (x.count() != element_count(extents)) fail("{} cannot be seen as {}", to_string(x.shape), to_string(extents));
   note_type(x.type);
   const Runs runs = runs_of(x);
-  const auto bits = static_cast<std::int64_t>(size_of(tensor.storage)) * 8;
-  traffic_ += static_cast<double>(std::min(distinct_count(x), tensor.count) * bits) / 8;
+  const auto bits = static_cast<std::int64_t>(bits_of(tensor.storage));
+  traffic_ += static_cast<double>(tensor.bytes_up_to(std::min(distinct_count(x), tensor.count)));
+  if (tensor.format) {
+    add_blocks(name, x, extents, lanes);
+    return;
+  }
   if (tensor.image) {
     const bool whole_texels =
         lanes % 4 == 0 && tensor.image->geometry.channels % 4 == 0 && fills_words(x, runs, 4, bits);
@@ -179,7 +191,7 @@ void Kernel::add_operand(std::string_view name, const Value& x, const Shape& ext
   const std::size_t pages = divide_up(window.bytes, page_bytes(capabilities_));
   const std::size_t binding = declare(id, written, window.start, pages);
   Value bound = x;
-  bound.offset -= static_cast<std::int64_t>(window.start / size_of(tensor.storage));
+  bound.offset -= static_cast<std::int64_t>(window.start * 8 / bits);
   const bool wide = fills_words(x, runs, lanes, bits);
   const bool narrow_store =
       written && ((bits == 8 && capabilities_.storage8) || (bits == 16 && capabilities_.storage16));

@@ -101,7 +101,7 @@ class Kernel {
   std::size_t declare(TensorId tensor, bool written, std::uint64_t start = 0, std::size_t pages = 1);
   void add_image(PartSignature signature, const Value& x, const Shape& extents, bool written, bool whole_texels);
   void add_operand(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes, bool written);
-  void add_decoded(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes);
+  void add_blocks(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes);
   void note_type(DataType type);
 
   std::string_view file_;

@@ -35,6 +35,8 @@ struct Slot {
   SmallVector<std::size_t, 2> producers;
   /// Its elements, if they are given or have been worked out.
   std::optional<Tensor> data;
+  /// If set, it is a quantized weight. The device holds the bytes that its producer decodes, in place of its elements.
+  std::shared_ptr<const WeightFormat> format;
   /// It depends on no input, so the host can work it out.
   bool constant = false;
   /// It is constant and worth keeping: the device gets it as a weight, and does not compute it.
@@ -76,6 +78,11 @@ class Program {
   [[nodiscard]] bool is_whole(const Value& x) const;
   /// The device's operation that alone writes the tensor of `x`, as its only output and in the order of memory.
   [[nodiscard]] const Operation* producer(const Value& x) const;
+
+  /// The bytes of a tensor that has a format.
+  [[nodiscard]] const Value& blocks_of(TensorId tensor) const {
+    return operations_[slots_[tensor].producers[0]].inputs[0];
+  }
 
   /// The operation's primitive, if that is the edge of a loop.
   [[nodiscard]] const LoopEdge* edge(const Operation& operation) const;

@@ -57,7 +57,7 @@ std::string glsl_of_part(const AccessPart& part) {
   instance.define("PAGE_UNITS", formatted("{}u", part.page_units));
   instance.define("UNIT", formatted("Unit{}", part.unit_bits));
   instance.define("UNIT_BITS", part.unit_bits);
-  instance.define("BITS", 8 * size_of(part.storage));
+  instance.define("BITS", bits_of(part.storage));
   instance.define(part.written ? "ENCODE" : "DECODE", formatted("{}_{}", part.written ? "encode" : "decode", format));
   instance.flag("WIDE", part.wide);
   instance.flag("UNIFORM", part.uniform);
@@ -84,11 +84,27 @@ std::string glsl_of_part(const ExpressionPart& part) {
   return part.function + instance.of("expression.glsl");
 }
 
-std::string glsl_of_part(const DecodingPart& part) {
+std::string glsl_of_part(const BlocksPart& part) {
+  const WeightFormat& format = *part.format;
   Instance instance(part.signature);
+  const auto define_field = [&](const std::string& key, const std::optional<WeightFormat::Field>& field) {
+    if (!field) return;
+    instance.define(key + "_START", field->start);
+    instance.define(key + "_BITS", bits_of(field->type));
+    instance.define(key + "_DECODE", formatted("decode_{}", name_of(field->type)));
+  };
+  define_field("CODES", format.codes);
+  define_field("SCALES", format.scales);
+  define_field("ZERO_POINTS", format.zero_points);
+  instance.define("BLOCK_SIZE", formatted("{}u", format.block_size));
+  instance.define("BLOCK_BYTES", formatted("{}u", format.block_bytes));
+  instance.define("GROUP_SIZE", formatted("{}u", format.group_size));
+  instance.define("RUN", part.run);
+  instance.define("ROUND", formatted("as_{}", name_of(part.signature.type)));
   instance.flag("HALVES", false);
   instance.define("INDEX", part.index);
-  return instance.of("decode.glsl");
+  return instance.of("load_blocks.glsl") +
+         replace_all(shader_text(format.decoder->shader), "OPERAND", part.signature.name);
 }
 
 // Every dispatch of every plan gets a key, so numbers go in as bytes.
@@ -107,7 +123,10 @@ void add_key(std::string& key, const ImagePart& part) {
   key.append(part.sizes).append(" ").append(part.index);
 }
 void add_key(std::string& key, const ExpressionPart& part) { key += part.function; }
-void add_key(std::string& key, const DecodingPart& part) { key += part.index; }
+void add_key(std::string& key, const BlocksPart& part) {
+  add_numbers(key, part.signature.type, part.run);
+  key.append(part.format->describe()).append(part.index);
+}
 
 }  // namespace
 

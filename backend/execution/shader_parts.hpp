@@ -4,7 +4,7 @@
 #include <variant>
 #include <vector>
 
-#include "backend/graph/types.hpp"
+#include "backend/execution/weight_format.hpp"
 
 namespace hekla {
 
@@ -51,13 +51,15 @@ struct ExpressionPart {
   std::string function;
 };
 
-/// A use of shaders/decode.glsl.
-struct DecodingPart {
+/// A use of shaders/load_blocks.glsl, with the decoder of a format.
+struct BlocksPart {
   PartSignature signature;
   std::string index;
+  std::shared_ptr<const WeightFormat> format;
+  std::int64_t run = 1;  ///< How many of its lanes are decoded at once.
 };
 
-using ShaderPart = std::variant<AccessPart, ImagePart, ExpressionPart, DecodingPart>;
+using ShaderPart = std::variant<AccessPart, ImagePart, ExpressionPart, BlocksPart>;
 
 /// A short text that differs wherever the parts' GLSL would.
 std::string key_of(const std::vector<ShaderPart>& parts);

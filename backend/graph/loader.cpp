@@ -75,7 +75,7 @@ class Reader {
   Tensor read(const schema::Tensor& stored) {
     const DataType type = read_type(stored.type());
     std::vector shape = read_numbers(*stored.shape());
-    const std::size_t size = static_cast<std::size_t>(element_count(shape)) * size_of(type);
+    const std::size_t size = size_of(type, element_count(shape));
     const std::uint64_t offset = stored.offset();
     if (offset % weight_alignment != 0 || offset > weights_.bytes.size() || size > weights_.bytes.size() - offset) {
       fail("the file is damaged: a tensor of shape {} has no valid place among the weights", to_string(shape));

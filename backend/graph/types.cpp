@@ -11,24 +11,26 @@ namespace {
 struct TypeRow {
   DataType type;
   std::string_view name;
-  std::size_t size;
+  std::size_t bits;
   char kind;  // As NumPy has it.
 };
 
 constexpr auto type_rows = std::to_array<TypeRow>({
-    {DataType::float32, "float32", 4, 'f'},
-    {DataType::int64, "int64", 8, 'i'},
-    {DataType::float16, "float16", 2, 'f'},
-    {DataType::boolean, "bool", 1, 'b'},
-    {DataType::int32, "int32", 4, 'i'},
-    {DataType::uint8, "uint8", 1, 'u'},
-    {DataType::int8, "int8", 1, 'i'},
-    {DataType::uint16, "uint16", 2, 'u'},
-    {DataType::int16, "int16", 2, 'i'},
-    {DataType::float64, "float64", 8, 'f'},
-    {DataType::uint32, "uint32", 4, 'u'},
-    {DataType::uint64, "uint64", 8, 'u'},
-    {DataType::bfloat16, "bfloat16", 2, 'f'},
+    {DataType::float32, "float32", 32, 'f'},
+    {DataType::int64, "int64", 64, 'i'},
+    {DataType::float16, "float16", 16, 'f'},
+    {DataType::boolean, "bool", 8, 'b'},
+    {DataType::int32, "int32", 32, 'i'},
+    {DataType::uint8, "uint8", 8, 'u'},
+    {DataType::int8, "int8", 8, 'i'},
+    {DataType::uint16, "uint16", 16, 'u'},
+    {DataType::int16, "int16", 16, 'i'},
+    {DataType::float64, "float64", 64, 'f'},
+    {DataType::uint32, "uint32", 32, 'u'},
+    {DataType::uint64, "uint64", 64, 'u'},
+    {DataType::bfloat16, "bfloat16", 16, 'f'},
+    {DataType::uint4, "uint4", 4, 'u'},
+    {DataType::int4, "int4", 4, 'i'},
 });
 
 const TypeRow& row_of(DataType type) {
@@ -46,10 +48,24 @@ std::string bracketed(std::span<const T> items, Spell spell) {
 
 }  // namespace
 
-std::size_t size_of(DataType type) { return row_of(type).size; }
+std::size_t size_of(DataType type) {
+  const TypeRow& row = row_of(type);
+  if (row.bits < 8) fail("{}, which is narrower than a byte, is not supported here", row.name);
+  return row.bits / 8;
+}
+
+std::size_t size_of(DataType type, std::int64_t count) {
+  return (static_cast<std::size_t>(count) * bits_of(type) + 7) / 8;
+}
+std::size_t bits_of(DataType type) { return row_of(type).bits; }
 std::string_view name_of(DataType type) { return type == DataType::undefined ? "undefined" : row_of(type).name; }
 bool is_float(DataType type) { return row_of(type).kind == 'f'; }
 bool is_signed_integer(DataType type) { return row_of(type).kind == 'i'; }
+
+DataType in_whole_bytes(DataType type) {
+  if (bits_of(type) >= 8) return type;
+  return is_signed_integer(type) ? DataType::int8 : DataType::uint8;
+}
 
 std::optional<DataType> data_type_of(std::int64_t onnx_number) {
   for (const TypeRow& row : type_rows) {
@@ -89,7 +105,7 @@ std::string to_string(std::span<const Dimension> shape) {
 Tensor::Tensor(DataType type, std::vector<std::int64_t> shape, std::span<const std::byte> bytes,
                std::shared_ptr<const void> owner)
     : type_(type), shape_(std::move(shape)), bytes_(bytes), owner_(std::move(owner)) {
-  const std::size_t needed = static_cast<std::size_t>(element_count(shape_)) * size_of(type);
+  const std::size_t needed = size_of(type, element_count(shape_));
   if (bytes.size() != needed) {
     fail("a {} tensor of shape {} takes {} bytes, not {}", name_of(type), to_string(shape_), needed, bytes.size());
   }

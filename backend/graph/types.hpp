@@ -18,6 +18,8 @@ std::optional<DataType> data_type_of(std::int64_t onnx_number);
 
 bool is_float(DataType type);
 bool is_signed_integer(DataType type);
+/// int8 or uint8 for an integer that is narrower, and otherwise the type itself.
+DataType in_whole_bytes(DataType type);
 
 /// The product of the sizes. Throws for a negative size, and for a product that no machine could hold.
 std::int64_t element_count(std::span<const std::int64_t> shape);

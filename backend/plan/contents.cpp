@@ -99,12 +99,12 @@ Contents contents_of(const Expression& expression, const Term& term, std::span<c
   };
   switch (term.function) {
     case Function::cast:
-      if (size_of(source(0).type) == 1) {
+      if (bits_of(source(0).type) <= 8) {
         ending_positions(source(0).type == DataType::boolean ? Magnitude::bounded : Magnitude::ordinary);
       } else if (!is_float(source(0).type)) {
         made.range = Magnitude::scale;
       } else if (!is_float(term.type)) {
-        made.position = made.varies && size_of(term.type) > 2;
+        made.position = made.varies && bits_of(term.type) > 16;
       }
       made.cast_up = made.cast_up || (made.varies && is_float(source(0).type) && size_of(source(0).type) == 2);
       break;
@@ -162,7 +162,7 @@ class Inference {
     if (!slot.folded) {
       if (!slot.producers.empty()) return contents;
       return contents = {
-                 .range = Magnitude::ordinary, .varies = true, .position = !is_float(x.type) && size_of(x.type) > 1};
+                 .range = Magnitude::ordinary, .varies = true, .position = !is_float(x.type) && bits_of(x.type) > 8};
     }
     if (!is_float(x.type)) return contents;
     if (!slot.data && depth < most_depth) {

@@ -14,7 +14,7 @@ bool needs_doubles(const Expression& expression, const Term& term) {
   const DataType given = expression.terms[term.arguments[0]].type;
   if (term.function != Function::cast) return given == DataType::float64;
   if (given == DataType::float64) return !is_float(term.type);
-  return term.type == DataType::float64 && !is_float(given) && size_of(given) > 2;
+  return term.type == DataType::float64 && !is_float(given) && bits_of(given) > 16;
 }
 
 [[noreturn]] void refuse(const Operation& operation, std::string_view reason) {

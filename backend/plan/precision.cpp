@@ -46,7 +46,7 @@ Demand demand_on_argument(const Term& term, DataType from, Demand own, bool besi
     case Function::equal: return {beside_literal ? Exactness::any : Exactness::stored};
     case Function::cast:
       if (term.type == DataType::boolean) return {};
-      if (!is_float(term.type)) return {size_of(term.type) <= 2 ? Exactness::stored : Exactness::computed};
+      if (!is_float(term.type)) return {bits_of(term.type) <= 16 ? Exactness::stored : Exactness::computed};
       // A model that casts to and from halves says itself where they do.
       if (size_of(from) == 2) return {Exactness::any, own.feeds_matmul};
       return size_of(term.type) == 2 ? Demand{Exactness::stored, own.feeds_matmul} : own;
@@ -249,7 +249,8 @@ std::vector<DeviceTensor> choose_storage(const Program& program, std::span<const
   tensors.reserve(program.tensor_count());
   for (TensorId id = 0; id < program.tensor_count(); ++id) {
     const Slot& slot = program.slot(id);
-    DeviceTensor& tensor = tensors.emplace_back(DeviceTensor{.storage = slot.type, .count = slot.count});
+    DeviceTensor& tensor =
+        tensors.emplace_back(DeviceTensor{.storage = slot.type, .count = slot.count, .format = slot.format});
     if (!is_float(slot.type)) continue;
     const bool keeps_type = slot.folded || slot.carried;
     if (precision == Precision::fp32) {

@@ -3,8 +3,8 @@
 namespace hekla::c {
 
 DataType type_of(const hekla_tensor& tensor) {
-  const DataType type = choice_of(tensor.type, DataType::bfloat16, "a tensor's type");
-  size_of(type);
+  const DataType type = choice_of(tensor.type, DataType::int4, "a tensor's type");
+  bits_of(type);
   return type;
 }
 
@@ -18,8 +18,9 @@ Tensor view_of(const hekla_tensor& tensor) {
   const DataType type = type_of(tensor);
   std::vector<std::int64_t> shape = shape_of(tensor);
   // A product that wraps is from a shape that the constructor refuses.
-  std::size_t bytes = size_of(type);
-  for (const std::int64_t size : shape) bytes *= std::max<std::int64_t>(size, 0);
+  std::size_t count = 1;
+  for (const std::int64_t size : shape) count *= std::max<std::int64_t>(size, 0);
+  const std::size_t bytes = size_of(type, static_cast<std::int64_t>(count));
   return {type, std::move(shape), list_of(static_cast<const std::byte*>(tensor.data), bytes, "a tensor's data")};
 }
 

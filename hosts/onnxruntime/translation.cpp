@@ -13,7 +13,7 @@ std::string normal_domain(const std::string& domain) { return domain == "ai.onnx
 DataType type_of(ONNXTensorElementDataType number) {
   const auto type = static_cast<DataType>(number);
   if (type == DataType::float64) throw Error("float64 is left to the runtime");
-  size_of(type);
+  bits_of(type);
   return type;
 }
 
@@ -167,7 +167,8 @@ Tensor view_of(const Ort::ConstValue& value) {
   const DataType type = type_of(form.GetElementType());
   return {type,
           form.GetShape(),
-          {static_cast<const std::byte*>(value.GetTensorRawData()), form.GetElementCount() * size_of(type)}};
+          {static_cast<const std::byte*>(value.GetTensorRawData()),
+           size_of(type, static_cast<std::int64_t>(form.GetElementCount()))}};
 }
 
 }  // namespace hekla::ort

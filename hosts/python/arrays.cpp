@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <numeric>
 
 #include "hekla/error.hpp"
 
@@ -69,7 +70,22 @@ std::vector<std::byte> gathered(const Array& array) {
   return bytes;
 }
 
-Tensor widened(const Tensor& tensor) {
+Tensor in_bytes(const Tensor& tensor) {
+  const bool is_signed = tensor.type() == DataType::int4;
+  const int sign_bit = is_signed ? 8 : 0;
+  std::vector<std::int8_t> elements(
+      std::reduce(tensor.shape().begin(), tensor.shape().end(), std::int64_t{1}, std::multiplies()));
+  for (std::size_t index = 0; index < elements.size(); ++index) {
+    const int bits = std::to_integer<int>(tensor.bytes()[index / 2] >> (index % 2 * 4) & std::byte{0xF});
+    elements[index] = static_cast<std::int8_t>((bits ^ sign_bit) - sign_bit);
+  }
+  return Tensor::of(is_signed ? DataType::int8 : DataType::uint8, tensor.shape(), std::move(elements));
+}
+
+/// In the nearest type that NumPy has.
+Tensor widened(Tensor tensor) {
+  if (bits_of(tensor.type()) < 8) return in_bytes(tensor);
+  if (tensor.type() != DataType::bfloat16) return tensor;
   std::vector<std::uint32_t> bits;
   for (const std::uint32_t upper : tensor.values<std::uint16_t>()) bits.push_back(upper << 16U);
   return Tensor::of(DataType::float32, tensor.shape(), std::move(bits));
@@ -86,7 +102,7 @@ Tensor tensor_of(const Array& array) {
 }
 
 nb::object array_of(Tensor tensor) {
-  auto held = std::make_unique<Tensor>(tensor.type() == DataType::bfloat16 ? widened(tensor) : std::move(tensor));
+  auto held = std::make_unique<Tensor>(widened(std::move(tensor)));
   const nb::capsule owner(held.get(), [](void* pointer) noexcept { delete static_cast<Tensor*>(pointer); });
   const Tensor& own = *held.release();
   const std::vector<std::size_t> shape(own.shape().begin(), own.shape().end());

@@ -50,7 +50,10 @@ enum {
   HEKLA_FLOAT64 = 11,
   HEKLA_UINT32 = 12,
   HEKLA_UINT64 = 13,
-  HEKLA_BFLOAT16 = 16
+  HEKLA_BFLOAT16 = 16,
+  /* Two to a byte, the first in the low half. */
+  HEKLA_UINT4 = 21,
+  HEKLA_INT4 = 22
 };
 
 /* Dense and row-major. As a model's declaration it has no data, and an open size or an open rank is -1. */

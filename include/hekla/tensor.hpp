@@ -13,7 +13,8 @@
 
 namespace hekla {
 
-/// An element type, numbered as in ONNX. A boolean takes one byte.
+/// An element type, numbered as in ONNX. A boolean takes one byte. Integers of four bits lie two to a byte, the first
+/// in the low half; after an odd number of them, the spare half means nothing.
 enum class DataType : std::uint8_t {
   undefined = 0,  ///< No tensor has it: see `TensorInfo`.
   float32 = 1,
@@ -29,10 +30,18 @@ enum class DataType : std::uint8_t {
   uint32 = 12,
   uint64 = 13,
   bfloat16 = 16,
+  uint4 = 21,
+  int4 = 22,
 };
 
-/// The bytes that one element takes.
+/// The bits that one element takes.
+HEKLA_API std::size_t bits_of(DataType type);
+
+/// The bytes that one element takes. Throws for a type that is narrower than a byte.
 HEKLA_API std::size_t size_of(DataType type);
+
+/// The bytes that `count` elements take.
+HEKLA_API std::size_t size_of(DataType type, std::int64_t count);
 
 /// The type's name as NumPy spells it.
 HEKLA_API std::string_view name_of(DataType type);
@@ -62,7 +71,7 @@ class Tensor {
   [[nodiscard]] const std::vector<std::int64_t>& shape() const { return shape_; }
   [[nodiscard]] std::span<const std::byte> bytes() const { return bytes_; }
 
-  /// The elements. `T` must be the C++ type that matches `type()`.
+  /// The elements. `T` must be the C++ type that matches `type()`. Those narrower than a byte have none.
   template <class T>
   [[nodiscard]] std::span<const T> values() const {
     return {reinterpret_cast<const T*>(bytes_.data()), bytes_.size() / sizeof(T)};

@@ -36,7 +36,7 @@ DataType common_type(std::span<const Operand> operands) {
 
 std::int64_t streaming_lanes(const Encoder& encoder, const Operation& operation, std::int64_t extent) {
   const Value& y = operation.outputs[0];
-  const auto word_lanes = static_cast<std::int64_t>(16 / size_of(encoder.tensor(y).storage));
+  const auto word_lanes = static_cast<std::int64_t>(128 / bits_of(encoder.tensor(y).storage));
   return lanes_for(extent, std::clamp<std::int64_t>(word_lanes, 4, 8));
 }
 
@@ -65,11 +65,9 @@ Value Builder::cast(const Value& x, DataType type) {
 
 Value Builder::cast_as_asked(const Value& x, DataType type) {
   if (x.type == type) return x;
-  Value y = elementwise(Function::cast, std::array<Operand, 1>{x}, x.type, type);
-  // A quantized weight reaches the device as it is.
-  Slot& made = program_.slot(y.tensor);
-  if (is_quantized(x.type) && size_of(type) > 1 && made.count > small_constant) made.folded = false;
-  return y;
+  // ONNX rounds a float to the nearest integer of four bits, where it truncates it to any other.
+  const Value source = is_float(x.type) && bits_of(type) == 4 ? round(x) : x;
+  return elementwise(Function::cast, std::array<Operand, 1>{source}, x.type, type);
 }
 
 Value Builder::select(const Value& condition, const Operand& a, const Operand& b) {

@@ -13,8 +13,6 @@ class Elementwise final : public Primitive {
   [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override;
 };
 
-inline bool is_quantized(DataType type) { return type == DataType::int8 || type == DataType::uint8; }
-
 /// How many neighbouring elements a thread should take, where it reads and writes each once.
 std::int64_t streaming_lanes(const Encoder& encoder, const Operation& operation, std::int64_t extent);
 

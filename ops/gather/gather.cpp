@@ -32,13 +32,14 @@ class Gather final : public Primitive {
                                              std::span<const Tensor> inputs) const override {
     const Integers indices = integers_of(inputs[1]);
     if ((indices < -choices_).any() || (indices >= choices_).any()) throw Error(complaint());
-    const std::size_t size = size_of(inputs[0].type());
+    const Tensor table = convert(inputs[0], in_whole_bytes(inputs[0].type()));
+    const std::size_t size = size_of(table.type());
     std::vector<std::byte> bytes(indices.size() * size);
     for (std::int64_t place = 0; place < indices.size(); ++place) {
       const std::int64_t row = place / (picks_ * inner_) * choices_ + (indices[place] + choices_) % choices_;
-      std::memcpy(&bytes[place * size], &inputs[0].bytes()[(row * inner_ + place % inner_) * size], size);
+      std::memcpy(&bytes[place * size], &table.bytes()[(row * inner_ + place % inner_) * size], size);
     }
-    return {Tensor::of(inputs[0].type(), operation.outputs[0].shape, std::move(bytes))};
+    return {convert(Tensor::of(table.type(), operation.outputs[0].shape, std::move(bytes)), inputs[0].type())};
   }
 
   [[nodiscard]] std::vector<Seam> seams(const Operation& /*operation*/) const override {

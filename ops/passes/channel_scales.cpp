@@ -68,7 +68,9 @@ void fold_channel_scales(Program& program, const Capabilities& /*capabilities*/)
   }
   for (const std::size_t index : live) {
     const Operation& convolution = program.operation(index);
-    if (convolution.as<Convolution>() == nullptr || !program.slot(convolution.inputs[1].tensor).folded) continue;
+    if (convolution.as<Convolution>() == nullptr) continue;
+    // Scaling a quantized weight would widen it.
+    if (const Slot& weights = program.slot(convolution.inputs[1].tensor); !weights.folded || weights.format) continue;
     std::vector<ChannelStep> steps;
     for (Value x = convolution.outputs[0]; const std::optional<std::size_t> next = reader[x.tensor];) {
       const auto step = channel_step(program, *next, x, convolution.inputs[1].size(0));

@@ -1,9 +1,10 @@
+#include <algorithm>
 #include <map>
 
-#include "ops/elementwise/elementwise.hpp"
 #include "ops/passes/passes.hpp"
 #include "ops/product/product.hpp"
 #include "ops/product/unfold.hpp"
+#include "ops/quantize/affine.hpp"
 #include "ops/raster/raster.hpp"
 #include "ops/regroup.hpp"
 
@@ -31,6 +32,18 @@ class Converter {
     }
   }
 
+  /// Lets an operation that has no wish of its own read the packing that another has chosen, so that one is enough.
+  void share_weights(Operation& operation) const {
+    if (repacked_.empty() || operation.as<MatMul>() != nullptr || operation.as<Convolution>() != nullptr) return;
+    const auto follow = [&](Value& x) {
+      const auto found = repacked_.find(x.tensor);
+      const std::optional<Value> view = found == repacked_.end() ? std::nullopt : seen_through(x, found->second);
+      if (view && view->shape == x.shape) x = *view;
+    };
+    std::ranges::for_each(operation.inputs, follow);
+    std::ranges::for_each(operation.epilogue.operands, follow);
+  }
+
   /// `x` in row-major order, with zeros added to its last axis. Each conversion is made once.
   Value packed(const Value& x, std::int64_t padding = 0) {
     if (padding == 0 && program_.is_whole(x)) return x;
@@ -55,7 +68,7 @@ class Converter {
       if (!is_along_memory(x)) x = packed(x);
       return;
     }
-    const bool padded = convolution.groups() == 1 && !is_widened(weights);
+    const bool padded = convolution.groups() == 1 && !program_.slot(weights.tensor).format;
     if (padded && x.size(-1) < channel_multiple && window.size.back() > 1 && !window.transposed &&
         !program_.slot(x.tensor).constant) {
       unfold_last_axis(b_, operation, channel_multiple);
@@ -67,27 +80,16 @@ class Converter {
     if (padding > 0 || !is_along_memory(x)) x = packed(x, padding);
   }
 
-  /// Whether `x` is a constant that the device computes element by element, as it does a quantized weight.
-  [[nodiscard]] bool is_widened(const Value& x) const {
-    const Operation* const producer = program_.slot(x.tensor).constant ? program_.producer(x) : nullptr;
-    return producer != nullptr && producer->as<Elementwise>() != nullptr;
-  }
-
-  /// Like `packed`, but a widened weight is made from packed operands, so that it is never copied.
+  /// Like `packed`, but a quantized weight stays in its format, and so stays as it is if that cannot have this order.
   Value packed_weight(const Value& x) {
-    if (program_.is_whole(x) || !is_widened(x)) return packed(x);
-    if (const auto known = made_.find(key_of(x, 0)); known != made_.end()) return known->second;
-    Operation moved = *program_.producer(x);
-    for (Value& operand : moved.epilogue.operands) {
-      const std::optional<Value> view = seen_through(x, operand);
-      if (!view) return packed(x);
-      operand = unbroadcast(*view).count() == x.count() ? packed_weight(*view) : *view;
+    if (!program_.slot(x.tensor).format) return packed(x);
+    if (is_contiguous(x)) return x;
+    const auto [known, fresh] = made_.try_emplace(key_of(x, 0), x);
+    if (const std::optional<Value> y = fresh ? repack_affine(b_, x) : std::nullopt) {
+      repacked_.emplace(x.tensor, permute(*y, memory_order(x)));
+      known->second = *y;
     }
-    const Value y = program_.add_tensor(x.type, x.shape);
-    moved.outputs = {y};
-    program_.add(std::move(moved));
-    program_.slot(y.tensor).folded = false;
-    return made_[key_of(x, 0)] = y;
+    return known->second;
   }
 
   using Key = std::tuple<TensorId, std::int64_t, Shape, Shape, std::int64_t>;
@@ -96,13 +98,17 @@ class Converter {
   Program& program_;
   Builder b_;
   std::map<Key, Value> made_;
+  /// For a quantized weight, the view of its new packing that shows its elements in their old order.
+  std::map<TensorId, Value> repacked_;
 };
 
 }  // namespace
 
 void convert_layouts(Program& program, const Capabilities& /*capabilities*/) {
   Converter converter(program);
-  for (const std::size_t index : program.live_operations()) converter.arrange(program.operation(index));
+  const std::vector<std::size_t> live = program.live_operations();
+  for (const std::size_t index : live) converter.arrange(program.operation(index));
+  for (const std::size_t index : live) converter.share_weights(program.operation(index));
   program.source = nullptr;
   for (Value& output : program.outputs) {
     if (!program.slot(output.tensor).folded) output = converter.packed(output);
@@ -116,13 +122,11 @@ void write_through_copies(Program& program, const Capabilities& capabilities) {
     if (copy.as<Raster>() == nullptr || !copy.epilogue.terms.empty()) continue;
     const Value& from = copy.inputs[0];
     const Value& to = copy.outputs[0];
-    // A weight's parts must stay whole to be decoded.
-    if (program.slot(to.tensor).constant) continue;
     const Operation* const producer = program.producer(from);
     const Shape order = memory_order(from);
     if (producer == nullptr || uses[from.tensor] != 1 || !program.is_whole(permute(from, order))) continue;
     // A destination of several pages could take the producer past its bindings.
-    if (from.shape != to.shape || program.slot(to.tensor).count * size_of(to.type) > page_bytes(capabilities)) continue;
+    if (from.shape != to.shape || size_of(to.type, program.slot(to.tensor).count) > page_bytes(capabilities)) continue;
     Operation moved = *producer;
     moved.outputs = {permute(to, order)};
     copy = std::move(moved);

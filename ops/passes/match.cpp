@@ -6,22 +6,6 @@
 #include "ops/elementwise/elementwise.hpp"
 
 namespace hekla {
-namespace {
-
-void add_read_tensors(const Program& program, const Operation& operation, std::vector<TensorId>& tensors) {
-  for (const std::vector<Value>* const values : {&operation.inputs, &operation.epilogue.operands}) {
-    for (const Value& x : *values) {
-      const Operation* const producer = program.slot(x.tensor).constant ? program.producer(x) : nullptr;
-      if (producer != nullptr && producer->as<Decoding>() != nullptr) {
-        add_read_tensors(program, *producer, tensors);
-      } else if (std::ranges::count(tensors, x.tensor) == 0) {
-        tensors.push_back(x.tensor);
-      }
-    }
-  }
-}
-
-}  // namespace
 
 std::optional<Application> application_of(const Operation* operation) {
   if (operation == nullptr || operation->as<Elementwise>() == nullptr) return std::nullopt;
@@ -46,13 +30,16 @@ bool fits_bindings(const Program& program, const Operation& operation, const Cap
   std::vector<TensorId> tensors;
   tensors.reserve(operation.outputs.size() + operation.inputs.size() + operation.epilogue.operands.size());
   for (const Value& y : operation.outputs) tensors.push_back(y.tensor);
-  add_read_tensors(program, operation, tensors);
+  operation.for_each_read([&](const Value& x) {
+    if (std::ranges::count(tensors, x.tensor) == 0) tensors.push_back(x.tensor);
+  });
   std::uint64_t bindings = operation.primitive->has_alarm() ? 1 : 0;
   for (const TensorId tensor : tensors) {
     const Slot& slot = program.slot(tensor);
     // Storage is not chosen yet, and a float may be stored wider than its type.
     const DeviceTensor widest{.storage = is_float(slot.type) && size_of(slot.type) < 4 ? DataType::float32 : slot.type,
-                              .count = slot.count};
+                              .count = slot.count,
+                              .format = slot.format};
     bindings += divide_up(widest.padded_bytes(), page_bytes(capabilities));
   }
   return bindings <= capabilities.storage_buffers;
@@ -66,10 +53,6 @@ void add_sources(Operation& operation, const Operation& other) {
 
 std::vector<Tensor> PassPrimitive::evaluate(const Operation& /*operation*/, std::span<const Tensor> /*inputs*/) const {
   fail("{} runs only on a device", describe());
-}
-
-void Decoding::encode(Encoder& encoder, const Operation& operation) const {
-  encoder.decode_on_load(operation.outputs[0], operation.epilogue);
 }
 
 }  // namespace hekla

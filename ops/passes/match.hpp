@@ -36,11 +36,4 @@ class PassPrimitive : public Primitive {
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const final;
 };
 
-/// An elementwise operation that has no dispatch: its readers work out the elements that they need.
-class Decoding final : public PassPrimitive {
- public:
-  [[nodiscard]] std::string describe() const override { return "decoding"; }
-  void encode(Encoder& encoder, const Operation& operation) const override;
-};
-
 }  // namespace hekla

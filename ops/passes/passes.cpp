@@ -11,7 +11,6 @@ void add_passes(Registry& registry) {
   registry.add(fuse_attention);
   registry.add(write_through_copies);
   registry.add(merge_projections);
-  registry.add(decode_quantized_weights);
 }
 
 }  // namespace hekla

@@ -32,7 +32,4 @@ void write_through_copies(Program& program, const Capabilities& capabilities);
 /// Makes one product of those that take the same input through weights of one shape, with one epilogue.
 void merge_projections(Program& program, const Capabilities& capabilities);
 
-/// Lets kernels widen a quantized weight as they read it, so that the device never holds its wide form.
-void decode_quantized_weights(Program& program, const Capabilities& capabilities);
-
 }  // namespace hekla

@@ -5,6 +5,7 @@
 #include "ops/passes/match.hpp"
 #include "ops/passes/passes.hpp"
 #include "ops/product/product.hpp"
+#include "ops/quantize/blocks.hpp"
 
 namespace hekla {
 namespace {
@@ -21,9 +22,18 @@ bool is_projection(const Program& program, const Operation& operation) {
          program.producer(operation.outputs[0]) == &operation;
 }
 
-bool are_alike(const Operation& a, const Operation& b) {
-  const auto same_form = [](const Value& x, const Value& y) {
-    return x.type == y.type && x.shape == y.shape && unbroadcast(x).shape == unbroadcast(y).shape;
+/// Whether neither is quantized, or else both are the same view of equally many blocks of one format.
+bool have_same_format(const Program& program, const Value& x, const Value& y) {
+  const Slot& a = program.slot(x.tensor);
+  const Slot& b = program.slot(y.tensor);
+  if (!a.format || !b.format) return a.format == b.format;
+  return *a.format == *b.format && a.count == b.count && x.strides == y.strides && x.offset == y.offset;
+}
+
+bool are_alike(const Program& program, const Operation& a, const Operation& b) {
+  const auto same_form = [&](const Value& x, const Value& y) {
+    return x.type == y.type && x.shape == y.shape && unbroadcast(x).shape == unbroadcast(y).shape &&
+           have_same_format(program, x, y);
   };
   return same_elements(a.inputs[0], b.inputs[0]) && same_form(a.inputs[1], b.inputs[1]) &&
          same_form(a.outputs[0], b.outputs[0]) &&
@@ -39,8 +49,13 @@ Shape with_members(Shape shape, const Members& members) {
 /// The same operand of every member, in one tensor with a first axis for them.
 Value stacked(Program& program, const Members& members, const std::function<Value(const Operation&)>& operand) {
   const Value first = operand(*members[0]);
-  const Value all = program.add_tensor(first.type, with_members(unbroadcast(first).shape, members));
   Builder b(program);
+  if (program.slot(first.tensor).format) {
+    Values weights;
+    for (const Operation* const member : members) weights.push_back(operand(*member));
+    return stacked_blocks(b, weights);
+  }
+  const Value all = program.add_tensor(first.type, with_members(unbroadcast(first).shape, members));
   for (std::int64_t index = 0; index < std::ssize(members); ++index) {
     b.copy(unbroadcast(operand(*members[index])), pick(all, 0, index));
   }
@@ -83,8 +98,8 @@ std::vector<Members> find_groups(const Program& program, std::span<const std::si
     const std::uint64_t largest = std::max(operation.inputs[1].count(), operation.outputs[0].count());
     if (most_members * largest * sizeof(float) > page_bytes(capabilities)) continue;
     std::vector<std::size_t>& candidates = open[operation.inputs[0].tensor];
-    auto found =
-        std::ranges::find_if(candidates, [&](std::size_t group) { return are_alike(*groups[group][0], operation); });
+    auto found = std::ranges::find_if(
+        candidates, [&](std::size_t group) { return are_alike(program, *groups[group][0], operation); });
     if (found == candidates.end()) {
       found = candidates.insert(found, groups.size());
       groups.emplace_back();

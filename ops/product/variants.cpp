@@ -47,7 +47,9 @@ std::string sizes_of(const MatmulSize& size) { return formatted("{}x{}x{}x{}", s
 
 /// What tuning is stored under.
 std::string name_of(const MatmulTask& task) {
-  return formatted("{} {} {}, {} terms", name_of(task.operand_type()),
+  const std::shared_ptr<const WeightFormat> format = task.encoder.tensor(task.operation.inputs[1]).format;
+  return formatted("{}{} {} {}, {} terms", name_of(task.operand_type()),
+                   format ? formatted(" by {}", name_of(format->codes.type)) : "",
                    task.slides() || task.depthwise ? task.window->describe() : "matmul", sizes_of(task.size),
                    task.operation.epilogue.terms.size());
 }

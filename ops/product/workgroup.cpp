@@ -3,6 +3,7 @@
 
 #include "backend/base/formatted.hpp"
 #include "ops/product/variants.hpp"
+#include "ops/raster/raster.hpp"
 
 namespace hekla {
 namespace {
@@ -45,11 +46,26 @@ std::int64_t row_stride(const Value& x, const MatmulSize& size, std::int64_t row
   return along_rows[0].stride >= columns ? along_rows[0].stride : 0;
 }
 
+bool has_quantized_weights(const MatmulTask& task) {
+  return task.encoder.tensor(task.operation.inputs[1]).format != nullptr;
+}
+
+/// The right operand, as it lies in `tensor` once a dispatch has dequantized it.
+Value dequantized_view(const MatmulTask& task, TensorId tensor) {
+  const Value& weights = task.operation.inputs[1];
+  return broadcast(dense_view(tensor, weights.type, unbroadcast(weights).shape), weights.shape);
+}
+
+DeviceTensor dequantized_form(const MatmulTask& task) {
+  return {.storage = DataType::float16, .count = distinct_count(task.operation.inputs[1]), .half = true};
+}
+
 std::array<std::int64_t, 3> row_strides(const MatmulTask& task) {
   const MatmulSize& size = task.size;
   const bool groups_inside = task.window != nullptr;
   return {row_stride(task.operation.inputs[0], size, size.m, size.k, groups_inside),
-          row_stride(task.operation.inputs[1], size, size.n, size.k, false),
+          row_stride(has_quantized_weights(task) ? dequantized_view(task, 0) : task.operation.inputs[1], size, size.n,
+                     size.k, false),
           row_stride(task.operation.outputs[0], size, size.m, size.n, groups_inside)};
 }
 
@@ -57,13 +73,29 @@ std::array<std::int64_t, 3> row_strides(const MatmulTask& task) {
 /// than the best staged tile. An epilogue takes it about as long as a K of a thousand.
 double workgroup_cycles(const MatmulTask& task, const WorkgroupTile& tile) {
   constexpr double products_a_cycle = 700;
+  constexpr double dequantized_a_cycle = 4;  // What the bandwidth of memory allows.
   const std::int64_t cores = task.capabilities().compute_units;
   const bool known = task.operation.epilogue.terms.empty() && tile.divides(task.size) && task.size.k >= 2048 &&
                      tile.workgroups(task.size) >= 2 * cores;
-  return known ? task.size.arithmetic() / 2 / products_a_cycle / static_cast<double>(cores) : Variant::unknown;
+  if (!known) return Variant::unknown;
+  const std::int64_t dequantized = has_quantized_weights(task) ? dequantized_form(task).count : 0;
+  const double work =
+      task.size.arithmetic() / 2 / products_a_cycle + static_cast<double>(dequantized) / dequantized_a_cycle;
+  return work / static_cast<double>(cores);
 }
 
 void encode_workgroup_tiles(const MatmulTask& task, const WorkgroupTile& tile) {
+  if (has_quantized_weights(task)) {
+    // Every weight serves many rows here, so it is decoded once, into halves that last only for this matmul.
+    Operation plain = task.operation;
+    const Value weights = unbroadcast(plain.inputs[1]);
+    const Value halves = task.encoder.scratch(dequantized_form(task), weights.type, weights.shape);
+    encode_copy(task.encoder, weights, halves);
+    plain.inputs[1] = dequantized_view(task, halves.tensor);
+    encode_workgroup_tiles({.encoder = task.encoder, .operation = plain, .size = task.size, .window = task.window},
+                           tile);
+    return;
+  }
   const auto [left, right, target] = row_strides(task);
   Kernel kernel = task.tiled_kernel("matmul_workgroup.comp", tile.size, 8);
   kernel.result(task.operation, task.extents(task.size.n));
@@ -82,15 +114,16 @@ void encode_workgroup_tiles(const MatmulTask& task, const WorkgroupTile& tile) {
 }  // namespace
 
 bool has_aligned_rows(const MatmulTask& task) {
-  const auto is_plain = [&](const Value& x, DataType storage) {
-    const DeviceTensor tensor = task.encoder.tensor(x);
-    return tensor.storage == storage && !tensor.decoding && !tensor.image &&
+  const auto is_plain = [&](const DeviceTensor& tensor, DataType storage) {
+    return tensor.storage == storage && !tensor.format && !tensor.image &&
            tensor.padded_bytes() <= page_bytes(task.capabilities());
   };
-  const Value& y = task.operation.outputs[0];
-  return is_plain(task.operation.inputs[0], DataType::float16) &&
-         is_plain(task.operation.inputs[1], DataType::float16) &&
-         (is_plain(y, DataType::float16) || is_plain(y, DataType::float32)) &&
+  const DeviceTensor right =
+      has_quantized_weights(task) ? dequantized_form(task) : task.encoder.tensor(task.operation.inputs[1]);
+  const DeviceTensor result = task.encoder.tensor(task.operation.outputs[0]);
+  return is_plain(task.encoder.tensor(task.operation.inputs[0]), DataType::float16) &&
+         is_plain(right, DataType::float16) &&
+         (is_plain(result, DataType::float16) || is_plain(result, DataType::float32)) &&
          std::ranges::count(row_strides(task), 0) == 0;
 }
 

@@ -1,8 +1,12 @@
 #include "ops/rules.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "backend/base/arithmetic.hpp"
 #include "ops/builtin.hpp"
 #include "ops/product/product.hpp"
+#include "ops/quantize/affine.hpp"
 #include "ops/reduce/reduce.hpp"
 
 namespace hekla {
@@ -32,7 +36,8 @@ Value whole_or_along(Builder& b, const Value& parameter, const Value& x, std::in
   return b.reshape(parameter, shape);
 }
 
-Value along_blocks(Builder& b, const Value& parameter, const Value& x, std::int64_t axis, std::int64_t block) {
+/// Gives a parameter of each block an axis after `axis`, along which it repeats for the block's elements.
+Value within_blocks(const Value& parameter, const Value& x, std::int64_t axis, std::int64_t block) {
   axis = x.axis(axis);
   block = std::min(block, std::max<std::int64_t>(x.size(axis), 1));
   Shape shape = x.shape;
@@ -41,10 +46,16 @@ Value along_blocks(Builder& b, const Value& parameter, const Value& x, std::int6
     fail("blocks of {} need a scale and zero point of shape {}, not {}", block, to_string(shape),
          to_string(parameter.shape));
   }
-  Shape repeated = shape;
-  repeated.insert(repeated.begin() + axis + 1, block);
-  shape[axis] *= block;
-  return slice(b.reshape(broadcast(unsqueeze(parameter, axis + 1), repeated), shape), axis, 0, x.size(axis));
+  shape.insert(shape.begin() + axis + 1, block);
+  return broadcast(unsqueeze(parameter, axis + 1), shape);
+}
+
+Value along_blocks(Builder& b, const Value& parameter, const Value& x, std::int64_t axis, std::int64_t block) {
+  axis = x.axis(axis);
+  const Value repeated = within_blocks(parameter, x, axis, block);
+  Shape shape = x.shape;
+  shape[axis] = repeated.count(axis, axis + 2);
+  return slice(b.reshape(repeated, shape), axis, 0, x.size(axis));
 }
 
 /// As the attributes of QuantizeLinear and DequantizeLinear say.
@@ -61,20 +72,98 @@ DataType type_or(const Call& call, std::string_view name, DataType otherwise) {
   return call.integer(name, 0) == 0 ? otherwise : call.type(name);
 }
 
-bool is_short_integer(DataType type) { return !is_float(type) && type != DataType::boolean && size_of(type) <= 2; }
+bool is_short_integer(DataType type) { return !is_float(type) && type != DataType::boolean && bits_of(type) <= 16; }
+
+void check_quantized(const Value& x, const ZeroPoint& zero) {
+  if (!is_short_integer(x.type) && x.type != DataType::int32) fail("{} is not a quantized type", name_of(x.type));
+  if (zero && zero->type != x.type) fail("{} cannot have a zero point of {}", name_of(x.type), name_of(zero->type));
+}
+
+/// Whether `x` is a weight whose widened form the device should not have to hold.
+bool stays_quantized(Builder& b, const Value& x) {
+  const Slot& slot = b.program().slot(x.tensor);
+  return slot.folded && bits_of(x.type) <= 8 && x.count() > small_constant;
+}
+
+/// Whether it gets a weight format. A part of a weight does not, since it may be another part in the next plan.
+bool is_worth_packing(Builder& b, const AffineWeight& weight) {
+  const auto is_known = [&](const std::optional<Value>& x) { return !x || b.program().slot(x->tensor).folded; };
+  return stays_quantized(b, weight.codes) && weight.codes.count() == b.program().slot(weight.codes.tensor).count &&
+         is_known(weight.scales) && is_known(weight.zero_points) &&
+         (!weight.scales || bits_of(weight.scales->type) <= 32);
+}
+
+/// Packs a weight whose parameters broadcast to it. The axes along which they vary go outermost.
+std::optional<Value> pack_along_axes(Builder& b, AffineWeight weight, DataType type) {
+  const Shape shape = weight.codes.shape;
+  const std::array parameters{&weight.scales, &weight.zero_points};
+  Shape order = memory_order(weight.codes);
+  std::ranges::stable_partition(order, [&](std::int64_t axis) {
+    return std::ranges::any_of(
+        parameters, [&](const std::optional<Value>* x) { return *x && broadcast(**x, shape).strides[axis] != 0; });
+  });
+  weight.codes = permute(weight.codes, order);
+  for (std::optional<Value>* const x : parameters) {
+    if (*x) *x = permute(broadcast(**x, shape), order);
+  }
+  const std::optional<Value> y = pack_affine(b, weight, type, weight.codes.shape);
+  return y ? std::optional(unpermute(*y, order)) : y;
+}
+
+/// Packs a weight with parameters for each `block` along `axis`, which goes innermost. A short last block is filled up.
+std::optional<Value> pack_along_blocks(Builder& b, AffineWeight weight, DataType type, std::int64_t axis,
+                                       std::int64_t block) {
+  const Value x = weight.codes;
+  axis = x.axis(axis);
+  for (std::optional<Value>* const parameter : {&weight.scales, &weight.zero_points}) {
+    if (*parameter) *parameter = move_axis(move_axis(within_blocks(**parameter, x, axis, block), axis, -1), axis, -1);
+  }
+  Shape after(x.shape.size(), 0);
+  after[axis] = round_up<std::int64_t>(x.size(axis), std::min<std::int64_t>(block, x.size(axis))) - x.size(axis);
+  weight.codes = move_axis(b.pad(x, Shape(x.shape.size(), 0), after, b.filled({}, 0, x.type)), axis, -1);
+  const std::optional<Value> y = pack_affine(b, weight, type, weight.codes.shape);
+  return y ? std::optional(slice(move_axis(*y, -1, axis), axis, 0, x.size(axis))) : y;
+}
 
 /// The distance of each element from its zero point, as int32.
 Value centred(Builder& b, const Value& x, const ZeroPoint& zero, const Spread& spread) {
-  if (!is_short_integer(x.type) && x.type != DataType::int32) fail("{} is not a quantized type", name_of(x.type));
-  if (zero && zero->type != x.type) fail("{} cannot have a zero point of {}", name_of(x.type), name_of(zero->type));
+  check_quantized(x, zero);
   const Value whole = b.cast(x, DataType::int32);
+  if (stays_quantized(b, x)) b.program().slot(whole.tensor).folded = false;
   return zero ? b.sub(whole, broadcast(b.cast(spread(*zero), DataType::int32), x.shape)) : whole;
+}
+
+/// The same for an operand of an integer matmul or convolution, which decodes a weight as it reads it.
+Value centred_operand(Builder& b, const Value& x, const ZeroPoint& zero, const Spread& spread) {
+  check_quantized(x, zero);
+  std::optional<Value> packed;
+  if (is_worth_packing(b, {.codes = x, .zero_points = zero})) {
+    packed =
+        pack_along_axes(b, {.codes = x, .zero_points = zero ? std::optional(spread(*zero)) : zero}, DataType::int32);
+  }
+  return packed ? *packed : centred(b, x, zero, spread);
+}
+
+/// The result of a DequantizeLinear in a weight format, if it is a weight that has one.
+std::optional<Value> packed_weight(Builder& b, const Call& call, DataType type) {
+  AffineWeight weight{.codes = call.input(0), .scales = call.input(1), .zero_points = call.optional_input(2)};
+  if (!is_worth_packing(b, weight) || !is_float(call.input(1).type) || bits_of(type) > 32) return std::nullopt;
+  check_quantized(weight.codes, weight.zero_points);
+  if (const std::int64_t block = call.integer("block_size", 0); block > 0 && call.input(1).count() > 1) {
+    if (weight.zero_points && weight.zero_points->count() == 1) {
+      weight.zero_points = broadcast(scalar(b, *weight.zero_points), call.input(1).shape);
+    }
+    return pack_along_blocks(b, weight, type, call.integer("axis", 1), block);
+  }
+  weight.scales = by_attributes(b, call, call.input(1));
+  if (weight.zero_points) weight.zero_points = by_attributes(b, call, *weight.zero_points);
+  return pack_along_axes(b, weight, type);
 }
 
 /// Rounds a number of steps from the zero point, and saturates it to the zero point's type.
 Value quantized(Builder& b, const Value& steps, const Value& zero) {
   if (!is_short_integer(zero.type)) fail("quantizing to {} is not supported", name_of(zero.type));
-  const auto levels = static_cast<double>(std::int64_t{1} << (8 * size_of(zero.type)));
+  const auto levels = static_cast<double>(std::int64_t{1} << bits_of(zero.type));
   const double lowest = is_signed_integer(zero.type) ? -levels / 2 : 0;
   const Value level = b.add(b.round(steps), as_float(b, zero));
   // Unlike a clamp, this leaves no NaN for the cast, whose result would depend on the device.
@@ -97,6 +186,7 @@ Value quantize_linear(Builder& b, const Call& call) {
 Value dequantize_linear(Builder& b, const Call& call) {
   const DataType type = type_or(call, "output_dtype", call.input(1).type);
   if (!is_float(type)) fail("the result cannot be {}", name_of(type));
+  if (std::optional<Value> weight = packed_weight(b, call, type)) return *std::move(weight);
   const Spread spread = [&](const Value& parameter) { return by_attributes(b, call, parameter); };
   const Value steps = as_float(b, centred(b, call.input(0), call.optional_input(2), spread));
   const Value scale = spread(as_float(b, call.input(1)));
@@ -127,9 +217,11 @@ Value along_matrix(Builder& b, const Value& parameter, const Value& x, std::int6
 
 Value integer_matmul(Builder& b, const Value& left, const ZeroPoint& left_zero, const Value& right,
                      const ZeroPoint& right_zero) {
-  const Value rows = centred(b, left, left_zero, [&](const Value& zero) { return along_matrix(b, zero, left, -2); });
-  return matmul(b, rows,
-                centred(b, right, right_zero, [&](const Value& zero) { return along_matrix(b, zero, right, -1); }));
+  const Value rows =
+      centred_operand(b, left, left_zero, [&](const Value& zero) { return along_matrix(b, zero, left, -2); });
+  return matmul(b, rows, centred_operand(b, right, right_zero, [&](const Value& zero) {
+                  return along_matrix(b, zero, right, -1);
+                }));
 }
 
 /// Centring comes first, so that padding stands for the zero point.
@@ -139,7 +231,7 @@ Value integer_convolution(Builder& b, const Call& call, const ZeroPoint& x_zero,
   const Value x = centred(b, call.input(0), x_zero, [&](const Value& zero) { return scalar(b, zero); });
   const Window window = window_of(call, x, {weights.shape.begin() + 2, weights.shape.end()});
   const Spread per_filter = [&](const Value& zero) { return whole_or_along(b, zero, weights, 0); };
-  return convolve(b, x, centred(b, weights, weights_zero, per_filter), window, call.integer("group", 1));
+  return convolve(b, x, centred_operand(b, weights, weights_zero, per_filter), window, call.integer("group", 1));
 }
 
 /// Takes the sums of a QLinear operator to the scale and zero point of its output.

@@ -80,7 +80,7 @@ void encode_copy(Encoder& encoder, const Value& from, const Operation& result, b
   const Value& to = result.outputs[0];
   const bool verbatim = result.epilogue.terms.empty();
   const auto holds_doubles = [&](const Value& x) {
-    return x.type == DataType::float64 && encoder.tensor(x).storage == x.type && !encoder.tensor(x).decoding;
+    return x.type == DataType::float64 && encoder.tensor(x).storage == x.type;
   };
   if (verbatim && holds_doubles(from) && holds_doubles(to)) {
     std::array bits{from, to};

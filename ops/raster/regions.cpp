@@ -26,7 +26,7 @@ class Layers final : public Primitive {
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
                                              std::span<const Tensor> inputs) const override {
     const Value& y = operation.outputs[0];
-    std::vector<std::byte> whole(y.count() * size_of(y.type));
+    std::vector<std::byte> whole(size_of(y.type, y.count()));
     for (std::size_t index = 0; index < targets_.size(); ++index) write_view(inputs[index], targets_[index], whole);
     return {Tensor::of(y.type, y.shape, std::move(whole))};
   }

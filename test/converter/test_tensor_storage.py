@@ -50,6 +50,18 @@ def test_each_type(command, name, raw):
     assert_weights(command, command.save(model_of(element_type, initializer=[tensor])), values)
 
 
+@pytest.mark.parametrize("raw", [True, False], ids=["raw", "typed"])
+@pytest.mark.parametrize("element_type", [TensorProto.INT4, TensorProto.UINT4])
+def test_four_bits_stay_in_pairs(command, element_type, raw):
+    pairs = np.uint8([0x10, 0x7F, 0x08])
+    tensor = TensorProto(name="w", data_type=element_type, dims=[5])
+    if raw:
+        tensor.raw_data = pairs.tobytes()
+    else:
+        tensor.int32_data.extend(pairs.tolist())
+    assert_weights(command, command.save(model_of(element_type, initializer=[tensor])), pairs)
+
+
 @pytest.mark.parametrize(
     ("attribute", "expected"),
     [

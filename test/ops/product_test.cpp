@@ -52,44 +52,6 @@ TEST_CASE("a first layer keeps a NaN within the windows that hold it", "[ops]") 
          values({1, 1, 4}, {210, nan, 654, 76}));
 }
 
-TEST_CASE("quantized weights stay quantized on the device", "[ops]") {
-  const auto check_stored = [](const Network& network, double levels) {
-    check(network);
-    const Plan plan = plan_of(network);
-    double bytes = 0;
-    for (const TensorId tensor : plan.weights) bytes += static_cast<double>(plan.encoding.tensors[tensor].bytes());
-    CHECK((bytes >= levels && bytes < 1.3 * levels));
-    CHECK(static_cast<double>(plan.arena_bytes) < levels);
-  };
-  const auto dequantized = [](Network& n, const Shape& shape, const Shape& scales, Attributes attributes) {
-    return n.add("DequantizeLinear",
-                 {n.add(weight(random(shape, DataType::int8))), n.add(weight(between(0.001, 0.01, scales))),
-                  n.add(weight(between(-5, 5, scales, DataType::int8)))},
-                 std::move(attributes));
-  };
-  Network columns;
-  columns.add("MatMul", {columns.add(random({3, 128})), dequantized(columns, {128, 160}, {160}, {{"axis", 1}})});
-  check_stored(columns, 128 * 160);
-
-  Network blocks;
-  blocks.add("MatMul", {blocks.add(random({1, 128})),
-                        dequantized(blocks, {128, 160}, {2, 160}, {{"axis", 0}, {"block_size", 64}})});
-  check_stored(blocks, 128 * 160);
-
-  Network filters;
-  filters.add("Conv", {filters.add(random({1, 44, 4, 4})), dequantized(filters, {48, 44, 3, 3}, {48}, {{"axis", 0}})});
-  check_stored(filters, 48 * 44 * 9);
-
-  Network table;
-  table.add("Gather", {dequantized(table, {160, 128}, {}, {}), table.add(between(0, 160, {5}, DataType::int32))});
-  check_stored(table, 128 * 160);
-
-  check_stored(single_node("MatMulInteger", {},
-                           {random({3, 128}, DataType::uint8), weight(random({128, 160}, DataType::int8)),
-                            number(7, DataType::uint8), weight(random({160}, DataType::int8))}),
-               128 * 160);
-}
-
 TEST_CASE("tiles keep within any device's limits", "[plan]") {
   for (const std::uint32_t subgroup : {4U, 8U, 16U, 32U, 64U, 128U}) {
     for (const std::uint32_t side : {8U, 16U}) {

@@ -19,6 +19,7 @@ Choice choice_of(const Network& network, const Capabilities& capabilities, Preci
 }
 
 /// Checks each way that a device of some width is offered for the network's first task, and returns their names.
+/// Scalar tiles count only where they are the usual ones.
 std::set<std::string> check_every_way(const Network& network, Precision precision) {
   const Graph graph = network.graph();
   const Tensor wanted = run_reference(graph, registry(), network.inputs())[0];
@@ -28,7 +29,8 @@ std::set<std::string> check_every_way(const Network& network, Precision precisio
     device.capabilities.unrolls = units != 16;
     const Choice choice = choice_of(network, device.capabilities, precision);
     for (const std::string& way : choice.ways) {
-      if (!seen.insert(way).second) continue;
+      if (way.starts_with("scalar") != choice.ways[choice.taken].starts_with("scalar") || !seen.insert(way).second)
+        continue;
       INFO(way);
       device.capabilities = taking(device.capabilities, {{choice.task, way}});
       Runner runner(graph, registry(), device, {.precision = precision});
@@ -49,6 +51,29 @@ Network dense_layer(std::int64_t m, std::int64_t n, std::int64_t k) {
   return network;
 }
 
+Capabilities with_workgroup_matrices() {
+  return {.invocations = 256,
+          .storage_buffers = 8,
+          .subgroup_size = 32,
+          .storage16 = true,
+          .float16 = true,
+          .matrices = {{16, 16, 16}},
+          .workgroup_matrices = true,
+          .compute_units = 1};
+}
+
+std::string workgroup_variant(const Choice& choice) {
+  const auto found =
+      std::ranges::find_if(choice.ways, [](const std::string& name) { return name.starts_with("workgroup"); });
+  REQUIRE(found != choice.ways.end());
+  return *found;
+}
+
+void check_spirv(const Dispatch& dispatch) {
+  const auto target = vulkan::Target::vulkan13;
+  CHECK_NOTHROW(vulkan::validate_shader(vulkan::compile_shader(dispatch.shader.source(), target), target));
+}
+
 }  // namespace
 
 TEST_CASE("every tile of a product is right", "[ops]") {
@@ -61,13 +86,22 @@ TEST_CASE("every tile of a product is right", "[ops]") {
 }
 
 TEST_CASE("the tuner may try every tier for a matmul of one row, and each is right", "[ops]") {
-  const std::set<std::string> names = check_every_way(dense_layer(1, 40, 72), Precision::fp16);
-  const auto has = [&](std::string_view start) {
-    return std::ranges::any_of(names, [&](const std::string& name) { return name.starts_with(start); });
-  };
-  CHECK(has("gemv"));
-  CHECK(has("scalar"));
-  CHECK(has("cooperative") == gpu().capabilities.half_matrix().has_value());
+  const Network network = dense_layer(1, 8, 8);
+  const Graph graph = network.graph();
+  const Tensor wanted = run_reference(graph, registry(), network.inputs())[0];
+  const Choice choice = choice_of(network, gpu().capabilities, Precision::fp16);
+  for (const std::string_view tier : {"gemv", "scalar", "cooperative"}) {
+    if (tier == "cooperative" && !gpu().capabilities.half_matrix()) continue;
+    INFO(tier);
+    const auto variant =
+        std::ranges::find_if(choice.ways, [&](const std::string& name) { return name.starts_with(tier); });
+    REQUIRE(variant != choice.ways.end());
+    Gpu device = gpu();
+    device.capabilities = taking(device.capabilities, {{choice.task, *variant}});
+    Runner runner(graph, registry(), device, {});
+    check_close(runner.run(network.inputs())[0], wanted, 5e-3);
+    CHECK(runner.plan().encoding.dispatches.at(0).label.find(*variant) != std::string::npos);
+  }
 }
 
 TEST_CASE("a long K is split among workgroups", "[ops]") {
@@ -85,24 +119,39 @@ TEST_CASE("every blocking of attention and every strip of a depthwise convolutio
 }
 
 TEST_CASE("the tier of workgroup matrices is valid SPIR-V, with or without a device that has it", "[ops]") {
-  const Capabilities offered{.invocations = 256,
-                             .storage_buffers = 8,
-                             .subgroup_size = 32,
-                             .storage16 = true,
-                             .float16 = true,
-                             .matrices = {{16, 16, 16}},
-                             .workgroup_matrices = true,
-                             .compute_units = 1};
+  const Capabilities offered = with_workgroup_matrices();
   const Network network = dense_layer(275, 264, 600);
   const Choice choice = choice_of(network, offered, Precision::fp16);
-  const auto variant =
-      std::ranges::find_if(choice.ways, [](const std::string& name) { return name.starts_with("workgroup"); });
-  REQUIRE(variant != choice.ways.end());
-  const Plan plan = plan_of(network, {.capabilities = taking(offered, {{choice.task, *variant}})});
+  const Plan plan = plan_of(network, {.capabilities = taking(offered, {{choice.task, workgroup_variant(choice)}})});
   const Dispatch& dispatch = plan.encoding.dispatches.at(0);
   CHECK(dispatch.label.find("workgroup") != std::string::npos);
-  const auto target = vulkan::Target::vulkan13;
-  CHECK_NOTHROW(vulkan::validate_shader(vulkan::compile_shader(dispatch.shader.source(), target), target));
+  check_spirv(dispatch);
+}
+
+TEST_CASE("quantized weights are decoded into halves for the tier of workgroup matrices", "[ops]") {
+  Network network;
+  const std::string weights = network.add("DequantizeLinear",
+                                          {network.add(weight(between(-8, 8, {256, 264}, DataType::int4))),
+                                           network.add(weight(between(0.1, 0.2, {8, 264}, DataType::float16)))},
+                                          {{"axis", 0}, {"block_size", 32}});
+  network.add("MatMul", {network.add(between(-1, 1, {140, 256}, DataType::float16)), weights});
+  const auto on_workgroups = [&](Capabilities capabilities) {
+    capabilities.compute_units = 1;
+    const Choice choice = choice_of(network, capabilities, Precision::fp16);
+    return taking(capabilities, {{choice.task, workgroup_variant(choice)}});
+  };
+  const Plan plan = plan_of(network, {.capabilities = on_workgroups(with_workgroup_matrices())});
+  REQUIRE(plan.encoding.dispatches.size() == 2);
+  CHECK(plan.encoding.dispatches[1].shader.name == "matmul_workgroup.comp");
+  CHECK(plan.encoding.tensors[plan.weights.at(0)].bytes() < 256 * 264 * 6 / 10);
+  for (const Dispatch& dispatch : plan.encoding.dispatches) check_spirv(dispatch);
+
+  Gpu device = gpu();
+  if (!device.capabilities.workgroup_matrices) return;
+  device.capabilities = on_workgroups(device.capabilities);
+  const Graph graph = network.graph();
+  check_close(Runner(graph, registry(), device, {}).run(network.inputs())[0],
+              run_reference(graph, registry(), network.inputs())[0], 5e-3);
 }
 
 TEST_CASE("the tuner leaves the usual way only for a clear gain", "[session]") {

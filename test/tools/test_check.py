@@ -40,8 +40,10 @@ def test_every_node_is_listed_before_any_input_is_read(command):
 def test_what_the_converter_lacks_hides_nothing(command):
     model = onnx.load(command.folder / command.save(FAULTY))
     model.graph.input.append(onnx.helper.make_tensor_value_info("words", onnx.TensorProto.STRING, [1]))
-    model.graph.initializer.extend(onnx.helper.make_tensor(name, onnx.TensorProto.INT4, [1], [3]) for name in "uv")
-    narrow = 'run:\n  Hekla lacks the element type INT4:\n    initializer "u"\n    initializer "v"\n'
+    model.graph.initializer.extend(
+        onnx.helper.make_tensor(name, onnx.TensorProto.FLOAT8E5M2, [1], [3]) for name in "uv"
+    )
+    narrow = 'run:\n  Hekla lacks the element type FLOAT8E5M2:\n    initializer "u"\n    initializer "v"\n'
     expected = LIST.replace("run:\n", narrow).replace("STRING:\n", 'STRING:\n    input "words"\n')
     assert command.refuse("check", command.save(model)) == expected
 

@@ -84,6 +84,8 @@ def in_host_memory(given: Any) -> object:
     # Extended precision, and the narrow floats that other packages add to NumPy.
     if dtype.name.startswith(("float", "bfloat")):
         return array.astype(np.float64)
+    if dtype.name in ("int4", "uint4"):
+        return array.astype(np.int8)
     return array.astype(dtype.newbyteorder("="))
 
 

@@ -1,0 +1,167 @@
+#include "ops/quantize/affine.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <numeric>
+
+#include "backend/base/arithmetic.hpp"
+#include "backend/execution/host_tensor.hpp"
+#include "backend/execution/nibbles.hpp"
+#include "ops/quantize/blocks.hpp"
+#include "ops/regroup.hpp"
+
+namespace hekla {
+namespace {
+
+// Kernels read up to this many bytes at once, and no read may straddle two blocks.
+constexpr std::int64_t unit_bytes = 8;
+// Short groups share a block, so that its padding does not count.
+constexpr std::int64_t least_group = 8;
+constexpr std::int64_t least_lone_group = 256;
+constexpr std::int64_t usual_block = 1024;
+// A longer group is cut up, so that a part of a weight can be bound alone.
+constexpr std::int64_t longest_group = 4096;
+
+std::vector<float> field_of(std::span<const std::byte> block, const WeightFormat::Field& field, std::int64_t count) {
+  const Tensor stored(field.type, {count}, block.subspan(field.start, size_of(field.type, count)));
+  const Tensor floats = convert(stored, DataType::float32);
+  return {floats.values<float>().begin(), floats.values<float>().end()};
+}
+
+void decode_affine(const WeightFormat& format, std::span<const std::byte> block, std::span<float> elements) {
+  const std::int64_t groups = format.block_size / format.group_size;
+  const std::vector codes = field_of(block, format.codes, format.block_size);
+  const std::vector scales = format.scales ? field_of(block, *format.scales, groups) : std::vector(groups, 1.0F);
+  const std::vector zero_points =
+      format.zero_points ? field_of(block, *format.zero_points, groups) : std::vector(groups, 0.0F);
+  for (std::int64_t index = 0; index < format.block_size; ++index) {
+    const std::int64_t group = index / format.group_size;
+    elements[index] = (codes[index] - zero_points[group]) * scales[group];
+  }
+}
+
+constexpr BlockDecoder affine_decoder{.shader = "decode_affine.glsl", .decode = decode_affine};
+
+/// A block has its codes, then its scales, then its zero points, each in the type that the model has it.
+WeightFormat affine_format(const AffineWeight& weight, std::int64_t group_size) {
+  const std::uint64_t sharing = divide_up(usual_block, group_size);
+  const auto groups = static_cast<std::int64_t>(group_size < least_lone_group ? std::bit_ceil(sharing) : 1);
+  WeightFormat format{.decoder = &affine_decoder, .block_size = groups * group_size, .group_size = group_size};
+  const auto add_field = [&](DataType type, std::int64_t count) {
+    const std::int64_t start = round_up<std::int64_t>(format.block_bytes, size_of(type, 1));
+    format.block_bytes = start + static_cast<std::int64_t>(size_of(type, count));
+    return WeightFormat::Field{type, start};
+  };
+  format.codes = add_field(weight.codes.type, format.block_size);
+  if (weight.scales) format.scales = add_field(weight.scales->type, groups);
+  if (weight.zero_points) format.zero_points = add_field(weight.zero_points->type, groups);
+  format.block_bytes = round_up(format.block_bytes, unit_bytes);
+  return format;
+}
+
+/// Takes the codes, then the scale and the zero point of each group where the format has them. The last block is filled
+/// up with zeros.
+class PackAffine final : public HostPrimitive {
+ public:
+  explicit PackAffine(const WeightFormat& format) : format_(format) {}
+
+  [[nodiscard]] std::string describe() const override { return "pack " + format_.describe(); }
+
+  [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
+                                             std::span<const Tensor> inputs) const override {
+    const std::int64_t count = operation.outputs[0].count();
+    const std::int64_t groups = format_.block_size / format_.group_size;
+    std::vector<std::byte> bytes(count);
+    deal_out(inputs[0], format_.codes, format_.block_size, bytes.data());
+    if (format_.scales) deal_out(inputs[1], *format_.scales, groups, bytes.data());
+    if (format_.zero_points) deal_out(inputs.back(), *format_.zero_points, groups, bytes.data());
+    return {Tensor::of(DataType::uint8, {count}, std::move(bytes))};
+  }
+
+ private:
+  /// Copies `each` elements into the field of every block.
+  void deal_out(const Tensor& elements, const WeightFormat::Field& field, std::int64_t each, std::byte* blocks) const {
+    const std::int64_t count = element_count(elements.shape());
+    const std::byte* const from = elements.bytes().data();
+    const auto bits = static_cast<std::int64_t>(bits_of(field.type));
+    for (std::int64_t first = 0; first < count; first += each) {
+      std::byte* const to = blocks + first / each * format_.block_bytes + field.start;
+      const std::int64_t own = std::min(each, count - first);
+      if (first * bits % 8 == 0 && own * bits % 8 == 0) {
+        std::memcpy(to, from + first * bits / 8, own * bits / 8);
+      } else {
+        for (std::int64_t index = 0; index < own; ++index) set_nibble(to, index, nibble_at(from, first + index));
+      }
+    }
+  }
+
+  WeightFormat format_;
+};
+
+/// How many neighbouring elements of `x` are always one and the same.
+std::int64_t repeats_of(const Value& x) {
+  const Runs runs = runs_of(x);
+  return runs.empty() || runs.back().stride != 0 ? 1 : static_cast<std::int64_t>(runs.back().size);
+}
+
+/// One element for each `group_size` of those that `x` repeats.
+Value one_for_each_group(const Value& x, std::int64_t group_size) {
+  Value y{.tensor = x.tensor, .type = x.type, .offset = x.offset};
+  for (const Run& run : runs_of(x)) {
+    y.shape.push_back(run.size);
+    y.strides.push_back(run.stride);
+  }
+  y.shape.back() = y.shape.back() / group_size;
+  return y;
+}
+
+/// Undoes that.
+Value one_for_each_element(const Value& x, std::int64_t group_size) {
+  Shape shape = x.shape;
+  shape.push_back(group_size);
+  return broadcast(unsqueeze(x, x.rank()), shape);
+}
+
+}  // namespace
+
+std::optional<Value> pack_affine(Builder& b, const AffineWeight& weight, DataType type, const Shape& shape) {
+  const std::int64_t count = weight.codes.count();
+  std::int64_t group_size = count;
+  for (const std::optional<Value>& parameter : {weight.scales, weight.zero_points}) {
+    if (parameter) group_size = std::gcd(group_size, repeats_of(*parameter));
+  }
+  if (group_size < least_group) return std::nullopt;
+  while (group_size > longest_group && group_size % (2 * least_group) == 0) group_size /= 2;
+
+  const WeightFormat format = affine_format(weight, group_size);
+  Values inputs{weight.codes};
+  for (const std::optional<Value>& parameter : {weight.scales, weight.zero_points}) {
+    if (parameter) inputs.push_back(one_for_each_group(*parameter, group_size));
+  }
+  const Value bytes = b.emit(std::make_shared<PackAffine>(format), std::move(inputs), DataType::uint8,
+                             {divide_up(count, format.block_size) * format.block_bytes});
+  return dense_view(decoded_blocks(b, bytes, format, type).tensor, type, shape);
+}
+
+std::optional<Value> repack_affine(Builder& b, const Value& x) {
+  const Program& program = b.program();
+  const std::shared_ptr<const WeightFormat> format = program.slot(x.tensor).format;
+  if (!format) return std::nullopt;
+  const Slot& bytes = program.slot(program.blocks_of(x.tensor).tensor);
+  if (bytes.producers.empty() || program.operation(bytes.producers[0]).as<PackAffine>() == nullptr) return std::nullopt;
+
+  const Values& inputs = program.operation(bytes.producers[0]).inputs;
+  const auto parameter = [&](const Value& each) {
+    return seen_through(x, one_for_each_element(each, format->group_size));
+  };
+  const std::optional<Value> codes = seen_through(x, inputs[0]);
+  if (!codes) return std::nullopt;
+  const AffineWeight weight{.codes = *codes,
+                            .scales = format->scales ? parameter(inputs[1]) : std::nullopt,
+                            .zero_points = format->zero_points ? parameter(inputs.back()) : std::nullopt};
+  if ((format->scales && !weight.scales) || (format->zero_points && !weight.zero_points)) return std::nullopt;
+  return pack_affine(b, weight, x.type, x.shape);
+}
+
+}  // namespace hekla

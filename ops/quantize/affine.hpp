@@ -1,0 +1,23 @@
+#pragma once
+
+#include "ops/builder.hpp"
+
+namespace hekla {
+
+/// Constants whose elements correspond in row-major order, and stand for (code - zero point) * scale. Scales and zero
+/// points repeat by strides of zero.
+struct AffineWeight {
+  Value codes;
+  std::optional<Value> scales;
+  std::optional<Value> zero_points;
+};
+
+/// Packs a weight into blocks, in row-major order, and gives its elements as `type` with the given shape. Nothing if
+/// too few neighbours share a scale for that to save memory.
+std::optional<Value> pack_affine(Builder& b, const AffineWeight& weight, DataType type, const Shape& shape);
+
+/// If `x` shows all of a weight that `pack_affine` made: the same, packed in the row-major order of `x` instead. Only
+/// the packing that kernels come to read is ever carried out.
+std::optional<Value> repack_affine(Builder& b, const Value& x);
+
+}  // namespace hekla
