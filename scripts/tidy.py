@@ -38,7 +38,9 @@ def compile_commands() -> dict[Path, list[str]]:
         unit, (*flags, _) = Path(entry["file"]), portable_arguments(entry["command"])
         names = re.findall(r'#include "(.*)"', unit.read_text()) if unit.parent.name == "Unity" else [unit]
         for name in names:
-            source = next(path for folder in (unit.parent, *included_folders(flags)) if (path := folder / name).exists())
+            source = next(
+                path for folder in (unit.parent, *included_folders(flags)) if (path := folder / name).exists()
+            )
             commands[source.resolve()] = [*flags, str(source.resolve())]
     return commands
 

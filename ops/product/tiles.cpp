@@ -153,7 +153,7 @@ double Tile::cycles(const MatmulSize& whole, const Capabilities& capabilities) c
       tier.cooperative ? m * n * k / cooperative_products_a_cycle : memory_wait + m * n * k / scalar_products_a_cycle;
   const std::int64_t step = memory_wait + (m + n) * k / elements_a_cycle + arithmetic;
   const std::int64_t ending = workgroup_ending + m * n / 16 * (2 + fragments.m);
-  const std::int64_t waves = divide_up<std::int64_t>(workgroups(whole), capabilities.compute_units);
+  const auto waves = divide_up<std::int64_t>(workgroups(whole), capabilities.compute_units);
   return static_cast<double>(waves) * static_cast<double>(divide_up(whole.k, splits * k) * step + ending);
 }
 

@@ -49,7 +49,7 @@ WeightFormat affine_format(const AffineWeight& weight, std::int64_t group_size) 
   const auto groups = static_cast<std::int64_t>(group_size < least_lone_group ? std::bit_ceil(sharing) : 1);
   WeightFormat format{.decoder = &affine_decoder, .block_size = groups * group_size, .group_size = group_size};
   const auto add_field = [&](DataType type, std::int64_t count) {
-    const std::int64_t start = round_up<std::int64_t>(format.block_bytes, size_of(type, 1));
+    const auto start = round_up<std::int64_t>(format.block_bytes, size_of(type, 1));
     format.block_bytes = start + static_cast<std::int64_t>(size_of(type, count));
     return WeightFormat::Field{type, start};
   };

@@ -6,6 +6,7 @@
 #include "backend/execution/seams.hpp"
 #include "ops/builder.hpp"
 #include "ops/elementwise/elementwise.hpp"
+#include "ops/quantize/affine.hpp"
 #include "ops/raster/blit.hpp"
 #include "ops/regroup.hpp"
 
@@ -112,7 +113,9 @@ Value plain_copy(Encoder& encoder, const Value& x) {
 
 Value Builder::reshape(const Value& x, const Shape& shape) {
   if (std::optional<Value> view = reshape_view(x, shape)) return *std::move(view);
-  return dense_view(contiguous(x).tensor, x.type, shape);
+  // A copy would widen a quantized weight.
+  const std::optional<Value> repacked = repack_affine(*this, x);
+  return dense_view((repacked ? *repacked : contiguous(x)).tensor, x.type, shape);
 }
 
 Value Builder::contiguous(const Value& x) {

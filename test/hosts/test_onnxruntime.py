@@ -203,3 +203,14 @@ def test_runs_from_many_threads_and_after_an_error(provided):
     with ThreadPoolExecutor(8) as pool:
         results = pool.map(lambda run: session.run(None, {"i": np.full(run % 5, run % 3)})[0].tolist(), range(200))
     assert list(results) == [[run % 3 + 1] * (run % 5) for run in range(200)]
+
+
+def test_four_bit_weights_run_in_the_provider(provided):
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 21]>
+        g (float[4, 4] x) => (float[4, 3] y) <float[3] scales = {0.5, 1, 2}> {
+            w = DequantizeLinear(codes, scales)
+            y = MatMul(x, w)
+        }""")
+    model.graph.initializer.append(onnx.helper.make_tensor("codes", onnx.TensorProto.INT4, [4, 3], range(-8, 4)))
+    wanted = X["x"] @ (np.arange(-8, 4).reshape(4, 3) * [0.5, 1, 2])
+    np.testing.assert_allclose(provided(model.SerializeToString()).run(None, X)[0], wanted, rtol=1e-5)

@@ -378,3 +378,14 @@ def test_backend_passes_a_part_of_onnx_s_own_suite():
     suite.test_suite.run(result)
     assert result.wasSuccessful(), result.errors + result.failures
     assert result.testsRun - len(result.skipped) == 4
+
+
+def test_four_bit_integers_come_in_any_integer_type_and_leave_as_bytes():
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 21]>
+        g (int4[3] x) => (int4[3] y, uint4[3] z) { y = Identity(x) z = Cast<to = 21>(x) }""")
+    session = hekla.Session(model.SerializeToString())
+    assert [info.dtype for info in session.outputs] == ["int4", "uint4"]
+    for kind in (ml_dtypes.int4, np.int64):
+        outputs = session.run({"x": np.array([-8, 7, -1], kind)})
+        np.testing.assert_array_equal(outputs["y"], np.int8([-8, 7, -1]), strict=True)
+        np.testing.assert_array_equal(outputs["z"], np.uint8([8, 7, 15]), strict=True)

@@ -14,7 +14,7 @@ TYPES = {"int4": ml_dtypes.int4, "uint4": ml_dtypes.uint4, "int8": np.int8}
 
 
 def tied_model(dtype, scale_shape, **attributes):
-    """An embedding, three projections, and the embedding's table again for the logits. Returns its weights' bytes too."""
+    """An embedding, three projections, and the same table for the logits. Returns the bytes of its weights too."""
     random = np.random.default_rng(1)
     limits = ml_dtypes.iinfo(dtype)
     nodes, tensors = [], []

@@ -113,6 +113,16 @@ TEST_CASE("a weight is packed along the axis that its matmul sums", "[formats]")
   CHECK(plan.encoding.dispatches.at(0).shader.source().find("#define right_RUN 4\n") != std::string::npos);
 }
 
+TEST_CASE("a reshape that no strides can express keeps a weight quantized", "[formats]") {
+  const Quantized weights{int4, {80, 2, 128}, {2}};
+  Network network;
+  // It is packed with the axis of its scales outermost.
+  const std::string rows = weights.add_to(network);
+  network.add("Gemm", {network.add(random({1, 128})), network.add("Reshape", {rows, network.add(list({160, 128}))})},
+              {{"transB", 1}});
+  check_stored(network, weights.bytes());
+}
+
 TEST_CASE("a gather and a matmul read one copy of a quantized table", "[formats]") {
   // The second is packed anew for its matmul, and the gather has to follow.
   const auto [table, axis] = GENERATE(std::pair(Quantized{int4, {160, 128}, {160, 4}, blocks_along(1, 32), float16}, 0),
