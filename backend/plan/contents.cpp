@@ -73,6 +73,19 @@ Magnitude range_of_power(const Contents& base, const Term& exponent) {
   return std::min(base.range, Magnitude::scale);
 }
 
+Contents after_cast(Contents x, DataType from, DataType to) {
+  if (bits_of(from) <= 8) {
+    x.position = false;
+    x.range = from == DataType::boolean ? Magnitude::bounded : Magnitude::ordinary;
+  } else if (!is_float(from)) {
+    x.range = Magnitude::scale;
+  } else if (!is_float(to)) {
+    x.position = x.varies && bits_of(to) > 16;
+  }
+  x.cast_up = x.cast_up || (x.varies && is_float(from) && bits_of(from) == 16);
+  return x;
+}
+
 /// The contents of a term with arguments, from those of the terms before it.
 Contents contents_of(const Expression& expression, const Term& term, std::span<const Contents> earlier) {
   const auto source = [&](std::size_t index) -> const Term& { return expression.terms[term.arguments[index]]; };
@@ -98,16 +111,7 @@ Contents contents_of(const Expression& expression, const Term& term, std::span<c
     made.range = range;
   };
   switch (term.function) {
-    case Function::cast:
-      if (bits_of(source(0).type) <= 8) {
-        ending_positions(source(0).type == DataType::boolean ? Magnitude::bounded : Magnitude::ordinary);
-      } else if (!is_float(source(0).type)) {
-        made.range = Magnitude::scale;
-      } else if (!is_float(term.type)) {
-        made.position = made.varies && bits_of(term.type) > 16;
-      }
-      made.cast_up = made.cast_up || (made.varies && is_float(source(0).type) && size_of(source(0).type) == 2);
-      break;
+    case Function::cast: made = after_cast(made, source(0).type, term.type); break;
     case Function::sin:
     case Function::cos:
     case Function::atan:

@@ -90,9 +90,20 @@ class PrecisionAnalysis {
     } while (changed_ && program.loops.size() > 1);
   }
 
-  /// Whether a matmul may round the tensor to halves as it reads it.
-  [[nodiscard]] bool may_round(TensorId tensor) const { return !unrounded_[tensor]; }
+  /// For a tensor of 16-bit floats, or of float32 under `fp16`.
+  void decide(TensorId id, DeviceTensor& tensor) const {
+    const Slot& slot = program_.slot(id);
+    const bool keeps_type = slot.folded || slot.carried;
+    tensor.half = slot.type != DataType::bfloat16 && !unrounded_[id];
+    if (!fits_halves(id)) {
+      if (!keeps_type) tensor.storage = DataType::float32;
+    } else if (slot.type == DataType::float32) {
+      if ((!slot.carried || slot.kept_as_half) && gains_from_halves(id)) tensor.storage = DataType::float16;
+      tensor.saturate = slot.producers.empty() && !keeps_type && operands_[id];
+    }
+  }
 
+ private:
   /// Whether halves would do for all that reads the tensor.
   [[nodiscard]] bool fits_halves(TensorId tensor) const {
     const Contents& contents = contents_[tensor];
@@ -109,9 +120,6 @@ class PrecisionAnalysis {
     return operands_[tensor] || (demands_[tensor].feeds_matmul && (contents_[tensor].activation || slot.constant));
   }
 
-  [[nodiscard]] bool is_operand(TensorId tensor) const { return operands_[tensor]; }
-
- private:
   void ask(const Value& x, const Demand& demand) {
     if (!is_float(x.type)) return;
     const Demand before = demands_[x.tensor];
@@ -235,6 +243,7 @@ class PrecisionAnalysis {
   std::vector<Demand> demands_;
   /// The tensors that a matmul reads directly.
   std::vector<bool> multiplied_;
+  /// Those that no matmul may round to halves as it reads them.
   std::vector<bool> unrounded_;
   std::vector<Demand> terms_;
   bool changed_ = false;
@@ -252,21 +261,14 @@ std::vector<DeviceTensor> choose_storage(const Program& program, std::span<const
     DeviceTensor& tensor =
         tensors.emplace_back(DeviceTensor{.storage = slot.type, .count = slot.count, .format = slot.format});
     if (!is_float(slot.type)) continue;
-    const bool keeps_type = slot.folded || slot.carried;
     if (precision == Precision::fp32) {
-      if (!keeps_type) tensor.storage = DataType::float32;
+      if (!slot.folded && !slot.carried) tensor.storage = DataType::float32;
       continue;
     }
     const bool narrowed = precision == Precision::fp16 && slot.type == DataType::float32;
     if (!narrowed && size_of(slot.type) > 2) continue;
     if (!analysis) analysis.emplace(program, live);
-    tensor.half = slot.type != DataType::bfloat16 && analysis->may_round(id);
-    if (!analysis->fits_halves(id)) {
-      if (!keeps_type) tensor.storage = DataType::float32;
-    } else if (narrowed) {
-      if ((!slot.carried || slot.kept_as_half) && analysis->gains_from_halves(id)) tensor.storage = DataType::float16;
-      tensor.saturate = slot.producers.empty() && !keeps_type && analysis->is_operand(id);
-    }
+    analysis->decide(id, tensor);
   }
 
   for (const Value& x : program.outputs) {

@@ -51,7 +51,7 @@ Value softmax(Builder& b, const Value& x, const Shape& axes, SoftmaxKind kind) {
     const Value weights = b.exp(shifted);
     const Value total = reduce(b, Reduction::sum, weights, axes);
     if (kind == SoftmaxKind::logarithm) return b.sub(shifted, b.log(total));
-    const Value y = b.div(weights, total);
+    Value y = b.div(weights, total);
     if (kind == SoftmaxKind::plain) return y;
     return b.select(b.equal(greatest, -std::numeric_limits<double>::infinity()), 0.0, y);
   }
