@@ -16,13 +16,13 @@ Value single(const Value& x) {
 
 }  // namespace
 
-Value Builder::emit(std::shared_ptr<const Primitive> primitive, Values inputs, DataType type, const Shape& shape) {
+Value Builder::emit(std::shared_ptr<const Primitive> primitive, Values inputs, DataType type, const Sizes& shape) {
   Value y = program_.add_tensor(type, shape);
   program_.add({.primitive = std::move(primitive), .inputs = std::move(inputs), .outputs = Values(1, y)});
   return y;
 }
 
-Value Builder::filled(const Shape& shape, double value, DataType type) {
+Value Builder::filled(const Sizes& shape, double value, DataType type) {
   return broadcast(constant(make_tensor(type, {}, Reals(Reals::Constant(1, value)))), shape);
 }
 
@@ -30,15 +30,17 @@ Value Builder::constant(const Shape& values, DataType type) {
   return constant(convert(Tensor::of(DataType::int64, {std::ssize(values)}, std::vector<std::int64_t>(values)), type));
 }
 
-Value Builder::iota(std::int64_t count, DataType type) { return constant(axes_between(0, count), type); }
+Value Builder::iota(Size count, DataType type) {
+  return slice(constant(axes_between(0, count.upper_bound()), type), 0, 0, std::max<Size>(count, 0));
+}
 
 Shape Builder::integers(const Value& x) {
-  const Integers values = integers_of(program_.value_of(x));
+  const Integers values = integers_of(value_of(x));
   return {values.begin(), values.end()};
 }
 
 std::vector<double> Builder::reals(const Value& x) {
-  const Reals values = reals_of(program_.value_of(x));
+  const Reals values = reals_of(value_of(x));
   return {values.begin(), values.end()};
 }
 
@@ -47,7 +49,11 @@ double Builder::real(const Value& x) { return reals(single(x))[0]; }
 
 bool Builder::is_known_number(const Value& x) const {
   const Slot& slot = program_.slot(x.tensor);
-  return slot.folded && slot.count <= small_constant && distinct_count(x) == 1;
+  return slot.folded && slot.count <= small_constant && x.offset.is_fixed() && always_equal(distinct_count(x), 1);
+}
+
+bool Builder::is_one_size(const Value& x) const {
+  return !program_.slot(x.tensor).sizes.empty() && x.offset.is_fixed() && always_equal(distinct_count(x), 1);
 }
 
 std::optional<double> Builder::known_number(const Value& x) {
@@ -62,10 +68,10 @@ void require_float(const Value& x) {
   if (!is_float(x.type)) fail("floats are expected, not {}", name_of(x.type));
 }
 
-Values split_along(const Value& x, std::int64_t axis, const Shape& sizes) {
+Values split_along(const Value& x, std::int64_t axis, const Sizes& sizes) {
   Values parts;
-  std::int64_t start = 0;
-  for (const std::int64_t size : sizes) {
+  Size start;
+  for (const Size size : sizes) {
     parts.push_back(slice(x, axis, start, size));
     start += size;
   }

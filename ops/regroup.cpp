@@ -5,7 +5,7 @@
 namespace hekla {
 namespace {
 
-void add_axis(Value& x, std::span<const Run> runs, std::int64_t size) {
+void add_axis(Value& x, std::span<const Run> runs, Size size) {
   const Run repeated{.size = size, .stride = 0};
   for (const Run& run : runs.empty() ? std::span(&repeated, 1) : runs) {
     x.shape.push_back(run.size);
@@ -15,7 +15,7 @@ void add_axis(Value& x, std::span<const Run> runs, std::int64_t size) {
 
 }  // namespace
 
-std::optional<Value> regrouped(const Value& x, const Shape& sizes, const Shape& order) {
+std::optional<Value> regrouped(const Value& x, const Sizes& sizes, const Shape& order) {
   const auto axes = runs_by_axis(x, sizes);
   if (!axes) return std::nullopt;
   Value y{.tensor = x.tensor, .type = x.type, .offset = x.offset};
@@ -26,7 +26,7 @@ std::optional<Value> regrouped(const Value& x, const Shape& sizes, const Shape& 
 std::optional<Value> seen_through(const Value& x, const Value& source) {
   const Shape order = memory_order(x);
   const Value stored = permute(unbroadcast(x), order);
-  if (stored.count() != source.count() || !is_contiguous(stored)) return std::nullopt;
+  if (!always_equal(stored.count(), source.count()) || !is_contiguous(stored)) return std::nullopt;
   const auto axes = runs_by_axis(source, stored.shape);
   if (!axes) return std::nullopt;
   Value y{.tensor = source.tensor, .type = source.type, .offset = source.offset};

@@ -19,13 +19,13 @@ Rows::Rows(const Value& x, const Shape& axes) : order(memory_order(x)) {
   columns = ordered.count(kept, x.rank());
 }
 
-RowTeams::RowTeams(const Encoder& encoder, const Value& x, std::int64_t rows, std::int64_t columns)
+RowTeams::RowTeams(const Encoder& encoder, const Value& x, Size rows, Size columns)
     : x_(x), rows_(rows), columns_(columns) {
-  if (const auto axes = runs_by_axis(x, Shape{rows, columns})) {
+  if (const auto axes = runs_by_axis(x, {rows, columns})) {
     interleaved_ = !(*axes)[0].empty() && (*axes)[0].back().stride == 1;
   }
   if (interleaved_) {
-    team_ = rows >= 2 * usual_threads * encoder.capabilities().compute_units ? 1 : 8;
+    team_ = rows.upper_bound() >= 2 * usual_threads * encoder.capabilities().compute_units ? 1 : 8;
     return;
   }
   // Few sizes of team, so that rows of any length need few pipelines.
@@ -33,16 +33,16 @@ RowTeams::RowTeams(const Encoder& encoder, const Value& x, std::int64_t rows, st
   if (lanes_ < 4) lanes_ = 1;
   for (const std::uint32_t team : {4U, 32U, 128U, 512U}) {
     if (team <= encoder.capabilities().invocations) team_ = team;
-    if (columns <= most_held * stride()) break;
+    if (columns.upper_bound() <= most_held * stride()) break;
   }
 }
 
 void RowTeams::hold(Kernel& kernel) const {
-  const std::int64_t steps = divide_up(columns_, stride());
+  const std::int64_t steps = divide_up(columns_.upper_bound(), stride());
   kernel.define("HELD", steps <= most_held ? steps : 0);
 }
 
-void RowTeams::dispatch(Encoder& encoder, Kernel kernel, std::int64_t teams_per_row, std::string_view variant) const {
+void RowTeams::dispatch(Encoder& encoder, Kernel kernel, Size teams_per_row, std::string_view variant) const {
   kernel.read("source", x_, {rows_, columns_}, lanes_);
   kernel.pass("ROWS", rows_);
   kernel.pass("COLUMNS", columns_);

@@ -13,14 +13,14 @@ struct Rows {
   Value ordered;
   /// How many of the ordered axes are the other ones.
   std::int64_t kept = 0;
-  std::int64_t rows = 0;
-  std::int64_t columns = 0;
+  Size rows = 0;
+  Size columns = 0;
 };
 
 /// Shares out a matrix among teams of threads, for the kernels built on shaders/rows.glsl.
 class RowTeams {
  public:
-  RowTeams(const Encoder& encoder, const Value& x, std::int64_t rows, std::int64_t columns);
+  RowTeams(const Encoder& encoder, const Value& x, Size rows, Size columns);
 
   [[nodiscard]] std::int64_t lanes() const { return lanes_; }
   /// The columns that a team covers in one step.
@@ -30,12 +30,12 @@ class RowTeams {
   void hold(Kernel& kernel) const;
 
   /// Adds the matrix as the operand `source`, and runs `teams_per_row` teams for each row.
-  void dispatch(Encoder& encoder, Kernel kernel, std::int64_t teams_per_row = 1, std::string_view variant = {}) const;
+  void dispatch(Encoder& encoder, Kernel kernel, Size teams_per_row = 1, std::string_view variant = {}) const;
 
  private:
   Value x_;
-  std::int64_t rows_;
-  std::int64_t columns_;
+  Size rows_;
+  Size columns_;
   bool interleaved_ = false;
   std::int64_t lanes_ = 1;
   std::int64_t team_ = 1;

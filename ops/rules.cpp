@@ -17,9 +17,11 @@ std::string lacking_type_name(std::int64_t number) {
 
 Registry::Operator& Rules::add(std::string name, std::function<Values(Builder&, const Call&)> rule,
                                std::int64_t since) {
-  const auto with_builder = [rule = std::move(rule)](Program& program, const Call& call) {
-    Builder b(program);
-    return rule(b, call);
+  const auto with_builder = [rule = std::move(rule)](Lowering& lowering, const Call& call) {
+    Builder b(lowering);
+    Values outputs = rule(b, call);
+    for (Value& y : outputs) y = b.as_sizes(y);
+    return outputs;
   };
   return registry_.add(domain_, std::move(name),
                        {.first_version = since, .last_version = last_version_, .rule = with_builder});
@@ -64,6 +66,11 @@ Value second_operand(const Call& call) {
 void require_test_mode(const Call& call) {
   if (call.version() < 7 && !call.flag("is_test"))
     fail("before opset 7, {} is supported only with is_test=1", call.node().op);
+}
+
+std::optional<Sizes> sizes_from(Builder& b, const Call& call, std::size_t index, std::string_view name) {
+  if (const std::optional<Value> given = call.optional_input(index)) return b.sizes(*given);
+  return call.find<Shape>(name);
 }
 
 std::optional<Shape> integers_from(Builder& b, const Call& call, std::size_t index, std::string_view name) {

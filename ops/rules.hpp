@@ -40,5 +40,7 @@ void require_test_mode(const Call& call);
 
 /// A list that newer opsets take as input `index`, and older ones as the attribute `name`.
 std::optional<Shape> integers_from(Builder& b, const Call& call, std::size_t index, std::string_view name);
+/// The same for a list that may hold open sizes.
+std::optional<Sizes> sizes_from(Builder& b, const Call& call, std::size_t index, std::string_view name);
 
 }  // namespace hekla

@@ -88,15 +88,15 @@ std::string Window::describe() const {
                    to_string(before), to_string(after));
 }
 
-Shape Window::result_shape(std::int64_t images, std::int64_t channels) const {
-  Shape shape{images};
+Sizes Window::result_shape(Size images, std::int64_t channels) const {
+  Sizes shape{images};
   for (const std::int64_t extent : output) shape.push_back(extent);
   shape.push_back(channels);
   return shape;
 }
 
-Shape Window::input_extents(std::int64_t images, const Shape& channels) const {
-  Shape extents(4 - input.size(), 1);
+Sizes Window::input_extents(Size images, const Shape& channels) const {
+  Sizes extents(4 - input.size(), 1);
   extents[0] = images;
   extents.insert(extents.end(), input.begin(), input.end());
   extents.insert(extents.end(), channels.begin(), channels.end());

@@ -30,9 +30,9 @@ struct Window {
   [[nodiscard]] std::string describe() const;
 
   /// The shape of a result with channels last.
-  [[nodiscard]] Shape result_shape(std::int64_t images, std::int64_t channels) const;
+  [[nodiscard]] Sizes result_shape(Size images, std::int64_t channels) const;
   /// The extents of an input with channels last, always in three dimensions.
-  [[nodiscard]] Shape input_extents(std::int64_t images, const Shape& channels) const;
+  [[nodiscard]] Sizes input_extents(Size images, const Shape& channels) const;
 
   /// Between images, and between the positions of their first axis, for an operation whose first input is the images.
   /// `with_window` makes its primitive for a part.

@@ -6,7 +6,7 @@
 
 namespace hekla {
 
-/// The tensor for `Program::chance`, which is new in every run.
+/// The tensor for `Lowering::chance`, which is new in every run.
 class Chance {
  public:
   Tensor next() { return Tensor::of(DataType::uint32, {2}, std::vector{runs_++, drawn_}); }

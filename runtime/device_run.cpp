@@ -61,7 +61,7 @@ Value read(Builder& b, const Resource& resource, const TensorInfo& declared, Pre
     const Shape shape{image.extent.height, image.extent.width, format.channels};
     return from_texels(b, b.program().add_input(format.type, shape), format, declared);
   });
-  check_shape(declared, x.shape);
+  check_shape(declared, Shape(x.shape));
   return x;
 }
 
@@ -81,11 +81,13 @@ Value written(Builder& b, const Value& y, const Resource& resource) {
 /// Lowers a graph between resources. The program's inputs are the returned ones, and its outputs are `outputs`.
 std::vector<const Resource*> lower_between(Program& program, const Graph& graph, const Registry& registry,
                                            Precision precision, const Resources& inputs, const Resources& outputs) {
-  Builder b(program);
-  program.ask = [](const Value& /*x*/) -> Tensor {
+  Lowering lowering(program);
+  Wirings wirings;
+  Builder b(lowering);
+  lowering.ask = [](const Value& /*x*/) -> Tensor {
     fail("a shape or a branch depends on data, which a run between the host's resources cannot wait for");
   };
-  program.chance = b.constant(Chance().next());
+  lowering.chance = b.constant(Chance().next());
   for (const auto& [name, resource] : inputs) index_of(name, graph.inputs, "input");
   Values given;
   std::vector<const Resource*> sources;
@@ -95,8 +97,8 @@ std::vector<const Resource*> lower_between(Program& program, const Graph& graph,
     given.push_back(read(b, found->second, declared, precision));
     sources.resize(program.inputs.size(), &found->second);
   }
-  const Values results = lower(graph, given, registry, program);
-  if (program.draws > 0) fail("the model draws random numbers, which would be the same in every execution");
+  const Values results = lower(graph, given, registry, lowering, wirings);
+  if (lowering.draws > 0) fail("the model draws random numbers, which would be the same in every execution");
   for (const auto& output : outputs) {
     const Value& y = results[index_of(output.first, graph.outputs, "output")];
     program.outputs.push_back(
@@ -110,24 +112,25 @@ std::vector<const Resource*> lower_between(Program& program, const Graph& graph,
 struct DeviceRun::Parts {
   explicit Parts(const vulkan::Device& device) : recording(device) {}
 
-  void record(const Replay& replay, const vulkan::Device& device, std::span<const Resource* const> sources,
+  void record(const Executable& executable, const vulkan::Device& device, std::span<const Resource* const> sources,
               const Resources& outputs) {
     Workspace workspace(device, [](const vulkan::Buffer& /*buffer*/) {});
-    const Places places = replay.reserve(workspace);
-    const Plan& plan = replay.plan();
+    const Plan& plan = executable.plan();
+    Places places;
+    workspace.reserve(plan, executable.transfers(), places);
     const auto range_of = [&](const Value& x) {
       if (!plan.arena_offsets.contains(x.tensor)) return vulkan::Range();
-      return replay.locate(x.tensor, places).part(0, plan.encoding.tensors[x.tensor].bytes());
+      return executable.locate(x.tensor, places).part(0, plan.encoding.tensors[x.tensor].bytes());
     };
     for (std::size_t index = 0; index < sources.size(); ++index) {
       const vulkan::Range range = range_of(plan.inputs[index]);
       const auto* const image = std::get_if<HostImage>(sources[index]);
       image == nullptr ? recording.copy(std::get<HostBuffer>(*sources[index]), range) : recording.copy(*image, range);
     }
-    replay.record_levels(recording.commands(), places);
+    Recorder(executable, places, recording.commands()).dispatch_all();
     for (std::size_t index = 0; const auto& [name, resource] : outputs) {
       vulkan::Range range = range_of(plan.outputs[index]);
-      if (const Tensor* const constant = replay.constant_output(index++)) {
+      if (const Tensor* const constant = executable.constant_output(index++)) {
         range = allocate(device, constant->bytes().size(), vulkan::Memory::parameters, "constant output");
         std::ranges::copy(constant->bytes(), range.mapped().begin());
       }
@@ -135,7 +138,7 @@ struct DeviceRun::Parts {
       image == nullptr ? recording.copy(range, std::get<HostBuffer>(resource)) : recording.copy(range, *image);
     }
     recording.finish();
-    alarms = replay.place_alarms(places);
+    alarms = place_alarms(executable, places);
   }
 
   Origin origin;
@@ -148,14 +151,15 @@ DeviceRun::DeviceRun(Session& session, const Resources& inputs, const Resources&
   const auto lock = own.lock();
   if (!own.runner) fail("the reference has no buffers or images");
   const Graph& graph = *own.graph_for([&](const std::string& name) { return inputs.contains(name); });
-  own.runner->use(graph);
-  Program program = own.runner->blank_program();
-  const vulkan::Device& device = own.runner->gpu().device;
+  CompiledModel& model = *own.runner->model();
+  Program program;
+  program.fp32_nodes = model.fp32_nodes(graph);
+  const vulkan::Device& device = model.gpu().device;
   parts_ = owned_by_process(new Parts(device));
   read_tensors(graph, [&] {
     const std::vector<const Resource*> sources =
-        lower_between(program, graph, own.registry, own.precision, inputs, outputs);
-    parts_->record(own.runner->plan_on_device(program), device, sources, outputs);
+        lower_between(program, graph, model.registry(), own.shared->precision, inputs, outputs);
+    parts_->record(*plan_on_device(model, program), device, sources, outputs);
   });
 }
 

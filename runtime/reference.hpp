@@ -7,6 +7,7 @@ namespace hekla {
 
 /// Runs a graph on the CPU reference, with nothing fused.
 std::vector<Tensor> run_reference(const Graph& graph, const Registry& registry, std::span<const Tensor> inputs,
-                                  const Tensor& chance = Chance().next(), const std::function<void()>& checkpoint = {});
+                                  const Tensor& chance = Chance().next(), const std::function<void()>& checkpoint = {},
+                                  const std::vector<bool>& wanted = {});
 
 }  // namespace hekla

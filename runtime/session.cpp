@@ -32,9 +32,20 @@ const std::shared_ptr<const Graph>& Session::Parts::graph_for(const std::functio
     if (is_given(input.name)) names.push_back(input.name);
   }
   if (names.empty()) return graph;
-  std::shared_ptr<const Graph>& variant = variants[{graph, names}];
+  const std::scoped_lock lock(shared->variants_mutex);
+  std::shared_ptr<const Graph>& variant = shared->variants[{graph, names}];
   if (!variant) variant = std::make_shared<const Graph>(with_inputs(*graph, names));
   return variant;
+}
+
+void Session::Parts::bind(const Link& link, const Tensor& value) {
+  if (runner) {
+    runner->bind(link, value);
+  } else {
+    reference_state.push_back(value);
+  }
+  links.push_back(link);
+  initial_state.emplace(graph->inputs[link.input].name, value);
 }
 
 void Session::Parts::set_state(std::size_t link, const Tensor& value) {
@@ -46,39 +57,54 @@ void Session::Parts::set_state(std::size_t link, const Tensor& value) {
 }
 
 std::vector<Tensor> Session::Parts::run_on_reference(const Graph& variant, std::vector<Tensor> inputs,
-                                                     const std::stop_token& stop) {
+                                                     const std::vector<bool>& wanted, const std::stop_token& stop) {
   for (std::size_t link = 0; link < links.size(); ++link) inputs[links[link].input] = reference_state[link];
-  std::vector<Tensor> results = run_reference(variant, registry, inputs, reference_chance.next(),
-                                              [&] { check_cancellation(stop, is_interrupted); });
-  for (std::size_t link = 0; link < links.size(); ++link) reference_state[link] = results[links[link].output];
+  std::vector<Tensor> results = run_reference(
+      variant, shared->registry, inputs, reference_chance.next(),
+      [&] { check_cancellation(stop, shared->is_interrupted); }, wanted);
+  for (std::size_t link = 0; link < links.size(); ++link) {
+    const Tensor& next = results[links[link].output];
+    if (!is_placeholder(reference_state[link].shape(), next.shape())) reference_state[link] = next;
+  }
   return results;
 }
 
-Tensors Session::Parts::run(const Tensors& inputs, const std::stop_token& stop) {
+Tensors Session::Parts::run(const Tensors& inputs, const std::vector<std::string>* names, const std::stop_token& stop) {
   const auto held = lock();
-  check_cancellation(stop, is_interrupted);
+  check_cancellation(stop, shared->is_interrupted);
   const Graph& variant = *graph_for([&](const std::string& name) { return inputs.contains(name); });
   if (runner) runner->use(variant);
-  const std::vector<Tensor> accepted = accept_inputs(variant.inputs, inputs, precision, initial_state);
+  std::vector<bool> wanted(variant.outputs.size(), names == nullptr);
+  for (const std::string& name : names == nullptr ? std::span<const std::string>() : *names) {
+    const std::size_t output = index_of(name, variant.outputs, "output");
+    if (std::ranges::count(links, output, &Link::output) > 0)
+      fail("output \"{}\" is bound, and stays on the device", name);
+    wanted[output] = true;
+  }
+  for (const Link& link : links) wanted[link.output] = true;
+  const std::vector<Tensor> accepted = accept_inputs(variant.inputs, inputs, shared->precision, initial_state);
   for (std::size_t link = 0; link < links.size(); ++link) {
     if (inputs.contains(input_name(link))) set_state(link, accepted[links[link].input].clone());
   }
-  const std::vector<Tensor> results = runner ? runner->run(accepted, stop) : run_on_reference(variant, accepted, stop);
+  const std::vector<Tensor> results =
+      runner ? runner->run(accepted, stop, wanted) : run_on_reference(variant, accepted, wanted, stop);
   Tensors outputs;
   for (std::size_t index = 0; index < results.size(); ++index) {
-    if (std::ranges::count(links, index, &Link::output) > 0) continue;
+    if (!wanted[index] || std::ranges::count(links, index, &Link::output) > 0) continue;
     outputs[graph->outputs[index].name] = with_declared_type(graph->outputs[index], results[index], "output");
   }
   return outputs;
 }
 
 Session::Session(const Model& model, const Device& device, SessionOptions options)
-    : parts_(owned_by_process(new Parts{ModelAccess::graph(model), builtin_registry(options.operators),
-                                        options.precision, options.is_interrupted})) {
+    : parts_(owned_by_process(
+          new Parts{std::make_shared<SharedParts>(ModelAccess::graph(model), builtin_registry(options.operators),
+                                                  options.precision, options.is_interrupted),
+                    ModelAccess::graph(model)})) {
   if (options.submission_seconds && !(*options.submission_seconds > 0)) fail("a submission's time must be above zero");
-  parts_->registry.check(*parts_->graph);
+  parts_->shared->registry.check(*parts_->graph);
   if (const std::optional<Gpu>& gpu = DeviceAccess::gpu(device)) {
-    parts_->runner.emplace(*parts_->graph, parts_->registry, *gpu, std::move(options));
+    parts_->runner.emplace(*parts_->graph, parts_->shared->registry, *gpu, std::move(options));
   }
 }
 
@@ -86,7 +112,21 @@ Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
-Tensors Session::run(const Tensors& inputs, const std::stop_token& stop) { return parts_->run(inputs, stop); }
+Session Session::clone() const {
+  const auto lock = parts_->lock();
+  Session other(owned_by_process(new Parts{parts_->shared, parts_->graph}));
+  if (parts_->runner) other.parts_->runner.emplace(parts_->runner->model(), *parts_->graph);
+  for (std::size_t link = 0; link < parts_->links.size(); ++link) {
+    other.parts_->bind(parts_->links[link], parts_->initial_state.at(parts_->input_name(link)));
+  }
+  return other;
+}
+
+Tensors Session::run(const Tensors& inputs, const std::stop_token& stop) { return parts_->run(inputs, nullptr, stop); }
+
+Tensors Session::run(const Tensors& inputs, const std::vector<std::string>& outputs, const std::stop_token& stop) {
+  return parts_->run(inputs, &outputs, stop);
+}
 
 std::future<Tensors> Session::start(Tensors inputs, std::stop_token stop) {
   // The promise is never kept: it wakes the next run as it is destroyed, however this one ends.
@@ -94,7 +134,7 @@ std::future<Tensors> Session::start(Tensors inputs, std::stop_token stop) {
                        const std::future<void>& earlier, std::promise<void>&& ended) {
     const std::promise<void> own = std::move(ended);
     if (earlier.valid()) earlier.wait();
-    return parts->run(given, token);
+    return parts->run(given, nullptr, token);
   };
   parts_->origin.check();
   std::promise<void> ended;
@@ -113,21 +153,15 @@ void Session::bind(std::string_view output, std::string_view input, const Tensor
   if (!can_agree(graph.inputs[link.input], graph.outputs[link.output])) {
     fail(R"(output "{}" cannot be bound to input "{}": their types or shapes differ)", output, input);
   }
-  const Tensor value = accept_input(graph.inputs[link.input], initial, parts_->precision).clone();
+  const Tensor value = accept_input(graph.inputs[link.input], initial, parts_->shared->precision).clone();
   for (const Link& other : parts_->links) {
     if (other.input == link.input || other.output == link.output) {
       fail(R"(output "{}" is bound to input "{}" already)", graph.outputs[other.output].name,
            graph.inputs[other.input].name);
     }
   }
-  if (parts_->runner) {
-    parts_->runner->bind(link, value);
-  } else {
-    parts_->reference_state.push_back(value);
-  }
   parts_->graph = variant;
-  parts_->links.push_back(link);
-  parts_->initial_state.emplace(input, value);
+  parts_->bind(link, value);
 }
 
 void Session::reset_state() {

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <algorithm>
-
-#include "runtime/replay.hpp"
-#include "ops/growth/growth.hpp"
+#include "runtime/executable.hpp"
 
 namespace hekla {
 
@@ -18,16 +15,8 @@ class State {
 
   void bind(const Link& link, const Tensor& value);
   [[nodiscard]] const std::vector<Link>& links() const { return links_; }
-  [[nodiscard]] bool has_input(std::size_t input) const { return std::ranges::count(links_, input, &Link::input) > 0; }
-  [[nodiscard]] bool has_output(std::size_t output) const {
-    return std::ranges::count(links_, output, &Link::output) > 0;
-  }
-
-  /// The elements of all bound tensors.
-  [[nodiscard]] std::int64_t count() const;
 
   // These take the index of a link.
-
   /// `value` must own its elements.
   void set(std::size_t index, const Tensor& value);
   [[nodiscard]] Tensor read(std::size_t index) const;
@@ -35,9 +24,9 @@ class State {
   [[nodiscard]] const Shape& shape(std::size_t index) const { return tensors_[index].shape; }
 
   /// Lays the tensors out as a plan wants them, and says where it reads and writes each.
-  std::vector<StatePlace> prepare(const Replay& replay, std::span<const Cache> caches);
-  /// Takes over what a successful run has made. Its caches were `missing` positions short of the plan's.
-  void advance(const Replay& replay, std::int64_t missing);
+  std::vector<StatePlace> prepare(const Executable& executable);
+  /// Takes over what a successful run has made.
+  void advance(const Executable& executable, const SizeValues& sizes);
 
   /// How often a whole tensor has been copied: to a larger buffer, to another layout, or by a plan that resizes it.
   [[nodiscard]] std::uint64_t copies() const { return copies_; }
@@ -45,12 +34,9 @@ class State {
  private:
   struct Layout {
     DataType storage = DataType::float32;
-    /// Of a cache: the axis that is outermost in memory. Zeros follow its live part.
-    std::optional<std::int64_t> axis;
-
+    GrowthAxis axis;
     bool operator==(const Layout&) const = default;
   };
-
   struct Bound {
     DataType type = DataType::float32;
     Shape shape;
@@ -59,8 +45,11 @@ class State {
     Layout layout;
     vulkan::Range current;
     vulkan::Range spare;
-    /// A run that did not succeed may have written past the live part.
-    bool soiled = false;
+
+    /// Whether a run may write to `current`, since it overwrites nothing there.
+    [[nodiscard]] bool is_extended_by(const StateUse& use) const {
+      return use.update == StateUse::Update::append || element_count(shape) == 0;
+    }
   };
 
   void arrange(std::size_t index, const Layout& layout, std::uint64_t bytes);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/plan/plan.hpp"
+#include "backend/vulkan/buffer.hpp"
 
 namespace hekla {
 
@@ -10,6 +11,8 @@ struct Transfer {
   std::uint64_t size = 0;
   /// Kernels use this very place. Otherwise the device copies between it and the arena.
   bool direct = false;
+
+  [[nodiscard]] vulkan::Range within(const vulkan::Range& area) const { return area.part(offset, size); }
 };
 
 /// Tensors side by side in one buffer.

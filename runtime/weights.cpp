@@ -69,6 +69,7 @@ vulkan::Range Weights::send(const Program& program, std::span<Upload> uploads, c
 }
 
 Placement Weights::place(const Program& program, const Plan& plan, const Progress& progress) {
+  const std::scoped_lock lock(mutex_);
   const auto is_gone = [](const auto& entry) { return entry.second.buffer.expired(); };
   std::erase_if(by_identity_, is_gone);
   std::erase_if(by_content_, is_gone);
@@ -114,6 +115,7 @@ Placement Weights::place(const Program& program, const Plan& plan, const Progres
 }
 
 std::uint64_t Weights::bytes() const {
+  const std::scoped_lock lock(mutex_);
   std::uint64_t total = 0;
   for (const Entry& entry : std::views::values(by_content_)) total += entry.buffer.expired() ? 0 : entry.size;
   return total;

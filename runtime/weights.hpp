@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 
 #include "backend/base/parallel.hpp"
 #include "backend/plan/plan.hpp"
@@ -11,8 +12,9 @@ namespace hekla {
 /// Where tensors are on the device.
 using Placement = std::map<TensorId, vulkan::Range>;
 
-/// A session's weights on the device. Each is worked out and uploaded once, and lives while some plan holds it.
-/// Weights that come out equal, as tied ones do that an exporter has written twice, share their memory.
+/// A compiled model's weights on the device, for any number of threads. Each is worked out and uploaded once, and lives
+/// while some plan holds it. Weights that come out equal, as tied ones do that an exporter has written twice, share
+/// their memory.
 class Weights {
  public:
   explicit Weights(vulkan::Device device) : device_(std::move(device)) {}
@@ -36,6 +38,7 @@ class Weights {
   vulkan::Range send(const Program& program, std::span<Upload> uploads, const vulkan::Range& staging);
 
   vulkan::Device device_;
+  mutable std::mutex mutex_;
   std::map<Key, Entry> by_identity_;
   std::map<Digest, Entry> by_content_;
 };

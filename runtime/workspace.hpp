@@ -27,6 +27,8 @@ struct Places {
   /// The inputs that the device can reach where they are.
   Placement given;
   std::vector<StatePlace> state;
+  /// What passes between this segment and others.
+  Placement carried;
   /// For each of the plan's pool.
   std::vector<std::shared_ptr<const vulkan::Image>> images;
 

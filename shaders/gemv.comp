@@ -10,6 +10,7 @@ Partial combine(Partial a, Partial b) { return a + b; }
 const uint together = 4;
 
 void main() {
+  if (workgroup_index() >= WORKGROUPS) return;
   const uint row = min(team_index(), ROWS - 1), batch = row / N;
   Partial sum = Partial(0);
   for (uint first = 0; first < COLUMNS; first += together * TEAM * source_LANES) {

@@ -6,6 +6,7 @@ Partial combine(Partial a, Partial b) { return a + b; }
 #include "held_rows.glsl"
 
 void main() {
+  if (workgroup_index() >= WORKGROUPS) return;
   hold_row();
   float mean = 0;
 #if CENTRED

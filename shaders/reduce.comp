@@ -21,6 +21,7 @@ Partial combine(Partial a, Partial b) {
 #include "rows.glsl"
 
 void main() {
+  if (workgroup_index() >= WORKGROUPS) return;
   const uint row = team_index() % ROWS, part = team_index() / ROWS;
   const uint first = part * PART_COLUMNS, last = part < PARTS ? min(first + PART_COLUMNS, COLUMNS) : 0;
   // No stretch is empty, and an extreme is not changed by meeting an element twice.

@@ -16,6 +16,7 @@ Partial combine(Partial a, Partial b) {
 #include "held_rows.glsl"
 
 void main() {
+  if (workgroup_index() >= WORKGROUPS) return;
   hold_row();
   Partial own = nothing;
   EACH_STEP(step) {

@@ -139,7 +139,7 @@ void check_as_shipped(const Runner& validated, const Graph& graph, const Session
   if (std::ranges::none_of(validated.plans(), [](const Plan* plan) { return validation_adds_barriers(*plan); })) return;
   INFO("without validation");
   Gpu device = shipped_gpu();
-  device.capabilities = validated.gpu().capabilities;
+  device.capabilities = validated.model()->gpu().capabilities;
   const std::vector<Tensor> shipped = Runner(graph, registry(), device, options).run(inputs);
   for (std::size_t index = 0; index < got.size(); ++index) check_close(shipped[index], got[index], 0);
 }

@@ -72,6 +72,11 @@ void inspect_plan(const SessionArguments& arguments, const std::vector<std::stri
   const RunStatistics statistics = prepared.runner().statistics();
   std::cout << formatted("{} dispatches and {} of activations on {}\n", statistics.dispatches,
                          bytes_phrase(statistics.activation_bytes), device_phrase(prepared.device()));
+
+  const std::vector<std::string> range = prepared.runner().describe_range(prepared.inputs());
+  std::cout << (range.empty() ? "the plan holds for these sizes alone\n"
+                              : "once the inputs' sizes vary, one plan holds for\n");
+  for (const std::string& line : range) std::cout << "  " << line << '\n';
 }
 
 }  // namespace hekla::tools

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backend/graph/graph.hpp"
+
 namespace hekla {
 
 const Value& Call::any_input(std::size_t index) const {
@@ -62,6 +64,12 @@ DataType Call::type(std::string_view name, std::optional<DataType> otherwise) co
   const auto number = require<std::int64_t>(name);
   if (const std::optional<DataType> known = data_type_of(number)) return *known;
   fail("ONNX's element type {} is not supported", number);
+}
+
+std::map<std::string, Value> Call::captured_by(const Graph& graph) const {
+  std::map<std::string, Value> values;
+  for (const std::string_view name : outer_names(graph)) values.emplace(name, finder_(name));
+  return values;
 }
 
 Values Call::inline_graph(std::string_view name, std::span<const Value> inputs) const {

@@ -17,8 +17,11 @@ class Call {
   /// Lowers a subgraph in place, within sight of the values around the node, and returns its outputs.
   using Inliner = std::function<Values(const Graph& graph, std::span<const Value> inputs)>;
 
-  Call(const Node& node, std::vector<std::optional<Value>> inputs, Inliner inliner)
-      : node_(node), inputs_(std::move(inputs)), inliner_(std::move(inliner)) {}
+  /// The value of a name around the node.
+  using Finder = std::function<Value(std::string_view name)>;
+
+  Call(const Node& node, std::vector<std::optional<Value>> inputs, Inliner inliner, Finder finder = {})
+      : node_(node), inputs_(std::move(inputs)), inliner_(std::move(inliner)), finder_(std::move(finder)) {}
 
   [[nodiscard]] const Node& node() const { return node_; }
   [[nodiscard]] std::int64_t version() const { return node_.version; }
@@ -60,10 +63,14 @@ class Call {
   /// Lowers the subgraph in an attribute.
   [[nodiscard]] Values inline_graph(std::string_view name, std::span<const Value> inputs = {}) const;
 
+  /// The values around the node that a subgraph reads.
+  [[nodiscard]] std::map<std::string, Value> captured_by(const Graph& graph) const;
+
  private:
   const Node& node_;
   std::vector<std::optional<Value>> inputs_;
   Inliner inliner_;
+  Finder finder_;
 };
 
 }  // namespace hekla

@@ -30,7 +30,7 @@ struct ImageForm {
 /// How the device holds one of a program's tensors.
 struct DeviceTensor {
   DataType storage = DataType::float32;
-  std::int64_t count = 0;
+  std::int64_t count = 0;  ///< With open sizes, the most that it can have.
   /// Its elements may be rounded to fp16, even where `storage` is wider.
   bool half = false;
   /// Finite elements are held within the range of fp16 as they are read.

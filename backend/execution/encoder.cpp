@@ -7,20 +7,21 @@
 
 namespace hekla {
 
-Value Encoder::scratch(DataType type, const Shape& shape) {
-  return scratch(
-      {.storage = is_float(type) && size_of(type) < 4 ? DataType::float32 : type, .count = element_count(shape)}, type,
-      shape);
+Value Encoder::scratch(DataType type, const Sizes& shape) {
+  return scratch({.storage = is_float(type) && size_of(type) < 4 ? DataType::float32 : type,
+                  .count = element_count(shape).upper_bound()},
+                 type, shape);
 }
 
-Value Encoder::scratch(const DeviceTensor& form, DataType type, const Shape& shape) {
+Value Encoder::scratch(const DeviceTensor& form, DataType type, const Sizes& shape) {
   encoding_.tensors.push_back(form);
   return dense_view(static_cast<TensorId>(encoding_.tensors.size() - 1), type, shape);
 }
 
 bool Encoder::is_plain(const Value& x) const {
   const DeviceTensor& form = encoding_.tensors[x.tensor];
-  return form.storage == x.type && !form.image && !form.format && x.count() == form.count && is_contiguous(x);
+  return form.storage == x.type && !form.image && !form.format && std::int64_t{x.count()} == form.count &&
+         is_contiguous(x);
 }
 
 void Encoder::pack(TensorId tensor) {
@@ -67,8 +68,8 @@ void Encoder::add_alarm(Kernel& kernel, std::string_view message) {
   encoding_.alarms.push_back({.tensor = word.tensor, .message = where + std::string(message)});
 }
 
-void Encoder::dispatch(Kernel kernel, std::int64_t threads, std::int64_t workgroups, std::string_view variant) {
-  if (workgroups > 0) add(std::move(kernel).finish(threads, workgroups), variant);
+void Encoder::dispatch(Kernel kernel, std::int64_t threads, Size workgroups, std::string_view variant) {
+  if (workgroups.upper_bound() > 0) add(std::move(kernel).finish(threads, workgroups), variant);
 }
 
 Encoder::Mark Encoder::mark() const {
@@ -93,7 +94,7 @@ void Encoder::add(Dispatch dispatch, std::string_view variant) {
   if (chosen_) ++encoding_.choices.back().count;
 }
 
-void Encoder::dispatch_items(Kernel kernel, std::int64_t count, std::string_view variant) {
+void Encoder::dispatch_items(Kernel kernel, Size count, std::string_view variant) {
   constexpr std::int64_t threads = 128;
   kernel.pass("ITEMS", count);
   dispatch(std::move(kernel), threads, divide_up(count, threads), variant);

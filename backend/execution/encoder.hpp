@@ -51,10 +51,10 @@ class Encoder {
   [[nodiscard]] Kernel kernel(std::string_view file) const { return {file, encoding_.tensors, capabilities_}; }
 
   /// A tensor that lives between two of this operation's dispatches.
-  Value scratch(DataType type, const Shape& shape);
+  Value scratch(DataType type, const Sizes& shape);
 
   /// The same, with exactly this form.
-  Value scratch(const DeviceTensor& form, DataType type, const Shape& shape);
+  Value scratch(const DeviceTensor& form, DataType type, const Sizes& shape);
   /// Whether `x` is all of one buffer, in order and in its own type, as a shader that is not composed needs it.
   [[nodiscard]] bool is_plain(const Value& x) const;
 
@@ -92,9 +92,9 @@ class Encoder {
   /// Adds a drawing, or the dispatch of a shader that is not composed.
   void add(Dispatch dispatch, std::string_view variant = {});
   /// Runs `workgroups` of `threads` each, which the kernel tells apart by `workgroup_index()`.
-  void dispatch(Kernel kernel, std::int64_t threads, std::int64_t workgroups, std::string_view variant = {});
+  void dispatch(Kernel kernel, std::int64_t threads, Size workgroups, std::string_view variant = {});
   /// Runs a thread for each of `count` items, which the kernel tells apart by `item_index()`, below `ITEMS`.
-  void dispatch_items(Kernel kernel, std::int64_t count, std::string_view variant = {});
+  void dispatch_items(Kernel kernel, Size count, std::string_view variant = {});
 
  private:
   const Operation& operation_;

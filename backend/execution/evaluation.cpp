@@ -20,7 +20,8 @@ bool has_data(const Slot& slot) { return slot.data.has_value(); }
 /// Runs operations, and keeps each tensor until its last reader has run, or to the end if a loop reads it.
 class Evaluation {
  public:
-  explicit Evaluation(const Program& program) : program_(program) {}
+  Evaluation(const Program& program, const Program::Checkpoint& checkpoint)
+      : program_(program), checkpoint_(checkpoint) {}
 
   std::vector<Tensor> run(std::span<const std::size_t> order, std::span<const Value> wanted) {
     for (const Value& x : wanted) ++entries_[x.tensor].readers;
@@ -75,7 +76,7 @@ class Evaluation {
   }
 
   void apply(const Operation& step) {
-    program_.checkpoint();
+    if (checkpoint_) checkpoint_();
     try {
       std::vector<Tensor> operands;
       step.for_each_read([&](const Value& x) { operands.push_back(read(x)); });
@@ -111,27 +112,11 @@ class Evaluation {
   }
 
   const Program& program_;
+  const Program::Checkpoint& checkpoint_;
   std::unordered_map<TensorId, Entry> entries_;
   std::map<LoopId, std::vector<const Operation*>> bodies_;
   int depth_ = 0;
 };
-
-/// A body may cut a segment for a value that is the same in all trips. Its own work comes after the cut.
-Tensor ask_from_loop(Program& program, const Value& x) {
-  const auto in_sight = program.still_needed;
-  program.still_needed = [&] {
-    std::vector<Value> outside;
-    for (const Value& needed : in_sight()) {
-      std::ranges::copy_if(needed.items ? std::span<const Value>(*needed.items) : std::span(&needed, 1),
-                           std::back_inserter(outside),
-                           [&](const Value& y) { return program.slot(y.tensor).loop == 0; });
-    }
-    return outside;
-  };
-  Tensor answer = program.ask(x);
-  program.still_needed = in_sight;
-  return answer;
-}
 
 /// The words from which a digest is made.
 class Recipe {
@@ -142,7 +127,7 @@ class Recipe {
     words_.insert(words_.end(), {static_cast<std::uint64_t>(x.type), x.shape.size()});
     words_.insert(words_.end(), x.shape.begin(), x.shape.end());
     words_.insert(words_.end(), x.strides.begin(), x.strides.end());
-    add(x.offset);
+    add(static_cast<std::uint64_t>(x.offset));
   }
   [[nodiscard]] Digest digest() const { return digest_of(std::as_bytes(std::span(words_))); }
 
@@ -160,25 +145,23 @@ Digest identity_of_data(const Slot& slot) {
 
 }  // namespace
 
-std::vector<Tensor> Program::evaluate(std::span<const Value> values) const {
-  return Evaluation(*this).run(ancestors(values, has_data), values);
+std::vector<Tensor> Program::evaluate(std::span<const Value> values, const Checkpoint& checkpoint) const {
+  return Evaluation(*this, checkpoint).run(ancestors(values, has_data), values);
 }
 
-Tensor Program::value_of(const Value& x) {
+Tensor Program::value_of(const Value& x, const Checkpoint& checkpoint) {
   const Slot& known = slots_[x.tensor];
-  if (known.loop != 0) throw DiffersBetweenTrips();
-  if (!known.constant && ask) return open_loop == 0 ? ask(x) : ask_from_loop(*this, x);
   if (!known.data) {
     std::vector wanted{dense_view(x.tensor, x.type, {known.count})};
     const std::vector<std::size_t> order = ancestors(wanted, has_data);
     for (const std::size_t index : order) {
       operations_[index].for_each_read([&](const Value& read) {
         const Slot& passed = slots_[read.tensor];
-        if (passed.data || !passed.constant || passed.count > kept_on_the_way) return;
+        if (passed.data || !passed.constant || !passed.count.is_fixed() || passed.count > kept_on_the_way) return;
         wanted.push_back(dense_view(read.tensor, read.type, {passed.count}));
       });
     }
-    std::vector<Tensor> found = Evaluation(*this).run(order, wanted);
+    std::vector<Tensor> found = Evaluation(*this, checkpoint).run(order, wanted);
     for (std::size_t index = 0; index < found.size(); ++index) {
       slots_[wanted[index].tensor].data = std::move(found[index]);
     }

@@ -33,8 +33,8 @@ struct Term {
   DataType type = DataType::float32;
   SmallVector<std::size_t, 3> arguments;  ///< Earlier terms.
   std::size_t operand = 0;
-  double real = 0;           ///< A float literal.
-  std::int64_t integer = 0;  ///< Any other literal.
+  double real = 0;  ///< A float literal.
+  Size integer;     ///< Any other literal.
 };
 
 /// Arithmetic on single elements, whose value is that of the last term. All operands have equally many elements.

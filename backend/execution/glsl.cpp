@@ -9,7 +9,7 @@ namespace {
 
 std::string glsl_offset(const std::string& coordinate, std::span<const Run> runs, Parameters& parameters) {
   std::string text;
-  std::int64_t inner = 1;
+  Size inner = 1;
   for (std::size_t run = runs.size(); run-- > 0; inner *= runs[run].size) {
     if (runs[run].stride == 0) continue;
     text.append(" + ").append(coordinate);
@@ -29,7 +29,8 @@ std::string glsl_literal(const Term& term, Parameters& parameters) {
   if (is_float(term.type)) return parameters.add_real(term.real);
   std::string low = parameters.add(term.integer);
   if (bits_of(term.type) < 64) return low;
-  return formatted("decode_uint64(uvec2({}, {}))", low, parameters.add(term.integer >> 32));
+  if (!term.integer.is_fixed() && term.integer >= INT32_MIN && term.integer <= INT32_MAX) return "int(" + low + ")";
+  return formatted("decode_uint64(uvec2({}, {}))", low, parameters.add(std::int64_t{term.integer} >> 32));
 }
 
 /// What `as_T` makes the result of a cast from.
@@ -54,9 +55,10 @@ std::string glsl_term(const Expression& expression, const Term& term, Parameters
 
 }  // namespace
 
-std::string Parameters::add(std::int64_t value) {
+std::string Parameters::add(Size value) {
   const std::size_t index = words_.size();
-  words_.push_back(static_cast<std::uint32_t>(value));
+  words_.push_back(static_cast<std::uint32_t>(value.present()));
+  if (!value.is_fixed()) open_.emplace_back(index, value);
   // Short enough for a string to hold without allocating.
   return "given[" + std::to_string(index / 4) + "]." + "xyzw"[index % 4];
 }
@@ -72,7 +74,7 @@ std::string_view glsl_type(DataType type) {
   return type == DataType::uint32 ? "uint" : "int";
 }
 
-std::string glsl_index(const Value& x, std::span<const std::int64_t> extents, Parameters& parameters) {
+std::string glsl_index(const Value& x, const Sizes& extents, Parameters& parameters) {
   std::string text = parameters.add(x.offset);
   text.reserve(text.size() * 2 * (extents.size() + 1));
   if (const auto axes = runs_by_axis(x, extents)) {
@@ -81,7 +83,10 @@ std::string glsl_index(const Value& x, std::span<const std::int64_t> extents, Pa
       const Runs& runs = (*axes)[axis];
       // An axis of size 1 gets the text of any other size, and so needs no pipeline of its own.
       if (axis + 1 < extents.size() && runs.size() <= 1) {
-        text.append(" + ").append(coordinate).append(" * ").append(parameters.add(runs.empty() ? 0 : runs[0].stride));
+        text.append(" + ")
+            .append(coordinate)
+            .append(" * ")
+            .append(parameters.add(runs.empty() ? Size(0) : runs[0].stride));
       } else {
         text += glsl_offset(coordinate, runs.empty() ? Runs{Run{.stride = 1}} : runs, parameters);
       }

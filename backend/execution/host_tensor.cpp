@@ -107,9 +107,16 @@ Tensor filled_tensor(DataType type, const Shape& shape, const Fill& fill) {
   return {type, shape, bytes, owner};
 }
 
+/// A `Run` in plain numbers, for inner loops.
+struct PlainRun {
+  std::int64_t size = 1;
+  std::int64_t stride = 0;
+};
+
 /// Visits two nested runs in square tiles, so that both sides of a transposition stay in the cache.
 template <class Visit>
-void for_each_in_tiles(Run rows, Run columns, std::int64_t position, std::int64_t offset, const Visit& visit) {
+void for_each_in_tiles(PlainRun rows, PlainRun columns, std::int64_t position, std::int64_t offset,
+                       const Visit& visit) {
   constexpr std::int64_t tile = 16;
   const std::int64_t width = std::abs(columns.stride) > tile ? tile : columns.size;
   for (std::int64_t top = 0; top < rows.size; top += tile) {
@@ -127,10 +134,11 @@ void for_each_in_tiles(Run rows, Run columns, std::int64_t position, std::int64_
 /// Calls `visit` with the row-major position and the offset in memory of each of a view's elements, in any order.
 template <class Visit>
 void for_each_element(const Value& view, const Visit& visit) {
-  Runs outer = runs_of(view);
-  if (outer.size() < 2) outer.insert(outer.begin(), 2 - outer.size(), Run{});
-  const Run rows = outer[outer.size() - 2];
-  const Run columns = outer.back();
+  SmallVector<PlainRun, 3> outer;
+  for (const Run& run : runs_of(view)) outer.push_back({run.size, run.stride});
+  if (outer.size() < 2) outer.insert(outer.begin(), 2 - outer.size(), PlainRun{});
+  const PlainRun rows = outer[outer.size() - 2];
+  const PlainRun columns = outer.back();
   outer.resize(outer.size() - 2);
   Shape steps(outer.size());
   std::int64_t offset = view.offset;

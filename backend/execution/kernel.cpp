@@ -14,20 +14,21 @@ namespace {
 
 /// Whether `lanes` neighbouring elements always lie in one run with this stride.
 bool lanes_have_stride(std::span<const Run> runs, std::int64_t lanes, std::int64_t stride) {
-  return lanes > 1 && !runs.empty() && runs.back().size % lanes == 0 && runs.back().stride == stride;
+  return lanes > 1 && !runs.empty() && always_multiple(runs.back().size, lanes) && runs.back().stride == stride;
 }
 
 /// Whether `lanes` neighbouring elements are always whole, aligned words of memory.
 bool fills_words(const Value& x, std::span<const Run> runs, std::int64_t lanes, std::int64_t bits) {
-  return lanes * bits >= 32 && lanes_have_stride(runs, lanes, 1) && x.offset % lanes == 0 &&
-         std::ranges::all_of(runs.first(runs.size() - 1), [&](const Run& run) { return run.stride % lanes == 0; });
+  return lanes * bits >= 32 && lanes_have_stride(runs, lanes, 1) && always_multiple(x.offset, lanes) &&
+         std::ranges::all_of(runs.first(runs.size() - 1),
+                             [&](const Run& run) { return always_multiple(run.stride, lanes); });
 }
 
 }  // namespace
 
-std::int64_t lanes_for(std::int64_t extent, std::int64_t most) {
+std::int64_t lanes_for(Size extent, std::int64_t most) {
   std::int64_t lanes = 1;
-  while (lanes * 2 <= most && extent % (lanes * 2) == 0) lanes *= 2;
+  while (lanes * 2 <= most && always_multiple(extent, lanes * 2)) lanes *= 2;
   return lanes;
 }
 
@@ -43,15 +44,15 @@ void Kernel::pass(std::string_view name, std::span<const std::int64_t> values, s
   define(name, "ivec3(" + components.substr(2) + ")");
 }
 
-void Kernel::read(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes) {
+void Kernel::read(std::string_view name, const Value& x, const Sizes& extents, std::int64_t lanes) {
   add_operand(name, x, extents, lanes, false);
 }
 
-void Kernel::write(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes) {
+void Kernel::write(std::string_view name, const Value& x, const Sizes& extents, std::int64_t lanes) {
   add_operand(name, x, extents, lanes, true);
 }
 
-void Kernel::apply(std::string_view name, const Expression& expression, DataType type, const Shape& extents,
+void Kernel::apply(std::string_view name, const Expression& expression, DataType type, const Sizes& extents,
                    std::int64_t lanes) {
   DataType result = type;
   for (const Term& term : expression.terms) {
@@ -69,7 +70,7 @@ void Kernel::apply(std::string_view name, const Expression& expression, DataType
                      .function = glsl_function(std::string(name) + "_element", expression, result, parameters_)});
 }
 
-void Kernel::result(const Operation& operation, const Shape& extents, std::int64_t lanes) {
+void Kernel::result(const Operation& operation, const Sizes& extents, std::int64_t lanes) {
   apply("epilogue", operation.epilogue, operation.outputs[0].type, extents, lanes);
   write("target", operation.outputs[0], extents, lanes);
   has_result_ = true;
@@ -114,7 +115,7 @@ std::size_t Kernel::declare(TensorId tensor, bool written, std::uint64_t start, 
   return first;
 }
 
-void Kernel::add_image(PartSignature signature, const Value& x, const Shape& extents, bool written, bool whole_texels) {
+void Kernel::add_image(PartSignature signature, const Value& x, const Sizes& extents, bool written, bool whole_texels) {
   const ImageForm& form = tensors_[x.tensor].image.value();
   const std::size_t binding = declare(x.tensor, written);
   if (written && !whole_texels) bindings_[binding].needs_staging = true;
@@ -141,7 +142,7 @@ void Kernel::note_type(DataType type) {
   int64_ = int64_ || type == DataType::int64 || type == DataType::uint64;
 }
 
-void Kernel::add_blocks(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes) {
+void Kernel::add_blocks(std::string_view name, const Value& x, const Sizes& extents, std::int64_t lanes) {
   const DeviceTensor& tensor = tensors_[x.tensor];
   const WeightFormat& format = *tensor.format;
   const std::int64_t run = format.group_size % lanes == 0 && fills_words(x, runs_of(x), lanes, 32) ? lanes : 1;
@@ -162,21 +163,21 @@ void Kernel::add_blocks(std::string_view name, const Value& x, const Shape& exte
                                  .run = run});
 }
 
-void Kernel::add_operand(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes,
+void Kernel::add_operand(std::string_view name, const Value& x, const Sizes& extents, std::int64_t lanes,
                          bool written) {
   // Most kernels have no more, and parts are slow to move.
   parts_.reserve(8);
   bindings_.reserve(8);
   const TensorId id = held(x.tensor);
   const DeviceTensor& tensor = tensors_[id];
-  if (std::max(x.count(), tensor.count) > max_elements) {
+  if (std::max(x.count().upper_bound(), tensor.count) > max_elements) {
     fail("a tensor of shape {} has more than {} elements", to_string(x.shape), max_elements);
   }
   if (x.count() != element_count(extents)) fail("{} cannot be seen as {}", to_string(x.shape), to_string(extents));
   note_type(x.type);
   const Runs runs = runs_of(x);
   const auto bits = static_cast<std::int64_t>(bits_of(tensor.storage));
-  traffic_ += static_cast<double>(tensor.bytes_up_to(std::min(distinct_count(x), tensor.count)));
+  traffic_ += static_cast<double>(tensor.bytes_up_to(std::min(distinct_count(x).upper_bound(), tensor.count)));
   if (tensor.format) {
     add_blocks(name, x, extents, lanes);
     return;
@@ -212,7 +213,7 @@ void Kernel::add_operand(std::string_view name, const Value& x, const Shape& ext
                                  .uniform = lanes_have_stride(runs, lanes, 0)});
 }
 
-Dispatch Kernel::finish(std::int64_t threads, std::int64_t workgroups) && {
+Dispatch Kernel::finish(std::int64_t threads, Size workgroups) && {
   const std::size_t count = std::ranges::count_if(bindings_, &Binding::declared);
   if (count > capabilities_.storage_buffers) {
     throw TooManyBindings(formatted("its tensors take {} bindings of up to {} MiB, and the device has {}", count,
@@ -235,8 +236,10 @@ Dispatch Kernel::finish(std::int64_t threads, std::int64_t workgroups) && {
   words.resize(round_up(words.size(), 4));
   define("PARAMETER_VECTORS", std::ssize(words) / 4);
 
-  const auto rows = static_cast<std::uint32_t>(divide_up<std::int64_t>(workgroups, capabilities_.workgroups));
-  const auto columns = static_cast<std::uint32_t>(divide_up<std::int64_t>(workgroups, std::max(rows, 1U)));
+  const auto rows =
+      static_cast<std::uint32_t>(divide_up<std::int64_t>(workgroups.upper_bound(), capabilities_.workgroups));
+  const auto columns =
+      static_cast<std::uint32_t>(divide_up<std::int64_t>(workgroups.upper_bound(), std::max(rows, 1U)));
   // A plan keeps its keys, and a digest is a hundredth of the size.
   const Digest digest = digest_of(key_of(parts_).append(defines_).append(file_));
   std::string key(reinterpret_cast<const char*>(digest.data()), sizeof digest);
@@ -249,10 +252,12 @@ Dispatch Kernel::finish(std::int64_t threads, std::int64_t workgroups) && {
   return {.shader = {.name = std::string(file_),
                      .key = std::move(key),
                      .source = std::move(source),
-                     .push_constant_bytes = capabilities_.push_constant_bytes,
+                     // Push constants are part of a recording, and a uniform buffer is not.
+                     .push_constant_bytes = parameters_.open().empty() ? capabilities_.push_constant_bytes : 0,
                      .full_subgroups = subgroups_},
           .bindings = std::move(bindings_),
           .parameters = std::move(words),
+          .open_parameters = parameters_.open(),
           .workgroups = {columns, rows, 1},
           .arithmetic = arithmetic_,
           .traffic = traffic_};

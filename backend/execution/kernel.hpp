@@ -30,6 +30,9 @@ struct Dispatch {
   vulkan::Shader shader;
   std::vector<Binding> bindings;
   std::vector<std::uint32_t> parameters;
+  /// The words among them that depend on open sizes, and that the host therefore works out before each run.
+  std::vector<std::pair<std::size_t, Size>> open_parameters;
+  /// Enough for the upper bounds of open sizes. Those past WORKGROUPS return at once.
   std::array<std::uint32_t, 3> workgroups{};
   /// Where each binding goes, unless they are the first of set 0.
   std::vector<vulkan::Place> places;
@@ -64,20 +67,20 @@ class Kernel {
   void define_flag(std::string_view name, bool on) { define(name, on ? "1" : "0"); }
 
   /// Passes a number at run time, which the kernel reads as the uint, the float or the ivec3 `name`.
-  void pass(std::string_view name, std::int64_t value) { define(name, parameters_.add(value)); }
+  void pass(std::string_view name, Size value) { define(name, parameters_.add(value)); }
   void pass_real(std::string_view name, double value) { define(name, parameters_.add_real(value)); }
   /// Fewer than three values are the last components, and the constant `filler` makes up the rest.
   void pass(std::string_view name, std::span<const std::int64_t> values, std::int64_t filler);
 
   /// Gives the kernel `T[lanes] name(coordinates…)`: see shaders/load.glsl.
-  void read(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes = 1);
+  void read(std::string_view name, const Value& x, const Sizes& extents, std::int64_t lanes = 1);
   /// Gives the kernel `name_store(coordinates…, T[lanes])`: see shaders/store.glsl.
-  void write(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes = 1);
+  void write(std::string_view name, const Value& x, const Sizes& extents, std::int64_t lanes = 1);
   /// Gives the kernel `T[lanes] name(coordinates…, T[lanes] results)`: see shaders/expression.glsl.
-  void apply(std::string_view name, const Expression& expression, DataType type, const Shape& extents,
+  void apply(std::string_view name, const Expression& expression, DataType type, const Sizes& extents,
              std::int64_t lanes = 1);
   /// Gives the kernel `store_result(coordinates…, T[lanes])`, which applies the epilogue and writes the first output.
-  void result(const Operation& operation, const Shape& extents, std::int64_t lanes = 1);
+  void result(const Operation& operation, const Sizes& extents, std::int64_t lanes = 1);
 
   /// Gives the kernel the texels of an image: `name_texel(pixel, group)`, or `name_put(pixel, group, vec4)` if it is
   /// `written`. `name_index(position)` is the pixel that `pixels` shows there; its offset and strides count pixels.
@@ -93,15 +96,15 @@ class Kernel {
   void count_arithmetic(double operations) { arithmetic_ = operations; }
   void count_unread(const Value& x, std::int64_t elements);
 
-  Dispatch finish(std::int64_t threads, std::int64_t workgroups) &&;
+  Dispatch finish(std::int64_t threads, Size workgroups) &&;
 
  private:
   [[nodiscard]] TensorId held(TensorId tensor) const { return tensors_[tensor].staging.value_or(tensor); }
   /// Returns the first of the bindings that hold so many pages of a tensor from the byte `start` on.
   std::size_t declare(TensorId tensor, bool written, std::uint64_t start = 0, std::size_t pages = 1);
-  void add_image(PartSignature signature, const Value& x, const Shape& extents, bool written, bool whole_texels);
-  void add_operand(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes, bool written);
-  void add_blocks(std::string_view name, const Value& x, const Shape& extents, std::int64_t lanes);
+  void add_image(PartSignature signature, const Value& x, const Sizes& extents, bool written, bool whole_texels);
+  void add_operand(std::string_view name, const Value& x, const Sizes& extents, std::int64_t lanes, bool written);
+  void add_blocks(std::string_view name, const Value& x, const Sizes& extents, std::int64_t lanes);
   void note_type(DataType type);
 
   std::string_view file_;
@@ -120,7 +123,7 @@ class Kernel {
   bool has_result_ = false;
 };
 
-/// The greatest power of two up to `most` that divides `extent`.
-std::int64_t lanes_for(std::int64_t extent, std::int64_t most);
+/// The greatest power of two up to `most` that always divides `extent`.
+std::int64_t lanes_for(Size extent, std::int64_t most);
 
 }  // namespace hekla

@@ -30,7 +30,7 @@ Geometry geometry_of(std::span<const std::int64_t> shape) {
 
 }  // namespace
 
-Value Program::add_input(DataType type, const Shape& shape) {
+Value Program::add_input(DataType type, const Sizes& shape) {
   const Value x = add_tensor(type, shape);
   slots_.back().constant = slots_.back().folded = x.count() == 0;
   return inputs.emplace_back(x);
@@ -43,17 +43,21 @@ Value Program::add_constant(const Tensor& tensor, bool in_model) {
   return x;
 }
 
-Value Program::add_tensor(DataType type, const Shape& shape) {
-  Slot slot{
-      .type = type, .count = element_count(shape), .geometry = geometry_of(shape), .constant = true, .folded = true};
-  if (slot.count == 0) slot.data = Tensor(type, shape, {});
+Value Program::add_tensor(DataType type, const Sizes& shape) {
+  Slot slot{.type = type,
+            .count = element_count(shape),
+            .geometry = geometry_of(present(shape)),
+            .constant = true,
+            .folded = true};
+  if (slot.count == 0) slot.data = Tensor(type, Shape{0}, {});
   slots_.push_back(std::move(slot));
   return dense_view(static_cast<TensorId>(slots_.size() - 1), type, shape);
 }
 
 void Program::add(Operation operation) {
   if (std::ranges::all_of(operation.outputs, [](const Value& x) { return x.count() == 0; })) return;
-  if (operation.sources.empty() && source != nullptr) operation.sources = {source};
+  bool fixed = std::ranges::all_of(operation.epilogue.terms, &Size::is_fixed, &Term::integer);
+  operation.for_each_read([&](const Value& x) { fixed = fixed && is_fixed(x); });
   for (const Value& output : operation.outputs) {
     Slot& made = slots_[output.tensor];
     made.producers.push_back(operations_.size());
@@ -62,14 +66,23 @@ void Program::add(Operation operation) {
       made.constant = made.constant && read.constant;
       made.folded = made.folded && read.folded;
       made.loop = std::max(made.loop, read.loop);
-      made.source_count += std::min(read.count, distinct_count(x));
+      made.source_count += std::min(read.count.upper_bound(), distinct_count(x).upper_bound());
     });
-    made.folded = made.folded && made.count <= std::max(always_folded, most_growth * made.source_count);
+    made.folded = made.folded && fixed && is_fixed(output) && made.count.is_fixed() &&
+                  made.count <= std::max(always_folded, most_growth * made.source_count);
   }
   operations_.push_back(std::move(operation));
 }
 
-bool Program::is_whole(const Value& x) const { return x.count() == slots_[x.tensor].count && is_contiguous(x); }
+void Program::name_source(std::size_t first, const Node* node) {
+  for (; node != nullptr && first < operations_.size(); ++first) {
+    if (operations_[first].sources.empty()) operations_[first].sources = {node};
+  }
+}
+
+bool Program::is_whole(const Value& x) const {
+  return always_equal(x.count(), slots_[x.tensor].count) && is_contiguous(x);
+}
 
 const Operation* Program::producer(const Value& x) const {
   const Slot& made = slots_[x.tensor];

@@ -14,6 +14,7 @@
 namespace hekla {
 
 class LoopEdge;
+class Symbols;
 
 /// Operations that run several times: see backend/execution/loop_edge.hpp.
 struct Loop {
@@ -23,21 +24,20 @@ struct Loop {
   std::int64_t inner_trips = 1;
 };
 
-/// Thrown where a rule asks for the elements of a value in a loop's body, which must then be lowered trip by trip.
-struct DiffersBetweenTrips : std::exception {};
-
 /// What a program knows about one of its tensors.
 struct Slot {
   DataType type = DataType::float32;
-  std::int64_t count = 0;
-  Geometry geometry;
+  Size count;
+  Geometry geometry;  ///< Only where `count` is fixed.
   /// The operations that write it, each its own elements.
   SmallVector<std::size_t, 2> producers;
   /// Its elements, if they are given or have been worked out.
   std::optional<Tensor> data;
   /// If set, it is a quantized weight. The device holds the bytes that its producer decodes, in place of its elements.
   std::shared_ptr<const WeightFormat> format;
-  /// It depends on no input, so the host can work it out.
+  /// Its elements, if they are integers that depend on open sizes.
+  std::vector<Size> sizes;
+  /// It depends on no input's elements, so the host can work it out. That pins any open size that it depends on.
   bool constant = false;
   /// It is constant and worth keeping: the device gets it as a weight, and does not compute it.
   bool folded = false;
@@ -45,8 +45,7 @@ struct Slot {
   bool in_model = false;
   /// It passes from one segment to later ones, and so lives outside the arena.
   bool carried = false;
-  /// It is an output that stays on the device, and so need not have its declared type.
-  bool kept_as_half = false;
+
   /// A rule has made it from doubles, where the model asks for no such cast.
   bool narrowed = false;
   /// How many stored elements its producers read.
@@ -58,15 +57,27 @@ struct Slot {
 /// Up to this many elements, a constant is too small for its storage to matter.
 constexpr std::int64_t small_constant = 16384;
 
-/// A model lowered for one set of input shapes: operations on tensors, each element written once a trip.
+/// State that grows along an axis, as the indices of a program's input and output. Both are stored alike.
+struct Cache {
+  std::size_t input = 0;
+  std::size_t output = 0;
+};
+
+/// A model lowered for some input shapes: operations on tensors, each element written once a trip.
 class Program {
  public:
-  Value add_input(DataType type, const Shape& shape);
+  /// Called between the steps of long work, which it may end by throwing.
+  using Checkpoint = std::function<void()>;
+
+  Value add_input(DataType type, const Sizes& shape);
   Value add_constant(const Tensor& tensor, bool in_model = false);
   /// A tensor for operations to write. All of them are added before any that reads it.
-  Value add_tensor(DataType type, const Shape& shape);
+  Value add_tensor(DataType type, const Sizes& shape);
   void add(Operation operation);
+  /// Gives `node` as their source to the operations from `first` on that have none.
+  void name_source(std::size_t first, const Node* node);
 
+  [[nodiscard]] std::size_t operation_count() const { return operations_.size(); }
   [[nodiscard]] std::size_t tensor_count() const { return slots_.size(); }
   [[nodiscard]] const Slot& slot(TensorId tensor) const { return slots_[tensor]; }
   [[nodiscard]] Slot& slot(TensorId tensor) { return slots_[tensor]; }
@@ -74,6 +85,8 @@ class Program {
   [[nodiscard]] Operation& operation(std::size_t index) { return operations_[index]; }
   [[nodiscard]] const Operation& operation(std::size_t index) const { return operations_[index]; }
 
+  /// Whether the host can tell the elements of `x` without pinning a size.
+  [[nodiscard]] bool is_known(const Value& x) const { return slots_[x.tensor].folded && is_fixed(x); }
   /// Whether `x` shows all of its tensor, in the order of memory.
   [[nodiscard]] bool is_whole(const Value& x) const;
   /// The device's operation that alone writes the tensor of `x`, as its only output and in the order of memory.
@@ -98,32 +111,18 @@ class Program {
   [[nodiscard]] std::vector<int> use_counts() const;
 
   /// Works out constant values with the reference. Safe to call from several threads.
-  [[nodiscard]] std::vector<Tensor> evaluate(std::span<const Value> values) const;
-  /// The elements of `x` while lowering. Unless it is constant, `ask` supplies them.
-  Tensor value_of(const Value& x);
+  [[nodiscard]] std::vector<Tensor> evaluate(std::span<const Value> values, const Checkpoint& checkpoint = {}) const;
+  /// Likewise for one, which is kept for later questions.
+  Tensor value_of(const Value& x, const Checkpoint& checkpoint = {});
   /// Equal for constant tensors that are made the same way, in any program of the same model.
   [[nodiscard]] Digest identity(TensorId tensor) const;
 
   std::vector<Value> inputs;
   std::vector<Value> outputs;
   std::vector<Loop> loops{Loop()};
-  /// The loop whose body is being lowered.
-  LoopId open_loop = 0;
-  /// Whether that loop takes no trip, so that only the shapes of its body count.
-  bool imagines = false;
-  /// How often rules have lowered the body of a loop.
-  std::int64_t bodies_lowered = 0;
-  /// Two uint32 for random numbers: how many runs the session has made, and a number that it drew at its start.
-  Value chance;
-  /// How many tensors of random numbers rules have drawn.
-  std::uint32_t draws = 0;
-  std::function<Tensor(const Value&)> ask;
-  /// Called between the steps of long work on the host, from any thread. It throws if the run is to end.
-  std::function<void()> checkpoint = [] {};
-  /// Set by the lowering driver: the values that the node being lowered, or a later one, may still read.
-  std::function<std::vector<Value>()> still_needed;
-  /// The node being lowered, which new operations name as their source.
-  const Node* source = nullptr;
+  std::vector<Cache> caches;
+  /// The open sizes of the inputs, if there can be any.
+  Symbols* symbols = nullptr;
   /// The nodes that compute in fp32 under any precision, as the user or their rules ask.
   std::set<const Node*> fp32_nodes;
   /// The inputs of those that the user has named, since a node that only makes a view leaves no operation.

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "backend/execution/call.hpp"
+#include "backend/execution/lowering_state.hpp"
 #include "backend/execution/program.hpp"
 #include "backend/vulkan/capabilities.hpp"
 
@@ -12,7 +13,7 @@ namespace hekla {
 class Refusals;
 
 /// Adds the operations that do a node's work, each with its `VulkanExecution`, and returns the node's outputs.
-using Rule = std::function<Values(Program&, const Call&)>;
+using Rule = std::function<Values(Lowering&, const Call&)>;
 
 /// Throws for a node that its rule would refuse under any shapes. The call has attributes and outputs, but no inputs.
 using Check = std::function<void(const Call&)>;

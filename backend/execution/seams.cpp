@@ -68,7 +68,7 @@ bool narrow_axis(Value& x, std::int64_t size, std::int64_t inner, std::int64_t f
     x = slice(x, axis, first, count);
     return true;
   }
-  auto axes = runs_by_axis(x, std::array{x.count() / (size * inner), size, inner});
+  auto axes = runs_by_axis(x, {x.count() / (size * inner), size, inner});
   if (!axes) return false;
   Run& outermost = (*axes)[1].front();
   const std::int64_t step = size / outermost.size;

@@ -12,7 +12,7 @@ namespace {
 /// Visits the runs of a view from the innermost outwards, without a list of them.
 class RunCursor {
  public:
-  explicit RunCursor(const Value& x) : x_(x), axis_(std::ranges::count(x.shape, 0) == 0 ? x.shape.size() : 0) {}
+  explicit RunCursor(const Value& x) : x_(x), axis_(std::ranges::count(x.shape, Size(0)) == 0 ? x.shape.size() : 0) {}
 
   /// A run of size 1 after the last.
   Run next() {
@@ -22,7 +22,7 @@ class RunCursor {
       if (outer.size == 1) continue;
       if (run.size == 1) {
         run = outer;
-      } else if (outer.stride == run.size * run.stride) {
+      } else if (always_equal(outer.stride, run.size * run.stride)) {
         run.size *= outer.size;
       } else {
         break;
@@ -45,14 +45,14 @@ std::int64_t normal_axis(std::int64_t index, std::int64_t rank) {
 
 std::int64_t Value::axis(std::int64_t index) const { return normal_axis(index, rank()); }
 
-std::int64_t Value::count(std::int64_t first, std::int64_t last) const {
+Size Value::count(std::int64_t first, std::int64_t last) const {
   return element_count(std::span(shape).subspan(first, last - first));
 }
 
-Value dense_view(TensorId tensor, DataType type, const Shape& shape) {
+Value dense_view(TensorId tensor, DataType type, const Sizes& shape) {
   element_count(shape);
-  Value x{.tensor = tensor, .type = type, .shape = shape, .strides = Shape(shape.size())};
-  std::exclusive_scan(shape.rbegin(), shape.rend(), x.strides.rbegin(), std::int64_t{1}, std::multiplies());
+  Value x{.tensor = tensor, .type = type, .shape = shape, .strides = Sizes(shape.size())};
+  std::exclusive_scan(shape.rbegin(), shape.rend(), x.strides.rbegin(), Size(1), std::multiplies());
   return x;
 }
 
@@ -83,16 +83,16 @@ Value move_axis(const Value& x, std::int64_t from, std::int64_t to) {
   return permute(x, order);
 }
 
-Value slice(const Value& x, std::int64_t axis, std::int64_t start, std::int64_t count, std::int64_t step) {
+Value slice(const Value& x, std::int64_t axis, Size start, Size count, std::int64_t step) {
   axis = x.axis(axis);
-  const auto inside = [&](std::int64_t position) { return position >= 0 && position < x.shape[axis]; };
+  const auto inside = [&](Size position) { return position >= 0 && position < x.shape[axis]; };
   if (count < 0 || (count > 0 && (!inside(start) || count > x.shape[axis] || !inside(start + (count - 1) * step)))) {
     fail("axis {} of {} has no {} elements from {} on", axis, to_string(x.shape), count, start);
   }
   Value y = x;
   y.shape[axis] = count;
   if (count > 0) y.offset += start * x.strides[axis];
-  if (count > 1) y.strides[axis] *= step;
+  if (step != 1 && count > 1) y.strides[axis] *= step;
   return y;
 }
 
@@ -104,7 +104,7 @@ Value unsqueeze(const Value& x, std::int64_t axis) {
   return y;
 }
 
-Value pick(const Value& x, std::int64_t axis, std::int64_t position) {
+Value pick(const Value& x, std::int64_t axis, Size position) {
   Value y = slice(x, axis, position, 1);
   y.shape.erase(y.shape.begin() + x.axis(axis));
   y.strides.erase(y.strides.begin() + x.axis(axis));
@@ -120,17 +120,17 @@ Value ending_at(const Value& table, const Value& x, std::int64_t axis) {
 }
 
 Value along_axis(const Value& list, const Value& x, std::int64_t axis) {
-  if (list.shape != Shape{x.size(axis)}) {
+  if (list.shape != Sizes{x.size(axis)}) {
     fail("axis {} of {} needs {} values, not a tensor of shape {}", x.axis(axis), to_string(x.shape), x.size(axis),
          to_string(list.shape));
   }
   return ending_at(list, x, axis);
 }
 
-Value broadcast(const Value& x, const Shape& shape) {
+Value broadcast(const Value& x, const Sizes& shape) {
   element_count(shape);
   const std::int64_t added = std::ssize(shape) - x.rank();
-  Value y{.tensor = x.tensor, .type = x.type, .shape = shape, .strides = Shape(shape.size()), .offset = x.offset};
+  Value y{.tensor = x.tensor, .type = x.type, .shape = shape, .strides = Sizes(shape.size()), .offset = x.offset};
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
     if (added < 0 || (x.shape[axis] != 1 && x.shape[axis] != shape[added + axis])) {
       fail("the shape {} does not broadcast to {}", to_string(x.shape), to_string(shape));
@@ -143,32 +143,32 @@ Value broadcast(const Value& x, const Shape& shape) {
 Value unbroadcast(const Value& x) {
   Value y = x;
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
-    if (x.strides[axis] == 0) y.shape[axis] = std::min<std::int64_t>(x.shape[axis], 1);
+    if (x.strides[axis] == 0) y.shape[axis] = std::min<Size>(x.shape[axis], 1);
   }
   return y;
 }
 
-std::optional<Value> reshape_view(const Value& x, const Shape& shape) {
+std::optional<Value> reshape_view(const Value& x, const Sizes& shape) {
   if (element_count(shape) != x.count()) fail("cannot reshape {} to {}", to_string(x.shape), to_string(shape));
-  Value y{.tensor = x.tensor, .type = x.type, .shape = shape, .strides = Shape(shape.size()), .offset = x.offset};
+  Value y{.tensor = x.tensor, .type = x.type, .shape = shape, .strides = Sizes(shape.size()), .offset = x.offset};
   RunCursor runs(x);
   Run run = runs.next();
   for (std::size_t axis = shape.size(); axis-- > 0 && run.size > 1;) {
     if (shape[axis] == 1) continue;
-    if (run.size % shape[axis] != 0) return std::nullopt;
+    if (!always_multiple(run.size, shape[axis])) return std::nullopt;
     y.strides[axis] = run.stride;
-    run = run.size == shape[axis] ? runs.next() : Run{run.size / shape[axis], run.stride * shape[axis]};
+    run = always_equal(run.size, shape[axis]) ? runs.next() : Run{run.size / shape[axis], run.stride * shape[axis]};
   }
   return y;
 }
 
-Shape broadcast_shape(const Shape& a, const Shape& b) {
-  Shape result = a.size() >= b.size() ? a : b;
-  const Shape& shorter = a.size() >= b.size() ? b : a;
+Sizes broadcast_shape(const Sizes& a, const Sizes& b) {
+  Sizes result = a.size() >= b.size() ? a : b;
+  const Sizes& shorter = a.size() >= b.size() ? b : a;
   for (std::size_t back = 1; back <= shorter.size(); ++back) {
-    std::int64_t& size = result[result.size() - back];
-    const std::int64_t other = shorter[shorter.size() - back];
-    if (size != other && size != 1 && other != 1) {
+    Size& size = result[result.size() - back];
+    const Size other = shorter[shorter.size() - back];
+    if (size != 1 && other != 1 && size != other) {
       fail("the shapes {} and {} do not broadcast together", to_string(a), to_string(b));
     }
     if (size == 1) size = other;
@@ -180,7 +180,7 @@ Shape memory_order(const Value& x) {
   Shape order(x.shape.size());
   std::iota(order.begin(), order.end(), 0);
   const auto has_extent = [&](std::size_t axis) { return x.shape[axis] != 1 && x.strides[axis] != 0; };
-  const auto stride = [&](std::size_t place) { return std::abs(x.strides[order[place]]); };
+  const auto stride = [&](std::size_t place) { return std::max(x.strides[order[place]], -x.strides[order[place]]); };
   // An insertion sort among the places of the axes that have one.
   for (std::size_t next = 1; next < order.size(); ++next) {
     if (!has_extent(next)) continue;
@@ -202,14 +202,14 @@ Runs runs_of(const Value& x) {
   return runs;
 }
 
-std::optional<std::vector<Runs>> runs_by_axis(const Value& x, std::span<const std::int64_t> sizes) {
+std::optional<std::vector<Runs>> runs_by_axis(const Value& x, const Sizes& sizes) {
   Runs runs = runs_of(x);
   std::vector<Runs> axes(sizes.size());
   for (std::size_t axis = sizes.size(); axis-- > 0 && !runs.empty();) {
-    for (std::int64_t wanted = sizes[axis]; wanted > 1 && !runs.empty();) {
+    for (Size wanted = sizes[axis]; wanted > 1 && !runs.empty();) {
       Run& run = runs.back();
-      const std::int64_t taken = std::min(wanted, run.size);
-      if (wanted % taken != 0 || run.size % taken != 0) return std::nullopt;
+      const Size taken = always_multiple(wanted, run.size) ? run.size : wanted;
+      if (!always_multiple(run.size, taken)) return std::nullopt;
       axes[axis].insert(axes[axis].begin(), {.size = taken, .stride = run.stride});
       wanted /= taken;
       run = {.size = run.size / taken, .stride = run.stride * taken};
@@ -219,8 +219,10 @@ std::optional<std::vector<Runs>> runs_by_axis(const Value& x, std::span<const st
   return axes;
 }
 
-std::int64_t distinct_count(const Value& x) {
-  std::int64_t count = 1;
+bool is_fixed(const Value& x) { return x.offset.is_fixed() && are_fixed(x.shape) && are_fixed(x.strides); }
+
+Size distinct_count(const Value& x) {
+  Size count = 1;
   for (std::size_t axis = 0; axis < x.shape.size(); ++axis) {
     if (x.strides[axis] != 0 || x.shape[axis] == 0) count *= x.shape[axis];
   }
@@ -228,7 +230,7 @@ std::int64_t distinct_count(const Value& x) {
 }
 
 std::pair<std::int64_t, std::int64_t> reach_of(const Value& x) {
-  std::pair reach(x.offset, x.offset);
+  std::pair<std::int64_t, std::int64_t> reach(x.offset, x.offset);
   for (std::size_t axis = 0; axis < x.shape.size(); ++axis) {
     (x.strides[axis] < 0 ? reach.first : reach.second) += (x.shape[axis] - 1) * x.strides[axis];
   }
@@ -242,7 +244,7 @@ bool is_contiguous(const Value& x) {
 }
 
 bool same_elements(const Value& a, const Value& b) {
-  if (a.tensor != b.tensor || a.offset != b.offset) return false;
+  if (a.tensor != b.tensor || !always_equal(a.offset, b.offset)) return false;
   RunCursor first(a);
   RunCursor second(b);
   for (Run run = first.next(); run == second.next(); run = first.next()) {

@@ -1,6 +1,7 @@
 #include "backend/graph/graph.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
 #include "backend/base/fail.hpp"
@@ -98,6 +99,21 @@ std::vector<const Graph*> subgraphs(const Node& node) {
     if (const auto* const held = std::get_if<std::shared_ptr<const Graph>>(&attribute)) graphs.push_back(held->get());
   }
   return graphs;
+}
+
+std::set<std::string_view> outer_names(const Graph& graph) {
+  std::set<std::string_view> names;
+  for (const TensorInfo& output : graph.outputs) names.insert(output.name);
+  // Backwards, since a node may read an outer value whose name a later one takes.
+  for (const Node& node : graph.nodes | std::views::reverse) {
+    for (const std::string& name : node.outputs) names.erase(name);
+    names.insert(node.inputs.begin(), node.inputs.end());
+    for (const Graph* const subgraph : subgraphs(node)) names.merge(outer_names(*subgraph));
+  }
+  for (const TensorInfo& input : graph.inputs) names.erase(input.name);
+  for (const auto& [name, tensor] : graph.initializers) names.erase(name);
+  names.erase("");
+  return names;
 }
 
 std::string_view name_of(const Node& node) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "hekla/graph.hpp"
 
@@ -8,6 +9,9 @@ namespace hekla {
 
 /// The graphs in a node's attributes.
 std::vector<const Graph*> subgraphs(const Node& node);
+
+/// The names that a graph, or a subgraph of it, reads from the graphs around it.
+std::set<std::string_view> outer_names(const Graph& graph);
 
 /// A node's own name or, without one, that of its first output.
 std::string_view name_of(const Node& node);

@@ -219,7 +219,8 @@ class Inference {
     // Looking rows up in a table of weights is a matmul too.
     if (made.varies && operation.primitive->moves_elements()) {
       const Slot& table = program_.slot(operation.inputs[0].tensor);
-      made.activation = made.activation || (table.constant && is_float(table.type) && table.count > small_constant);
+      made.activation =
+          made.activation || (table.constant && is_float(table.type) && table.count.upper_bound() > small_constant);
     }
     // Without inputs, a primitive can only count.
     if (operation.inputs.empty()) made = {.range = Magnitude::ordinary, .varies = true, .position = true};

@@ -17,30 +17,52 @@ void for_each_read(const Graph& graph, std::size_t first, const std::function<vo
   }
 }
 
+/// Which nodes the wanted outputs need. Empty if all outputs are wanted.
+std::vector<bool> needed_nodes(const Graph& graph, const std::vector<bool>& wanted) {
+  if (std::ranges::count(wanted, false) == 0) return {};
+  std::set<std::string_view> names;
+  for (std::size_t index = 0; index < wanted.size(); ++index) {
+    if (wanted[index]) names.insert(graph.outputs[index].name);
+  }
+  std::vector<bool> needed(graph.nodes.size());
+  for (std::size_t index = needed.size(); index-- > 0;) {
+    const Node& node = graph.nodes[index];
+    needed[index] =
+        std::ranges::any_of(node.outputs, [&](const auto& name) { return !name.empty() && names.contains(name); });
+    if (!needed[index]) continue;
+    names.insert(node.inputs.begin(), node.inputs.end());
+    for (const Graph* const subgraph : subgraphs(node)) names.merge(outer_names(*subgraph));
+  }
+  return needed;
+}
+
 /// The values that the nodes of one graph can see.
 class Scope {
  public:
-  Scope(const Graph& graph, Scope* outer, const Registry& registry, Program& program, Wirings& wirings)
+  Scope(const Graph& graph, Scope* outer, const Registry& registry, Lowering& lowering, Wirings& wirings)
       : graph_(graph),
         outer_(outer),
         registry_(registry),
-        program_(program),
+        lowering_(lowering),
+        program_(lowering.program),
         wirings_(wirings),
         wiring_(wirings.try_emplace(&graph, graph).first->second),
         values_(wiring_.numbers.size()) {}
 
-  Values lower(std::span<const Value> inputs) {
+  Values lower(std::span<const Value> inputs, const std::vector<bool>& wanted = {}) {
     if (inputs.size() != graph_.inputs.size()) {
       fail("a graph with {} inputs is given {}", graph_.inputs.size(), inputs.size());
     }
     for (std::size_t index = 0; index < inputs.size(); ++index) {
       values_[wiring_.numbers.at(graph_.inputs[index].name)] = inputs[index];
     }
-    const Node* const outer_source = program_.source;
-    auto outer_needs = std::exchange(program_.still_needed, [this] { return still_needed(); });
+    const Node* const outer_source = lowering_.source();
+    auto outer_needs = std::exchange(lowering_.still_needed, [this] { return still_needed(); });
+    const std::vector<bool> needed = needed_nodes(graph_, wanted);
     for (; position_ < graph_.nodes.size(); ++position_) {
       const Node& node = graph_.nodes[position_];
-      program_.checkpoint();
+      if (!needed.empty() && !needed[position_]) continue;
+      lowering_.checkpoint();
       try {
         lower(node);
       } catch (const Error& error) {
@@ -49,10 +71,12 @@ class Scope {
         fail_in(describe(node), Error("out of host memory", Cause::out_of_memory));
       }
     }
-    program_.source = outer_source;
-    program_.still_needed = std::move(outer_needs);
+    lowering_.set_source(outer_source);
+    lowering_.still_needed = std::move(outer_needs);
     Values outputs;
-    for (const TensorInfo& output : graph_.outputs) outputs.push_back(find(output.name));
+    for (const TensorInfo& output : graph_.outputs) {
+      outputs.push_back(needed.empty() || wanted[outputs.size()] ? find(output.name) : program_.add_constant(Tensor()));
+    }
     return outputs;
   }
 
@@ -66,16 +90,19 @@ class Scope {
       if (ends[index] != Wiring::absent) x = find(node.inputs[index], ends[index]);
     }
     if (program_.fp32_nodes.contains(&node)) keep_in_fp32(inputs);
-    const Call call(node, std::move(inputs), [this](const Graph& subgraph, std::span<const Value> arguments) {
-      return Scope(subgraph, this, registry_, program_, wirings_).lower(arguments);
-    });
-    program_.source = &node;
-    Values outputs = registry_.rule(node)(program_, call);
+    const Call call(
+        node, std::move(inputs),
+        [this](const Graph& subgraph, std::span<const Value> arguments) {
+          return Scope(subgraph, this, registry_, lowering_, wirings_).lower(arguments);
+        },
+        [this](std::string_view name) { return find(name); });
+    lowering_.set_source(&node);
+    Values outputs = registry_.rule(node)(lowering_, call);
     for (std::size_t index = 0; index < node.outputs.size(); ++index) {
       if (!call.wants_output(index)) continue;
       if (index >= outputs.size()) fail("output {} is not supported", index);
       const Value& y = values_[ends[node.inputs.size() + index]].emplace(std::move(outputs[index]));
-      check_value_limits(y.shape);
+      check_value_limits(upper_bounds(y.shape));
       if (program_.observed && outer_ == nullptr && !y.items) program_.observed->emplace(node.outputs[index], y);
     }
   }
@@ -116,6 +143,7 @@ class Scope {
   const Graph& graph_;
   Scope* outer_;
   const Registry& registry_;
+  Lowering& lowering_;
   Program& program_;
   Wirings& wirings_;
   const Wiring& wiring_;
@@ -127,19 +155,22 @@ class Scope {
 
 Values lower(const Graph& graph, std::span<const Value> inputs, const Registry& registry, Program& program) {
   Wirings wirings;
-  return lower(graph, inputs, registry, program, wirings);
+  Lowering lowering(program);
+  return lower(graph, inputs, registry, lowering, wirings);
 }
 
-Values lower(const Graph& graph, std::span<const Value> inputs, const Registry& registry, Program& program,
-             Wirings& wirings) {
-  Values outputs = Scope(graph, nullptr, registry, program, wirings).lower(inputs);
+Values lower(const Graph& graph, std::span<const Value> inputs, const Registry& registry, Lowering& lowering,
+             Wirings& wirings, const std::vector<bool>& wanted) {
+  Values outputs = Scope(graph, nullptr, registry, lowering, wirings).lower(inputs, wanted);
   for (std::size_t index = 0; index < outputs.size(); ++index) {
     if (outputs[index].items) fail("the output \"{}\" is a sequence, not a tensor", graph.outputs[index].name);
   }
   return outputs;
 }
 
-Program cut(Program& program, const Value& question) {
+Program cut(Lowering& lowering, const Values& questions) {
+  Program& program = lowering.program;
+  lowering.set_source(lowering.source());
   Values carried;
   const auto carry = [&](const Value& x) {
     Slot& slot = program.slot(x.tensor);
@@ -147,11 +178,11 @@ Program cut(Program& program, const Value& question) {
     slot.carried = true;
     carried.push_back(dense_view(x.tensor, x.type, {slot.count}));
   };
-  for (const Value& x : program.still_needed()) {
+  for (const Value& x : lowering.still_needed()) {
     std::ranges::for_each(x.items ? std::span<const Value>(*x.items) : std::span(&x, 1), carry);
   }
   Program segment = program;
-  segment.outputs = {question};
+  segment.outputs = questions;
   segment.outputs.insert(segment.outputs.end(), carried.begin(), carried.end());
   for (const Value& x : carried) program.slot(x.tensor).producers.clear();
   return segment;

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "backend/execution/seams.hpp"
+#include "backend/execution/symbols.hpp"
 #include "backend/plan/doubles.hpp"
 #include "backend/plan/pacing.hpp"
 #include "backend/plan/precision.hpp"
@@ -31,6 +32,7 @@ Encoding encode(const Program& program, std::span<const std::size_t> live, std::
   }
   for (const std::size_t index : live) {
     const Operation& operation = program.operation(index);
+    if (program.symbols != nullptr) program.symbols->blame(operation.sources.empty() ? nullptr : operation.sources[0]);
     Encoder encoder(operation, capabilities, encoding);
     encoder.move_to(program.loop_of(operation));
     try {
@@ -140,6 +142,7 @@ Plan make_plan(Program& program, const Registry& registry, PlanOptions options) 
   options.capabilities.narrows_float64 = !exact;
   // First while each operation is one node's, and again for what the passes have made.
   if (exact) refuse_narrowing(program, options.capabilities);
+  if (program.symbols != nullptr) program.symbols->blame(nullptr);
   for (const Pass& pass : registry.passes()) pass(program, options.capabilities);
   if (exact) refuse_narrowing(program, options.capabilities);
   Plan plan{.encoding = encode(program, options), .inputs = program.inputs, .outputs = program.outputs};

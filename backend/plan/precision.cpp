@@ -58,7 +58,10 @@ Demand demand_on_argument(const Term& term, DataType from, Demand own, bool besi
 std::vector<bool> find_operands(const Program& program, std::span<const std::size_t> live) {
   std::vector<bool> operands(program.tensor_count());
   // A cache is there for the attention of later runs.
-  for (const Value& y : program.outputs) operands[y.tensor] = program.slot(y.tensor).kept_as_half;
+  for (const Cache& cache : program.caches) {
+    const Value& y = program.outputs[cache.output];
+    operands[y.tensor] = y.rank() > 2;
+  }
   for (const std::size_t index : live | std::views::reverse) {
     const Operation& operation = program.operation(index);
     const bool copies_operand =
@@ -91,14 +94,14 @@ class PrecisionAnalysis {
   }
 
   /// For a tensor of 16-bit floats, or of float32 under `fp16`.
-  void decide(TensorId id, DeviceTensor& tensor) const {
+  void decide(TensorId id, bool is_cache, DeviceTensor& tensor) const {
     const Slot& slot = program_.slot(id);
-    const bool keeps_type = slot.folded || slot.carried;
+    const bool keeps_type = slot.folded || slot.carried || is_cache;
     tensor.half = slot.type != DataType::bfloat16 && !unrounded_[id];
     if (!fits_halves(id)) {
       if (!keeps_type) tensor.storage = DataType::float32;
     } else if (slot.type == DataType::float32) {
-      if ((!slot.carried || slot.kept_as_half) && gains_from_halves(id)) tensor.storage = DataType::float16;
+      if ((!slot.carried || is_cache) && gains_from_halves(id)) tensor.storage = DataType::float16;
       tensor.saturate = slot.producers.empty() && !keeps_type && operands_[id];
     }
   }
@@ -253,29 +256,37 @@ class PrecisionAnalysis {
 
 std::vector<DeviceTensor> choose_storage(const Program& program, std::span<const std::size_t> live,
                                          Precision precision) {
+  // A cache stays on the device, and so need not have its declared type.
+  std::set<TensorId> caches;
+  for (const Cache& cache : program.caches) caches.insert(program.outputs[cache.output].tensor);
   std::optional<PrecisionAnalysis> analysis;
   std::vector<DeviceTensor> tensors;
   tensors.reserve(program.tensor_count());
   for (TensorId id = 0; id < program.tensor_count(); ++id) {
     const Slot& slot = program.slot(id);
-    DeviceTensor& tensor =
-        tensors.emplace_back(DeviceTensor{.storage = slot.type, .count = slot.count, .format = slot.format});
+    DeviceTensor& tensor = tensors.emplace_back(
+        DeviceTensor{.storage = slot.type, .count = slot.count.upper_bound(), .format = slot.format});
     if (!is_float(slot.type)) continue;
     if (precision == Precision::fp32) {
-      if (!slot.folded && !slot.carried) tensor.storage = DataType::float32;
+      if (!slot.folded && !slot.carried && !caches.contains(id)) tensor.storage = DataType::float32;
       continue;
     }
     const bool narrowed = precision == Precision::fp16 && slot.type == DataType::float32;
     if (!narrowed && size_of(slot.type) > 2) continue;
     if (!analysis) analysis.emplace(program, live);
-    analysis->decide(id, tensor);
+    analysis->decide(id, caches.contains(id), tensor);
   }
 
   for (const Value& x : program.outputs) {
     const Slot& slot = program.slot(x.tensor);
-    if (!slot.folded && !slot.kept_as_half) tensors[x.tensor].storage = x.type;
+    if (!slot.folded && !caches.contains(x.tensor)) tensors[x.tensor].storage = x.type;
   }
-  for (const Value& x : program.inputs) tensors[x.tensor].storage = x.type;
+  for (const Value& x : program.inputs) {
+    if (!caches.contains(x.tensor)) tensors[x.tensor].storage = x.type;
+  }
+  for (const Cache& cache : program.caches) {
+    tensors[program.inputs[cache.input].tensor].storage = tensors[program.outputs[cache.output].tensor].storage;
+  }
   return tensors;
 }
 

@@ -13,6 +13,7 @@ struct Prepared {
   std::string label;
   std::vector<vk::DescriptorSet> sets;  ///< Null where the layout skips one.
   std::vector<std::uint32_t> constants;
+  Range uniform_parameters;
   std::array<std::uint32_t, 3> workgroups{};
   vk::Framebuffer framebuffer;
   std::vector<Range> attributes;

@@ -180,8 +180,8 @@ std::size_t Commands::prepare(const std::shared_ptr<const Pipeline>& pipeline, s
   Prepared prepared{.pipeline = pipeline.get(), .label = label, .workgroups = workgroups};
   attempt("record a dispatch", [&] {
     if (pipeline->uniform_parameters) {
-      bindings.push_back(
-          {.place = {parameter_set, 0}, .range = state_->pools->hold_parameters(std::as_bytes(parameters))});
+      prepared.uniform_parameters = state_->pools->hold_parameters(std::as_bytes(parameters));
+      bindings.push_back({.place = {parameter_set, 0}, .range = prepared.uniform_parameters});
     } else {
       prepared.constants.assign(parameters.begin(), parameters.end());
     }
@@ -213,6 +213,8 @@ std::size_t Commands::prepare(const std::shared_ptr<const Pipeline>& pipeline, s
   state_->prepared.push_back(std::move(prepared));
   return state_->prepared.size() - 1;
 }
+
+Range Commands::parameters_of(std::size_t prepared) const { return state_->prepared[prepared].uniform_parameters; }
 
 void Commands::record(std::size_t prepared) {
   const Prepared& work = state_->prepared[prepared];

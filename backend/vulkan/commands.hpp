@@ -64,6 +64,8 @@ class Commands {
   /// Likewise for a graphics pipeline. The bindings are a buffer for each attribute, and then the image.
   std::size_t prepare(const std::shared_ptr<const Pipeline>& pipeline, std::span<const Bound> bindings,
                       const Canvas& canvas, const std::string& label);
+  /// Where a dispatch finds its parameters, if they are in a uniform buffer. The host may change them between runs.
+  [[nodiscard]] Range parameters_of(std::size_t prepared) const;
   void record(std::size_t prepared);
 
   void copy(const Range& from, const Range& to);

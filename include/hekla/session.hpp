@@ -47,6 +47,9 @@ struct SessionOptions {
   /// Asked often during a run, likewise from any thread but by several at once. True ends the run as its stop token
   /// does. For a host that has to poll, as an interpreter does for its signals.
   std::function<bool()> is_interrupted;
+
+  /// Told once, during a run, if every run needs a new plan, and because of which node. By default that goes to stderr.
+  std::function<void(std::string_view message)> warning;
 };
 
 /// What the latest run took, and two counts since the session began.
@@ -58,7 +61,7 @@ struct RunStatistics {
   std::uint64_t activation_bytes = 0;    ///< Device memory for everything that a run computes.
   std::uint64_t live_bytes = 0;          ///< The most of that which is needed at one time.
   std::uint64_t image_tensors = 0;       ///< How many of those tensors are in images.
-  std::uint64_t plans = 0;               ///< How many the session has made.
+  std::uint64_t plans = 0;               ///< How many the session and its clones have made.
   std::uint64_t state_copies = 0;        ///< How often a bound tensor was copied as a whole because it grew or shrank.
 };
 
@@ -96,11 +99,19 @@ class Session {
   HEKLA_API Session& operator=(Session&&) noexcept;
   HEKLA_API ~Session();
 
+  /// Another stream of runs on the same weights and plans, which may run at the same time as this one. It has the same
+  /// bindings, and its own state, which starts as `bind` gave it.
+  [[nodiscard]] HEKLA_API Session clone() const;
+
   /// Runs the model and returns its unbound outputs. An input of another type is converted, unless an integer would
   /// change. Outputs belong to the caller for ever. Large ones are not copied on the host while the caller holds those
   /// of at most one earlier run. Once `stop` is requested, planning ends, no further submission is made, and the run
   /// throws.
   HEKLA_API Tensors run(const Tensors& inputs, const std::stop_token& stop = {});
+  /// Computes and returns only the named outputs, none of which may be bound. State advances as in any run.
+  HEKLA_API Tensors run(const Tensors& inputs, const std::vector<std::string>& outputs,
+                        const std::stop_token& stop = {});
+
   /// The same without blocking. Runs that are started this way keep their order, and may outlive the session. The
   /// inputs' elements must not change until the future is ready; destroying it waits for that.
   HEKLA_API std::future<Tensors> start(Tensors inputs, std::stop_token stop = {});
@@ -122,6 +133,8 @@ class Session {
  private:
   friend class DeviceRun;
   struct Parts;
+  explicit Session(std::shared_ptr<Parts> parts) : parts_(std::move(parts)) {}
+
   std::shared_ptr<Parts> parts_;
 };
 

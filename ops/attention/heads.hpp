@@ -15,6 +15,6 @@ Value join_heads(Builder& b, const Value& x);
 std::int64_t head_group(const Value& queries, const Value& keys, const Value& values);
 
 /// Throws unless `x`, which the message calls `name`, has this shape.
-void require_shape(const Value& x, std::string_view name, const Shape& shape);
+void require_shape(const Value& x, std::string_view name, const Sizes& shape);
 
 }  // namespace hekla

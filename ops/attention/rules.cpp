@@ -48,13 +48,13 @@ Value with_mask(Builder& b, const Call& call, const Value& scores, const Value& 
 /// Hides the keys that come after a query, and those past the end of a sequence. The queries follow the past, or else
 /// are the last of a sequence's keys.
 Value with_reach(Builder& b, const Call& call, Value scores, const std::optional<Value>& past) {
-  Value offset = b.filled({}, past ? static_cast<double>(past->size(2)) : 0, DataType::int32);
+  Value offset = b.number(past ? past->size(2) : Size(0), DataType::int32);
   const Value keys = b.iota(scores.size(3), DataType::int32);
   if (const std::optional<Value> given = call.optional_input(6)) {
     require_shape(*given, "nonpad_kv_seqlen", {scores.size(0)});
     const Value lengths = b.cast(b.reshape(*given, {scores.size(0), 1, 1, 1}), DataType::int32);
     scores = b.select(b.less(keys, lengths), scores, hidden);
-    if (!past) offset = b.sub(lengths, static_cast<double>(scores.size(2)));
+    if (!past) offset = b.sub(lengths, b.number(scores.size(2), DataType::int32));
   }
   if (!call.flag("is_causal")) return scores;
   const Value queries = unsqueeze(b.iota(scores.size(2), DataType::int32), 1);
@@ -97,8 +97,8 @@ Value modified(const Call& call, std::string_view modifier, const Value& x) {
   return results[0];
 }
 
-Values flex_attention(Program& program, const Call& call) {
-  Builder b(program);
+Values flex_attention(Lowering& lowering, const Call& call) {
+  Builder b(lowering);
   const Value& queries = call.input(0);
   const Value& keys = call.input(1);
   const Value& values = call.input(2);
@@ -115,7 +115,7 @@ Value rotary_embedding(Builder& b, const Call& call) {
   const Value x = packed ? split_heads(b, call.input(0), call.integer("num_heads", 0)) : call.input(0);
   require_float(x);
   const std::int64_t asked = call.integer("rotary_embedding_dim", 0);
-  const std::int64_t turned = asked == 0 ? x.size(3) : asked;
+  const std::int64_t turned = asked == 0 ? std::int64_t{x.size(3)} : asked;
   if (turned < 0 || turned > x.size(3) || turned % 2 != 0) {
     fail("{} of a head's {} features cannot be rotated in pairs", turned, x.size(3));
   }
@@ -129,7 +129,7 @@ Value rotary_embedding(Builder& b, const Call& call) {
     const Value rows = positions ? gather(b, cache, *positions, 0) : cache;
     return unsqueeze(unsqueeze(broadcast(rows, {x.size(0), x.size(2), turned / 2}), 1), members);
   };
-  Shape shape{x.size(0), x.size(1), x.size(2), turned / 2};
+  Sizes shape{x.size(0), x.size(1), x.size(2), turned / 2};
   shape.insert(shape.begin() + members, 2);
   const Value pairs = b.reshape(slice(x, 3, 0, turned), shape);
   const Value signs = move_axis(b.reshape(b.constant({-1, 1}, x.type), {1, 1, 1, 1, 2}), 4, members);

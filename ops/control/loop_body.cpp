@@ -11,7 +11,7 @@ namespace {
 /// `x` with its axes in the order in which `like` has them in memory.
 Value ordered_as(const Value& x, const Value& like) { return permute(x, memory_order(like)); }
 
-Shape with_rows(std::int64_t rows, Shape shape) {
+Sizes with_rows(std::int64_t rows, Sizes shape) {
   shape.insert(shape.begin(), rows);
   return shape;
 }
@@ -29,24 +29,25 @@ void check_trips(std::int64_t trips) {
 
 LoopBody::LoopBody(Builder& b)
     : b_(b),
+      lowering_(b.lowering()),
       program_(b.program()),
       loop_(static_cast<LoopId>(program_.loops.size())),
-      still_needed_(program_.still_needed),
-      source_(program_.source),
-      chance_(program_.chance) {
-  program_.loops.push_back({.parent = std::exchange(program_.open_loop, loop_)});
+      still_needed_(lowering_.still_needed),
+      source_(lowering_.source()),
+      chance_(lowering_.chance) {
+  program_.loops.push_back({.parent = std::exchange(lowering_.open_loop, loop_)});
 }
 
 LoopBody::~LoopBody() {
-  if (program_.open_loop == loop_) restore();
+  if (lowering_.open_loop == loop_) restore();
 }
 
 // An exception may have cut the lowering of a subgraph short.
 void LoopBody::restore() {
-  program_.open_loop = program_.loops[loop_].parent;
-  program_.still_needed = std::move(still_needed_);
-  program_.source = source_;
-  program_.chance = std::move(chance_);
+  lowering_.open_loop = program_.loops[loop_].parent;
+  lowering_.still_needed = std::move(still_needed_);
+  lowering_.set_source(source_);
+  lowering_.chance = std::move(chance_);
 }
 
 Value LoopBody::state(const Value& initial) {
@@ -93,7 +94,7 @@ Values LoopBody::close(std::int64_t trips, const Values& lasts, const Values& ke
   Values returned;
   Values results;
   Values outputs;
-  const auto hand_out = [&](const Value& x, const Shape& shape) {
+  const auto hand_out = [&](const Value& x, const Sizes& shape) {
     const Value& y = returned.emplace_back(b_.blank(x, shape));
     if (y.count() == 0) return;
     results.push_back(ordered_as(x, y));
@@ -142,7 +143,8 @@ void LoopBody::leave(const Values& results, const Values& outputs, std::size_t l
   program_.add({.primitive = std::make_shared<Leave>(loop_, loop.trips, lasts), .inputs = inputs, .outputs = outputs});
 
   // The host takes the trips for all of the outputs or for none.
-  const bool small = std::ranges::all_of(outputs, [](const Value& y) { return y.count() <= small_constant; });
+  const bool small =
+      std::ranges::all_of(outputs, [](const Value& y) { return y.count().is_fixed() && y.count() <= small_constant; });
   for (std::size_t index = 0; index < outputs.size(); ++index) {
     Slot& made = program_.slot(outputs[index].tensor);
     made.loop = loop.parent;

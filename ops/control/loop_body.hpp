@@ -53,6 +53,7 @@ class LoopBody {
   void restore();
 
   Builder& b_;
+  Lowering& lowering_;
   Program& program_;
   LoopId loop_;
   std::map<TensorId, State> states_;

@@ -70,8 +70,8 @@ Values map(Builder& b, const Call& call) {
   const std::size_t length = call.sequence(0).size();
   std::vector<Values> results(call.require<std::shared_ptr<const Graph>>("body")->outputs.size());
   // If the body cuts a segment, the results so far are carried on.
-  const auto around = b.program().still_needed;
-  b.program().still_needed = [&] {
+  const auto around = b.lowering().still_needed;
+  b.lowering().still_needed = [&] {
     Values needed = around();
     for (const Values& items : results) needed.insert(needed.end(), items.begin(), items.end());
     return needed;
@@ -86,7 +86,7 @@ Values map(Builder& b, const Call& call) {
     const Values outputs = call.inline_graph("body", inputs);
     for (std::size_t index = 0; index < outputs.size(); ++index) results[index].push_back(outputs[index]);
   }
-  b.program().still_needed = around;
+  b.lowering().still_needed = around;
   Values sequences;
   for (Values& items : results) sequences.push_back(sequence_of(std::move(items)));
   return sequences;

@@ -1,6 +1,7 @@
 #include "ops/control/trips.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "ops/control/loop_body.hpp"
 
@@ -9,16 +10,17 @@ namespace {
 
 // Under a computed condition, the host looks at it after this many trips, and then whenever their number has doubled.
 constexpr std::int64_t first_stretch = 4;
+constexpr std::int64_t most_unrolled = 256;
 
 bool is_sequence(const Value& x) { return x.items != nullptr; }
 
 bool has_same_form(const Value& a, const Value& b) { return !b.items && a.type == b.type && a.shape == b.shape; }
 
-/// Changes `Program::still_needed` while it lives.
+/// Changes `Lowering::still_needed` while it lives.
 class Needs {
  public:
-  Needs(Program& program, std::function<void(Values&)> change) : program_(program), before_(program.still_needed) {
-    program.still_needed = [this, change = std::move(change)] {
+  Needs(Lowering& lowering, std::function<void(Values&)> change) : lowering_(lowering), before_(lowering.still_needed) {
+    lowering.still_needed = [this, change = std::move(change)] {
       Values needed = before_();
       change(needed);
       return needed;
@@ -28,20 +30,20 @@ class Needs {
   Needs& operator=(const Needs&) = delete;
   Needs(Needs&&) = delete;
   Needs& operator=(Needs&&) = delete;
-  ~Needs() { program_.still_needed = std::move(before_); }
+  ~Needs() { lowering_.still_needed = std::move(before_); }
 
  private:
-  Program& program_;
+  Lowering& lowering_;
   std::function<Values()> before_;
 };
 
 /// While it lives, the body being lowered is that of a loop which takes no trip.
 class Imagination {
  public:
-  explicit Imagination(Program& program)
-      : program_(program), ask_(program.ask), before_(std::exchange(program.imagines, true)) {
+  explicit Imagination(Lowering& lowering)
+      : lowering_(lowering), ask_(lowering.ask), before_(std::exchange(lowering.imagines, true)) {
     if (!ask_) return;
-    program.ask = [this](const Value& x) {
+    lowering.ask = [this](const Value& x) {
       asking_ = true;
       Tensor answer = ask_(x);
       asking_ = false;
@@ -53,15 +55,15 @@ class Imagination {
   Imagination(Imagination&&) = delete;
   Imagination& operator=(Imagination&&) = delete;
   ~Imagination() {
-    program_.ask = std::move(ask_);
-    program_.imagines = before_;
+    lowering_.ask = std::move(ask_);
+    lowering_.imagines = before_;
   }
 
   /// Whether an error came from running a segment, after which lowering cannot go on.
   [[nodiscard]] bool has_failed_run() const { return asking_; }
 
  private:
-  Program& program_;
+  Lowering& lowering_;
   std::function<Tensor(const Value&)> ask_;
   bool before_;
   bool asking_ = false;
@@ -69,7 +71,7 @@ class Imagination {
 
 /// Gives each trip random numbers of its own.
 void vary_chance(Builder& b, const Value& trip) {
-  Value& chance = b.program().chance;
+  Value& chance = b.lowering().chance;
   if (chance.type != DataType::uint32) return;
   const Value step = b.mul(b.add(b.cast(trip, DataType::uint32), 1.0), double{0x9E3779B9});
   chance = b.mul(b.add(chance, step), double{0x2C1B3C6D});
@@ -95,20 +97,21 @@ void Trips::take(std::int64_t limit) {
   for (int refusals = 0; done_ < limit && !ended_;) {
     check_trips(done_ + 1);
     if (refusals < 2 && limit - done_ > 1 && take_many(limit)) continue;
+    if (refusals == 1 && grows_ && hand_over(limit)) return;
     refusals = std::min(refusals + 1, 2);
     take_one(limit);
   }
 }
 
 Trips::Outcome Trips::lower_body(const Value& trip, const Values& state, const Values& rows) {
-  if (++b_.program().bodies_lowered > most_lowerings) {
+  if (++b_.lowering().bodies_lowered > most_lowerings) {
     fail("loops whose shapes, sequences or branches change between trips may take at most {} trips", most_lowerings);
   }
   Outcome outcome{.condition = b_.filled({}, 1, DataType::boolean)};
   Values inputs;
   if (kind_ != Kind::scan) {
     const std::optional<Value> given = call_.optional_input(1);
-    inputs = {trip, broadcast(outcome.condition, given ? given->shape : Shape())};
+    inputs = {trip, broadcast(outcome.condition, given ? given->shape : Sizes())};
   }
   inputs.insert(inputs.end(), state.begin(), state.end());
   inputs.insert(inputs.end(), rows.begin(), rows.end());
@@ -138,7 +141,33 @@ void Trips::take_one(std::int64_t limit) {
   if (kind_ == Kind::conditional && done_ < limit) ended_ = ask(outcome.condition) == 0;
 }
 
+bool Trips::hand_over(std::int64_t limit) {
+  const Lowering& lowering = b_.lowering();
+  if (!lowering.run_loop || lowering.open_loop != 0 || kind_ == Kind::scan) return false;
+  const std::optional<Value> condition = call_.optional_input(1);
+  LoopCall rest{.body = body_,
+                .state = state_,
+                .around = call_.captured_by(body_),
+                .first = done_,
+                .limit = limit,
+                .condition_shape = condition ? Shape(condition->shape) : Shape(),
+                .conditional = kind_ == Kind::conditional};
+  if (std::ranges::any_of(std::views::values(rest.around), is_sequence)) return false;
+  for (std::size_t index = 0; index < kept_.size(); ++index) rest.collected.push_back(is_wanted(index));
+
+  const Needs needs(b_.lowering(), [&](Values& needed) {
+    for (const Values& parts : kept_) needed.insert(needed.end(), parts.begin(), parts.end());
+  });
+  const Values results = lowering.run_loop(rest);
+  std::copy_n(results.begin(), state_.size(), state_.begin());
+  for (std::size_t index = 0; index < kept_.size(); ++index) {
+    if (is_wanted(index)) kept_[index].push_back(results[state_.size() + index]);
+  }
+  return true;
+}
+
 bool Trips::take_many(std::int64_t limit) {
+  grows_ = false;
   if (std::ranges::any_of(state_, is_sequence)) return false;
   LoopBody body(b_);
   const Value trip = body.state(b_.filled({}, static_cast<double>(done_), DataType::int32));
@@ -154,7 +183,13 @@ bool Trips::take_many(std::int64_t limit) {
     return false;
   }
   const std::optional<double> known = b_.known_number(outcome.condition);
-  if (known == 0.0 || !std::ranges::equal(state, outcome.state, has_same_form)) return false;
+  if (known == 0.0) return false;
+  if (!std::ranges::equal(state, outcome.state, has_same_form)) {
+    // Few trips of a known number are cheaper in one plan than in a submission each.
+    const auto has_same_type = [](const Value& a, const Value& b) { return !b.items && a.type == b.type; };
+    grows_ = (!known || limit - done_ > most_unrolled) && std::ranges::equal(state, outcome.state, has_same_type);
+    return false;
+  }
 
   // Once the condition fails, the state stands still. The trips that are left repeat the last real one, and so meet no
   // index or other fault that it did not.
@@ -200,14 +235,15 @@ void Trips::settle(const Values& results, std::int64_t trips, std::int64_t limit
 }
 
 std::int64_t Trips::ask(const Value& question) {
-  Program& program = b_.program();
+  Lowering& lowering = b_.lowering();
+  const Program& program = b_.program();
   // Where the host works the answers out, it keeps the state too, and does not start from the first trip for each.
-  if (const Slot& asked = program.slot(question.tensor); asked.constant && !asked.data && !program.ask) {
+  if (const Slot& asked = program.slot(question.tensor); asked.constant && !asked.data && !lowering.ask) {
     for (const Value& x : state_) {
-      if (!x.items && program.slot(x.tensor).constant) program.value_of(x);
+      if (!x.items && program.slot(x.tensor).constant) lowering.value_of(x);
     }
   }
-  const Needs needs(program, [&](Values& needed) {
+  const Needs needs(lowering, [&](Values& needed) {
     needed.insert(needed.end(), state_.begin(), state_.end());
     for (const Values& parts : kept_) needed.insert(needed.end(), parts.begin(), parts.end());
   });
@@ -216,7 +252,7 @@ std::int64_t Trips::ask(const Value& question) {
 
 Values Trips::imagine_trip(bool first) {
   LoopBody body(b_);
-  const Imagination imagination(b_.program());
+  const Imagination imagination(b_.lowering());
   try {
     const Value zero = b_.filled({}, 0, DataType::int64);
     Values state;

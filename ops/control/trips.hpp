@@ -40,6 +40,8 @@ class Trips {
   /// With `first`, its number and state are those of the first trip, for a body that asks for their elements.
   Values imagine_trip(bool first);
   void take_one(std::int64_t limit);
+  /// Leaves the trips that are left to `Lowering::run_loop`. False, with nothing done, if that cannot take them.
+  bool hand_over(std::int64_t limit);
   /// False, with nothing done, if the body has to be lowered for each trip.
   bool take_many(std::int64_t limit);
   /// Takes over what `LoopBody::close` has given for the state, the trips passed, the condition and the kept outputs.
@@ -60,6 +62,8 @@ class Trips {
   std::optional<Values> imagined_;
   std::int64_t done_ = 0;
   bool ended_ = false;
+  /// Whether `take_many` has last refused only because the state changes shape, in a loop that may be long.
+  bool grows_ = false;
 };
 
 }  // namespace hekla

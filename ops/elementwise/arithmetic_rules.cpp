@@ -59,7 +59,7 @@ Value pow(Builder& b, const Call& call) {
   const Value& base = call.input(0);
   const Value exponent = second_operand(call);
   const std::optional<double> known = b.known_number(exponent);
-  const Shape shape = broadcast_shape(base.shape, exponent.shape);
+  const Sizes shape = broadcast_shape(base.shape, exponent.shape);
   if (known == 2.0) return broadcast(b.mul(base, base), shape);
   if (known == 3.0) return broadcast(b.mul(b.mul(base, base), base), shape);
   if (is_float(base.type)) return real_power(b, base, exponent);

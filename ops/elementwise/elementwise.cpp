@@ -34,7 +34,13 @@ DataType common_type(std::span<const Operand> operands) {
 
 }  // namespace
 
-std::int64_t streaming_lanes(const Encoder& encoder, const Operation& operation, std::int64_t extent) {
+const Value* cast_source(const Operation* operation) {
+  if (operation == nullptr || operation->as<Elementwise>() == nullptr) return nullptr;
+  const auto& [terms, operands] = operation->epilogue;
+  return terms.size() == 2 && operands.size() == 1 && terms[1].function == Function::cast ? operands.data() : nullptr;
+}
+
+std::int64_t streaming_lanes(const Encoder& encoder, const Operation& operation, Size extent) {
   const Value& y = operation.outputs[0];
   const auto word_lanes = static_cast<std::int64_t>(128 / bits_of(encoder.tensor(y).storage));
   return lanes_for(extent, std::clamp<std::int64_t>(word_lanes, 4, 8));
@@ -43,9 +49,9 @@ std::int64_t streaming_lanes(const Encoder& encoder, const Operation& operation,
 std::vector<Seam> Elementwise::seams(const Operation& operation) const { return seams_between_elements(operation); }
 
 void Elementwise::encode(Encoder& encoder, const Operation& operation) const {
-  const std::int64_t count = operation.outputs[0].count();
+  const Size count = operation.outputs[0].count();
   // Few elements gain nothing from lanes, and without them all their lengths share one pipeline.
-  const std::int64_t lanes = count <= 512 ? 1 : streaming_lanes(encoder, operation, count);
+  const std::int64_t lanes = count.upper_bound() <= 512 ? 1 : streaming_lanes(encoder, operation, count);
   Kernel kernel = encoder.kernel("elementwise.comp");
   kernel.result(operation, {count}, lanes);
   encoder.dispatch_items(std::move(kernel), count / lanes);
@@ -80,7 +86,9 @@ Value Builder::select(const Value& condition, const Operand& a, const Operand& b
 Term Builder::literal(const Operand& operand, DataType type) {
   const auto* const x = std::get_if<Value>(&operand);
   Term term{.function = Function::literal, .type = x == nullptr ? type : x->type};
-  if (is_float(term.type)) {
+  if (x != nullptr && is_one_size(*x)) {
+    term.integer = program_.slot(x->tensor).sizes[x->offset];
+  } else if (is_float(term.type)) {
     term.real = x == nullptr ? std::get<double>(operand) : real(unbroadcast(*x));
   } else {
     term.integer = x == nullptr ? truncated(std::get<double>(operand)) : integer(unbroadcast(*x));
@@ -91,17 +99,17 @@ Term Builder::literal(const Operand& operand, DataType type) {
 Value Builder::elementwise(Function function, std::span<const Operand> operands, DataType number_type, DataType type) {
   // Axes along which every operand repeats are computed once. The result is laid out like the largest operand, or
   // like the newest of those, so that a convolution's layout carries through to the next.
-  Shape shape;
-  Shape distinct;
+  Sizes shape;
+  Sizes distinct;
   std::vector<Value> compact(operands.size());
   const Value* leader = nullptr;
-  const auto weight = [](const Value& x) { return std::pair(x.count(), x.tensor); };
+  const auto weight = [](const Value& x) { return std::pair(x.count().upper_bound(), x.tensor); };
   for (std::size_t index = 0; index < operands.size(); ++index) {
     const auto* const x = std::get_if<Value>(&operands[index]);
     if (x == nullptr) continue;
     const Value& own = compact[index] = unbroadcast(*x);
-    if (shape != x->shape) shape = broadcast_shape(shape, x->shape);
-    if (distinct != own.shape) distinct = broadcast_shape(distinct, own.shape);
+    if (!always_equal(shape, x->shape)) shape = broadcast_shape(shape, x->shape);
+    if (!always_equal(distinct, own.shape)) distinct = broadcast_shape(distinct, own.shape);
     if (leader == nullptr || weight(own) > weight(*leader)) leader = &own;
   }
   const Value layout = leader == nullptr ? Value{} : broadcast(*leader, distinct);
@@ -117,7 +125,8 @@ Value Builder::elementwise(Function function, std::span<const Operand> operands,
   };
   last.arguments.resize(operands.size());
   for (std::size_t index = 0; index < operands.size(); ++index) {
-    if (std::holds_alternative<double>(operands[index]) || is_known_number(compact[index])) {
+    if (std::holds_alternative<double>(operands[index]) || is_known_number(compact[index]) ||
+        is_one_size(compact[index])) {
       last.arguments[index] = expression.add(literal(operands[index], number_type));
       continue;
     }

@@ -14,6 +14,9 @@ class Elementwise final : public Primitive {
 };
 
 /// How many neighbouring elements a thread should take, where it reads and writes each once.
-std::int64_t streaming_lanes(const Encoder& encoder, const Operation& operation, std::int64_t extent);
+std::int64_t streaming_lanes(const Encoder& encoder, const Operation& operation, Size extent);
+
+/// The operand of an operation that only casts it. Null for any other operation, and for none.
+const Value* cast_source(const Operation* operation);
 
 }  // namespace hekla

@@ -19,7 +19,7 @@ class Gather final : public Primitive {
       : outer_(table.count(0, axis)),
         choices_(table.shape[axis]),
         inner_(table.count(axis + 1, table.rank())),
-        picks_(indices.count() / std::max<std::int64_t>(outer_ * inner_, 1)),
+        picks_(indices.count() / std::max<Size>(outer_ * inner_, 1)),
         held_(choices_) {}
 
   [[nodiscard]] std::string describe() const override {
@@ -31,20 +31,23 @@ class Gather final : public Primitive {
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
                                              std::span<const Tensor> inputs) const override {
     const Integers indices = integers_of(inputs[1]);
-    if ((indices < -choices_).any() || (indices >= choices_).any()) throw Error(complaint());
+    const std::int64_t choices = choices_;
+    const std::int64_t inner = inner_;
+    const std::int64_t picks = picks_;
+    if ((indices < -choices).any() || (indices >= choices).any()) throw Error(complaint());
     const Tensor table = convert(inputs[0], in_whole_bytes(inputs[0].type()));
     const std::size_t size = size_of(table.type());
     std::vector<std::byte> bytes(indices.size() * size);
     for (std::int64_t place = 0; place < indices.size(); ++place) {
-      const std::int64_t row = place / (picks_ * inner_) * choices_ + (indices[place] + choices_) % choices_;
-      std::memcpy(&bytes[place * size], &table.bytes()[(row * inner_ + place % inner_) * size], size);
+      const std::int64_t row = place / (picks * inner) * choices + (indices[place] + choices) % choices;
+      std::memcpy(&bytes[place * size], &table.bytes()[(row * inner + place % inner) * size], size);
     }
     return {convert(Tensor::of(table.type(), operation.outputs[0].shape, std::move(bytes)), inputs[0].type())};
   }
 
   [[nodiscard]] std::vector<Seam> seams(const Operation& /*operation*/) const override {
     // Each operand is given the elements within one position of the axis, or 0 if it has no such axis.
-    const auto along = [this](std::int64_t Gather::* axis, std::int64_t table, std::int64_t indices) {
+    const auto along = [this](Size Gather::* axis, std::int64_t table, std::int64_t indices) {
       return [=, this](Operation& part, std::int64_t first, std::int64_t count) {
         const auto narrowed = std::make_shared<Gather>(*this);
         (*narrowed).*axis = count;
@@ -63,7 +66,8 @@ class Gather final : public Primitive {
   void encode(Encoder& encoder, const Operation& operation) const override {
     const Value& indices = operation.inputs[1];
     const Runs runs = runs_of(indices);
-    const std::int64_t sharing = !runs.empty() && runs.back().stride == 0 ? std::gcd(runs.back().size, inner_) : 1;
+    const bool shares = !runs.empty() && runs.back().stride == 0;
+    const std::int64_t sharing = shares ? lanes_for(inner_, lanes_for(runs.back().size, 16)) : 1;
     const std::int64_t lanes = streaming_lanes(encoder, operation, sharing);
     Kernel kernel = encoder.kernel("gather.comp");
     kernel.read("table", operation.inputs[0], {outer_, held_, inner_}, lanes);
@@ -76,23 +80,25 @@ class Gather final : public Primitive {
     }
     kernel.pass("PICKS", picks_);
     kernel.pass("INNER", inner_);
-    kernel.count_unread(operation.inputs[0], std::max<std::int64_t>(outer_ * (held_ - picks_) * inner_, 0));
+    kernel.count_unread(operation.inputs[0], std::max<std::int64_t>(held_.upper_bound() - picks_.upper_bound(), 0) *
+                                                 (outer_ * inner_).upper_bound());
     encoder.add_alarm(kernel, complaint());
     encoder.dispatch_items(std::move(kernel), indices.count() / lanes);
   }
 
  private:
   [[nodiscard]] std::string complaint() const {
-    return formatted("an index is out of range for an axis of size {}", choices_);
+    return choices_.is_fixed() ? formatted("an index is out of range for an axis of size {}", choices_)
+                               : "an index is out of range for its axis";
   }
 
-  std::int64_t outer_;
-  std::int64_t choices_;
-  std::int64_t inner_;
-  std::int64_t picks_;
+  Size outer_;
+  Size choices_;
+  Size inner_;
+  Size picks_;
   /// The choices that the table holds. If it is a part, the elements that pick others are left to the other parts.
   std::int64_t first_held_ = 0;
-  std::int64_t held_;
+  Size held_;
 };
 
 /// `indices` has the shape of the result.
@@ -102,7 +108,7 @@ Value emit_gather(Builder& b, const Value& table, const Value& indices, std::int
   }
   if (table.count() == 0 && indices.count() > 0) {
     // A loop over the rows of an empty tensor still has rows of some shape.
-    if (b.program().imagines) return b.filled(indices.shape, 0, table.type);
+    if (b.lowering().imagines) return b.filled(indices.shape, 0, table.type);
     fail("an index is out of range for an axis of size 0");
   }
   return b.emit(std::make_shared<Gather>(table, indices, axis), {table, indices}, table.type, indices.shape);
@@ -115,7 +121,13 @@ std::optional<Value> evenly_spaced(Builder& b, const Value& table, const Value& 
     return std::nullopt;
   }
   const Value distinct = unbroadcast(indices);
-  const Shape list = b.integers(distinct);
+  // Of a list with an open length, the longest is looked at.
+  Value longest = distinct;
+  longest.shape = upper_bounds(distinct.shape);
+  const bool is_list = is_fixed(distinct) || runs_of(distinct).size() == 1;
+  if (!is_list || !is_fixed(longest) || reach_of(longest).first < 0 || reach_of(longest).second >= slot.count)
+    return std::nullopt;
+  const Shape list = b.integers(longest);
   const auto [least, most] = std::ranges::minmax(list);
   if (least < 0 || most >= table.shape[axis]) return std::nullopt;
   const std::int64_t step = list.size() > 1 ? list[1] - list[0] : 0;
@@ -123,8 +135,8 @@ std::optional<Value> evenly_spaced(Builder& b, const Value& table, const Value& 
   if (std::ranges::adjacent_find(list, uneven) != list.end()) return std::nullopt;
 
   Value y = pick(table, axis, list[0]);
-  Shape strides = broadcast(dense_view(0, y.type, distinct.shape), indices.shape).strides;
-  for (std::int64_t& stride : strides) stride *= step * table.strides[axis];
+  Sizes strides = broadcast(dense_view(0, y.type, distinct.shape), indices.shape).strides;
+  for (Size& stride : strides) stride *= step * table.strides[axis];
   y.shape.insert(y.shape.begin() + axis, indices.shape.begin(), indices.shape.end());
   y.strides.insert(y.strides.begin() + axis, strides.begin(), strides.end());
   return y;
@@ -136,16 +148,16 @@ Value gather(Builder& b, const Value& table, const Value& indices, std::int64_t 
   axis = table.axis(axis);
   if (indices.rank() == 0 && b.known_number(indices)) {
     const std::int64_t index = b.integer(indices);
-    const std::int64_t size = table.shape[axis];
+    const Size size = table.shape[axis];
     if (index < -size || index >= size) fail("the index {} is out of range for an axis of size {}", index, size);
-    return pick(table, axis, index < 0 ? index + size : index);
+    return pick(table, axis, index < 0 ? index + size : Size(index));
   }
   if (std::optional<Value> view = evenly_spaced(b, table, indices, axis)) return *std::move(view);
   // A single axis of indices keeps the table's layout.
   const Shape order = indices.rank() == 1 ? memory_order(table) : axes_between(0, table.rank());
   const Value ordered = permute(table, order);
   const std::int64_t place = std::ranges::find(order, axis) - order.begin();
-  Shape shape = ordered.shape;
+  Sizes shape = ordered.shape;
   shape.insert(shape.erase(shape.begin() + place), indices.shape.begin(), indices.shape.end());
   const Value y = emit_gather(b, ordered, broadcast(ending_at(indices, ordered, place), shape), place);
   return indices.rank() == 1 ? unpermute(y, order) : y;

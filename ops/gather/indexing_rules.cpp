@@ -16,13 +16,13 @@ Value gather_nd(Builder& b, const Call& call) {
          to_string(x.shape), first);
   }
   const std::int64_t last = first + tuples.size(-1);
-  const std::int64_t batches = x.count(0, first);
-  const std::int64_t picks = tuples.count(first, tuples.rank() - 1);
-  const std::int64_t inner = x.count(last, x.rank());
+  const Size batches = x.count(0, first);
+  const Size picks = tuples.count(first, tuples.rank() - 1);
+  const Size inner = x.count(last, x.rank());
   const Value flat = flat_indices(b, tuples, std::span(x.shape).subspan(first, last - first));
   const Value y = gather_elements(b, b.reshape(x, {batches, x.count(first, last), inner}),
                                   broadcast(b.reshape(flat, {batches, picks, 1}), {batches, picks, inner}), 1);
-  Shape shape = flat.shape;
+  Sizes shape = flat.shape;
   shape.insert(shape.end(), x.shape.begin() + last, x.shape.end());
   return b.reshape(y, shape);
 }
@@ -34,7 +34,7 @@ Value reverse_sequence(Builder& b, const Call& call) {
   if ((time_axis != 0 && time_axis != 1) || batch_axis != 1 - time_axis) {
     fail("the time and batch axes must be 0 and 1 in some order, not {} and {}", time_axis, batch_axis);
   }
-  const std::int64_t choices = x.size(time_axis) + 1;
+  const Size choices = x.size(time_axis) + 1;
   const Value lengths =
       along_axis(checked_indices(b, forbid_negative(b, call.input(1), choices), choices), x, batch_axis);
   const Value times = positions_along(b, x, time_axis);

@@ -10,7 +10,7 @@ namespace {
 
 /// For each element of the matrices in `x`, how many diagonals it lies above the one numbered by the int64 `k`.
 Value height_above(Builder& b, const Value& x, const Value& k) {
-  const Value near = b.clamp(k, -static_cast<double>(x.size(-2)), static_cast<double>(x.size(-1)));
+  const Value near = b.clamp(k, b.number(-x.size(-2), k.type), b.number(x.size(-1), k.type));
   return b.sub(positions_along(b, x, -1), b.add(positions_along(b, x, -2), b.cast(near, DataType::int32)));
 }
 
@@ -40,7 +40,7 @@ Value one_hot(Builder& b, const Call& call) {
   if (call.version() >= 11 && given.type != DataType::uint64) {
     indices = b.select(b.less(indices, 0.0), b.add(indices, static_cast<double>(depth)), indices);
   }
-  Shape shape = indices.shape;
+  Sizes shape = indices.shape;
   shape[axis] = depth;
   const Value classes = b.cast(positions_along(b, broadcast(indices, shape), axis), indices.type);
   return b.select(b.equal(indices, classes), pick(values, 0, 1), pick(values, 0, 0));
@@ -51,7 +51,7 @@ Value hardmax(Builder& b, const Call& call) {
   const bool flattens = call.version() < 13;
   const std::int64_t axis = x.axis(call.integer("axis", flattens ? 1 : -1));
   if (x.count() == 0) return x;
-  Shape shape = x.shape;
+  Sizes shape = x.shape;
   if (flattens) {
     shape.resize(axis + 1);
     shape[axis] = x.count(axis, x.rank());

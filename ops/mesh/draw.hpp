@@ -25,7 +25,7 @@ class Draw final : public Primitive {
 
  private:
   [[nodiscard]] std::int64_t channels(const Operation& operation) const {
-    return result_ == Result::surface ? 2 : operation.inputs[1].size(1);
+    return result_ == Result::surface ? Size(2) : operation.inputs[1].size(1);
   }
   [[nodiscard]] std::array<float, 4> background() const {
     return result_ == Result::surface ? std::array<float, 4>{-1, 1} : std::array<float, 4>{};

@@ -15,7 +15,7 @@ std::string Normalize::describe() const {
 std::vector<Tensor> Normalize::evaluate(const Operation& operation, std::span<const Tensor> inputs) const {
   Reals x = reals_of(inputs[0]);
   for (std::int64_t index = 0; index < rows_; ++index) {
-    auto row = x.segment(index * columns_, columns_);
+    auto row = x.segment(index * columns_, std::int64_t{columns_});
     if (centred_) row -= row.mean();
     row /= std::sqrt(row.square().mean() + epsilon_);
   }

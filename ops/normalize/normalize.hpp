@@ -7,7 +7,7 @@ namespace hekla {
 /// Scales each row of its input, seen as a matrix, to a mean square of one, after taking off its mean if `centred`.
 class Normalize final : public Primitive {
  public:
-  Normalize(std::int64_t rows, std::int64_t columns, bool centred, double epsilon)
+  Normalize(Size rows, Size columns, bool centred, double epsilon)
       : rows_(rows), columns_(columns), centred_(centred), epsilon_(epsilon) {}
 
   [[nodiscard]] InputUse use_of(std::size_t /*input*/) const override { return InputUse::normalized; }
@@ -17,8 +17,8 @@ class Normalize final : public Primitive {
   [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override;
 
  private:
-  std::int64_t rows_;
-  std::int64_t columns_;
+  Size rows_;
+  Size columns_;
   bool centred_;
   double epsilon_;
 };

@@ -100,7 +100,7 @@ Value group_normalization(Builder& b, const Call& call) {
   const Value& x = call.input(0);
   const auto groups = call.require<std::int64_t>("num_groups");
   if (groups < 1 || x.size(1) % groups != 0) fail("{} channels do not make {} groups", x.size(1), groups);
-  Shape shape = x.shape;
+  Sizes shape = x.shape;
   shape[1] /= groups;
   shape.insert(shape.begin() + 1, groups);
   const Value normal = normalize(b, b.reshape(x, shape), axes_between(2, x.rank() + 1), true, epsilon_of(call));

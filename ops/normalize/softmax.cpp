@@ -20,7 +20,7 @@ std::string Softmax::describe() const {
 std::vector<Tensor> Softmax::evaluate(const Operation& operation, std::span<const Tensor> inputs) const {
   Reals x = reals_of(inputs[0]);
   for (std::int64_t index = 0; index < rows_; ++index) {
-    auto row = x.segment(index * columns_, columns_);
+    auto row = x.segment(index * columns_, std::int64_t{columns_});
     if (kind_ == SoftmaxKind::masked && (row == -std::numeric_limits<double>::infinity()).all()) continue;
     row -= row.maxCoeff();
     row -= std::log(row.exp().sum());

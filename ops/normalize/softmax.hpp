@@ -15,9 +15,9 @@ enum class SoftmaxKind : std::uint8_t {
 /// Softmax along each row of its input, seen as a matrix.
 class Softmax final : public Primitive {
  public:
-  Softmax(std::int64_t rows, std::int64_t columns, SoftmaxKind kind) : rows_(rows), columns_(columns), kind_(kind) {}
+  Softmax(Size rows, Size columns, SoftmaxKind kind) : rows_(rows), columns_(columns), kind_(kind) {}
 
-  [[nodiscard]] std::int64_t columns() const { return columns_; }
+  [[nodiscard]] Size columns() const { return columns_; }
   [[nodiscard]] SoftmaxKind kind() const { return kind_; }
 
   [[nodiscard]] InputUse use_of(std::size_t /*input*/) const override { return InputUse::exponentiated; }
@@ -27,8 +27,8 @@ class Softmax final : public Primitive {
   [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override;
 
  private:
-  std::int64_t rows_;
-  std::int64_t columns_;
+  Size rows_;
+  Size columns_;
   SoftmaxKind kind_;
 };
 

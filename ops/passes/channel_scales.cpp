@@ -22,7 +22,7 @@ std::optional<ChannelStep> channel_step(const Program& program, std::size_t inde
   const bool swapped = step->second.value->tensor == x.tensor;
   const Value& varying = swapped ? *step->second.value : *step->first.value;
   const Value& constant = swapped ? *step->first.value : *step->second.value;
-  if (!same_elements(varying, x) || !program.slot(constant.tensor).folded) return std::nullopt;
+  if (!same_elements(varying, x) || !program.is_known(unbroadcast(constant))) return std::nullopt;
   const std::optional<Value> matrix = reshape_view(constant, {x.count() / channels, channels});
   if (!matrix || matrix->strides[0] != 0) return std::nullopt;
   return ChannelStep{.operation = index, .function = step->function, .constant = pick(*matrix, 0, 0)};

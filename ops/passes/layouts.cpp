@@ -21,7 +21,6 @@ class Converter {
   explicit Converter(Program& program) : program_(program), b_(program) {}
 
   void arrange(Operation& operation) {
-    program_.source = operation.sources.empty() ? nullptr : operation.sources[0];
     if (operation.as<Convolution>() != nullptr) {
       arrange_convolution(operation);
     } else if (operation.as<MatMul>() != nullptr) {
@@ -47,14 +46,13 @@ class Converter {
   /// `x` in row-major order, with zeros added to its last axis. Each conversion is made once.
   Value packed(const Value& x, std::int64_t padding = 0) {
     if (padding == 0 && program_.is_whole(x)) return x;
-    const auto [known, fresh] = made_.try_emplace(key_of(x, padding));
-    if (!fresh) return known->second;
-    Shape shape = x.shape;
+    if (const Value* const known = find_made(x, padding)) return *known;
+    Sizes shape = x.shape;
     if (padding > 0) shape.back() += padding;
     const Value y = program_.add_tensor(x.type, shape);
     b_.copy(x, padding > 0 ? slice(y, -1, 0, x.size(-1)) : y);
     if (padding > 0) b_.copy(b_.filled({}, 0, x.type), slice(y, -1, x.size(-1), padding));
-    return known->second = y;
+    return made_.emplace(x.tensor, Conversion{x, padding, y})->second.result;
   }
 
  private:
@@ -84,20 +82,29 @@ class Converter {
   Value packed_weight(const Value& x) {
     if (!program_.slot(x.tensor).format) return packed(x);
     if (is_contiguous(x)) return x;
-    const auto [known, fresh] = made_.try_emplace(key_of(x, 0), x);
-    if (const std::optional<Value> y = fresh ? repack_affine(b_, x) : std::nullopt) {
-      repacked_.emplace(x.tensor, permute(*y, memory_order(x)));
-      known->second = *y;
-    }
-    return known->second;
+    if (const Value* const known = find_made(x, 0)) return *known;
+    const std::optional<Value> y = repack_affine(b_, x);
+    if (y) repacked_.emplace(x.tensor, permute(*y, memory_order(x)));
+    return made_.emplace(x.tensor, Conversion{x, 0, y.value_or(x)})->second.result;
   }
 
-  using Key = std::tuple<TensorId, std::int64_t, Shape, Shape, std::int64_t>;
-  static Key key_of(const Value& x, std::int64_t padding) { return {x.tensor, x.offset, x.shape, x.strides, padding}; }
+  struct Conversion {
+    Value source;
+    std::int64_t padding = 0;
+    Value result;
+  };
+  [[nodiscard]] const Value* find_made(const Value& x, std::int64_t padding) const {
+    for (auto [made, end] = made_.equal_range(x.tensor); made != end; ++made) {
+      const Value& source = made->second.source;
+      if (made->second.padding == padding && always_equal(source.shape, x.shape) && same_elements(source, x))
+        return &made->second.result;
+    }
+    return nullptr;
+  }
 
   Program& program_;
   Builder b_;
-  std::map<Key, Value> made_;
+  std::multimap<TensorId, Conversion> made_;
   /// For a quantized weight, the view of its new packing that shows its elements in their old order.
   std::map<TensorId, Value> repacked_;
 };
@@ -107,11 +114,15 @@ class Converter {
 void convert_layouts(Program& program, const Capabilities& /*capabilities*/) {
   Converter converter(program);
   const std::vector<std::size_t> live = program.live_operations();
-  for (const std::size_t index : live) converter.arrange(program.operation(index));
+  for (const std::size_t index : live) {
+    Operation& operation = program.operation(index);
+    const std::size_t first = program.operation_count();
+    converter.arrange(operation);
+    if (!operation.sources.empty()) program.name_source(first, operation.sources[0]);
+  }
   for (const std::size_t index : live) converter.share_weights(program.operation(index));
-  program.source = nullptr;
   for (Value& output : program.outputs) {
-    if (!program.slot(output.tensor).folded) output = converter.packed(output);
+    if (!program.is_known(output)) output = converter.packed(output);
   }
 }
 
@@ -126,7 +137,9 @@ void write_through_copies(Program& program, const Capabilities& capabilities) {
     const Shape order = memory_order(from);
     if (producer == nullptr || uses[from.tensor] != 1 || !program.is_whole(permute(from, order))) continue;
     // A destination of several pages could take the producer past its bindings.
-    if (from.shape != to.shape || size_of(to.type, program.slot(to.tensor).count) > page_bytes(capabilities)) continue;
+    if (from.shape != to.shape ||
+        size_of(to.type, program.slot(to.tensor).count.upper_bound()) > page_bytes(capabilities))
+      continue;
     Operation moved = *producer;
     moved.outputs = {permute(to, order)};
     copy = std::move(moved);

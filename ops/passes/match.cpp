@@ -38,7 +38,7 @@ bool fits_bindings(const Program& program, const Operation& operation, const Cap
     const Slot& slot = program.slot(tensor);
     // Storage is not chosen yet, and a float may be stored wider than its type.
     const DeviceTensor widest{.storage = is_float(slot.type) && size_of(slot.type) < 4 ? DataType::float32 : slot.type,
-                              .count = slot.count,
+                              .count = slot.count.upper_bound(),
                               .format = slot.format};
     bindings += divide_up(widest.padded_bytes(), page_bytes(capabilities));
   }

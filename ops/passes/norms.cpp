@@ -11,8 +11,8 @@ namespace {
 /// A mean over each row, with the axes of a row last.
 struct RowMean {
   Value matrix;
-  std::int64_t rows = 0;
-  std::int64_t columns = 0;
+  Size rows;
+  Size columns;
 };
 
 /// Follows a written-out norm backwards from its last division.

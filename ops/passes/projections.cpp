@@ -16,9 +16,10 @@ using Members = std::vector<const Operation*>;
 /// widens its input greatly is left alone, so that it can wait until its result is needed.
 bool is_projection(const Program& program, const Operation& operation) {
   const auto* const product = operation.as<MatMul>();
-  const auto is_weight = [&](const Value& x) { return program.slot(x.tensor).folded; };
-  return product != nullptr && product->size().batch == 1 && product->size().n <= 4 * product->size().k &&
-         is_weight(operation.inputs[1]) && std::ranges::all_of(operation.epilogue.operands, is_weight) &&
+  const auto is_weight = [&](const Value& x) { return program.is_known(unbroadcast(x)); };
+  return product != nullptr && product->size().batch == 1 &&
+         product->size().n.upper_bound() <= 4 * product->size().k.upper_bound() && is_weight(operation.inputs[1]) &&
+         std::ranges::all_of(operation.epilogue.operands, is_weight) &&
          program.producer(operation.outputs[0]) == &operation;
 }
 
@@ -32,8 +33,8 @@ bool have_same_format(const Program& program, const Value& x, const Value& y) {
 
 bool are_alike(const Program& program, const Operation& a, const Operation& b) {
   const auto same_form = [&](const Value& x, const Value& y) {
-    return x.type == y.type && x.shape == y.shape && unbroadcast(x).shape == unbroadcast(y).shape &&
-           have_same_format(program, x, y);
+    return x.type == y.type && always_equal(x.shape, y.shape) &&
+           always_equal(unbroadcast(x).shape, unbroadcast(y).shape) && have_same_format(program, x, y);
   };
   return same_elements(a.inputs[0], b.inputs[0]) && same_form(a.inputs[1], b.inputs[1]) &&
          same_form(a.outputs[0], b.outputs[0]) &&
@@ -41,7 +42,7 @@ bool are_alike(const Program& program, const Operation& a, const Operation& b) {
          a.epilogue.signature() == b.epilogue.signature();
 }
 
-Shape with_members(Shape shape, const Members& members) {
+Sizes with_members(Sizes shape, const Members& members) {
   shape.insert(shape.begin(), std::ssize(members));
   return shape;
 }
@@ -95,7 +96,8 @@ std::vector<Members> find_groups(const Program& program, std::span<const std::si
   for (const std::size_t index : live) {
     const Operation& operation = program.operation(index);
     if (!is_projection(program, operation) || outputs.contains(operation.outputs[0].tensor)) continue;
-    const std::uint64_t largest = std::max(operation.inputs[1].count(), operation.outputs[0].count());
+    const std::uint64_t largest =
+        std::max(operation.inputs[1].count().upper_bound(), operation.outputs[0].count().upper_bound());
     if (most_members * largest * sizeof(float) > page_bytes(capabilities)) continue;
     std::vector<std::size_t>& candidates = open[operation.inputs[0].tensor];
     auto found = std::ranges::find_if(

@@ -53,7 +53,7 @@ class Pool final : public Primitive {
   void encode(Encoder& encoder, const Operation& operation) const override {
     const Value& x = operation.inputs[0];
     const std::int64_t channels = x.size(-1);
-    const std::int64_t pixels = x.size(0) * element_count(window_.output);
+    const Size pixels = x.size(0) * element_count(window_.output);
     const std::int64_t lanes = streaming_lanes(encoder, operation, channels);
     Shape padded = window_.input;
     for (std::size_t axis = 0; axis < padded.size(); ++axis) padded[axis] += window_.before[axis] + window_.after[axis];
@@ -77,7 +77,7 @@ class Pool final : public Primitive {
 }  // namespace
 
 Value pool(Builder& b, Pooling kind, const Value& x, const Window& window) {
-  const Shape shape = window.result_shape(x.size(0), x.size(1));
+  const Sizes shape = window.result_shape(x.size(0), x.size(1));
   return move_axis(b.emit(std::make_shared<Pool>(kind, window), {move_axis(x, 1, -1)}, x.type, shape), -1, 1);
 }
 

@@ -15,7 +15,7 @@ void encode_depthwise(const MatmulTask& task, std::optional<std::int64_t> strip)
   const Value& x = task.operation.inputs[0];
   const std::int64_t channels = task.size.batch;
   const std::int64_t lanes = channel_lanes(task);
-  std::int64_t items = task.size.m * channels / lanes;
+  Size items = task.size.m * channels / lanes;
   Kernel kernel = task.encoder.kernel(strip ? "depthwise_strips.comp" : "depthwise.comp");
   window.define(kernel);
   kernel.pass("CHANNELS", channels);
@@ -51,7 +51,7 @@ void add_depthwise(const MatmulTask& task, Variants& variants) {
 void add_depthwise_strips(const MatmulTask& task, Variants& variants) {
   const Window& window = *task.window;
   const std::int64_t items_a_core =
-      task.size.m * task.size.batch / channel_lanes(task) / task.capabilities().compute_units;
+      task.size.m.upper_bound() * task.size.batch / channel_lanes(task) / task.capabilities().compute_units;
   for (const std::int64_t strip : {1, 2, 4}) {
     // Longer strips read less, but the estimate holds only while enough threads are left to hide each other's waiting.
     const bool known = strip == 1 || (256 * strip <= items_a_core && 2 * strip <= window.output.back());

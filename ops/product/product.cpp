@@ -15,9 +15,9 @@ void check_types(const Value& left, const Value& right) {
   if (left.type != right.type) fail("the types {} and {} differ", name_of(left.type), name_of(right.type));
 }
 
-Shape batch_shape(const Value& x) { return {x.shape.begin(), x.shape.end() - 2}; }
+Sizes batch_shape(const Value& x) { return {x.shape.begin(), x.shape.end() - 2}; }
 
-Value with_batch(const Value& x, Shape batch) {
+Value with_batch(const Value& x, Sizes batch) {
   batch.insert(batch.end(), {x.size(-2), x.size(-1)});
   return broadcast(x, batch);
 }
@@ -54,7 +54,7 @@ void Convolution::encode(Encoder& encoder, const Operation& operation) const {
 
 std::vector<Seam> MatMul::seams(const Operation& /*operation*/) const {
   // Each operand is given the elements within one position of the axis, or 0 if it has no such axis.
-  const auto along = [this](std::int64_t MatmulSize::* axis, std::int64_t left, std::int64_t right) {
+  const auto along = [this](Size MatmulSize::* axis, std::int64_t left, std::int64_t right) {
     return [=, this](Operation& part, std::int64_t first, std::int64_t count) {
       MatmulSize size = size_;
       size.*axis = count;
@@ -91,9 +91,9 @@ Value matmul(Builder& b, const Value& left, const Value& right) {
     return pick(reduce(b, Reduction::sum, b.mul(unsqueeze(left, -1), unsqueeze(right, -3)), {-2}), -2, 0);
   }
 
-  const Shape batch = broadcast_shape(batch_shape(left), batch_shape(right));
+  const Sizes batch = broadcast_shape(batch_shape(left), batch_shape(right));
   MatmulSize size{.batch = element_count(batch), .m = left.size(-2), .n = right.size(-1), .k = left.size(-1)};
-  Shape shape = batch;
+  Sizes shape = batch;
   shape.insert(shape.end(), {size.m, size.n});
   if (size.k == 0) return b.filled(shape, 0, left.type);
   Value columns = move_axis(right, -1, -2);
@@ -113,7 +113,7 @@ Value convolve(Builder& b, const Value& x, const Value& weights, const Window& w
     fail("weights of shape {} in {} groups do not fit an input of shape {}", to_string(weights.shape), groups,
          to_string(x.shape));
   }
-  const Shape shape = window.result_shape(x.size(0), weights.size(0));
+  const Sizes shape = window.result_shape(x.size(0), weights.size(0));
   const Value y = x.count() == 0 ? b.filled(shape, 0, x.type)
                                  : b.emit(std::make_shared<Convolution>(window, groups),
                                           {move_axis(x, 1, -1), move_axis(weights, 1, -1)}, x.type, shape);

@@ -14,7 +14,7 @@ Eigen::Map<Matrix> matrix_at(Reals& values, std::int64_t index, std::int64_t row
 }  // namespace
 
 std::vector<Tensor> MatMul::evaluate(const Operation& operation, std::span<const Tensor> inputs) const {
-  const auto [batch, m, n, k] = size_;
+  const auto [batch, m, n, k] = size_.numbers();
   Reals left = reals_of(inputs[0]);
   Reals right = reals_of(inputs[1]);
   Reals y(batch * m * n);
@@ -25,7 +25,7 @@ std::vector<Tensor> MatMul::evaluate(const Operation& operation, std::span<const
 }
 
 std::vector<Tensor> Convolution::evaluate(const Operation& operation, std::span<const Tensor> inputs) const {
-  const auto [groups, m, n, k] = size_of(operation);
+  const auto [groups, m, n, k] = size_of(operation).numbers();
   const std::int64_t channels = k / window_.taps();
   const std::int64_t pixels = element_count(window_.output);
   const std::int64_t input_pixels = element_count(window_.input);

@@ -8,11 +8,11 @@ namespace {
 /// Whether the epilogue reads a tensor as large as the result, such as a residual, and so waits for memory.
 bool streams_operand(const Operation& operation) {
   return std::ranges::any_of(operation.epilogue.operands,
-                             [](const Value& x) { return std::ranges::count(runs_of(x), 0, &Run::stride) == 0; });
+                             [](const Value& x) { return std::ranges::count(runs_of(x), Size(0), &Run::stride) == 0; });
 }
 
 void reduce_splits(const MatmulTask& task, const Value& partials, std::int64_t lanes) {
-  const std::int64_t count = task.operation.outputs[0].count();
+  const Size count = task.operation.outputs[0].count();
   Kernel kernel = task.encoder.kernel("matmul_split_k.comp");
   kernel.define("SPLITS", partials.size(0));
   kernel.read("partials", partials, {partials.size(0), count}, lanes);
@@ -34,7 +34,7 @@ void encode_tiles(const MatmulTask& task, const Tile& tile) {
   kernel.define("PASS_FRAGMENTS", tile.pass_fragments);
 
   const std::int64_t lanes = lanes_for(size.n, tile.tier.word_lanes);
-  Shape shape = task.extents(size.n);
+  Sizes shape = task.extents(size.n);
   std::optional<Value> partials;
   if (tile.splits > 1) {
     shape.insert(shape.begin(), tile.splits);
@@ -53,10 +53,11 @@ void add_tiles(const MatmulTask& task, const Tier& tier, Variants& variants) {
                         .name = [tile] { return tile.name(); },
                         .encode = [tile](const MatmulTask& own) { encode_tiles(own, tile); }});
   };
-  const Tile usual = usual_tile(task.size, task.capabilities(), tier);
-  add(usual, usual.cycles(task.size, task.capabilities()));
+  const MatmulSize size = task.size.upper_bound();
+  const Tile usual = usual_tile(size, task.capabilities(), tier);
+  add(usual, usual.cycles(size, task.capabilities()));
   if (!task.capabilities().tuning) return;
-  for (const Tile& tile : other_tiles(task.size, task.capabilities(), tier)) {
+  for (const Tile& tile : other_tiles(size, task.capabilities(), tier)) {
     if (tile != usual) add(tile, Variant::unknown);
   }
 }

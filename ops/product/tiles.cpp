@@ -132,7 +132,7 @@ std::int64_t Tile::shared_bytes() const {
   return 16 * std::max(operand_words, result_words);
 }
 
-std::int64_t Tile::workgroups(const MatmulSize& whole) const {
+Size Tile::workgroups(const MatmulSize& whole) const {
   return splits * whole.batch * divide_up(whole.m, size().m) * divide_up(whole.n, size().n);
 }
 

@@ -8,12 +8,21 @@ namespace hekla {
 
 /// `batch` matmuls, each of an M by K matrix and a K by N one.
 struct MatmulSize {
-  std::int64_t batch = 1;
-  std::int64_t m = 0;
-  std::int64_t n = 0;
-  std::int64_t k = 0;
+  Size batch = 1;
+  Size m;
+  Size n;
+  Size k;
 
-  [[nodiscard]] double arithmetic() const { return 2 * static_cast<double>(batch * m * n) * static_cast<double>(k); }
+  /// Pins all four.
+  [[nodiscard]] std::array<std::int64_t, 4> numbers() const { return {batch, m, n, k}; }
+  /// At the end of the plan's range, which is what variants are chosen for.
+  [[nodiscard]] MatmulSize upper_bound() const {
+    return {batch.upper_bound(), m.upper_bound(), n.upper_bound(), k.upper_bound()};
+  }
+
+  [[nodiscard]] double arithmetic() const {
+    return 2 * static_cast<double>((batch * m * n).upper_bound()) * static_cast<double>(k.upper_bound());
+  }
 };
 
 struct Extent {
@@ -57,7 +66,7 @@ struct Tile {
   [[nodiscard]] Extent size() const;
   [[nodiscard]] std::int64_t threads() const { return subgroups.m * subgroups.n * subgroups.k * tier.subgroup_threads; }
   [[nodiscard]] std::int64_t shared_bytes() const;
-  [[nodiscard]] std::int64_t workgroups(const MatmulSize& whole) const;
+  [[nodiscard]] Size workgroups(const MatmulSize& whole) const;
   [[nodiscard]] std::string name() const;
   /// The estimated time of a matmul, in cycles of one core.
   [[nodiscard]] double cycles(const MatmulSize& whole, const Capabilities& capabilities) const;

@@ -21,7 +21,7 @@ class Unfold final : public PassPrimitive {
   void encode(Encoder& encoder, const Operation& operation) const override {
     const Value& x = operation.inputs[0];
     const std::int64_t lines = x.count(1, x.rank() - 2);
-    const std::int64_t pixels = x.size(0) * lines * window_.output.back();
+    const Size pixels = x.size(0) * lines * window_.output.back();
     const std::int64_t width = operation.outputs[0].count() / pixels;
     const std::int64_t lanes = lanes_for(width, 8);
     Kernel kernel = encoder.kernel("unfold.comp");
@@ -58,7 +58,7 @@ void unfold_last_axis(Builder& b, Operation& convolution, std::int64_t multiple)
   Value& weights = convolution.inputs[1];
   const std::int64_t channels = window.size.back() * x.size(-1);
 
-  Shape shape = x.shape;
+  Sizes shape = x.shape;
   shape.end()[-2] = window.output.back();
   shape.back() = round_up(channels, multiple);
   const std::size_t last = window.size.size() - 1;

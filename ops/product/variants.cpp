@@ -50,8 +50,8 @@ std::string name_of(const MatmulTask& task) {
   const std::shared_ptr<const WeightFormat> format = task.encoder.tensor(task.operation.inputs[1]).format;
   return formatted("{}{} {} {}, {} terms", name_of(task.operand_type()),
                    format ? formatted(" by {}", name_of(format->codes.type)) : "",
-                   task.slides() || task.depthwise ? task.window->describe() : "matmul", sizes_of(task.size),
-                   task.operation.epilogue.terms.size());
+                   task.slides() || task.depthwise ? task.window->describe() : "matmul",
+                   sizes_of(task.size.upper_bound()), task.operation.epilogue.terms.size());
 }
 
 }  // namespace
@@ -66,7 +66,7 @@ DataType MatmulTask::operand_type() const {
 Kernel MatmulTask::tiled_kernel(std::string_view file, const Extent& tile, std::int64_t word_lanes) const {
   const auto [batch, m, n, k] = size;
   Kernel kernel = encoder.kernel(file);
-  Shape left = extents(k);
+  Sizes left = extents(k);
   if (slides()) {
     const std::int64_t channels = k / window->taps();
     window->define(kernel);

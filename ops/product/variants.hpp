@@ -24,8 +24,8 @@ struct MatmulTask {
   /// Whether the left operand is gathered from under a window, which makes this an implicit GEMM.
   [[nodiscard]] bool slides() const { return window != nullptr && !window->is_pointwise(); }
   /// Of the left operand or the result. A convolution has its groups after M, where a matmul has its batch before.
-  [[nodiscard]] Shape extents(std::int64_t columns) const {
-    return window == nullptr ? Shape{size.batch, size.m, columns} : Shape{size.m, size.batch, columns};
+  [[nodiscard]] Sizes extents(Size columns) const {
+    return window == nullptr ? Sizes{size.batch, size.m, columns} : Sizes{size.m, size.batch, columns};
   }
 
   /// A kernel on shaders/matmul_order.glsl, with all but its result. Operands are read `word_lanes` at a time.

@@ -17,12 +17,13 @@ struct WorkgroupTile {
   [[nodiscard]] std::string name() const {
     return formatted("workgroup {}x{}x{} by {}, {} unrolled", size.m, size.n, size.k, threads, unrolled);
   }
-  [[nodiscard]] std::int64_t workgroups(const MatmulSize& whole) const {
+  [[nodiscard]] Size workgroups(const MatmulSize& whole) const {
     return whole.batch * divide_up(whole.m, size.m) * divide_up(whole.n, size.n);
   }
   /// Whether the matmul has no partial tile or step.
   [[nodiscard]] bool divides(const MatmulSize& whole) const {
-    return whole.m % size.m == 0 && whole.n % size.n == 0 && whole.k % (unrolled * size.k) == 0;
+    return always_multiple(whole.m, size.m) && always_multiple(whole.n, size.n) &&
+           always_multiple(whole.k, unrolled * size.k);
   }
 };
 
@@ -34,16 +35,16 @@ constexpr auto workgroup_tiles = std::to_array<WorkgroupTile>({
 });
 
 /// The elements from one row to the next, if `x` is matrices whose rows all start at multiples of eight. Else zero.
-std::int64_t row_stride(const Value& x, const MatmulSize& size, std::int64_t rows, std::int64_t columns, bool inside) {
-  const auto axes = runs_by_axis(x, inside ? Shape{rows, size.batch, columns} : Shape{size.batch, rows, columns});
-  if (!axes || x.offset % 8 != 0 || columns % 8 != 0 || (*axes)[2] != Runs{Run{columns, 1}}) return 0;
+std::int64_t row_stride(const Value& x, const MatmulSize& size, Size rows, Size columns, bool inside) {
+  const auto axes = runs_by_axis(x, inside ? Sizes{rows, size.batch, columns} : Sizes{size.batch, rows, columns});
+  if (!axes || !is_fixed(x) || x.offset % 8 != 0 || columns % 8 != 0 || (*axes)[2] != Runs{Run{columns, 1}}) return 0;
   const Runs& along_rows = (*axes)[inside ? 0 : 1];
   const auto aligned = [](const Run& run) { return run.stride % 8 == 0; };
   if (along_rows.size() != 1 || !std::ranges::all_of((*axes)[0], aligned) ||
       !std::ranges::all_of((*axes)[1], aligned)) {
     return 0;
   }
-  return along_rows[0].stride >= columns ? along_rows[0].stride : 0;
+  return along_rows[0].stride >= columns ? along_rows[0].stride : Size(0);
 }
 
 bool has_quantized_weights(const MatmulTask& task) {

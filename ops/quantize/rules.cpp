@@ -27,11 +27,11 @@ Value scalar(Builder& b, const Value& parameter) {
 /// For a parameter of the whole of `x`, or of each position along an axis.
 Value whole_or_along(Builder& b, const Value& parameter, const Value& x, std::int64_t axis) {
   if (parameter.count() == 1) return scalar(b, parameter);
-  if (parameter.shape != Shape{x.size(axis)}) {
+  if (parameter.shape != Sizes{x.size(axis)}) {
     fail("a scale or zero point of shape {} does not fit axis {} of {}", to_string(parameter.shape), axis,
          to_string(x.shape));
   }
-  Shape shape(x.shape.size(), 1);
+  Sizes shape(x.shape.size(), 1);
   shape[x.axis(axis)] = x.size(axis);
   return b.reshape(parameter, shape);
 }
@@ -39,8 +39,8 @@ Value whole_or_along(Builder& b, const Value& parameter, const Value& x, std::in
 /// Gives a parameter of each block an axis after `axis`, along which it repeats for the block's elements.
 Value within_blocks(const Value& parameter, const Value& x, std::int64_t axis, std::int64_t block) {
   axis = x.axis(axis);
-  block = std::min(block, std::max<std::int64_t>(x.size(axis), 1));
-  Shape shape = x.shape;
+  if (x.size(axis) < block) block = std::max<std::int64_t>(x.size(axis), 1);
+  Sizes shape = x.shape;
   shape[axis] = divide_up(x.size(axis), block);
   if (parameter.shape != shape) {
     fail("blocks of {} need a scale and zero point of shape {}, not {}", block, to_string(shape),
@@ -53,7 +53,7 @@ Value within_blocks(const Value& parameter, const Value& x, std::int64_t axis, s
 Value along_blocks(Builder& b, const Value& parameter, const Value& x, std::int64_t axis, std::int64_t block) {
   axis = x.axis(axis);
   const Value repeated = within_blocks(parameter, x, axis, block);
-  Shape shape = x.shape;
+  Sizes shape = x.shape;
   shape[axis] = repeated.count(axis, axis + 2);
   return slice(b.reshape(repeated, shape), axis, 0, x.size(axis));
 }
@@ -210,7 +210,7 @@ Values dynamic_quantize_linear(Builder& b, const Call& call) {
 Value along_matrix(Builder& b, const Value& parameter, const Value& x, std::int64_t axis) {
   if (parameter.count() == 1 || x.rank() < 2) return scalar(b, parameter);
   if (parameter.rank() == 1) return whole_or_along(b, parameter, x, axis);
-  Shape shape = x.shape;
+  Sizes shape = x.shape;
   shape[x.axis(axis == -1 ? -2 : -1)] = 1;
   return broadcast(parameter, shape);
 }

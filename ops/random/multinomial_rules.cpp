@@ -14,7 +14,7 @@ Value multinomial(Builder& b, const Call& call, const Rule& random_uniform) {
     fail("cannot draw {} samples from the shape {}", samples, to_string(logits.shape));
   Node draw{.attributes = {{"shape", Shape{logits.size(0), samples, logits.size(1)}}}};
   if (const std::optional<float> seed = call.find<float>("seed")) draw.attributes.emplace("seed", *seed);
-  const Value uniform = random_uniform(b.program(), Call(draw, {}, {}))[0];
+  const Value uniform = random_uniform(b.lowering(), Call(draw, {}, {}))[0];
   // A device's logarithm of a number just below 1 need not be negative.
   const Value noise = b.neg(b.log(b.max(b.neg(b.log(uniform)), 0x1p-24)));
   const DataType type = working_type(logits.type);

@@ -30,9 +30,9 @@ Value positions(Builder& b, const Shape& shape) {
 /// Floats between 0 and 1, with neither. They are a hash of the seed, the run, the draw and the position, so they
 /// need no state and fuse into whatever uses them.
 Value uniform(Builder& b, std::optional<float> seed, const Shape& shape) {
-  const Value& chance = b.program().chance;
+  const Value& chance = b.lowering().chance;
   const Value start = seed ? b.filled({}, std::bit_cast<std::uint32_t>(*seed), DataType::uint32) : pick(chance, 0, 1);
-  const auto draw = static_cast<double>(b.program().draws++);
+  const auto draw = static_cast<double>(b.lowering().draws++);
   const Value stream = scramble(b, b.add(scramble(b, start), draw));
   const Value key = scramble(b, b.add(stream, pick(chance, 0, 0)));
   const Value bits = scramble(b, b.add(scramble(b, b.apply(Function::bit_xor, {positions(b, shape), key})), stream));

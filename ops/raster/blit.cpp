@@ -15,7 +15,9 @@ struct Texels {
 std::int64_t channel_run(const DeviceTensor& tensor, const Value& x) {
   if (!tensor.image || tensor.staging) return 0;
   const Runs runs = runs_of(x);
-  return runs.empty() || runs.back().stride != 1 ? 1 : std::min(runs.back().size, tensor.image->geometry.channels);
+  return runs.empty() || runs.back().stride != 1
+             ? 1
+             : std::min<std::int64_t>(runs.back().size, tensor.image->geometry.channels);
 }
 
 std::optional<Texels> texels_of(const DeviceTensor& tensor, const Value& x, std::int64_t channels, bool written) {

@@ -18,20 +18,22 @@ bool encode_transpose(Encoder& encoder, const Value& x, const Operation& operati
   constexpr std::int64_t threads = 128;
   constexpr std::int64_t patch_width = 8;
   const Runs runs = runs_of(x);
-  const auto* const stored = std::ranges::find(runs, 1, &Run::stride);
-  if (runs.end() - stored < 2 || runs.back().stride == 0 || stored->size < 32 || runs.back().size < 32) return false;
-  const std::int64_t along = stored->size;
-  const std::int64_t across = runs.back().size;
-  std::int64_t outer = 1;
+  const auto stored = std::ranges::find(runs, Size(1), &Run::stride);
+  if (runs.end() - stored < 2 || runs.back().stride == 0 || stored->size.upper_bound() < 32 ||
+      runs.back().size.upper_bound() < 32)
+    return false;
+  const Size along = stored->size;
+  const Size across = runs.back().size;
+  Size outer = 1;
   for (const Run& run : std::span(runs.begin(), stored)) outer *= run.size;
-  const Shape extents{outer, along, x.count() / (outer * along * across), across};
+  const Sizes extents{outer, along, x.count() / (outer * along * across), across};
   const std::optional<Value> source = regrouped(x, extents, {0, 2, 3, 1});
   if (!source) return false;
 
   const std::int64_t source_lanes = streaming_lanes(encoder, operation, along);
   const std::int64_t target_lanes = streaming_lanes(encoder, operation, across);
-  const std::int64_t patches_along = divide_up(along, threads / patch_width * source_lanes);
-  const std::int64_t patches_across = divide_up(across, patch_width * target_lanes);
+  const Size patches_along = divide_up(along, threads / patch_width * source_lanes);
+  const Size patches_across = divide_up(across, patch_width * target_lanes);
   Kernel kernel = encoder.kernel("transpose.comp");
   kernel.read("source", *source, {outer, extents[2], across, along}, source_lanes);
   kernel.result(operation, extents, target_lanes);
@@ -45,13 +47,24 @@ bool encode_transpose(Encoder& encoder, const Value& x, const Operation& operati
   return true;
 }
 
+/// Whether `x` is state, or a cast of it, with `axis` outermost. The result can then take its place: see
+/// runtime/caches.hpp.
+bool starts_as_cache(const Program& program, const Value& x, std::int64_t axis) {
+  const Value* const source = cast_source(program.producer(x));
+  return program.slot(source == nullptr ? x.tensor : source->tensor).carried && program.is_whole(move_axis(x, axis, 0));
+}
+
+Value with_axis_outermost(Program& program, DataType type, const Sizes& shape, std::int64_t axis) {
+  return move_axis(program.add_tensor(type, move_axis(dense_view(0, type, shape), axis, 0).shape), 0, axis);
+}
+
 /// Lists of known integers, joined at once: exporters make every shape this way. Nothing for other parts.
 std::optional<Tensor> joined_integers(const Program& program, std::span<const Value> parts) {
   constexpr std::size_t most = 64;
   std::vector<std::int64_t> elements;
   for (const Value& part : parts) {
     const std::optional<Tensor>& data = program.slot(part.tensor).data;
-    if (part.type != DataType::int64 || part.rank() != 1 || !data || !program.slot(part.tensor).constant ||
+    if (part.type != DataType::int64 || part.rank() != 1 || !data || !program.is_known(part) ||
         elements.size() + part.shape[0] > most)
       return {};
     for (std::int64_t index = 0; index < part.shape[0]; ++index) {
@@ -92,7 +105,7 @@ void encode_copy(Encoder& encoder, const Value& from, const Operation& result, b
   if (verbatim && encode_blit(encoder, from, to, later)) return;
   if (!later && encode_transpose(encoder, from, result)) return;
   const Runs written = runs_of(to);
-  const std::int64_t lanes = streaming_lanes(encoder, result, written.empty() ? 1 : written.back().size);
+  const std::int64_t lanes = streaming_lanes(encoder, result, written.empty() ? Size(1) : written.back().size);
   Kernel kernel = encoder.kernel("raster.comp");
   kernel.read("source", from, {from.count()}, lanes);
   kernel.result(result, {from.count()}, lanes);
@@ -111,7 +124,7 @@ Value plain_copy(Encoder& encoder, const Value& x) {
   return copy;
 }
 
-Value Builder::reshape(const Value& x, const Shape& shape) {
+Value Builder::reshape(const Value& x, const Sizes& shape) {
   if (std::optional<Value> view = reshape_view(x, shape)) return *std::move(view);
   // A copy would widen a quantized weight.
   const std::optional<Value> repacked = repack_affine(*this, x);
@@ -122,9 +135,9 @@ Value Builder::contiguous(const Value& x) {
   return program_.is_whole(x) ? x : emit(std::make_shared<Raster>(), {x}, x.type, x.shape);
 }
 
-Value Builder::blank(const Value& like, const Shape& shape) {
+Value Builder::blank(const Value& like, const Sizes& shape) {
   const Shape order = memory_order(like);
-  Shape stored;
+  Sizes stored;
   for (const std::int64_t axis : order) stored.push_back(shape[axis]);
   return unpermute(program_.add_tensor(like.type, stored), order);
 }
@@ -142,10 +155,10 @@ Value Builder::concat(std::span<const Value> parts, std::int64_t axis) {
   if (parts.empty()) fail("there is nothing to concatenate");
   axis = parts[0].axis(axis);
   if (const std::optional<Tensor> list = joined_integers(program_, parts)) return constant(*list);
-  Shape shape = parts[0].shape;
+  Sizes shape = parts[0].shape;
   shape[axis] = 0;
   for (const Value& part : parts) {
-    Shape others = part.shape;
+    Sizes others = part.shape;
     if (others.size() == shape.size()) others[axis] = shape[axis];
     if (others != shape) {
       fail("the shapes {} and {} cannot be joined along axis {}", to_string(parts[0].shape), to_string(part.shape),
@@ -153,10 +166,12 @@ Value Builder::concat(std::span<const Value> parts, std::int64_t axis) {
     }
     shape[axis] += part.shape[axis];
   }
-  const Value& largest = *std::ranges::max_element(parts, {}, [](const Value& part) { return part.count(); });
-  if (largest.shape == shape) return largest;
-  Value y = blank(largest, shape);
-  std::int64_t start = 0;
+  const Value& largest =
+      *std::ranges::max_element(parts, {}, [](const Value& part) { return part.count().upper_bound(); });
+  if (always_equal(largest.shape, shape)) return largest;
+  Value y = starts_as_cache(program_, parts[0], axis) ? with_axis_outermost(program_, parts[0].type, shape, axis)
+                                                      : blank(largest, shape);
+  Size start;
   for (const Value& part : parts) {
     copy(part, slice(y, axis, start, part.shape[axis]));
     start += part.shape[axis];
@@ -172,22 +187,22 @@ Value Builder::stack(Values parts, std::int64_t axis) {
   return concat(parts, axis);
 }
 
-Value Builder::pad(const Value& x, const Shape& before, const Shape& after, const Value& filler) {
+Value Builder::pad(const Value& x, const Sizes& before, const Sizes& after, const Value& filler) {
   Value kept = x;
-  Shape shape;
+  Sizes shape;
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
     shape.push_back(x.shape[axis] + before[axis] + after[axis]);
-    const std::int64_t first = std::max<std::int64_t>(-before[axis], 0);
-    const std::int64_t last = x.shape[axis] + std::min<std::int64_t>(after[axis], 0);
-    kept = slice(kept, axis, first, std::max<std::int64_t>(last - first, 0));
+    const Size first = std::max<Size>(-before[axis], 0);
+    const Size last = x.shape[axis] + std::min<Size>(after[axis], 0);
+    kept = slice(kept, axis, first, std::max<Size>(last - first, 0));
   }
   if (kept.shape == shape) return kept;
   if (kept.count() == 0) return broadcast(filler, shape);
   Value y = blank(x, shape);
   Value inside = y;
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
-    const std::int64_t first = std::max<std::int64_t>(before[axis], 0);
-    const std::int64_t last = first + kept.shape[axis];
+    const Size first = std::max<Size>(before[axis], 0);
+    const Size last = first + kept.shape[axis];
     copy(filler, slice(inside, axis, 0, first));
     copy(filler, slice(inside, axis, last, shape[axis] - last));
     inside = slice(inside, axis, first, kept.shape[axis]);

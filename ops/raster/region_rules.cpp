@@ -46,7 +46,7 @@ Value raster_rule(Builder& b, const Call& call) {
 Value blit(Builder& b, const Call& call) {
   const Value& x = call.input(0);
   const Shape shape = list_of(call, "shape", x.shape.size(), true);
-  const Shape size = call.find<Shape>("size") ? list_of(call, "size", shape.size(), true) : x.shape;
+  const Shape size = call.find<Shape>("size") ? list_of(call, "size", shape.size(), true) : Shape(x.shape);
   const auto box = [&](const Shape& whole, std::string_view start) {
     const Shape first = list_of(call, start, shape.size(), false);
     Value view = dense_view(0, x.type, whole);

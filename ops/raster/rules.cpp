@@ -10,8 +10,8 @@
 namespace hekla {
 namespace {
 
-Shape required_integers(Builder& b, const Call& call, std::size_t index, std::string_view name) {
-  if (std::optional<Shape> found = integers_from(b, call, index, name)) return *std::move(found);
+Sizes required_sizes(Builder& b, const Call& call, std::size_t index, std::string_view name) {
+  if (std::optional<Sizes> found = sizes_from(b, call, index, name)) return *std::move(found);
   fail("\"{}\" is missing", name);
 }
 
@@ -21,21 +21,25 @@ Value transpose(Builder& /*b*/, const Call& call) {
   return permute(call.input(0), call.integers("perm", reversed));
 }
 
-Value slice_axis(const Value& x, std::int64_t axis, std::int64_t start, std::int64_t end, std::int64_t step) {
+Value slice_axis(const Value& x, std::int64_t axis, Size start, Size end, std::int64_t step) {
   if (step == 0) fail("a step is zero");
-  const std::int64_t size = x.size(axis);
+  const Size size = x.size(axis);
   if (size == 0) return x;
-  step = std::clamp(step, -size, size);
-  const std::int64_t last = step > 0 ? size : size - 1;
-  start = std::clamp<std::int64_t>(start < 0 ? start + size : start, 0, last);
-  end = std::clamp<std::int64_t>(end < 0 ? end + size : end, last - size, last);
-  const std::int64_t distance = std::max<std::int64_t>(step > 0 ? end - start : start - end, 0);
+  step = std::clamp(step, -size.upper_bound(), size.upper_bound());
+  const Size last = step > 0 ? size : size - 1;
+  const auto within = [&](Size bound, Size least) {
+    if (bound >= 0) return std::min(bound, last);
+    return bound < -size ? least : bound + size;
+  };
+  start = within(start, 0);
+  end = within(end, last - size);
+  const Size distance = std::max<Size>(step > 0 ? end - start : start - end, 0);
   return slice(x, axis, start, divide_up(distance, std::abs(step)), step);
 }
 
 Value slice_rule(Builder& b, const Call& call) {
-  const Shape starts = required_integers(b, call, 1, "starts");
-  const Shape ends = required_integers(b, call, 2, "ends");
+  const Sizes starts = required_sizes(b, call, 1, "starts");
+  const Sizes ends = required_sizes(b, call, 2, "ends");
   const Shape axes = integers_from(b, call, 3, "axes").value_or(axes_between(0, std::ssize(starts)));
   const Shape steps = integers_from(b, call, 4, "steps").value_or(Shape(starts.size(), 1));
   if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size()) {
@@ -52,8 +56,9 @@ Values split(Builder& b, const Call& call) {
   const Value& x = call.input(0);
   const std::int64_t axis = x.axis(call.integer("axis", 0));
   const std::int64_t parts = std::ssize(call.node().outputs);
-  Shape sizes = integers_from(b, call, 1, "split").value_or(Shape{});
-  for (std::int64_t left = x.shape[axis], given = std::ssize(sizes); given == 0 && std::ssize(sizes) < parts;) {
+  Sizes sizes = sizes_from(b, call, 1, "split").value_or(Sizes{});
+  const bool given = !sizes.empty();
+  for (Size left = x.shape[axis]; !given && std::ssize(sizes) < parts;) {
     sizes.push_back(std::min(left, divide_up(x.shape[axis], parts)));
     left -= sizes.back();
   }
@@ -61,16 +66,16 @@ Values split(Builder& b, const Call& call) {
 }
 
 Value expand(Builder& b, const Call& call) {
-  return broadcast(call.input(0), broadcast_shape(call.input(0).shape, b.integers(call.input(1))));
+  return broadcast(call.input(0), broadcast_shape(call.input(0).shape, b.sizes(call.input(1))));
 }
 
 Value tile(Builder& b, const Call& call) {
   const Value& x = call.input(0);
-  const Shape repeats = b.integers(call.input(1));
+  Sizes repeats = b.sizes(call.input(1));
   if (repeats.size() != x.shape.size()) fail("{} axes need as many repeats, not {}", x.rank(), repeats.size());
   Value spaced = x;
-  Shape pairs;
-  Shape shape;
+  Sizes pairs;
+  Sizes shape;
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
     spaced = unsqueeze(spaced, 2 * axis);
     pairs.insert(pairs.end(), {repeats[axis], x.shape[axis]});
@@ -91,7 +96,7 @@ std::string_view pad_mode(const Call& call) { return call.choice("mode", {"const
 
 Value pad(Builder& b, const Call& call) {
   const Value& x = call.input(0);
-  const Shape pads = required_integers(b, call, 1, "pads");
+  const Shape pads = required_sizes(b, call, 1, "pads");
   const Shape axes = integers_from(b, call, 3, "axes").value_or(axes_between(0, x.rank()));
   if (pads.size() != 2 * axes.size()) fail("{} axes need twice as many pads, not {}", axes.size(), pads.size());
   if (std::ranges::any_of(pads, [](std::int64_t amount) { return amount < -max_elements || amount > max_elements; })) {
@@ -110,6 +115,7 @@ Value pad(Builder& b, const Call& call) {
   }
   Value y = x;
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (before[axis] == 0 && after[axis] == 0) continue;
     const std::int64_t cut = std::max<std::int64_t>(-before[axis], 0);
     const std::int64_t size = x.shape[axis] - cut + std::min<std::int64_t>(after[axis], 0);
     y = slice(y, axis, cut, size);
@@ -138,7 +144,7 @@ Value depth_to_space(Builder& b, const Call& call) {
                            ? move_axis(b.reshape(x, {x.size(0), block, block, channels, x.size(2), x.size(3)}), 3, 1)
                            : b.reshape(x, {x.size(0), channels, block, block, x.size(2), x.size(3)});
   // Channels last, as the convolutions on both sides have it.
-  const Shape shape{x.size(0), x.size(2) * block, x.size(3) * block, channels};
+  const Sizes shape{x.size(0), x.size(2) * block, x.size(3) * block, channels};
   return move_axis(b.reshape(permute(blocks, {0, 4, 2, 5, 3, 1}), shape), -1, 1);
 }
 
@@ -148,7 +154,7 @@ Value space_to_depth(Builder& b, const Call& call) {
   const std::int64_t rows = x.size(2) / block;
   const std::int64_t columns = x.size(3) / block;
   const Value blocks = b.reshape(x, {x.size(0), x.size(1), rows, block, columns, block});
-  const Shape shape{x.size(0), rows, columns, block * block * x.size(1)};
+  const Sizes shape{x.size(0), rows, columns, block * block * x.size(1)};
   return move_axis(b.reshape(permute(blocks, {0, 2, 4, 3, 5, 1}), shape), -1, 1);
 }
 

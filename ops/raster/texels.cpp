@@ -47,9 +47,9 @@ Value to_texels(Builder& b, const Value& y, const TexelFormat& format, std::int6
   x = b.cast(x, format.type);
 
   const Value texels = b.program().add_tensor(format.type, {height, width, format.channels});
-  const std::int64_t given = x.size(2) == 1 ? std::min<std::int64_t>(format.channels, 3) : x.size(2);
+  const std::int64_t given = x.size(2) == 1 ? std::min<std::int64_t>(format.channels, 3) : std::int64_t{x.size(2)};
   const std::int64_t colors = std::min<std::int64_t>(given, 3);
-  b.copy(slice(x, 2, 0, std::min(colors, x.size(2))),
+  b.copy(slice(x, 2, 0, std::min<std::int64_t>(colors, x.size(2))),
          slice(texels, 2, place_of(0, format), colors, format.blue_first ? -1 : 1));
   for (std::int64_t channel = colors; channel < format.channels; ++channel) {
     const double absent = channel < 3 ? 0 : bytes ? brightest : 1;

@@ -85,7 +85,7 @@ Value Activations::apply(Builder& b, std::size_t which, const Value& x) const {
 }
 
 Value Activations::apply(Builder& b, const Node& activation, const Value& x) const {
-  return operators_.rule(activation)(b.program(), Call(activation, {x}, {}))[0];
+  return operators_.rule(activation)(b.lowering(), Call(activation, {x}, {}))[0];
 }
 
 }  // namespace hekla

@@ -112,7 +112,7 @@ bool Reduce::encode_half_rows(Encoder& encoder, const Operation& operation) cons
 
 void Reduce::encode_whole_rows(Encoder& encoder, const Operation& operation) const {
   Value x = operation.inputs[0];
-  for (std::int64_t columns = columns_, parts = 0; parts != 1; columns = parts) {
+  for (Size columns = columns_, parts = 0; parts != 1; columns = parts) {
     const RowTeams teams(encoder, x, rows_, columns);
     const std::int64_t stretch = std::max<std::int64_t>(teams.stride(), 8) * steps_per_stretch;
     parts = divide_up(columns, stretch);
@@ -131,7 +131,7 @@ void Reduce::encode_whole_rows(Encoder& encoder, const Operation& operation) con
 Value reduce(Builder& b, Reduction kind, const Value& x, const Shape& axes) {
   const Rows matrix(x, axes);
   if (matrix.columns == 1) return x;
-  Shape shape = matrix.ordered.shape;
+  Sizes shape = matrix.ordered.shape;
   std::fill(shape.begin() + matrix.kept, shape.end(), 1);
   const Value y = matrix.columns == 0 ? b.filled(shape, reduction_of_nothing(kind, x.type), x.type)
                                       : b.emit(std::make_shared<Reduce>(kind, matrix.rows, matrix.columns),
@@ -145,7 +145,7 @@ Value position_of(Builder& b, Reduction extreme, const Value& x, std::int64_t ax
   Value found = b.equal(x, reduce(b, extreme, x, {axis}));
   if (is_float(x.type)) found = b.either(found, b.apply(Function::is_nan, {x}));
   const Value positions = positions_along(b, x, axis);
-  const Value candidates = b.select(found, positions, last ? 0.0 : static_cast<double>(x.shape[axis] - 1));
+  const Value candidates = b.select(found, positions, b.number(last ? Size(0) : x.shape[axis] - 1, DataType::int32));
   return b.cast(reduce(b, last ? Reduction::maximum : Reduction::minimum, candidates, {axis}), DataType::int64);
 }
 

@@ -10,14 +10,14 @@ enum class Reduction : std::uint8_t { sum, mean, product, minimum, maximum };
 /// Reduces each row of its input, seen as a matrix, to one element.
 class Reduce final : public Primitive {
  public:
-  Reduce(Reduction kind, std::int64_t rows, std::int64_t columns) : Reduce(kind, rows, columns, columns) {}
+  Reduce(Reduction kind, Size rows, Size columns) : Reduce(kind, rows, columns, columns) {}
   /// A mean of partial sums has another divisor than their number.
-  Reduce(Reduction kind, std::int64_t rows, std::int64_t columns, std::int64_t divisor)
+  Reduce(Reduction kind, Size rows, Size columns, Size divisor)
       : kind_(kind), rows_(rows), columns_(columns), divisor_(divisor) {}
 
   [[nodiscard]] Reduction kind() const { return kind_; }
-  [[nodiscard]] std::int64_t rows() const { return rows_; }
-  [[nodiscard]] std::int64_t columns() const { return columns_; }
+  [[nodiscard]] Size rows() const { return rows_; }
+  [[nodiscard]] Size columns() const { return columns_; }
 
   [[nodiscard]] InputUse use_of(std::size_t input) const override;
   [[nodiscard]] std::string describe() const override;
@@ -33,9 +33,9 @@ class Reduce final : public Primitive {
   bool encode_half_rows(Encoder& encoder, const Operation& operation) const;
 
   Reduction kind_;
-  std::int64_t rows_;
-  std::int64_t columns_;
-  std::int64_t divisor_;
+  Size rows_;
+  Size columns_;
+  Size divisor_;
 };
 
 /// The reduced axes remain, with size 1.

@@ -11,9 +11,9 @@ namespace {
 using Formula = std::function<Value(Builder&, const Value&, const Shape&)>;
 
 Value without_axes(Builder& b, const Value& x, const Shape& axes) {
-  Shape shape = x.shape;
+  Sizes shape = x.shape;
   for (const std::int64_t axis : axes) shape[x.axis(axis)] = -1;
-  shape.erase(std::ranges::remove(shape, -1).begin(), shape.end());
+  shape.erase(std::ranges::remove(shape, Size(-1)).begin(), shape.end());
   return b.reshape(x, shape);
 }
 

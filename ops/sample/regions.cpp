@@ -70,7 +70,7 @@ class PoolRegions final : public Primitive {
     const std::int64_t channels = source.size(3);
     const Reals x = reals_of(inputs[0]);
     const Reals regions = reals_of(inputs[1]);
-    Reals y(result.count());
+    Reals y(std::int64_t{result.count()});
     for (std::int64_t item = 0; item < result.count() / channels; ++item) {
       const std::int64_t bin = item / parts_;
       const auto region = regions.segment(bin / (rows_ * columns_) * region_fields, region_fields);
@@ -159,7 +159,7 @@ Value pool_regions(Builder& b, const Value& x, const Value& boxes, const Value& 
   if (element_count(shape) == 0 || x.count(2, 4) == 0) return b.filled(shape, 0, x.type);
 
   // A bin that could cover much of a large image is shared among threads, which keeps their loops short.
-  const std::int64_t samples = bins.samples > 0 ? bins.samples * bins.samples
+  const std::int64_t samples = bins.samples > 0 ? Size(bins.samples * bins.samples)
                                                 : divide_up(x.size(2), bins.rows) * divide_up(x.size(3), bins.columns);
   const std::int64_t parts = divide_up(samples, samples_per_part);
   const Values inputs{move_axis(x, 1, -1), describe_regions(b, x, boxes, images, bins)};

@@ -11,7 +11,7 @@ auto cumulative(Function function, double identity) {
     const Value& x = call.input(0);
     const std::int64_t axis = x.axis(b.integer(call.input(1)));
     if (x.count() == 0) return x;
-    const std::int64_t length = x.shape[axis];
+    const Size length = x.shape[axis];
     const auto directed = [&](const Value& all) { return call.flag("reverse") ? reversed(all, axis) : all; };
     if (!call.flag("exclusive")) return directed(scan(b, function, directed(x), axis));
     const Value y = scan(b, function, slice(directed(x), axis, 0, length - 1), axis);

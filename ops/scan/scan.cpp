@@ -47,8 +47,8 @@ class Scan final : public Primitive {
   }
 
   void encode(Encoder& encoder, const Operation& operation) const override {
-    const Shape extents{outer_, length_, inner_};
-    const std::int64_t stretches = divide_up(length_, stretch);
+    const Sizes extents{outer_, length_, inner_};
+    const Size stretches = divide_up(length_, stretch);
     Kernel kernel = encoder.kernel("scan.comp");
     kernel.read("source", operation.inputs[0], extents);
     if (operation.inputs.size() > 1) kernel.read("segments", operation.inputs[1], extents);
@@ -64,17 +64,19 @@ class Scan final : public Primitive {
  private:
   template <class T, class Array>
   [[nodiscard]] Array accumulate(Array x, const Integers& segments) const {
+    const std::int64_t inner = inner_;
+    const std::int64_t length = length_;
     for (std::int64_t place = 0; place < x.size(); ++place) {
-      const bool continues = place / inner_ % length_ % stretch != 0 && segments[place] == segments[place - inner_];
-      if (continues) x[place] = combine<T>(function_, x[place - inner_], x[place]);
+      const bool continues = place / inner % length % stretch != 0 && segments[place] == segments[place - inner];
+      if (continues) x[place] = combine<T>(function_, x[place - inner], x[place]);
     }
     return x;
   }
 
   Function function_;
-  std::int64_t outer_;
-  std::int64_t length_;
-  std::int64_t inner_;
+  Size outer_;
+  Size length_;
+  Size inner_;
 };
 
 /// Scans the stretches, then their ends, which each next stretch takes in.

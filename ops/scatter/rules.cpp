@@ -15,7 +15,7 @@ std::optional<Function> reduction_of(const Call& call) {
   return std::nullopt;
 }
 
-void require_shape(const Value& updates, const Shape& shape) {
+void require_shape(const Value& updates, const Sizes& shape) {
   if (updates.shape != shape) fail("the updates have shape {}, not {}", to_string(updates.shape), to_string(shape));
 }
 
@@ -25,7 +25,7 @@ Value scatter_elements(Builder& b, const Call& call) {
   const std::int64_t axis = data.axis(call.integer("axis", 0));
   require_shape(call.input(2), indices.shape);
   // Exporters expand one list of indices across the other axes. It is then checked and sorted only once.
-  Shape distinct = unbroadcast(indices).shape;
+  Sizes distinct = unbroadcast(indices).shape;
   distinct[indices.axis(axis)] = indices.shape[axis];
   const Value places = checked_indices(b, broadcast(unbroadcast(indices), distinct), data.shape[axis]);
   return scatter(b, data, places, call.input(2), axis, reduction_of(call));
@@ -37,10 +37,10 @@ Value scatter_nd(Builder& b, const Call& call) {
   const std::int64_t axes = tuples.size(-1);
   if (axes > data.rank()) fail("tuples of {} indices do not fit data of shape {}", axes, to_string(data.shape));
   const Value places = flat_indices(b, tuples, std::span(data.shape).first(axes));
-  Shape shape = places.shape;
+  Sizes shape = places.shape;
   shape.insert(shape.end(), data.shape.begin() + axes, data.shape.end());
   require_shape(call.input(2), shape);
-  const std::int64_t inner = data.count(axes, data.rank());
+  const Size inner = data.count(axes, data.rank());
   const Value y = scatter(b, b.reshape(data, {data.count(0, axes), inner}), b.reshape(places, {places.count(), 1}),
                           b.reshape(call.input(2), {places.count(), inner}), 0, reduction_of(call));
   return b.reshape(y, data.shape);
@@ -53,14 +53,14 @@ Value tensor_scatter(Builder& b, const Call& call) {
   const Value& update = call.input(1);
   const std::int64_t axis = cache.axis(call.integer("axis", -2));
   if (axis == 0) fail("the sequence axis cannot be the batch axis");
-  const std::int64_t capacity = cache.shape[axis];
-  Shape shape = cache.shape;
+  const Size capacity = cache.shape[axis];
+  Sizes shape = cache.shape;
   shape[axis] = std::min(update.size(axis), capacity);
   require_shape(update, shape);
 
   const std::optional<Value> given = call.optional_input(2);
   Value starts = given ? along_axis(*given, cache, 0) : b.filled({}, 0, DataType::int64);
-  const auto wrap = [&](const Value& x) { return b.apply(Function::rem, {x, static_cast<double>(capacity)}); };
+  const auto wrap = [&](const Value& x) { return b.apply(Function::rem, {x, b.number(capacity, x.type)}); };
   const bool circular = cache_mode(call) == "circular";
   // A negative remainder counts from the end, which makes it the modulus.
   starts = circular ? wrap(starts) : forbid_negative(b, starts, capacity);

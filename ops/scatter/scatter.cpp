@@ -14,7 +14,7 @@ namespace {
 /// from 1, for which places[outer, pick, inner] is that place, and 0 if there is none.
 class Claim final : public Primitive {
  public:
-  Claim(const Value& places, std::int64_t axis, std::int64_t choices)
+  Claim(const Value& places, std::int64_t axis, Size choices)
       : outer_(places.count(0, axis)),
         picks_(places.shape[axis]),
         inner_(places.count(axis + 1, places.rank())),
@@ -27,10 +27,13 @@ class Claim final : public Primitive {
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
                                              std::span<const Tensor> inputs) const override {
     const Integers places = integers_of(inputs[0]);
-    Integers claims = Integers::Zero(outer_ * choices_ * inner_);
+    const std::int64_t picks = picks_;
+    const std::int64_t inner = inner_;
+    const std::int64_t choices = choices_;
+    Integers claims = Integers::Zero(outer_ * choices * inner);
     for (std::int64_t item = 0; item < places.size(); ++item) {
-      const std::int64_t row = item / inner_;
-      claims[(row / picks_ * choices_ + places[item]) * inner_ + item % inner_] = row % picks_ + 1;
+      const std::int64_t row = item / inner;
+      claims[(row / picks * choices + places[item]) * inner + item % inner] = row % picks + 1;
     }
     return {make_tensor(DataType::int32, operation.outputs[0].shape, claims)};
   }
@@ -56,10 +59,10 @@ class Claim final : public Primitive {
   }
 
  private:
-  std::int64_t outer_;
-  std::int64_t picks_;
-  std::int64_t inner_;
-  std::int64_t choices_;
+  Size outer_;
+  Size picks_;
+  Size inner_;
+  Size choices_;
 };
 
 /// For updates that reach across all of the other axes.
@@ -71,7 +74,7 @@ Value scatter_across(Builder& b, const Value& data, Value places, Value updates,
     places = gather_elements(b, places, order, axis);
     updates = scan(b, *reduction, gather_elements(b, updates, broadcast(order, updates.shape), axis), axis, places);
   }
-  Shape shape = places.shape;
+  Sizes shape = places.shape;
   shape[axis] = data.shape[axis];
   const Value claims = b.emit(std::make_shared<Claim>(places, axis, shape[axis]), {places}, DataType::int32, shape);
   // Where there is no claim the index is -1, which is in range too.
@@ -88,7 +91,7 @@ Value scatter(Builder& b, const Value& data, const Value& places, const Value& u
   if (updates.rank() != data.rank()) fail("the updates have rank {}, and the data {}", updates.rank(), data.rank());
   if (updates.count() == 0) return data;
   for (std::int64_t other = 0; other < data.rank(); ++other) {
-    const std::int64_t reached = updates.shape[other];
+    const Size reached = updates.shape[other];
     if (other == axis || reached == data.shape[other]) continue;
     const Value updated = scatter(b, slice(data, other, 0, reached), places, updates, axis, reduction);
     return b.concat(std::array{updated, slice(data, other, reached, data.shape[other] - reached)}, other);

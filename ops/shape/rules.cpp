@@ -20,7 +20,7 @@ Value constant(Builder& b, const Call& call) {
 }
 
 Value constant_of_shape(Builder& b, const Call& call) {
-  const Shape shape = b.integers(call.input(0));
+  const Sizes shape = b.sizes(call.input(0));
   const std::optional<Tensor> value = call.find<Tensor>("value");
   return value ? broadcast(b.reshape(b.constant(*value), {}), shape) : b.filled(shape, 0, DataType::float32);
 }
@@ -35,7 +35,22 @@ double steps_between(std::int64_t start, std::int64_t limit, std::int64_t step) 
   return static_cast<double>(later_steps) + 1;
 }
 
+/// A rising range whose ends depend on open sizes. Nothing for any other.
+std::optional<Value> open_range(Builder& b, const Call& call) {
+  const auto is_open = [&](const Value& x) { return !b.program().slot(x.tensor).sizes.empty(); };
+  const Value& start = call.input(0);
+  const Value& limit = call.input(1);
+  if ((!is_open(start) && !is_open(limit)) || start.count() != 1 || limit.count() != 1) return std::nullopt;
+  const std::int64_t step = b.integer(call.input(2));
+  if (step < 1 || step > max_elements) return std::nullopt;
+  const Size first = b.sizes(start)[0];
+  const Value steps = b.iota(divide_up(std::max<Size>(b.sizes(limit)[0] - first, 0), step), start.type);
+  const Value distances = step == 1 ? steps : b.mul(steps, static_cast<double>(step));
+  return always_equal(first, 0) ? distances : b.add(distances, b.number(first, start.type));
+}
+
 Value range(Builder& b, const Call& call) {
+  if (std::optional<Value> open = open_range(b, call)) return *std::move(open);
   const DataType type = call.input(0).type;
   const double start = b.real(call.input(0));
   const double step = b.real(call.input(2));
@@ -61,19 +76,19 @@ Value shape_of(Builder& b, const Call& call) {
   };
   const std::int64_t start = bound(call.integer("start", 0));
   const std::int64_t end = std::max(start, bound(call.integer("end", x.rank())));
-  return b.constant(Shape(x.shape.begin() + start, x.shape.begin() + end));
+  return b.size_list(Sizes(x.shape.begin() + start, x.shape.begin() + end));
 }
 
 Value reshape(Builder& b, const Call& call) {
   const Value& x = call.input(0);
-  Shape shape = call.version() < 5 ? call.require<Shape>("shape") : b.integers(call.input(1));
+  Sizes shape = call.version() < 5 ? Sizes(call.require<Shape>("shape")) : b.sizes(call.input(1));
   for (std::int64_t axis = 0; axis < std::ssize(shape); ++axis) {
     if (shape[axis] == 0 && !call.flag("allowzero")) shape[axis] = x.size(axis);
   }
-  if (auto* const open = std::ranges::find(shape, -1); open != shape.end()) {
+  if (const auto open = std::ranges::find(shape, Size(-1)); open != shape.end()) {
     *open = 1;
-    const std::int64_t others = element_count(shape);
-    *open = others == 0 || x.count() % others != 0 ? -1 : x.count() / others;
+    const Size others = element_count(shape);
+    *open = others == 0 || x.count() % others != 0 ? Size(-1) : x.count() / others;
     if (*open < 0) fail("cannot reshape {} to {}", to_string(x.shape), to_string(shape));
   }
   return b.reshape(x, shape);
@@ -89,12 +104,12 @@ Value flatten(Builder& b, const Call& call) {
 Value squeeze(Builder& b, const Call& call) {
   const Value& x = call.input(0);
   const Shape axes = integers_from(b, call, 1, "axes").value_or(Shape{});
-  Shape shape = x.shape;
+  Sizes shape = x.shape;
   for (const std::int64_t axis : axes) {
     if (x.size(axis) != 1) fail("axis {} of {} cannot be squeezed", axis, to_string(x.shape));
     shape[x.axis(axis)] = -1;
   }
-  shape.erase(std::ranges::remove(shape, axes.empty() ? 1 : -1).begin(), shape.end());
+  shape.erase(std::ranges::remove(shape, Size(axes.empty() ? 1 : -1)).begin(), shape.end());
   return b.reshape(x, shape);
 }
 
@@ -118,7 +133,7 @@ void add_shape_rules(Rules& rules) {
   rules.add("Range", range);
   rules.add("Reshape", reshape);
   rules.add("Shape", shape_of);
-  rules.add("Size", [](Builder& b, const Call& call) { return pick(b.constant(Shape{call.input(0).count()}), 0, 0); });
+  rules.add("Size", [](Builder& b, const Call& call) { return b.number(call.input(0).count(), DataType::int64); });
   rules.add("Squeeze", squeeze);
   rules.add("Unsqueeze", unsqueeze_rule);
 }

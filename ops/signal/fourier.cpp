@@ -98,7 +98,7 @@ std::int64_t middle_factor(std::int64_t number) {
 
 Value transform(Builder& b, const Value& signals, const Fourier& fourier) {
   Shape shape(signals.shape.begin(), signals.shape.end() - 2);
-  const Value cut = slice(signals, -2, 0, std::min(signals.size(-2), fourier.length));
+  const Value cut = slice(signals, -2, 0, std::min<std::int64_t>(signals.size(-2), fourier.length));
   const Value x = b.reshape(cut, {element_count(shape), cut.size(-2), cut.size(-1)});
   shape.insert(shape.end(), {fourier.bins, 2});
   if (x.count() == 0) return b.filled(shape, 0, x.type);

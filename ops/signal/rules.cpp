@@ -34,7 +34,7 @@ Value forward(Builder& b, const Value& signals, std::int64_t length, bool one_si
 /// The real signal whose spectrum starts with `half`. A bin that has a mirror image counts twice in the real part.
 Value real_inverse(Builder& b, const Value& half, std::int64_t length) {
   if (half.size(-1) != 2) fail("a one-sided inverse transform needs a complex input");
-  Shape counts(std::min(half.size(-2), length / 2 + 1));
+  Shape counts(std::min<std::int64_t>(half.size(-2), length / 2 + 1));
   for (std::int64_t bin = 0; bin < std::ssize(counts); ++bin) counts[bin] = 2 * bin % length == 0 ? 1 : 2;
   const Value counted = b.mul(slice(half, -2, 0, std::ssize(counts)), unsqueeze(b.constant(counts, half.type), 1));
   return slice(transform(b, counted, {.length = length, .bins = length, .inverse = true}), -1, 0, 1);

@@ -139,7 +139,8 @@ void add_user_operator(Registry& registry, const Operator& user) {
   if (!user.rule) fail("the operator {} has no shape rule", made.name);
   made.interface = in_context(made.shader.name, [&] { return reflect_user(made.shader); });
   const auto lower = [kernel = std::make_shared<const UserKernel>(std::move(made)), rule = user.rule](
-                         Program& program, const Call& call) {
+                         Lowering& lowering, const Call& call) {
+    Program& program = lowering.program;
     const Launch launch = rule(seen_by_user(call));
     Operation operation{.primitive = std::make_shared<UserPrimitive>(kernel, launch), .inputs = call.inputs()};
     check_ports(kernel->interface.ports, operation.inputs.size(), launch.outputs.size());

@@ -26,7 +26,7 @@ TEST_CASE("normal draws have their moments, and are new in each node and each ru
   CHECK(std::abs((x.head(x.size() - 1) * x.tail(x.size() - 1)).mean()) < error);
   CHECK(std::abs((x * standard(first[1])).mean()) < error);
   CHECK(std::abs((x * standard(runner.run({})[0])).mean()) < error);
-  CHECK(runner.plans_made() == 1);
+  CHECK(runner.statistics().plans == 1);
 }
 
 }  // namespace hekla::test

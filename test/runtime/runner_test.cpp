@@ -24,10 +24,11 @@ TEST_CASE("plans are replayed, and share their weights, arena and pipelines", "[
   const Graph graph = single_node("MatMul", {}, {random({1, 16}), weight(random({16, 8}))}).graph();
   Runner runner(graph, registry(), gpu(), {});
   check_run(runner, graph, {random({5, 16})});
+  check_run(runner, graph, {random({6, 16})});
   const std::size_t pipelines = gpu().pipelines->counts().pipelines;
   // The arena grows on the way, under the plans that are already recorded.
-  for (const std::int64_t rows : {5, 8, 5, 6, 8}) check_run(runner, graph, {random({rows, 16})});
-  CHECK(runner.plans_made() == 3);
+  for (const std::int64_t rows : {5, 12, 5, 8, 9}) check_run(runner, graph, {random({rows, 16})});
+  CHECK(runner.statistics().plans == 3);
   CHECK(gpu().pipelines->counts().pipelines == pipelines);
   CHECK(runner.statistics().weight_bytes == sizeof(float) * 16 * 8);
   CHECK(runner.statistics().dispatches == 1);
@@ -35,25 +36,29 @@ TEST_CASE("plans are replayed, and share their weights, arena and pipelines", "[
 }
 
 TEST_CASE("the cache of plans is bounded", "[session]") {
-  const Graph graph = single_node("Identity", {}, {random({1})}).graph();
-  Runner runner(graph, registry(), gpu(), {});
-  for (std::int64_t size = 1; size <= std::int64_t{Runner::most_plans} + 1; ++size)
-    check_run(runner, graph, {random({size})});
-  check_run(runner, graph, {random({2})});
-  CHECK(runner.plans_made() == Runner::most_plans + 1);
-  check_run(runner, graph, {random({1})});
-  CHECK(runner.plans_made() == Runner::most_plans + 2);
+  const Graph graph = single_node("ConstantOfShape", {}, {values({1}, {1}, DataType::int64)}).graph();
+  Runner runner(graph, registry(), gpu(), {.warning = [](auto) {}});
+  const auto shape = [](std::int64_t size) { return values({1}, {static_cast<double>(size)}, DataType::int64); };
+  for (std::int64_t size = 1; size <= std::int64_t{CompiledModel::most_plans} + 1; ++size)
+    check_run(runner, graph, {shape(size)});
+  check_run(runner, graph, {shape(2)});
+  CHECK(runner.statistics().plans == CompiledModel::most_plans + 1);
+  check_run(runner, graph, {shape(1)});
+  CHECK(runner.statistics().plans == CompiledModel::most_plans + 2);
 }
 
 TEST_CASE("a long model runs at more shapes than the device has descriptor sets for", "[session]") {
   // Each shape takes over 4096 sets, and lavapipe has 50,000.
   constexpr int layers = 2100;
   Network n;
-  std::string x = n.add(random({1, 4}));
+  // The shape is an input, so that each has a plan of its own.
+  std::string x = n.add("Expand", {n.add(random({1, 4})), n.add(random({2}, DataType::int64))});
   for (int layer = 0; layer < layers; ++layer) x = n.add("Softmax", {n.add("Hardmax", {x})});
   const Graph graph = n.graph();
-  Runner runner(graph, registry(), *DeviceAccess::gpu(DeviceAccess::open({}, {}, false)), {});
-  for (std::int64_t rows = 14; rows > 0; --rows) check_run(runner, graph, {random({rows, 4})});
+  Runner runner(graph, registry(), *DeviceAccess::gpu(DeviceAccess::open({}, {}, false)), {.warning = [](auto) {}});
+  for (int rows = 14; rows > 0; --rows) {
+    check_run(runner, graph, {random({rows, 4}), values({2}, {1.0 * rows, 4}, DataType::int64)});
+  }
   CHECK(runner.statistics().dispatches >= 2 * layers);
 }
 
@@ -62,7 +67,7 @@ TEST_CASE("an input that decides a shape joins the plan's key", "[session]") {
   const Graph graph = single_node("ReduceSum", {}, {random({3, 3}), axes(0)}).graph();
   Runner runner(graph, registry(), gpu(), {});
   for (const double axis : {0, 1, 0}) check_run(runner, graph, {random({3, 3}), axes(axis)});
-  CHECK(runner.plans_made() == 2);
+  CHECK(runner.statistics().plans == 2);
 }
 
 TEST_CASE("a computed shape cuts the run into segments, which are replayed too", "[session]") {
@@ -80,7 +85,7 @@ TEST_CASE("a computed shape cuts the run into segments, which are replayed too",
   for (const double size : {2, -3, -2, 3})
     check_run(runner, graph, {random({6, 5}), values({1}, {size}, DataType::int64)});
   // One first segment, and two more for each of two answers. The softmax is carried through, not done again.
-  CHECK(runner.plans_made() == 5);
+  CHECK(runner.statistics().plans == 5);
   CHECK(runner.statistics().submits == 3);
   CHECK(runner.statistics().dispatches == 4);
 }
@@ -97,7 +102,7 @@ TEST_CASE("a computed condition chooses its branch in every run", "[session]") {
   const Graph graph = n.graph();
   Runner runner(graph, registry(), gpu(), {});
   for (const double low : {1, -2, 1, -2}) check_run(runner, graph, {between(low, low + 1, {4})});
-  CHECK(runner.plans_made() == 3);
+  CHECK(runner.statistics().plans == 3);
 }
 
 TEST_CASE("constants that depend on a shape are not confused between plans", "[session]") {

@@ -31,6 +31,8 @@ struct Decoder : Network {
   /// Outputs, and the inputs that they are bound to.
   std::map<std::string, std::string> bound{{present, past}};
 
+  /// Binds another output to `past`.
+  void bind_instead(const std::string& output) { bound = {{output, past}}; }
   std::string ints(const Shape& elements) { return add(list(elements)); }
   std::string join(Names parts) { return add("Concat", std::move(parts), {{"axis", 0}}); }
   std::string as(DataType type, const std::string& y) {
@@ -108,11 +110,11 @@ class Comparison {
   Tensors state_;
 };
 
-/// One plan must serve these steps, the first of which has an empty cache.
+/// One plan must serve the steps after the first, which has an empty cache.
 void check_one_plan(const Decoder& n) {
   Comparison both(n);
-  both.take({2, 2, 2});
-  both.expect(1, 0);
+  both.take({2, 2, 2, 2, 2});
+  both.expect(2, 0);
 }
 
 std::string causal(Decoder& n) {
@@ -135,9 +137,9 @@ Decoder written_out_attention() {
 
 TEST_CASE("a decoder has a plan for each capacity, and never copies its cache", "[session][state]") {
   Comparison both(written_out_attention(), GENERATE(Precision::fp32, Precision::fp16));
-  both.take({1, 1, 1, 59, 1, 1, 1, 1});
-  // Single tokens up to 64 and up to 128, and the long step.
-  both.expect(3, 0);
+  both.take({1, 1, 1, 251, 1, 1, 1, 1});
+  // Single tokens after 0, after 1, up to 256 and up to 512, and the long step.
+  both.expect(5, 0);
 
   // What an earlier sequence left must not reach the next, even if it was NaN.
   Tensors poisoned = both.inputs(1);
@@ -148,8 +150,8 @@ TEST_CASE("a decoder has a plan for each capacity, and never copies its cache", 
     both.session().run(poisoned);
   }
   both.reset();
-  both.take({1, 1});
-  both.expect(3, 0);
+  both.take({1, 1, 1});
+  both.expect(5, 0);
 }
 
 TEST_CASE("the Attention operator appends to its past in place", "[session][state]") {
@@ -217,26 +219,75 @@ TEST_CASE("a plan ends at the length where the graph starts to do something else
   // A window of the latest five positions, which first grows and then slides.
   n.add("Slice", {n.present, n.ints({-5}), n.ints({last}), n.ints({2})});
   Comparison both(n);
-  both.take({1, 1, 1, 1, 1, 1, 1});
+  both.take({2, 1, 1, 1, 1, 1, 1, 1});
+  both.expect(3, 0);
+}
+
+TEST_CASE("any rule follows the length, unless it takes the plain number", "[session][state]") {
+  Decoder n;
+  SECTION("a mean along it") { n.add("ReduceMean", {n.present, n.ints({2})}); }
+  SECTION("a size that is not linear") { n.ones(n.add("Mul", {n.total, n.total})); }
+  SECTION("a read of the past") { n.add("ReduceSum", {n.past}); }
+  check_one_plan(n);
+}
+
+TEST_CASE("a cache is not copied even where each length needs a plan", "[session][state]") {
+  Decoder n;
+  n.add("TopK", {n.present, n.ints({1})}, {{"axis", 2}}, 2);
+  Comparison both(n);
+  both.take({2, 1, 1, 1});
+  both.expect(4, 0);
+}
+
+TEST_CASE("a cache that passes through Casts stays in halves, and is appended to in place", "[session][state]") {
+  Decoder n;
+  const std::string halves =
+      n.add("Concat", {n.as(DataType::float16, n.past), n.as(DataType::float16, n.x)}, {{"axis", 2}});
+  n.bind_instead(n.as(DataType::float32, halves));
+  n.as(DataType::float32, n.add("ReduceMax", {halves, n.ints({2})}));
+  Comparison both(n, GENERATE(Precision::model, Precision::fp16, Precision::fp32));
+  both.take({3, 1, 1, 1, 1, 1});
   both.expect(2, 0);
 }
 
-TEST_CASE("a graph that cannot be followed gets a plan for each length", "[session][state]") {
+TEST_CASE("a cache that is cut to a sliding window is appended to until it is full", "[session][state]") {
   Decoder n;
-  SECTION("an operator that is not known to allow it") { n.add("ReduceMean", {n.present, n.ints({2})}); }
-  SECTION("a size that is not linear") { n.ones(n.add("Mul", {n.total, n.total})); }
-  SECTION("a read of the past") { n.add("ReduceSum", {n.past}); }
-  Comparison both(n);
-  both.take({1, 1, 1});
-  both.expect(3, 2);
+  n.bind_instead(n.add("Slice", {n.present, n.ints({-6}), n.ints({last}), n.ints({2})}));
+  n.add("ReduceSum", {n.present, n.ints({2})});
+  Comparison both(n, GENERATE(Precision::fp32, Precision::fp16));
+  both.take({2, 1, 1, 1, 1, 1, 1, 1, 1, 1});
+  both.expect(3, 0);
+}
+
+TEST_CASE("a placeholder without elements leaves its state as it is", "[session][state]") {
+  Network n;
+  const Names in{n.add(random({1})), n.add(random({1})), n.add(random({1}, DataType::boolean))};
+  const Node made{.op = "Neg", .version = 23, .inputs = {in[0]}, .outputs = {"inner"}};
+  const Graph first{.outputs = {{.name = "inner"}}, .nodes = {made}};
+  const Graph later{.outputs = {{.name = "inner"}},
+                    .initializers = {{"inner", Tensor(DataType::float32, {0, 2, 1}, {})}}};
+  const std::string present = n.add(
+      "If", {in[2]},
+      {{"then_branch", std::make_shared<const Graph>(later)}, {"else_branch", std::make_shared<const Graph>(first)}});
+  const std::string y = n.add("ReduceSum", {in[1]}, {{"keepdims", 0}});
+  for (const Device& device : {DeviceAccess::wrap(gpu()), Device::open("reference")}) {
+    Session session(Model::from_graph(n.graph()), device);
+    session.bind(present, in[1], Tensor(DataType::float32, {1, 2, 0}, {}));
+    for (const double step : {0, 1, 1, 1}) {
+      const Tensors given{{in[0], *values({1, 2, 3}, {1, 2, 3, 4, 5, 6}).tensor},
+                          {in[2], *values({1}, {step}, DataType::boolean).tensor}};
+      check_close(session.run(given).at(y), *values({}, {-21 * step}).tensor, 0);
+    }
+    CHECK(session.statistics().state_copies == 0);
+  }
 }
 
 TEST_CASE("a cache past its reserve is copied once, and one of halves rounds", "[session][state]") {
   Comparison both(Decoder(), Precision::fp16);
-  both.take({1000, 24});
+  both.take({900, 24, 24});
   both.expect(2, 0);
-  both.take({24, 24});
-  both.expect(3, 1);
+  both.take({100, 24});
+  both.expect(4, 1);
 
   Tensors inputs = both.inputs(1);
   inputs.begin()->second = *values({batch, heads, 1, features}, std::vector(16, 1.0001)).tensor;
@@ -301,10 +352,10 @@ TEST_CASE("a decoded token allocates nothing, updates no descriptor and records 
   Session session(n.model(), DeviceAccess::wrap(unguarded));
   session.bind(n.present, n.past, empty_cache());
   vulkan::Activity before;
-  for (std::int64_t total = 1; total <= 64; ++total) {
+  for (std::int64_t total = 1; total <= 256; ++total) {
     session.run({{n.x, *random({batch, heads, 1, features}).tensor},
                  {n.mask, *between(1, 2, {batch, total}, DataType::int64).tensor}});
-    if (total == 1) before = activity_of(gpu().device);
+    if (total == 3) before = activity_of(gpu().device);
   }
   CHECK(activity_of(gpu().device) == before);
 }

@@ -1,0 +1,102 @@
+#include "runtime/open_sizes.hpp"
+
+#include <bit>
+
+#include "backend/base/formatted.hpp"
+
+namespace hekla {
+namespace {
+
+constexpr std::int64_t least_open = 2;
+
+std::int64_t power_of_two_from(std::int64_t size) {
+  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(size)));
+}
+
+/// Up to the next power of two. Large ranges are halved, since memory and tiles are chosen for their end.
+Bounds input_range(std::int64_t size) {
+  constexpr std::int64_t first_end = 8;
+  constexpr std::int64_t last_whole = 128;
+  if (size <= first_end) return {least_open, first_end};
+  const std::int64_t end = power_of_two_from(size);
+  const std::int64_t middle = end / 4 * 3;
+  if (end <= last_whole) return {end / 2 + 1, end};
+  return size <= middle ? Bounds{end / 2 + 1, middle} : Bounds{middle + 1, end};
+}
+
+/// The lengths that a cache may reach within one capacity.
+Bounds capacity_range(std::int64_t length) {
+  constexpr std::int64_t least_capacity = 256;
+  const std::int64_t capacity = std::max(power_of_two_from(length), least_capacity);
+  return {capacity == least_capacity ? least_open : capacity / 2 + 1, capacity};
+}
+
+}  // namespace
+
+std::vector<Shape> ShapeHistory::note(std::span<const Shape> shapes) {
+  if (shapes_.empty()) shapes_.assign(shapes.begin(), shapes.end());
+  for (std::size_t input = 0; input < shapes.size(); ++input) {
+    Shape& known = shapes_[input];
+    if (known.size() != shapes[input].size()) known = shapes[input];
+    for (std::size_t axis = 0; axis < known.size(); ++axis) {
+      if (known[axis] != shapes[input][axis]) known[axis] = open_size;
+    }
+  }
+  return shapes_;
+}
+
+std::vector<Shape> declared_open(const Graph& graph, std::span<const Shape> shapes) {
+  std::vector<Shape> pattern(shapes.begin(), shapes.end());
+  for (std::size_t input = 0; input < pattern.size(); ++input) {
+    const auto& declared = graph.inputs[input].shape;
+    for (std::size_t axis = 0; axis < pattern[input].size(); ++axis) {
+      if (!declared || (*declared)[axis].size < 0) pattern[input][axis] = open_size;
+    }
+  }
+  return pattern;
+}
+
+std::vector<Sizes> open_sizes(const Graph& graph, std::span<const Shape> shapes, std::span<const GrowthAxis> caches,
+                              std::vector<Shape>& pattern, Symbols& symbols) {
+  std::optional<std::int64_t> shortest_cache;
+  for (std::size_t input = 0; input < shapes.size(); ++input) {
+    if (!caches[input]) continue;
+    const std::int64_t length = shapes[input][*caches[input]];
+    if (length > 0) shortest_cache = std::min(length, shortest_cache.value_or(length));
+    pattern[input][*caches[input]] = open_size;
+  }
+
+  std::vector<Sizes> sizes(shapes.begin(), shapes.end());
+  for (std::size_t input = 0; input < shapes.size(); ++input) {
+    for (std::int64_t axis = 0; axis < std::ssize(shapes[input]); ++axis) {
+      const std::int64_t size = shapes[input][axis];
+      if (size < least_open) pattern[input][axis] = size;
+      if (pattern[input][axis] != open_size) continue;
+      // An axis that is longer than a cache is likely to grow with it, as a mask's does.
+      Bounds range = shortest_cache && size > *shortest_cache ? capacity_range(size) : input_range(size);
+      if (caches[input] == axis) {
+        range = capacity_range(size + 1);
+        range = {std::max(range.least - 1, least_open), range.most - 1};
+      }
+      sizes[input][axis] = symbols.add(formatted("{}[{}]", graph.inputs[input].name, axis), size, range);
+    }
+  }
+  return sizes;
+}
+
+std::optional<std::vector<std::int64_t>> open_numbers(std::span<const Shape> pattern, std::span<const Shape> shapes) {
+  std::vector<std::int64_t> numbers;
+  for (std::size_t input = 0; input < shapes.size(); ++input) {
+    if (pattern[input].size() != shapes[input].size()) return std::nullopt;
+    for (std::size_t axis = 0; axis < shapes[input].size(); ++axis) {
+      if (pattern[input][axis] == open_size) {
+        numbers.push_back(shapes[input][axis]);
+      } else if (pattern[input][axis] != shapes[input][axis]) {
+        return std::nullopt;
+      }
+    }
+  }
+  return numbers;
+}
+
+}  // namespace hekla
