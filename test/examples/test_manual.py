@@ -19,9 +19,18 @@ def test_code_is_from_an_example(page):
         assert any("".join(block.split()) in "".join(example.split()) for example in examples), block
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\(([^:#)]*)#?([^:)]*)\)", page.read_text()):
         text = (page.parent / name if name else page).read_text()
         titles = re.findall(r"^#+ (.+)", text.lower(), re.MULTILINE)
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles], name
+
+
+def test_what_a_kernel_can_use_exists():
+    section = (ROOT / "CONTRIBUTING.md").read_text().partition("## What a kernel can use")[2]
+    files = [*ROOT.glob("shaders/*"), *ROOT.glob("backend/execution/*"), *ROOT.glob("ops/**/*.hpp")]
+    known = set(re.findall(r"\w+", " ".join(path.name + " " + path.read_text() for path in files)))
+    named = set(re.findall(r"\w+", " ".join(re.findall(r"`(.+?)`", section))))
+    assert len(named) > 40
+    assert named - known == set()
