@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <boost/align/aligned_allocator.hpp>
 #include <boost/interprocess/file_mapping.hpp>
 #include <boost/interprocess/mapped_region.hpp>
 #include <cerrno>
@@ -44,7 +45,9 @@ MappedFile map_file(const std::filesystem::path& path) {
 }
 
 MappedFile copy_of_file(const std::filesystem::path& path) {
-  const auto bytes = std::make_shared<std::vector<std::byte>>(size_of_file(path));
+  constexpr std::size_t page = 4096;
+  using AlignedBytes = std::vector<std::byte, boost::alignment::aligned_allocator<std::byte, page>>;
+  const auto bytes = std::make_shared<AlignedBytes>(size_of_file(path));
   std::ifstream file(path, std::ios::binary);
   if (!file) fail_on("read", path);
   file.read(reinterpret_cast<char*>(bytes->data()), std::ssize(*bytes));
