@@ -9,10 +9,7 @@ namespace hekla {
 Executable::Executable(Plan plan, const Program& program, std::shared_ptr<Symbols> symbols, Boundary boundary,
                        const Gpu& gpu, Weights& weights, const Progress& progress, Phases& phases)
     : gpu_(gpu), boundary_(std::move(boundary)), plan_(std::move(plan)) {
-  if (!boundary_.last) {
-    for (const Value& x : std::span(plan_.outputs).subspan(boundary_.questions)) handed_on_.push_back(x.tensor);
-    plan_.outputs.resize(boundary_.questions);
-  }
+  plan_.outputs.resize(plan_.outputs.size() - boundary_.handed_on.size());
   route_outputs(program);
   route_state(program);
   find_carried(program);

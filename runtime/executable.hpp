@@ -10,9 +10,9 @@ namespace hekla {
 
 /// What a segment shares with the host, with other segments and with the next run.
 struct Boundary {
-  /// Its outputs are the graph's. Otherwise the first `questions` go to the host, and the rest are carried.
+  /// Its outputs are the graph's. Otherwise they are questions for the host, and then what is `handed_on`.
   bool last = true;
-  std::size_t questions = 0;
+  std::vector<TensorId> handed_on;
   std::vector<StateUse> state;
   /// Its inputs and outputs are all in the arena, where the caller's own commands reach them.
   bool on_device = false;
@@ -35,7 +35,7 @@ class Executable {
     return pipelines_[dispatch];
   }
   /// The tensors that it leaves to later segments, and all carried ones that it uses.
-  [[nodiscard]] const std::vector<TensorId>& handed_on() const { return handed_on_; }
+  [[nodiscard]] const std::vector<TensorId>& handed_on() const { return boundary_.handed_on; }
   [[nodiscard]] const std::set<TensorId>& carried() const { return carried_; }
 
   /// Null if the device makes the output.
@@ -61,7 +61,6 @@ class Executable {
   /// The tensors that kernels read or write where the state is, with their links.
   std::map<TensorId, std::size_t> state_read_;
   std::map<TensorId, std::size_t> state_written_;
-  std::vector<TensorId> handed_on_;
   std::set<TensorId> carried_;
 };
 

@@ -204,9 +204,10 @@ const Step& Planner::take_question(Draft& draft, const Values& questions, std::o
   draft.asking_node = draft.lowering.source();
   if (draft.cuts == run_.steps.size()) {
     draft.loop = std::move(loop);
+    Boundary boundary{.last = false, .state = draft.state};
+    for (const Value& x : std::span(so_far.outputs).subspan(questions.size())) boundary.handed_on.push_back(x.tensor);
     Plan plan = plan_for(model_, so_far, submission_limit(model_));
-    compile_and_take(draft, so_far, std::move(plan),
-                     {.last = false, .questions = questions.size(), .state = draft.state}, take);
+    compile_and_take(draft, so_far, std::move(plan), std::move(boundary), take);
   }
   return run_.steps[draft.cuts++];
 }

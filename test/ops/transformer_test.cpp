@@ -154,19 +154,15 @@ TEST_CASE("an encoder's layers keep their activations in halves", "[passes]") {
   }
 }
 
-TEST_CASE("an encoder's lengths share their pipelines and weights", "[passes]") {
-  std::set<std::string> shaders;
-  const auto add_length = [&](std::int64_t length) {
+TEST_CASE("an encoder's lengths share their weights", "[passes]") {
+  const auto weight_bytes = [](std::int64_t length) {
     const Plan plan = plan_of(Encoder{1, length, 12, 768, Style::eager, zeros}.build(2), large_gpu());
-    for (const Dispatch& dispatch : plan.encoding.dispatches) shaders.insert(dispatch.shader.key);
     std::uint64_t bytes = 0;
     for (const TensorId tensor : plan.weights) bytes += plan.encoding.tensors[tensor].bytes();
     return bytes;
   };
-  const std::uint64_t weight_bytes = add_length(128);
-  const std::size_t before = shaders.size();
-  for (std::int64_t length = 1; length <= 512; length += 1 + length / 8) CHECK(add_length(length) == weight_bytes);
-  CHECK(shaders.size() - before <= 10);
+  const std::uint64_t usual = weight_bytes(128);
+  for (std::int64_t length = 1; length <= 512; length += 1 + length / 8) CHECK(weight_bytes(length) == usual);
 }
 
 TEST_CASE("attention takes any sizes, and hides masked keys", "[passes]") {

@@ -277,6 +277,19 @@ TEST_CASE("an encoder takes few plans for all its lengths, and no more dispatche
   CHECK(runner.statistics().plans == 11);
 }
 
+TEST_CASE("a new length within a planned range needs no plan and no pipeline", "[sizes]") {
+  const Graph graph = encoder_layer();
+  Runner runner(graph, registry(), gpu(), {});
+  const auto run = [&](std::int64_t length) {
+    runner.run(std::array{*between(0, 10, {1, length}, DataType::int64).tensor,
+                          *between(0, 2, {1, length}, DataType::int64).tensor});
+    return std::pair(runner.statistics().plans, gpu().pipelines->counts().pipelines);
+  };
+  run(40);
+  const auto planned = run(41);
+  for (std::int64_t length = 33; length <= 64; ++length) CHECK(run(length) == planned);
+}
+
 TEST_CASE("a session that plans for every run warns once, and names the node", "[sizes]") {
   const Graph graph = single_node("TopK", {}, {random({1}), list({2})}, 2).graph();
   std::vector<std::string> warnings;
