@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <numeric>
+#include <random>
 
 #include "backend/base/fail.hpp"
 #include "backend/execution/host_tensor.hpp"
-#include "runtime/device_state.hpp"
 #include "benchmark/measurements.hpp"
+#include "runtime/device_state.hpp"
 #include "tools/stopwatch.hpp"
 
 namespace hekla::benchmark {
@@ -33,6 +35,30 @@ double median(std::vector<double> times) {
   return times[times.size() / 2];
 }
 
+/// The steady time of a session that has met all lengths, over that of one which has met only this one.
+double steady_ratio(const Model& model, const Device& device, Session& ranged, std::int64_t length) {
+  constexpr int rounds = 51;
+  Session exact(model, device, {.precision = Precision::fp16});
+  const Tensors inputs = inputs_of(model, length);
+  const Tensors got = ranged.run(inputs);
+  for (const auto& [name, wanted] : exact.run(inputs)) {
+    require_close(got.at(name), wanted, std::format("{} at length {}", name, length));
+  }
+  // Each has its own stretch of runs, so that its weights are as warm in the device's cache as they would be alone.
+  const auto steady = [&](Session& session) {
+    std::vector<double> times(rounds);
+    std::ranges::generate(times, [&] { return milliseconds_of(session, inputs); });
+    return median(times);
+  };
+  const double ours = steady(ranged);
+  const double theirs = steady(exact);
+  return std::min(ours, steady(ranged)) / std::min(theirs, steady(exact));
+}
+
+/// Both ends of each range up to 512, and lengths in between.
+constexpr auto compared_lengths = std::to_array<std::int64_t>(
+    {2, 8, 9, 16, 17, 32, 33, 50, 64, 65, 100, 128, 129, 160, 192, 193, 256, 257, 300, 384, 385, 450, 512});
+
 }  // namespace
 
 Figures measure_lengths(const Model& model, const Device& device, std::int64_t longest) {
@@ -42,16 +68,32 @@ Figures measure_lengths(const Model& model, const Device& device, std::int64_t l
   session.run(inputs_of(model, first_length));
   const std::size_t known_pipelines = gpu->pipelines->counts().pipelines;
 
+  std::vector<std::int64_t> lengths(longest);
+  std::iota(lengths.begin(), lengths.end(), 1);
+  std::ranges::shuffle(lengths, std::mt19937(static_cast<unsigned>(longest)));
   std::vector<double> extras;
-  for (std::int64_t length = 1; length <= longest; ++length) {
-    if (length == first_length) continue;
+  for (const std::int64_t length : lengths) {
     const Tensors inputs = inputs_of(model, length);
+    const std::uint64_t plans = session.statistics().plans;
     const double first = milliseconds_of(session, inputs);
     std::vector<double> steady(steady_runs);
     std::ranges::generate(steady, [&] { return milliseconds_of(session, inputs); });
-    extras.push_back(first - median(steady));
+    if (session.statistics().plans == plans) extras.push_back(first - median(steady));
   }
-  const std::size_t new_pipelines = gpu->pipelines->counts().pipelines - known_pipelines;
+  if (extras.empty()) fail("every length has needed a plan");
+  Figures figures{{"lengths", static_cast<std::uint64_t>(longest)},
+                  {"plans", session.statistics().plans},
+                  {"extra_ms", median(extras)},
+                  {"new_pipelines", gpu->pipelines->counts().pipelines - known_pipelines}};
+
+  double worst = 0;
+  for (const std::int64_t length : compared_lengths) {
+    if (length > longest) break;
+    const double ratio = steady_ratio(model, device, session, length);
+    figures[std::format("over_exact_at_{:03}", length)] = ratio;
+    worst = std::max(worst, ratio);
+  }
+  figures["over_exact"] = worst;
 
   Session wide(model, device, {.precision = Precision::fp32});
   for (const std::int64_t length : {std::int64_t{1}, longest / 3 + 1, longest}) {
@@ -60,8 +102,7 @@ Figures measure_lengths(const Model& model, const Device& device, std::int64_t l
       require_close(got.at(name), wanted, std::format("{} at length {}", name, length));
     }
   }
-  return {
-      {"lengths", static_cast<std::uint64_t>(longest)}, {"extra_ms", median(extras)}, {"new_pipelines", new_pipelines}};
+  return figures;
 }
 
 }  // namespace hekla::benchmark

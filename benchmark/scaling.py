@@ -1,4 +1,4 @@
-"""How loading and planning grow with a model's nodes, and how soon a model past a limit is refused."""
+"""How the work grows with a model's nodes and a loop's iterations, and how soon a model past a limit is refused."""
 
 import argparse
 import resource
@@ -12,6 +12,7 @@ from pathlib import Path
 import onnx
 from onnx import helper
 
+from benchmark import growing_loop
 from benchmark.oversized import MEMORY_CAP, OVERSIZED, write_case
 from benchmark.tables import verdict_table
 from benchmark.targets import Verdict, at_most
@@ -81,6 +82,7 @@ def verdicts(hekla: Path, folder: Path) -> Iterator[Verdict]:
             )
             subject = f"{form.__name__}, {work}: 100,000 nodes over 10,000"
             yield at_most(subject, MOST_GROWTH, large / small, {}, f" ({small:.2f} and {large:.2f} s)")
+    yield from growing_loop.verdicts(hekla, folder)
     for name in OVERSIZED:
         seconds = seconds_of([hekla, *write_case(name, folder)], folder, 1)
         yield at_most(f"{name}: seconds to the refusal", REFUSAL_SECONDS, seconds, {})

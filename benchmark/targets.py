@@ -16,7 +16,9 @@ HELD_OVER_MODEL_WEIGHTS = 1.25
 EXPERIMENT_LIMITS = [
     ("ResNet-50, first result with empty caches, ms", "startup", "empty_ms", 2000),
     ("ResNet-50, first result with warm caches, ms", "startup", "warm_ms", 250),
-    ("BERT-base, extra time at a new length, ms", "lengths", "extra_ms", 5),
+    ("BERT-base, plans for lengths 1 to 512", "lengths", "plans", 12),
+    ("BERT-base, extra time at a new length within a planned range, ms", "lengths", "extra_ms", 0.5),
+    ("BERT-base, steady time over that of a plan for one length, at worst", "lengths", "over_exact", 1.1),
     ("BERT-base, new pipelines over lengths 1 to 512", "lengths", "new_pipelines", 10),
     ("distilgpt2, plans for 256 tokens", "decode", "plans", 8),
     ("distilgpt2, copies of the cache", "decode", "cache_copies", 0),

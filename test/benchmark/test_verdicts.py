@@ -90,7 +90,7 @@ def test_experiments():
     decode = {"tokens": 256, "plans": 9, "ms_per_token": 0.4, "cache_copies": 0}
     results = run(startup={"empty_ms": 1900, "warm_ms": 251}, lengths={"failure": "crash"}, decode=decode)
     met = [verdict.met for verdict in verdicts(results) if verdict.met is not None]
-    assert met == [True, False, False, False, False, True, True]
+    assert met == [True, False, False, False, False, False, False, True, True]
     assert verdict(run(decode=decode | {"tokens": 8}), "distilgpt2, ms") == ("Hekla failed", False)
 
 
