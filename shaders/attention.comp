@@ -1,23 +1,25 @@
-// result = softmax(score(queries keysᵀ)) values, for a tile of queries and one block of keys after another. Scores and
-// weights only pass through shared memory. Each row keeps its greatest score so far, and rescales its sums when that
-// grows.
+// Flash attention with an online softmax: result = softmax(score(queries keysᵀ)) values, for a tile of rows and one
+// block of keys after another. Scores and weights only pass through shared memory. Each row keeps its greatest score so
+// far, and rescales its accumulators when that grows.
 //
-// Teams stand in a grid of TEAMS_M by TEAMS_N for both products. In between, TEAM threads share each row.
+// Subgroups, or threads in the scalar tier, stand in a grid of SUBGROUPS_M by SUBGROUPS_N for both matmuls, with
+// FRAGMENTS_M by FRAGMENTS_N fragments of scores each. In between, TEAM threads share each row. Also expects HEAD_SIZE
+// and VALUE_HEAD_SIZE, each with a PADDED_ twin, and the macros of fragments.glsl and attention_masking.glsl.
 
-const uint tile_m = TEAMS_M * FRAGMENTS_M * FRAGMENT_M;
-const uint block_keys = TEAMS_N * FRAGMENTS_N * FRAGMENT_N;
-const uint result_fragments = (PADDED_WIDTH / FRAGMENT_N + TEAMS_N - 1) / TEAMS_N;
+const uint tile_m = SUBGROUPS_M * FRAGMENTS_M * FRAGMENT_M;
+const uint block_keys = SUBGROUPS_N * FRAGMENTS_N * FRAGMENT_N;
+const uint result_fragments = (PADDED_VALUE_HEAD_SIZE / FRAGMENT_N + SUBGROUPS_N - 1) / SUBGROUPS_N;
 
 // Rows are padded by one word so that a column of the tile falls in different banks.
-const uint depth_words = PADDED_DEPTH / WORD_LANES, depth_pitch = depth_words + 1;
-const uint width_words = PADDED_WIDTH / WORD_LANES, width_pitch = width_words + 1;
+const uint head_words = PADDED_HEAD_SIZE / WORD_LANES, head_pitch = head_words + 1;
+const uint value_words = PADDED_VALUE_HEAD_SIZE / WORD_LANES, value_pitch = value_words + 1;
 const uint weight_words = block_keys / WORD_LANES, weight_pitch = weight_words + 1;
-const uint score_pitch = block_keys / 4 + 1, result_pitch = PADDED_WIDTH / 4 + 1;
+const uint score_pitch = block_keys / 4 + 1, result_pitch = PADDED_VALUE_HEAD_SIZE / 4 + 1;
 
 // The weights take the place of the keys, and each row's factor that of its first scores.
-const uint keys_start = tile_m * depth_pitch;
-const uint values_start = keys_start + max(block_keys * depth_pitch, tile_m* weight_pitch);
-const uint scores_start = values_start + block_keys * width_pitch;
+const uint keys_start = tile_m * head_pitch;
+const uint values_start = keys_start + max(block_keys * head_pitch, tile_m* weight_pitch);
+const uint scores_start = values_start + block_keys * value_pitch;
 shared uvec4 stage[max(scores_start + tile_m * score_pitch, tile_m* result_pitch)];
 
 #include "fragments.glsl"
@@ -30,42 +32,42 @@ Partial combine(Partial a, Partial b) { return Partial(max(a.x, b.x), a.y + b.y)
 #include "team.glsl"
 
 Accumulator sums[FRAGMENTS_M * result_fragments];
-// The greatest starts finite, so that scores of minus infinity weigh zero and not NaN.
-Partial own = Partial(-3.4028234663852886e38, 0);
+Partial own;
 
-uint team_row(uint i) { return (i * TEAMS_M + thread_index() / SUBGROUP_THREADS / TEAMS_N) * FRAGMENT_M; }
-uint team_column(uint j) { return (j * TEAMS_N + thread_index() / SUBGROUP_THREADS % TEAMS_N) * FRAGMENT_N; }
-bool has_result(uint j) { return (j + 1) * TEAMS_N * FRAGMENT_N <= PADDED_WIDTH || team_column(j) < PADDED_WIDTH; }
+uint subgroup_row(uint i) { return (i * SUBGROUPS_M + thread_index() / SUBGROUP_THREADS / SUBGROUPS_N) * FRAGMENT_M; }
+uint subgroup_column(uint j) {
+  return (j * SUBGROUPS_N + thread_index() / SUBGROUP_THREADS % SUBGROUPS_N) * FRAGMENT_N;
+}
+bool has_result(uint j) {
+  return (j + 1) * SUBGROUPS_N * FRAGMENT_N <= PADDED_VALUE_HEAD_SIZE || subgroup_column(j) < PADDED_VALUE_HEAD_SIZE;
+}
 
 void stage_scores() {
   Accumulator scores[FRAGMENTS_M * FRAGMENTS_N];
   EACH(fragment, FRAGMENTS_M * FRAGMENTS_N) scores[fragment] = Accumulator(0);
-  for (uint word = 0; word < depth_words; word += FRAGMENT_K / WORD_LANES) {
+  for (uint word = 0; word < head_words; word += FRAGMENT_K / WORD_LANES) {
     Left lefts[FRAGMENTS_M];
-    EACH(i, FRAGMENTS_M) lefts[i] = load_left(team_row(i) * depth_pitch + word, depth_pitch);
+    EACH(i, FRAGMENTS_M) lefts[i] = load_left(subgroup_row(i) * head_pitch + word, head_pitch);
     EACH(j, FRAGMENTS_N) {
-      const Right right = load_right(key_start(team_column(j)) + word, depth_pitch, block_keys);
+      const Right right = load_right(key_start(subgroup_column(j)) + word, head_pitch, block_keys);
       EACH(i, FRAGMENTS_M) scores[i * FRAGMENTS_N + j] = multiply_add(lefts[i], right, scores[i * FRAGMENTS_N + j]);
     }
   }
   EACH(i, FRAGMENTS_M) EACH(j, FRAGMENTS_N) {
-    stage_accumulator(scores[i * FRAGMENTS_N + j], scores_start + team_row(i) * score_pitch + team_column(j) / 4,
-                      score_pitch);
+    stage_accumulator(scores[i * FRAGMENTS_N + j],
+                      scores_start + subgroup_row(i) * score_pitch + subgroup_column(j) / 4, score_pitch);
   }
 }
 
 void stage_weights(uint first_key) {
   const uint row = thread_index() / TEAM, member = thread_index() % TEAM, row_start = scores_start + row * score_pitch;
-  const uint query = min(first_m + row, QUERIES - 1);
   float weights[weight_words / TEAM][WORD_LANES];
   float greatest = own.x;
   EACH(turn, weight_words / TEAM) EACH(four, WORD_LANES / 4) {
     const uint column = (turn * TEAM + member) * WORD_LANES + four * 4;
     const vec4 products = unpack_sums(stage[row_start + column / 4]);
     EACH(lane, 4) {
-      const uint key = first_key + column + lane;
-      const float scored = score(batch, query, min(key, KEYS - 1), float[1](products[lane]))[0];
-      weights[turn][four * 4 + lane] = key < KEYS ? scored : -INFINITY;
+      weights[turn][four * 4 + lane] = score_of(first_m + row, first_key + column + lane, products[lane]);
       greatest = max(greatest, weights[turn][four * 4 + lane]);
     }
   }
@@ -87,16 +89,17 @@ void stage_weights(uint first_key) {
 
 void add_values() {
   EACH(i, FRAGMENTS_M) {
-    const Accumulator factors = load_accumulator(scores_start + team_row(i) * score_pitch, score_pitch);
+    const Accumulator factors = load_accumulator(scores_start + subgroup_row(i) * score_pitch, score_pitch);
     EACH(j, result_fragments) sums[i * result_fragments + j] *= factors;
   }
   for (uint key = 0; key < block_keys; key += FRAGMENT_K) {
     Left lefts[FRAGMENTS_M];
-    EACH(i, FRAGMENTS_M) lefts[i] = load_left(keys_start + team_row(i) * weight_pitch + key / WORD_LANES, weight_pitch);
+    EACH(i, FRAGMENTS_M)
+    lefts[i] = load_left(keys_start + subgroup_row(i) * weight_pitch + key / WORD_LANES, weight_pitch);
     EACH(j, result_fragments) {
       if (has_result(j)) {
         const Right right =
-            load_right_across(values_start + key * width_pitch + team_column(j) / WORD_LANES, width_pitch);
+            load_right_across(values_start + key * value_pitch + subgroup_column(j) / WORD_LANES, value_pitch);
         EACH(i, FRAGMENTS_M)
         sums[i * result_fragments + j] = multiply_add(lefts[i], right, sums[i * result_fragments + j]);
       }
@@ -106,42 +109,41 @@ void add_values() {
 
 void store_tile() {
   EACH(i, FRAGMENTS_M) EACH(j, result_fragments) {
-    const uint word = team_row(i) * result_pitch + team_column(j) / 4;
+    const uint word = subgroup_row(i) * result_pitch + subgroup_column(j) / 4;
     if (has_result(j)) stage_accumulator(sums[i * result_fragments + j], word, result_pitch);
   }
   const float total = across_team(own).y;
   barrier();
   const uint row = thread_index() / TEAM;
-  if (first_m + row >= QUERIES) return;
-  const bool undefined = total == 0 || isnan(total);
-  for (uint column = thread_index() % TEAM * target_LANES; column < WIDTH; column += TEAM * target_LANES) {
+  if (first_m + row >= ROWS) return;
+  const float factor = normalizer(first_m + row, own.x, total);
+  for (uint column = thread_index() % TEAM * target_LANES; column < VALUE_HEAD_SIZE; column += TEAM * target_LANES) {
     float results[target_LANES];
     EACH(lane, target_LANES) {
       const float sum =
           unpack_sums(stage[row * result_pitch + (column + lane) / 4])[(target_LANES < 4 ? column + lane : lane) % 4];
-      results[lane] = undefined ? (GUARDED == 1 || (MASKED == 1 && total == 0) ? 0 : NOT_A_NUMBER) : sum * (1 / total);
+      results[lane] = normalized(sum, factor);
     }
-    store_result(batch, first_m + row, column, results);
+    store_result(batch, head_of(first_m + row), query_of(first_m + row), column, results);
   }
 }
 
-void main() {
-  if (workgroup_index() >= WORKGROUPS) return;
-  batch = workgroup_index() / TILES_M;
-  first_m = workgroup_index() % TILES_M * tile_m;
-  uvec4 own_queries[SHARE(tile_m, depth_words)];
-  EACH_WORD(tile_m, depth_words, own_queries[fetch] = query_word(first_m + row, word * WORD_LANES));
+void add_blocks() {
+  uvec4 own_queries[SHARE(tile_m, head_words)];
+  EACH_WORD(tile_m, head_words, own_queries[fetch] = query_word(first_m + row, word * WORD_LANES));
   EACH(fragment, FRAGMENTS_M * result_fragments) sums[fragment] = Accumulator(0);
+  // The greatest starts finite, so that scores of minus infinity weigh zero and not NaN.
+  own = Partial(-3.4028234663852886e38, 0);
 
   // Each block travels from memory while the previous one is worked on.
-  [[dont_unroll]] for (uint next_key = 0; next_key < KEYS + block_keys; next_key += block_keys) {
-    if (next_key > 0) {
+  [[dont_unroll]] for (uint next_key = key_begin; next_key < key_end + block_keys; next_key += block_keys) {
+    if (next_key > key_begin) {
       stage_block();
       barrier();
     }
-    if (next_key < KEYS) fetch_block(next_key);
-    if (next_key == 0) {
-      EACH_WORD(tile_m, depth_words, stage[row * depth_pitch + word] = own_queries[fetch]);
+    if (next_key < key_end) fetch_block(next_key);
+    if (next_key == key_begin) {
+      if (next_key < key_end) EACH_WORD(tile_m, head_words, stage[row * head_pitch + word] = own_queries[fetch]);
       continue;
     }
     stage_scores();
@@ -151,5 +153,12 @@ void main() {
     add_values();
     barrier();
   }
+}
+
+void main() {
+  if (workgroup_index() >= WORKGROUPS) return;
+  find_tile();
+  do add_blocks();
+  while (takes_all_keys_again(own.x));
   store_tile();
 }

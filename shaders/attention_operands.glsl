@@ -1,33 +1,35 @@
-// The operands of attention, a word at a time, and their way into shared memory.
+// Queries, keys and values, a word at a time, and their way into shared memory. Rows past the end are zeros, so that
+// whatever lies in the unfilled part of a cache does no harm.
 
-uint batch, first_m;
+#include "attention_masking.glsl"
 
-#define FIND_QUERY(k) const bool found = (k) < DEPTH && row < QUERIES
-#define FIND_KEY(k) const bool found = (k) < DEPTH && row < KEYS
-#define FIND_VALUE(k) const bool found = (k) < WIDTH && row < KEYS
-#define AT(k) batch, row, k
+#define FIND_QUERY(k) const bool found = (k) < HEAD_SIZE && row < ROWS
+#define FIND_KEY(k) const bool found = (k) < HEAD_SIZE && row < key_end
+#define FIND_VALUE(k) const bool found = (k) < VALUE_HEAD_SIZE && row < key_end
+#define QUERY_AT(k) batch, head_of(row), query_of(row), k
+#define KEY_AT(k) batch, kv_head, row, k
 
 uvec4 query_word(uint row, uint k) {
 #if queries_HALVES && COOPERATIVE
-  STORED_WORD(queries, FIND_QUERY, AT);
+  STORED_WORD(queries, FIND_QUERY, QUERY_AT);
 #else
-  ASSEMBLED_WORD(queries, FIND_QUERY, AT);
+  ASSEMBLED_WORD(queries, FIND_QUERY, QUERY_AT);
 #endif
 }
 
 uvec4 key_word(uint row, uint k) {
 #if keys_HALVES && COOPERATIVE
-  STORED_WORD(keys, FIND_KEY, AT);
+  STORED_WORD(keys, FIND_KEY, KEY_AT);
 #else
-  ASSEMBLED_WORD(keys, FIND_KEY, AT);
+  ASSEMBLED_WORD(keys, FIND_KEY, KEY_AT);
 #endif
 }
 
 uvec4 value_word(uint row, uint k) {
-#if contents_HALVES && COOPERATIVE
-  STORED_WORD(contents, FIND_VALUE, AT);
+#if values_HALVES && COOPERATIVE
+  STORED_WORD(values, FIND_VALUE, KEY_AT);
 #else
-  ASSEMBLED_WORD(contents, FIND_VALUE, AT);
+  ASSEMBLED_WORD(values, FIND_VALUE, KEY_AT);
 #endif
 }
 
@@ -40,16 +42,16 @@ uvec4 value_word(uint row, uint k) {
     if ((fetch + 1) * THREADS <= (rows) * (words) || row < (rows)) DO; \
   }
 
-uvec4 next_keys[SHARE(block_keys, depth_words)], next_values[SHARE(block_keys, width_words)];
+uvec4 next_keys[SHARE(block_keys, head_words)], next_values[SHARE(block_keys, value_words)];
 
 void fetch_block(uint first_key) {
-  EACH_WORD(block_keys, depth_words, next_keys[fetch] = key_word(first_key + row, word * WORD_LANES));
-  EACH_WORD(block_keys, width_words, next_values[fetch] = value_word(first_key + row, word * WORD_LANES));
+  EACH_WORD(block_keys, head_words, next_keys[fetch] = key_word(first_key + row, word * WORD_LANES));
+  EACH_WORD(block_keys, value_words, next_values[fetch] = value_word(first_key + row, word * WORD_LANES));
 }
 
-uint key_start(uint row) { return keys_start + staged_row(row, block_keys) * depth_pitch; }
+uint key_start(uint row) { return keys_start + staged_row(row, block_keys) * head_pitch; }
 
 void stage_block() {
-  EACH_WORD(block_keys, depth_words, stage[key_start(row) + word] = next_keys[fetch]);
-  EACH_WORD(block_keys, width_words, stage[values_start + row * width_pitch + word] = next_values[fetch]);
+  EACH_WORD(block_keys, head_words, stage[key_start(row) + word] = next_keys[fetch]);
+  EACH_WORD(block_keys, value_words, stage[values_start + row * value_pitch + word] = next_values[fetch]);
 }

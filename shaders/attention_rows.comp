@@ -1,16 +1,18 @@
-// Attention on matrix units, for many queries. Each team has a fragment's rows to itself, and keeps their scores in its
-// registers, so teams meet only to share a block of keys and values.
+// Flash attention with an online softmax on cooperative matrices, for many queries. Each of SUBGROUPS_M subgroups has a
+// fragment's rows to itself, and keeps their scores in its registers, so subgroups meet only to share a block of keys
+// and values, which is FRAGMENTS_N fragments long. Also expects HEAD_SIZE and VALUE_HEAD_SIZE, each with a PADDED_
+// twin, and the macros of fragments.glsl and attention_masking.glsl.
 
-const uint tile_m = TEAMS_M * FRAGMENT_M, block_keys = FRAGMENTS_N * FRAGMENT_N;
-const uint result_fragments = PADDED_WIDTH / FRAGMENT_N, result_pitch = PADDED_WIDTH / 4 + 1;
+const uint tile_m = SUBGROUPS_M * FRAGMENT_M, block_keys = FRAGMENTS_N * FRAGMENT_N;
+const uint result_fragments = PADDED_VALUE_HEAD_SIZE / FRAGMENT_N, result_pitch = PADDED_VALUE_HEAD_SIZE / 4 + 1;
 
-// Rows are padded by one word so that a column of the tile falls in different banks. A team's own rows hold its queries
-// at first, and then whatever it passes among its threads.
-const uint depth_words = PADDED_DEPTH / WORD_LANES, depth_pitch = depth_words + 1;
-const uint width_words = PADDED_WIDTH / WORD_LANES, width_pitch = width_words + 1;
-const uint own_pitch = max(max(depth_words, block_keys / WORD_LANES), FRAGMENT_N / 4) + 1;
-const uint keys_start = tile_m * own_pitch, values_start = keys_start + block_keys * depth_pitch;
-shared uvec4 stage[max(values_start + block_keys * width_pitch, tile_m* result_pitch)];
+// Rows are padded by one word so that a column of the tile falls in different banks. A subgroup's own rows hold its
+// queries at first, and then whatever it passes among its threads.
+const uint head_words = PADDED_HEAD_SIZE / WORD_LANES, head_pitch = head_words + 1;
+const uint value_words = PADDED_VALUE_HEAD_SIZE / WORD_LANES, value_pitch = value_words + 1;
+const uint own_pitch = max(max(head_words, block_keys / WORD_LANES), FRAGMENT_N / 4) + 1;
+const uint keys_start = tile_m * own_pitch, values_start = keys_start + block_keys * head_pitch;
+shared uvec4 stage[max(values_start + block_keys * value_pitch, tile_m* result_pitch)];
 shared float row_values[tile_m];
 
 #include "fragments.glsl"
@@ -26,7 +28,7 @@ uint own_start() { return first_row() * own_pitch; }
 
 // A sum hides where its elements are. These two hold that, for all sums alike.
 Accumulator rows, columns;
-Left own_queries[PADDED_DEPTH / FRAGMENT_K];
+Left own_queries[PADDED_HEAD_SIZE / FRAGMENT_K];
 // The greatest score of each row so far. It starts finite, so that scores of minus infinity weigh zero and not NaN.
 Accumulator greatest, totals, sums[result_fragments];
 
@@ -65,14 +67,12 @@ void add_block(uint first_key) {
   Accumulator scores[FRAGMENTS_N], most = greatest;
   EACH(j, FRAGMENTS_N) {
     scores[j] = Accumulator(0);
-    EACH(step, PADDED_DEPTH / FRAGMENT_K) {
+    EACH(step, PADDED_HEAD_SIZE / FRAGMENT_K) {
       const uint word = key_start(j * FRAGMENT_N) + step * FRAGMENT_K / WORD_LANES;
-      scores[j] = multiply_add(own_queries[step], load_right(word, depth_pitch, block_keys), scores[j]);
+      scores[j] = multiply_add(own_queries[step], load_right(word, head_pitch, block_keys), scores[j]);
     }
     EACH_ELEMENT(i) {
-      const uint query = min(first_m + uint(rows[i]), QUERIES - 1), key = first_key + j * FRAGMENT_N + uint(columns[i]);
-      const float scored = score(batch, query, min(key, KEYS - 1), float[1](scores[j][i]))[0];
-      scores[j][i] = key < KEYS ? scored : -INFINITY;
+      scores[j][i] = score_of(first_m + uint(rows[i]), first_key + j * FRAGMENT_N + uint(columns[i]), scores[j][i]);
       most[i] = max(most[i], scores[j][i]);
     }
   }
@@ -96,24 +96,41 @@ void add_block(uint first_key) {
   EACH(step, block_keys / FRAGMENT_K) {
     const Left weights = load_left(own_start() + step * FRAGMENT_K / WORD_LANES, own_pitch);
     EACH(j, result_fragments) {
-      const uint word = values_start + step * FRAGMENT_K * width_pitch + j * FRAGMENT_N / WORD_LANES;
-      sums[j] = multiply_add(weights, load_right_across(word, width_pitch), sums[j]);
+      const uint word = values_start + step * FRAGMENT_K * value_pitch + j * FRAGMENT_N / WORD_LANES;
+      sums[j] = multiply_add(weights, load_right_across(word, value_pitch), sums[j]);
     }
   }
+}
+
+// The first block has been fetched. Returns the least of this thread's greatest scores.
+float add_blocks() {
+  greatest = Accumulator(-3.4028234663852886e38);
+  totals = Accumulator(0);
+  EACH(j, result_fragments) sums[j] = Accumulator(0);
+
+  // Each block travels from memory while the previous one is worked on.
+  [[dont_unroll]] for (uint first_key = key_begin; first_key < key_end; first_key += block_keys) {
+    stage_block();
+    barrier();
+    fetch_block(first_key + block_keys);
+    add_block(first_key);
+    barrier();
+  }
+  float least = INFINITY;
+  EACH_ELEMENT(i) least = min(least, greatest[i]);
+  return least;
 }
 
 void store_rows() {
   totals = across_rows(totals, false);
   EACH_ELEMENT(i) {
-    const bool undefined = totals[i] == 0 || isnan(totals[i]);
-    EACH(j, result_fragments)
-    sums[j][i] =
-        undefined ? (GUARDED == 1 || (MASKED == 1 && totals[i] == 0) ? 0 : NOT_A_NUMBER) : sums[j][i] * (1 / totals[i]);
+    const float factor = normalizer(first_m + uint(rows[i]), greatest[i], totals[i]);
+    EACH(j, result_fragments) sums[j][i] = normalized(sums[j][i], factor);
   }
   barrier();
   EACH(j, result_fragments) stage_accumulator(sums[j], first_row() * result_pitch + j * FRAGMENT_N / 4, result_pitch);
   subgroupBarrier();
-  const uint row_items = WIDTH / target_LANES;
+  const uint row_items = VALUE_HEAD_SIZE / target_LANES;
   for (uint item = gl_SubgroupInvocationID; item < FRAGMENT_M * row_items; item += SUBGROUP_THREADS) {
     const uint row = first_row() + item / row_items, column = item % row_items * target_LANES;
     float results[target_LANES];
@@ -121,34 +138,22 @@ void store_rows() {
       const vec4 four = unpack_sums(stage[row * result_pitch + (column + lane) / 4]);
       results[lane] = four[(target_LANES < 4 ? column + lane : lane) % 4];
     }
-    if (first_m + row < QUERIES) store_result(batch, first_m + row, column, results);
+    if (first_m + row < ROWS) store_result(batch, head_of(first_m + row), query_of(first_m + row), column, results);
   }
 }
 
 void main() {
   if (workgroup_index() >= WORKGROUPS) return;
-  batch = workgroup_index() / TILES_M;
-  first_m = workgroup_index() % TILES_M * tile_m;
-  uvec4 fetched[SHARE(tile_m, depth_words)];
-  EACH_WORD(tile_m, depth_words, fetched[fetch] = query_word(first_m + row, word * WORD_LANES));
-  fetch_block(0);
+  find_tile();
+  uvec4 fetched[SHARE(tile_m, head_words)];
+  EACH_WORD(tile_m, head_words, fetched[fetch] = query_word(first_m + row, word * WORD_LANES));
+  fetch_block(key_begin);
   find_elements();
   barrier();
-  EACH_WORD(tile_m, depth_words, stage[row * own_pitch + word] = fetched[fetch]);
+  EACH_WORD(tile_m, head_words, stage[row * own_pitch + word] = fetched[fetch]);
   barrier();
-  EACH(step, PADDED_DEPTH / FRAGMENT_K)
+  EACH(step, PADDED_HEAD_SIZE / FRAGMENT_K)
   own_queries[step] = load_left(own_start() + step * FRAGMENT_K / WORD_LANES, own_pitch);
-  greatest = Accumulator(-3.4028234663852886e38);
-  totals = Accumulator(0);
-  EACH(j, result_fragments) sums[j] = Accumulator(0);
-
-  // Each block travels from memory while the previous one is worked on.
-  [[dont_unroll]] for (uint first_key = 0; first_key < KEYS; first_key += block_keys) {
-    stage_block();
-    barrier();
-    fetch_block(first_key + block_keys);
-    add_block(first_key);
-    barrier();
-  }
+  while (takes_all_keys_again(add_blocks())) fetch_block(key_begin);
   store_rows();
 }

@@ -1,147 +1,146 @@
 #include "ops/attention/attention.hpp"
 
-#include <algorithm>
-#include <array>
+#include <limits>
 
 #include "backend/base/formatted.hpp"
-#include "ops/product/tiles.hpp"
+#include "ops/attention/heads.hpp"
+#include "ops/normalize/softmax.hpp"
+#include "ops/product/product.hpp"
 
 namespace hekla {
 namespace {
 
-/// How shaders/attention.comp divides a workgroup's work. M counts queries, and N keys.
-struct Blocking {
-  Extent teams;
-  Extent fragments;
-  /// Whether it is shaders/attention_rows.comp instead, in which each team has whole rows.
-  bool own_rows = false;
-  Tier tier;
+constexpr double hidden_score = -std::numeric_limits<double>::infinity();
 
-  [[nodiscard]] std::int64_t queries() const { return teams.m * fragments.m * tier.fragment.m; }
-  [[nodiscard]] std::int64_t keys() const { return teams.n * fragments.n * tier.fragment.n; }
-  [[nodiscard]] std::int64_t threads() const { return teams.m * teams.n * tier.subgroup_threads; }
-  [[nodiscard]] std::int64_t row_threads() const { return threads() / queries(); }
-  [[nodiscard]] std::int64_t workgroups(const AttentionSize& size) const {
-    return size.batch * divide_up(size.queries, queries());
+/// Checks the operands against each other, and gives the optional ones their full shape and their type.
+AttentionSize settle(Builder& b, AttentionOperands& operands) {
+  auto& [queries, keys, values, lengths, sinks, bias] = operands;
+  const std::int64_t group = head_group(queries, keys, values);
+  require_float(queries);
+  require_float(values);
+  if (keys.type != queries.type) fail("the types {} and {} differ", name_of(queries.type), name_of(keys.type));
+  const AttentionSize size{queries.size(0), keys.size(1),    group,         queries.size(2),
+                           keys.size(2),    queries.size(3), values.size(3)};
+  if (lengths) {
+    require_shape(*lengths, "the lengths of the sequences", {size.batch});
+    if (size_of(lengths->type) > 4) lengths = b.clamp(*lengths, 0.0, double{std::numeric_limits<std::int32_t>::max()});
+    lengths = b.cast(*lengths, DataType::int32);
   }
-  [[nodiscard]] std::string name() const {
-    return formatted("{} {}x{} by {}x{}{}", tier.name(), queries(), keys(), teams.m, teams.n,
-                     own_rows ? ", own rows" : "");
+  if (sinks) {
+    require_shape(*sinks, "the sinks", {size.heads()});
+    require_float(*sinks);
   }
-
-  [[nodiscard]] bool fits(const AttentionSize& size, const Capabilities& capabilities) const {
-    const auto pitch = [&](std::int64_t lanes) { return lanes / tier.word_lanes + 1; };
-    const std::int64_t depth_pitch = pitch(round_up(size.depth, tier.fragment.k));
-    const std::int64_t width = round_up(size.width, tier.fragment.n);
-    if (own_rows) {
-      const std::int64_t own_pitch = std::max({depth_pitch, pitch(keys()), tier.fragment.n / 4 + 1});
-      const std::int64_t own_words = queries() * own_pitch + keys() * (depth_pitch + pitch(width));
-      return tier.half_accumulators && threads() <= capabilities.invocations && keys() % tier.fragment.k == 0 &&
-             16 * std::max(own_words, queries() * (width / 4 + 1)) + 4 * queries() <= capabilities.shared_bytes;
-    }
-    const std::int64_t words = queries() * depth_pitch + std::max(keys() * depth_pitch, queries() * pitch(keys())) +
-                               keys() * pitch(width) + queries() * (keys() / 4 + 1);
-    const std::int64_t partials = row_threads() > capabilities.subgroup_size ? 8 * threads() : 0;
-    return threads() <= capabilities.invocations && row_threads() >= 1 && row_threads() <= keys() / tier.word_lanes &&
-           keys() % tier.fragment.k == 0 && threads() % std::max(capabilities.subgroup_size, 1U) == 0 &&
-           16 * std::max(words, queries() * (width / 4 + 1)) + partials <= capabilities.shared_bytes;
-  }
-};
-
-// Those with the most queries first, and among them the likeliest.
-constexpr auto cooperative_blockings = std::to_array<Blocking>({
-    {{8, 1}, {1, 2}, true},
-    {{8, 1}, {1, 4}, true},
-    {{4, 2}, {1, 2}},
-    {{4, 1}, {1, 2}, true},
-    {{4, 1}, {1, 2}},
-    {{2, 4}, {1, 1}},
-    {{2, 2}, {1, 1}},
-    {{1, 8}, {1, 1}},
-    {{1, 4}, {1, 2}},
-    {{1, 4}, {1, 1}},
-    {{1, 2}, {1, 1}},
-    {{1, 1}, {1, 2}},
-});
-
-constexpr auto scalar_blockings = std::to_array<Blocking>({
-    {{16, 8}, {2, 1}},
-    {{16, 8}, {1, 1}},
-    {{16, 4}, {1, 1}},
-    {{8, 4}, {1, 1}},
-});
-
-std::vector<Blocking> fitting(const AttentionSize& size, const Capabilities& capabilities, const Tier& tier) {
-  std::vector<Blocking> fitted;
-  for (Blocking blocking : tier.cooperative ? std::span<const Blocking>(cooperative_blockings) : scalar_blockings) {
-    blocking.tier = tier;
-    if (blocking.fits(size, capabilities)) fitted.push_back(blocking);
-  }
-  return fitted;
+  if (bias && bias->type != DataType::boolean) bias = b.cast_as_asked(*bias, queries.type);
+  if (bias) bias = broadcast(*bias, size.scores());
+  return size;
 }
 
-/// Takes fewer queries while each workgroup still has a core to itself, or while a workgroup is half empty.
-std::size_t usual_among(std::span<const Blocking> blockings, const AttentionSize& size, std::int64_t cores) {
-  std::size_t usual = 0;
-  for (std::size_t next = 1; next < blockings.size(); ++next) {
-    const std::int64_t queries = blockings[usual].queries();
-    const bool better = blockings[next].workgroups(size) <= cores || 2 * size.queries <= queries;
-    if (blockings[next].queries() < queries && better) usual = next;
+Value with_structure(Builder& b, Value scores, const AttentionOperands& operands, const AttentionOptions& options) {
+  if (!operands.lengths && !options.causal && !options.window) return scores;
+  const Value keys = b.iota(scores.size(3), DataType::int32);
+  Value end = b.number(scores.size(3), DataType::int32);
+  if (operands.lengths) {
+    end = b.clamp(b.reshape(*operands.lengths, {scores.size(0), 1, 1, 1}), 0.0, end);
+    scores = b.select(b.less(keys, end), scores, hidden_score);
   }
-  return usual;
+  const Value offset = options.offset ? b.number(*options.offset, DataType::int32)
+                                      : b.sub(end, b.number(scores.size(2), DataType::int32));
+  const Value positions = b.add(unsqueeze(b.iota(scores.size(2), DataType::int32), 1), offset);
+  if (options.causal) scores = b.select(b.less_equal(keys, positions), scores, hidden_score);
+  if (!options.window) return scores;
+  return b.select(b.less(b.sub(positions, b.number(*options.window, DataType::int32)), keys), scores, hidden_score);
+}
+
+Value with_bias(Builder& b, const Value& scores, const Value& bias) {
+  if (bias.type == DataType::boolean) return b.select(bias, scores, hidden_score);
+  return b.select(b.equal(bias, hidden_score), hidden_score, b.add(scores, bias));
+}
+
+Value weights_of(Builder& b, const Value& scores, const std::optional<Value>& sinks) {
+  if (!sinks) return softmax(b, scores, {3}, SoftmaxKind::masked);
+  const Value column = broadcast(along_axis(b.cast(*sinks, scores.type), scores, 1),
+                                 {scores.size(0), scores.size(1), scores.size(2), 1});
+  return slice(softmax(b, b.concat(Values{scores, column}, 3), {3}, SoftmaxKind::masked), 3, 0, scores.size(3));
 }
 
 }  // namespace
 
-bool Attention::fits(const AttentionSize& size, const Capabilities& capabilities) {
-  return !fitting(size, capabilities, Tier()).empty();
+Attention::Attention(const AttentionSize& size, const AttentionOptions& options, const AttentionOperands& operands)
+    : size_(size),
+      options_(options),
+      has_lengths_(operands.lengths),
+      has_sinks_(operands.sinks),
+      has_bias_(operands.bias) {}
+
+Attention::Attention(const AttentionSize& size, const AttentionOptions& options, RecognizedScores recognized)
+    : size_(size), options_(options), recognized_(std::move(recognized)) {}
+
+AttentionOperands Attention::operands_of(const Operation& operation) const {
+  AttentionOperands operands{operation.inputs[0], operation.inputs[1], operation.inputs[2]};
+  std::size_t next = 3;
+  if (has_lengths_) operands.lengths = operation.inputs[next++];
+  if (has_sinks_) operands.sinks = operation.inputs[next++];
+  if (has_bias_) operands.bias = operation.inputs[next];
+  return operands;
 }
 
 std::string Attention::describe() const {
-  return formatted("attention {}x{}x{} of {} and {}", size_.batch, size_.queries, size_.keys, size_.depth, size_.width);
+  std::string text = formatted("attention {}x{}x{} of {} and {}", size_.batch * size_.heads(), size_.queries,
+                               size_.keys, size_.head_size, size_.value_head_size);
+  if (size_.group != 1) text += formatted(", groups of {}", size_.group);
+  if (options_.scale != 1) text += formatted(", scale {}", static_cast<float>(options_.scale));
+  if (options_.soft_cap != 0) text += formatted(", soft cap {}", options_.soft_cap);
+  if (options_.causal) text += ", causal";
+  if (options_.window) text += formatted(", window {}", *options_.window);
+  if (options_.causal || options_.window)
+    text += options_.offset ? formatted(" from {}", *options_.offset) : " at the end";
+  if (has_lengths_) text += ", lengths";
+  if (has_sinks_) text += ", sinks";
+  if (has_bias_ || (recognized_ && !recognized_->function.operands.empty())) text += ", bias";
+  return text;
 }
 
-void Attention::encode(Encoder& encoder, const Operation& operation) const {
-  const auto [batch, queries, keys, depth, width] = size_;
-  const Capabilities& capabilities = encoder.capabilities();
-  const bool halves =
-      std::ranges::all_of(std::span(operation.inputs).first(3), [&](const Value& x) { return encoder.tensor(x).half; });
-  std::vector<Blocking> blockings = fitting(size_, capabilities, Tier::of(capabilities, halves));
-  if (blockings.empty()) blockings = fitting(size_, capabilities, Tier());
-  std::size_t way = usual_among(blockings, size_, capabilities.compute_units);
-  if (capabilities.tuning) {
-    std::vector<std::string> ways(blockings.size());
-    std::ranges::transform(blockings, ways.begin(), &Blocking::name);
-    way = encoder.choose(formatted("{} {}", blockings[0].tier.name(), describe()), std::move(ways), way);
+Value attention(Builder& b, AttentionOperands operands, const AttentionOptions& options) {
+  // Only the steps have kernels in doubles.
+  if (operands.queries.type == DataType::float64 || operands.values.type == DataType::float64) {
+    return written_out_attention(b, std::move(operands), options).result;
   }
-  const Blocking& blocking = blockings[way];
-  const Tier& tier = blocking.tier;
+  const AttentionSize size = settle(b, operands);
+  const Sizes shape{size.batch, size.heads(), size.queries, size.value_head_size};
+  if (size.keys == 0) return b.filled(shape, 0, operands.queries.type);
+  Values inputs{operands.queries, operands.keys, operands.values};
+  for (const std::optional<Value>& x : {operands.lengths, operands.sinks, operands.bias}) {
+    if (x) inputs.push_back(*x);
+  }
+  return b.emit(std::make_shared<Attention>(size, options, operands), std::move(inputs), operands.queries.type, shape);
+}
 
-  Kernel kernel = encoder.kernel(blocking.own_rows ? "attention_rows.comp" : "attention.comp");
-  kernel.read("queries", operation.inputs[0], {batch, queries, depth}, lanes_for(depth, tier.word_lanes));
-  kernel.read("keys", operation.inputs[1], {batch, keys, depth}, lanes_for(depth, tier.word_lanes));
-  kernel.read("contents", operation.inputs[2], {batch, keys, width}, lanes_for(width, tier.word_lanes));
-  Expression score = score_;
-  score.operands.assign(operation.inputs.begin() + 3, operation.inputs.end());
-  kernel.apply("score", score, DataType::float32, {batch, queries, keys});
-  kernel.result(operation, {batch, queries, width}, lanes_for(width, tier.word_lanes));
-  if (capabilities.subgroup_size != 0) kernel.use_subgroups();
-  tier.define(kernel);
-  blocking.teams.define(kernel, "TEAMS");
-  blocking.fragments.define(kernel, "FRAGMENTS");
-  kernel.define("TEAM", blocking.row_threads());
-  kernel.define("DEPTH", depth);
-  kernel.define("WIDTH", width);
-  kernel.define("PADDED_DEPTH", round_up(depth, tier.fragment.k));
-  kernel.define("PADDED_WIDTH", round_up(width, tier.fragment.n));
-  kernel.define_flag("INTEGER", false);
-  kernel.define_flag("GUARDED", guarded_);
-  kernel.define_flag("MASKED", masked_);
-  kernel.pass("QUERIES", queries);
-  kernel.pass("KEYS", keys);
-  kernel.pass("TILES_M", divide_up(queries, blocking.queries()));
-  kernel.count_arithmetic(MatmulSize{batch, queries, keys, depth + width}.arithmetic());
-  encoder.dispatch(std::move(kernel), blocking.threads(), blocking.workgroups(size_), blocking.name());
+// The heads that share a right matrix become more rows of one matmul, which reads that matrix once.
+Value grouped_matmul(Builder& b, const Value& left, const Value& right) {
+  const std::int64_t group = left.size(1) / right.size(1);
+  const Value rows = b.reshape(left, {left.size(0), right.size(1), group * left.size(2), left.size(3)});
+  return b.reshape(matmul(b, rows, right), {left.size(0), left.size(1), left.size(2), right.size(3)});
+}
+
+AttentionSteps written_out_attention(Builder& b, AttentionOperands operands, const AttentionOptions& options) {
+  settle(b, operands);
+  const double cap = options.soft_cap;
+  AttentionSteps steps;
+  // The scale goes first, since the plain product may overflow fp16.
+  steps.scaled = grouped_matmul(b, b.mul(operands.queries, options.scale), move_axis(operands.keys, 3, 2));
+  steps.capped = cap == 0 ? steps.scaled : b.mul(b.tanh(b.div(steps.scaled, cap)), cap);
+  steps.masked =
+      with_structure(b, operands.bias ? with_bias(b, steps.capped, *operands.bias) : steps.capped, operands, options);
+  steps.weights = weights_of(b, steps.masked, operands.sinks);
+  Value values = operands.values;
+  if (operands.lengths) {
+    // What lies in the unfilled part of a cache may be NaN, which a weight of zero would not hide.
+    const Value lengths = b.reshape(*operands.lengths, {values.size(0), 1, 1, 1});
+    values = b.select(b.less(unsqueeze(b.iota(values.size(2), DataType::int32), 1), lengths), values, 0.0);
+  }
+  steps.result =
+      b.cast_as_asked(grouped_matmul(b, b.cast_as_asked(steps.weights, values.type), values), operands.queries.type);
+  return steps;
 }
 
 }  // namespace hekla

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "ops/attention/attention.hpp"
 #include "ops/attention/heads.hpp"
 #include "ops/builtin.hpp"
 #include "ops/gather/gather.hpp"
@@ -12,57 +13,28 @@
 namespace hekla {
 namespace {
 
-constexpr double hidden = -std::numeric_limits<double>::infinity();
-
-/// Query heads that share a right matrix become more rows of one product, which reads that matrix once.
-Value grouped_product(Builder& b, const Value& left, const Value& right, std::int64_t group) {
-  const Value rows = b.reshape(left, {left.size(0), right.size(1), group * left.size(2), left.size(3)});
-  return b.reshape(matmul(b, rows, right), {left.size(0), left.size(1), left.size(2), right.size(3)});
-}
-
-Value scores_of(Builder& b, const Call& call, const Value& queries, const Value& keys, std::int64_t group) {
-  require_float(queries);
-  const double scale = call.real("scale", 1 / std::sqrt(static_cast<double>(queries.size(3))));
-  // The scale goes first, since the plain product may overflow fp16.
-  return grouped_product(b, b.mul(queries, scale), move_axis(keys, 3, 2), group);
+double scale_of(const Call& call, const Value& queries) {
+  const std::int64_t head_size = queries.size(-1);
+  return call.real("scale", 1 / std::sqrt(static_cast<double>(head_size)));
 }
 
 Value with_past(Builder& b, const std::optional<Value>& past, const Value& x) {
   return past ? b.concat(Values{*past, x}, 2) : x;
 }
 
-Value with_mask(Builder& b, const Call& call, const Value& scores, const Value& given) {
-  const bool truths = given.type == DataType::boolean;
-  Value mask = truths ? given : b.cast(given, scores.type);
-  // Opset 23 broadcasts a single column, and later ones pad it like any other short mask.
-  if (mask.rank() > 0 && mask.size(-1) < scores.size(3) && (mask.size(-1) != 1 || call.version() > 23)) {
-    const Shape before(mask.shape.size());
-    Shape after = before;
-    after.back() = scores.size(3) - mask.size(-1);
-    mask = b.pad(mask, before, after, b.filled({}, truths ? 0 : hidden, mask.type));
-  }
-  mask = broadcast(mask, scores.shape);
-  return truths ? b.select(mask, scores, hidden) : b.select(b.equal(mask, hidden), hidden, b.add(scores, mask));
-}
-
-/// Hides the keys that come after a query, and those past the end of a sequence. The queries follow the past, or else
-/// are the last of a sequence's keys.
-Value with_reach(Builder& b, const Call& call, Value scores, const std::optional<Value>& past) {
-  Value offset = b.number(past ? past->size(2) : Size(0), DataType::int32);
-  const Value keys = b.iota(scores.size(3), DataType::int32);
-  if (const std::optional<Value> given = call.optional_input(6)) {
-    require_shape(*given, "nonpad_kv_seqlen", {scores.size(0)});
-    const Value lengths = b.cast(b.reshape(*given, {scores.size(0), 1, 1, 1}), DataType::int32);
-    scores = b.select(b.less(keys, lengths), scores, hidden);
-    if (!past) offset = b.sub(lengths, b.number(scores.size(2), DataType::int32));
-  }
-  if (!call.flag("is_causal")) return scores;
-  const Value queries = unsqueeze(b.iota(scores.size(2), DataType::int32), 1);
-  return b.select(b.less_equal(keys, b.add(queries, offset)), scores, hidden);
+/// A mask that is shorter than the keys hides the rest. Opset 23 broadcasts a single column instead.
+Value padded_mask(Builder& b, const Call& call, const Value& mask, const Size& keys) {
+  if (mask.rank() == 0 || mask.size(-1) >= keys || (call.version() <= 23 && mask.size(-1) == 1)) return mask;
+  const Sizes before(mask.shape.size());
+  Sizes after = before;
+  after.back() = keys - mask.size(-1);
+  if (mask.type == DataType::boolean) return b.pad(mask, before, after, b.filled({}, 0, mask.type));
+  const Value added = b.cast_as_asked(mask, call.input(0).type);
+  return b.pad(added, before, after, b.filled({}, -std::numeric_limits<double>::infinity(), added.type));
 }
 
 // The attribute softmax_precision needs nothing: softmax computes in fp32 whatever it reads.
-Values attention(Builder& b, const Call& call) {
+Values attention_rule(Builder& b, const Call& call) {
   const bool packed = call.input(0).rank() == 3;
   const auto by_head = [&](std::size_t index, std::string_view heads) {
     return packed ? split_heads(b, call.input(index), call.require<std::int64_t>(heads)) : call.input(index);
@@ -73,19 +45,30 @@ Values attention(Builder& b, const Call& call) {
   const std::int64_t shown = call.integer("qk_matmul_output_mode", 0);
   if (shown < 0 || shown > 3) fail("qk_matmul_output_mode cannot be {}", shown);
 
-  const Value queries = by_head(0, "q_num_heads");
-  const Value keys = with_past(b, past_keys, by_head(1, "kv_num_heads"));
-  const Value values = with_past(b, past_values, by_head(2, "kv_num_heads"));
-  const std::int64_t group = head_group(queries, keys, values);
+  AttentionOperands operands{.queries = by_head(0, "q_num_heads"),
+                             .keys = with_past(b, past_keys, by_head(1, "kv_num_heads")),
+                             .values = with_past(b, past_values, by_head(2, "kv_num_heads")),
+                             .lengths = call.optional_input(6)};
+  if (const std::optional<Value> mask = call.optional_input(3)) {
+    operands.bias = padded_mask(b, call, *mask, operands.keys.size(2));
+  }
+  AttentionOptions options{
+      .scale = scale_of(call, operands.queries), .soft_cap = call.real("softcap", 0), .causal = call.flag("is_causal")};
+  // The queries follow the past, or else are the last of the filled keys.
+  if (past_keys) {
+    options.offset = past_keys->size(2);
+  } else if (operands.lengths) {
+    options.offset.reset();
+  }
 
-  const Value scores = scores_of(b, call, queries, keys, group);
-  const double cap = call.real("softcap", 0);
-  const Value capped = cap == 0 ? scores : b.mul(b.tanh(b.div(scores, cap)), cap);
-  Value masked = with_reach(b, call, capped, past_keys);
-  if (const std::optional<Value> mask = call.optional_input(3)) masked = with_mask(b, call, masked, *mask);
-  const Value weights = softmax(b, masked, {3}, SoftmaxKind::masked);
-  const Value y = b.cast(grouped_product(b, b.cast_as_asked(weights, values.type), values, group), queries.type);
-  return {packed ? join_heads(b, y) : y, keys, values, Values{scores, capped, masked, weights}[shown]};
+  const auto outputs = [&](const Value& y) {
+    return Values{packed ? join_heads(b, y) : y, operands.keys, operands.values};
+  };
+  if (!call.wants_output(3)) return outputs(attention(b, operands, options));
+  const AttentionSteps steps = written_out_attention(b, operands, options);
+  Values all = outputs(steps.result);
+  all.push_back(Values{steps.scaled, steps.capped, steps.masked, steps.weights}[shown]);
+  return all;
 }
 
 Value modified(const Call& call, std::string_view modifier, const Value& x) {
@@ -102,12 +85,15 @@ Values flex_attention(Lowering& lowering, const Call& call) {
   const Value& queries = call.input(0);
   const Value& keys = call.input(1);
   const Value& values = call.input(2);
-  const std::int64_t group = head_group(queries, keys, values);
+  head_group(queries, keys, values);
+  require_float(queries);
+  // The scale goes first, since the plain product may overflow fp16.
+  const Value products = grouped_matmul(b, b.mul(queries, scale_of(call, queries)), move_axis(keys, 3, 2));
   const DataType type =
       call.type("softmax_precision", queries.type == DataType::float64 ? DataType::float64 : DataType::float32);
-  const Value scores = modified(call, "score_mod", b.cast_as_asked(scores_of(b, call, queries, keys, group), type));
+  const Value scores = modified(call, "score_mod", b.cast_as_asked(products, type));
   const Value weights = modified(call, "prob_mod", softmax(b, scores, {3}));
-  return {b.cast(grouped_product(b, b.cast_as_asked(weights, values.type), values, group), queries.type)};
+  return {b.cast(grouped_matmul(b, b.cast_as_asked(weights, values.type), values), queries.type)};
 }
 
 Value rotary_embedding(Builder& b, const Call& call) {
@@ -170,7 +156,7 @@ Values causal_convolution(Builder& b, const Call& call) {
 }  // namespace
 
 void add_attention_rules(Rules& rules) {
-  rules.add("Attention", attention, 23);
+  rules.add("Attention", attention_rule, 23);
   rules.add("CausalConvWithState", causal_convolution, 27).checks(activation_of);
   rules.add("RotaryEmbedding", rotary_embedding, 23);
 }

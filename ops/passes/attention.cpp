@@ -3,8 +3,11 @@
 #include <algorithm>
 
 #include "ops/normalize/softmax.hpp"
+#include "ops/passes/masks.hpp"
+#include "ops/passes/match.hpp"
 #include "ops/passes/passes.hpp"
 #include "ops/product/product.hpp"
+#include "ops/raster/raster.hpp"
 #include "ops/regroup.hpp"
 
 namespace hekla {
@@ -33,9 +36,24 @@ Role role_of(const Expression& epilogue) {
   return roles.empty() ? Role::weights : roles.back();
 }
 
+/// How many neighbouring matrices of `x` are the same one, as where a model repeats its key-value heads.
+std::int64_t repeats_of(const Value& x, const Size& batch, const Size& elements) {
+  const auto axes = runs_by_axis(x, {batch, elements});
+  if (!axes || axes->front().empty()) return 1;
+  const Run& last = axes->front().back();
+  return last.size.is_fixed() && always_equal(last.stride, 0) ? std::int64_t{last.size} : 1;
+}
+
+/// One of each `group` equal matrices.
+Value without_repeats(const Value& x, const AttentionSize& size, std::int64_t columns) {
+  if (size.group == 1) return x;
+  // The group becomes the first axis, and is a single run.
+  return pick(regrouped(x, {size.batch, size.group, size.keys, columns}, {1, 0, 2, 3}).value(), 0, 0);
+}
+
 /// The operation that can take the place of the second product.
 std::optional<Operation> match(const Program& program, std::span<const int> uses, const Operation& mixing,
-                               const Capabilities& capabilities) {
+                               const Capabilities& capabilities, DiagonalBounds& bounds) {
   const auto behind = [&](const Operation& operation) {
     const Value& x = operation.inputs[0];
     return uses[x.tensor] == 1 && !program.slot(x.tensor).constant ? whole_producer(program, x) : nullptr;
@@ -49,31 +67,57 @@ std::optional<Operation> match(const Program& program, std::span<const int> uses
   const MatmulSize second = mixing.as<MatMul>()->size();
   const Softmax& softmax = *weighing->as<Softmax>();
   const Role role = role_of(weighing->epilogue);
-  const AttentionSize size{first.batch, first.m, first.n, first.k, second.n};
   if (second.batch != first.batch || second.k != first.n || softmax.columns() != first.n ||
-      softmax.kind() == SoftmaxKind::logarithm || (role != Role::weights && role != Role::guarded) ||
-      !Attention::fits(size, capabilities)) {
+      softmax.kind() == SoftmaxKind::logarithm || (role != Role::weights && role != Role::guarded)) {
     return std::nullopt;
   }
-  const std::optional<Value> values = regrouped(mixing.inputs[1], {size.batch, size.width, size.keys}, {0, 2, 1});
-  if (!values) return std::nullopt;
+  const std::optional<Value> keys = regrouped(scoring->inputs[1], {first.batch, first.n, first.k}, {0, 1, 2});
+  const std::optional<Value> values = regrouped(mixing.inputs[1], {first.batch, second.n, first.n}, {0, 2, 1});
+  if (!keys || !values) return std::nullopt;
+  std::int64_t group = repeats_of(*keys, first.batch, first.n * first.k);
+  if (repeats_of(*values, first.batch, first.n * second.n) != group) group = 1;
+  const AttentionSize size{first.batch / group, 1, group, first.m, first.n, first.k, second.n};
 
-  Operation fused{.primitive = std::make_shared<Attention>(size, scoring->epilogue, role == Role::guarded,
-                                                           softmax.kind() == SoftmaxKind::masked),
-                  .inputs = {scoring->inputs[0], scoring->inputs[1], *values},
+  RecognizedScores scores{.function = scoring->epilogue};
+  if (softmax.kind() == SoftmaxKind::plain) scores.empty_rows = EmptyRows::undefined;
+  if (role == Role::guarded) scores.empty_rows = EmptyRows::zero_like_undefined;
+  const AttentionOptions options = recover_structure(bounds, size, scores);
+  const auto primitive = std::make_shared<Attention>(size, options, scores);
+  Operation fused{.primitive = primitive,
+                  .inputs = {scoring->inputs[0], without_repeats(*keys, size, size.head_size),
+                             without_repeats(*values, size, size.value_head_size)},
                   .outputs = mixing.outputs,
                   .epilogue = mixing.epilogue};
-  std::ranges::copy(scoring->epilogue.operands, std::back_inserter(fused.inputs));
+  std::ranges::copy(scores.function.operands, std::back_inserter(fused.inputs));
   for (const Operation* const part : {scoring, weighing, &mixing}) add_sources(fused, *part);
-  return fits_bindings(program, fused, capabilities) ? std::optional(fused) : std::nullopt;
+  const bool runs = primitive->has_kernel(fused, capabilities) && fits_bindings(program, fused, capabilities);
+  return runs ? std::optional(fused) : std::nullopt;
 }
 
 }  // namespace
 
+void expand_attention(Program& program, const Capabilities& capabilities) {
+  for (const std::size_t index : program.live_operations()) {
+    Operation& operation = program.operation(index);
+    const auto* const primitive = operation.as<Attention>();
+    if (primitive == nullptr) continue;
+    if (primitive->has_kernel(operation, capabilities) && fits_bindings(program, operation, capabilities)) continue;
+    Builder b(program);
+    const std::size_t first_new = program.operation_count();
+    const Value result = written_out_attention(b, primitive->operands_of(operation), primitive->options()).result;
+    for (std::size_t step = first_new; step < program.operation_count(); ++step) {
+      program.operation(step).sources = operation.sources;
+    }
+    operation.inputs = {result};
+    operation.primitive = std::make_shared<Raster>();
+  }
+}
+
 void fuse_attention(Program& program, const Capabilities& capabilities) {
+  DiagonalBounds bounds(program);
   const std::vector<int> uses = program.use_counts();
   for (const std::size_t index : program.live_operations()) {
-    std::optional<Operation> fused = match(program, uses, program.operation(index), capabilities);
+    std::optional<Operation> fused = match(program, uses, program.operation(index), capabilities, bounds);
     if (fused) program.operation(index) = *std::move(fused);
   }
 }

@@ -3,6 +3,7 @@
 namespace hekla {
 
 void add_passes(Registry& registry) {
+  registry.add(expand_attention);
   registry.add(recognize_norms);
   registry.add(fold_channel_scales);
   registry.add(look_through_operands);

@@ -6,7 +6,10 @@ namespace hekla {
 
 void add_passes(Registry& registry);
 
-// The passes, in the order in which they run. The first three expect one function in each elementwise operation.
+// The passes, in the order in which they run. The first four expect one function in each elementwise operation.
+
+/// Writes attention out as matmuls and a softmax where the device has too little shared memory or too few bindings.
+void expand_attention(Program& program, const Capabilities& capabilities);
 
 /// Turns layer and RMS norms that a model writes out into the normalize primitive, whose squares cannot overflow.
 void recognize_norms(Program& program, const Capabilities& capabilities);
@@ -23,7 +26,8 @@ void convert_layouts(Program& program, const Capabilities& capabilities);
 /// Joins elementwise operations into one expression, and makes that the epilogue of the primitive before it.
 void fuse_elementwise(Program& program, const Capabilities& capabilities);
 
-/// Joins a product, whatever its epilogue, with the softmax and the product after it.
+/// Joins a product, whatever its epilogue, with the softmax and the product after it. Recovers grouped heads,
+/// causality and windows.
 void fuse_attention(Program& program, const Capabilities& capabilities);
 
 /// Lets an operation write straight to where a copy would have taken its result.
