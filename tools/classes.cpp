@@ -57,6 +57,7 @@ std::int64_t class_count(const Tensor& scores) {
 const Tensor& find_scores(const Model& model, const Tensors& outputs, std::size_t labels) {
   std::string mismatch;
   for (const TensorInfo& output : model.outputs()) {
+    if (!outputs.contains(output.name)) continue;
     const Tensor& scores = outputs.at(output.name);
     const std::int64_t classes = class_count(scores);
     if (classes < 2) continue;

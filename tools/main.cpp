@@ -97,6 +97,8 @@ void add_run(CLI::App& app, Arguments& arguments) {
   add_session_options(running, arguments.session);
   running.add_option("-o,--output", arguments.run.output, "A folder for .npy files, one archive, or an image")
       ->type_name("DIR|FILE.npz|FILE.png");
+  running.add_option("--output-names", arguments.run.output_names, "Compute only these outputs [all]")
+      ->type_name("NAME");
   CLI::Option* const top = running.add_option("--top", arguments.run.top, "Print the N best classes")
                                ->check(CLI::Range(1, 100'000'000))
                                ->option_text("N");

@@ -60,6 +60,7 @@ void write_whole(const fs::path& destination, const std::function<void(const fs:
 void write_first_image(const fs::path& destination, const Model& model, const Tensors& outputs) {
   std::string shapes;
   for (const TensorInfo& output : model.outputs()) {
+    if (!outputs.contains(output.name)) continue;
     const Tensor& tensor = outputs.at(output.name);
     const std::optional<Picture> picture = picture_from_tensor(tensor);
     if (!picture) {

@@ -25,7 +25,8 @@ void run(const SessionArguments& arguments, const RunArguments& options) {
   const double load_time = loading.milliseconds();
 
   const Stopwatch running;
-  const Tensors outputs = session.run(inputs);
+  const Tensors outputs =
+      options.output_names.empty() ? session.run(inputs) : session.run(inputs, options.output_names);
   const double run_time = running.milliseconds();
   progress.erase();
 

@@ -36,6 +36,7 @@ struct SessionArguments {
 
 struct RunArguments {
   std::filesystem::path output;
+  std::vector<std::string> output_names;  ///< With none, all are computed.
   std::size_t top = 0;
   std::filesystem::path labels;
 };

@@ -62,6 +62,11 @@ hekla_status hekla_session_create(const hekla_model* model, const hekla_device* 
       own.keep_fp32.push_back(text_of(pattern, "a pattern"));
     }
     if (given.submission_seconds != 0) own.submission_seconds = given.submission_seconds;
+    if (given.warning != nullptr) {
+      own.warning = [given](std::string_view message) {
+        given.warning(given.warning_context, std::string(message).c_str());
+      };
+    }
     const Model& loaded = required(model, "model").model;
     return hekla_session{loaded, Session(loaded, required(device, "device").device, std::move(own))};
   });
@@ -72,6 +77,25 @@ hekla_status hekla_session_run(hekla_session* session, const hekla_tensor* input
   return create(outputs, [&] {
     hekla_session& own = required(session, "session");
     return in_order(own.session.run(inputs_of(inputs, count)), own.model.outputs());
+  });
+}
+
+hekla_status hekla_session_run_for(hekla_session* session, const hekla_tensor* inputs, size_t count,
+                                   const char* const* output_names, size_t output_count, hekla_tensors** outputs) {
+  return create(outputs, [&] {
+    hekla_session& own = required(session, "session");
+    std::vector<std::string> names;
+    for (const char* const name : list_of(output_names, output_count, "output_names")) {
+      names.push_back(text_of(name, "an output's name"));
+    }
+    return in_order(own.session.run(inputs_of(inputs, count), names), own.model.outputs());
+  });
+}
+
+hekla_status hekla_session_clone(const hekla_session* session, hekla_session** clone) {
+  return create(clone, [&] {
+    const hekla_session& own = required(session, "session");
+    return hekla_session{own.model, own.session.clone()};
   });
 }
 

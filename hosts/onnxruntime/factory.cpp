@@ -43,9 +43,13 @@ class Factory : public OrtEpFactory {
       return guarded([&] { static_cast<Factory*>(self)->offer({offers, room}, *count); });
     };
     CreateEp = [](OrtEpFactory* self, const OrtHardwareDevice* const* chosen, const OrtKeyValuePairs* const*,
-                  std::size_t count, const OrtSessionOptions* options, const OrtLogger*, OrtEp** provider) noexcept {
+                  std::size_t count, const OrtSessionOptions* options, const OrtLogger* log,
+                  OrtEp** provider) noexcept {
       return guarded([&] {
-        const SessionOptions own = options_of(options);
+        SessionOptions own = options_of(options);
+        own.warning = [log](std::string_view message) {
+          ORT_CXX_LOG_NOEXCEPT(Ort::Logger(log), ORT_LOGGING_LEVEL_WARNING, std::string(message).c_str());
+        };
         *provider = std::make_unique<Provider>(static_cast<Factory*>(self)->open_best({chosen, count}), own).release();
       });
     };

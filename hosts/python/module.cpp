@@ -23,13 +23,31 @@ using WithoutGil = nb::call_guard<GilReleased>;
 /// A session whose runs can be cancelled. The GIL guards `stop`.
 struct Running {
   Session own;
+  /// Its address stands for a session and all its clones, which wait for each other's planning.
+  std::shared_ptr<const char> family = std::make_shared<char>();
   std::stop_source stop;
 
   Session& session() {
-    if (SignalWatch::is_within(this)) throw Error("a handler cannot use the session whose run it has interrupted");
+    if (SignalWatch::is_within(family.get()))
+      throw Error("a handler cannot use the session whose run it has interrupted");
     return own;
   }
 };
+
+/// A warning of this thread's run, which has to wait for the GIL.
+std::string& pending_warning() {
+  thread_local std::string message;
+  return message;
+}
+
+void give_pending_warning() {
+  if (pending_warning().empty()) return;
+  const nb::object message = nb::bytes(std::exchange(pending_warning(), {}).c_str()).attr("decode")("utf-8", "replace");
+  // Past `Session.run` and its decorator.
+  constexpr int callers_level = 3;
+  nb::module_::import_("warnings")
+      .attr("warn")(message, nb::module_::import_("hekla._errors").attr("PerformanceWarning"), callers_level);
+}
 
 /// `held` keeps the array's memory.
 Tensor input_of(const std::string& name, nb::handle given, std::vector<Array>& held) {
@@ -41,7 +59,9 @@ Tensor input_of(const std::string& name, nb::handle given, std::vector<Array>& h
   }
 }
 
-nb::dict run(Running& running, const nb::dict& given, const std::vector<std::string>& order, bool handles_signals) {
+/// Returns the outputs in the given `order`. With `only_those`, no others are computed.
+nb::dict run(Running& running, const nb::dict& given, const std::vector<std::string>& order, bool only_those,
+             bool handles_signals) {
   std::vector<Array> held;
   Tensors inputs;
   for (const auto [key, value] : given) {
@@ -51,15 +71,16 @@ nb::dict run(Running& running, const nb::dict& given, const std::vector<std::str
   const std::stop_token stop = running.stop.get_token();
   Session& session = running.session();
   std::optional<SignalWatch> watch;
-  if (handles_signals) watch.emplace(&running);
+  if (handles_signals) watch.emplace(running.family.get());
   Tensors outputs;
   try {
     const GilReleased released;
-    outputs = session.run(inputs, stop);
+    outputs = only_those ? session.run(inputs, order, stop) : session.run(inputs, stop);
   } catch (const Error&) {
     if (watch) watch->raise_any();
     throw;
   }
+  give_pending_warning();
   nb::dict arrays;
   std::set<const std::byte*> seen;
   for (const std::string& name : order) {
@@ -187,11 +208,14 @@ void add_sessions(nb::module_& module) {
                                 .storage = storage,
                                 .keep_fp32 = std::move(keep_fp32),
                                 .submission_seconds = seconds,
-                                .is_interrupted = SignalWatch::is_interrupted})};
+                                .is_interrupted = SignalWatch::is_interrupted,
+                                .warning = [](std::string_view message) { pending_warning() = message; }})};
   };
   nb::class_<Running>(module, "Session")
       .def("__init__", create, "model"_a, "device"_a, "precision"_a, "storage"_a, "keep_fp32"_a,
            "submission_seconds"_a.none())
+      .def(
+          "clone", [](Running& running) { return Running{running.session().clone(), running.family}; }, WithoutGil())
       .def("run", run)
       .def("cancel", [](Running& running) { std::exchange(running.stop, {}).request_stop(); })
       .def("allocate", allocate)

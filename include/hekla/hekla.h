@@ -175,6 +175,10 @@ typedef struct hekla_session_options {
   size_t keep_fp32_count;
   /* Longer runs are divided into submissions. By default 0.5 on a GPU, and no limit on a CPU. */
   double submission_seconds;
+  /* Told once, during a run, if every run needs a new plan. By default that goes to stderr. The context must stay valid
+   * while the session or a clone of it is. */
+  void (*warning)(void* context, const char* message);
+  void* warning_context;
 } hekla_session_options;
 
 typedef struct hekla_session hekla_session;
@@ -182,6 +186,12 @@ HEKLA_API hekla_status hekla_session_create(const hekla_model* model, const hekl
                                             const hekla_session_options* options, hekla_session** session);
 HEKLA_API hekla_status hekla_session_run(hekla_session* session, const hekla_tensor* inputs, size_t count,
                                          hekla_tensors** outputs);
+/* Computes and gives only the outputs that are named, none of which may be bound. */
+HEKLA_API hekla_status hekla_session_run_for(hekla_session* session, const hekla_tensor* inputs, size_t count,
+                                             const char* const* output_names, size_t output_count,
+                                             hekla_tensors** outputs);
+/* Another stream of runs on the same weights and plans. It has the same bindings, and its own state. */
+HEKLA_API hekla_status hekla_session_clone(const hekla_session* session, hekla_session** clone);
 /* Keeps an output on the device as the next run's input of the name that `initial` has. */
 HEKLA_API hekla_status hekla_session_bind(hekla_session* session, const char* output, const hekla_tensor* initial);
 HEKLA_API hekla_status hekla_session_reset_state(hekla_session* session);

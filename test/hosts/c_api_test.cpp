@@ -71,6 +71,49 @@ std::pair<std::string, std::vector<float>> only_one(const Owned<hekla_tensors>& 
 
 }  // namespace
 
+TEST_CASE("through the C API a clone has its own state, and a run gives the outputs that it is asked for", "[hosts]") {
+  const auto device = made(hekla_device_free, hekla_device_open, nullptr, nullptr);
+  auto session = made(hekla_session_free, hekla_session_create, running_sum().get(), device.get(), nullptr);
+  const std::array inputs{pair_of("x", ones), pair_of("sum", ones)};
+  const auto only = [&](const Owned<hekla_session>& own, std::size_t count, const char* name) {
+    return only_one(made(hekla_tensors_free, hekla_session_run_for, own.get(), inputs.data(), count, &name, 1)).second;
+  };
+  CHECK(only(session, 2, "next") == std::vector{2.0F, -1.0F});
+  REQUIRE(hekla_session_bind(session.get(), "next", &inputs[1]) == HEKLA_OK);
+  CHECK(only(session, 1, "leaky") == std::vector{2.0F, -0.5F});
+  const auto clone = made(hekla_session_free, hekla_session_clone, session.get());
+  CHECK(only(session, 1, "leaky") == std::vector{3.0F, -1.5F});
+  session.reset();
+  CHECK(only(clone, 1, "leaky") == std::vector{2.0F, -0.5F});
+  hekla_tensors* outputs = nullptr;
+  CHECK(hekla_session_run_for(clone.get(), inputs.data(), 1, nullptr, 1, &outputs) == HEKLA_INVALID_ARGUMENT);
+  CHECK_THAT(hekla_last_error(), ContainsSubstring("output_names is null"));
+}
+
+TEST_CASE("through the C API a session that plans for every run warns once", "[hosts]") {
+  const auto graph = made(hekla_graph_free, hekla_graph_create);
+  const std::int64_t one = 1;
+  std::int64_t size = 0;
+  const hekla_tensor shape{"shape", HEKLA_INT64, 1, &one, &size};
+  const hekla_tensor zeros{"zeros", HEKLA_UNDEFINED, -1};
+  const hekla_node node = node_of("ConstantOfShape", {&shape.name, 1}, zeros.name);
+  REQUIRE(hekla_graph_add_input(graph.get(), &shape) == HEKLA_OK);
+  REQUIRE(hekla_graph_add_output(graph.get(), &zeros) == HEKLA_OK);
+  REQUIRE(hekla_graph_add_node(graph.get(), &node) == HEKLA_OK);
+  using Messages = std::vector<std::string>;
+  Messages messages;
+  const hekla_session_options options{
+      .size = sizeof options,
+      .warning = [](void* context, const char* message) { static_cast<Messages*>(context)->emplace_back(message); },
+      .warning_context = &messages};
+  const auto session =
+      made(hekla_session_free, hekla_session_create, made(hekla_model_free, hekla_model_from_graph, graph.get()).get(),
+           made(hekla_device_free, hekla_device_open, nullptr, nullptr).get(), &options);
+  for (size = 1; size < 20; ++size) made(hekla_tensors_free, hekla_session_run, session.get(), &shape, 1);
+  REQUIRE(messages.size() == 1);
+  CHECK_THAT(messages[0], ContainsSubstring("(ConstantOfShape)"));
+}
+
 TEST_CASE("statistics fill a structure of any version", "[hosts]") {
   const auto device = made(hekla_device_free, hekla_device_open, nullptr, nullptr);
   const auto session = made(hekla_session_free, hekla_session_create, running_sum().get(), device.get(), nullptr);

@@ -31,9 +31,10 @@ def devices():
 
 @pytest.fixture
 def provided(devices, tmp_path):
-    def open_session(model, *, whole=True, threads=None, entries=(), **settings):
+    def open_session(model, *, whole=True, threads=None, severity=3, entries=(), **settings):
         options = session_options()
         options.intra_op_num_threads = threads or options.intra_op_num_threads
+        options.log_severity_level = severity
         for entry in entries:
             options.add_session_config_entry(*entry)
         options.add_provider_for_devices(devices, settings)
@@ -188,6 +189,16 @@ def test_what_the_provider_cannot_do_is_refused(provided):
         provided(model, precison="fp16")
     with pytest.raises(Exception, match=r"`ep\.context_enable` is not supported"):
         provided(model, entries=[("ep.context_enable", "1")])
+
+
+def test_planning_for_every_run_is_logged(provided, capfd):
+    session = provided(
+        serialized("g (float[30] x, int64[1] k) => (float[?] y, int64[?] i) { y, i = TopK(x, k) }"), severity=2
+    )
+    for k in range(1, 12):
+        session.run(None, {"x": np.arange(30, dtype=np.float32), "k": np.array([k])})
+    [line] = [line for line in capfd.readouterr().err.splitlines() if "needed a new plan" in line]
+    assert "W:onnxruntime" in line
 
 
 def test_an_input_with_a_default(provided):

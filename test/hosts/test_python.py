@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
@@ -255,6 +256,50 @@ def test_state(open_session):
     assert session.state()["sum"].tolist() == [12, 24]
     session.reset_state()
     assert session.state()["sum"].tolist() == [10, 20]
+
+
+def test_a_clone_shares_plans_and_has_its_own_state(open_session):
+    session = open_session(
+        "g (float[2] x, float[2] sum) => (float[2] next, float[2] y) { next = Add(x, sum) y = Neg(next) }"
+    )
+    session.bind("next", "sum", [10, 20])
+    session.run({"x": [1, 2]})
+    plans, clones = session.statistics().plans, [session.clone() for _ in range(4)]
+
+    def last_of_many(step):
+        return [clones[step].run({"x": [step, 0]})["y"].tolist() for _ in range(20)][-1]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(last_of_many, range(4))) == [[-10 - 20 * step, -20] for step in range(4)]
+    assert session.state()["sum"].tolist() == [11, 22]
+    del session
+    assert clones[0].run({"x": [1, 1]})["y"].tolist() == [-11, -21]
+    assert clones[0].statistics().plans == plans
+
+
+def test_only_the_named_outputs_are_computed(open_session):
+    session = open_session("""g (float[2] x, int64 i) => (float picked, float[2] y, float[2] z) {
+        picked = Gather(x, i) y = Neg(x) z = Add(x, x)
+    }""")
+    inputs = {"x": [1, 2], "i": 5}
+    assert [(name, y.tolist()) for name, y in session.run(inputs, ["z", "y"]).items()] == [
+        ("z", [2, 4]),
+        ("y", [-1, -2]),
+    ]
+    assert list(session.run(inputs, "y")) == ["y"]
+    assert session.run(inputs, []) == {}
+    with pytest.raises(hekla.Error, match="out of range"):
+        session.run(inputs)
+    with pytest.raises(hekla.Error, match='no output "absent"'):
+        session.run(inputs, ["absent"])
+
+
+def test_a_session_that_plans_for_every_run_warns_once(open_session):
+    session = open_session("g (float[n] x, int64[1] k) => (float[] y, int64[] places) { y, places = TopK(x, k) }")
+    with pytest.warns(hekla.PerformanceWarning, match=r"\(TopK\)") as caught:
+        sizes = [session.run({"x": np.arange(30), "k": [k]})["y"].size for k in range(1, 21)]
+    assert sizes == list(range(1, 21))
+    assert [warning.filename for warning in caught] == [__file__]
 
 
 def test_statistics(open_session):

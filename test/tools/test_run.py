@@ -21,6 +21,21 @@ def save_multiples(command, names):
     np.save(command.folder / "x.npy", X)
 
 
+def test_only_the_named_outputs_are_computed(command):
+    command.save("""g (float[2] x) => (float[] faulty, float[2] y, float[2] z) <int64[1] far = {5}> {
+        faulty = Gather(x, far) y = Neg(x) z = Add(x, x)
+    }""")
+    np.save(command.folder / "x.npy", X)
+    assert "out of range" in command.refuse(*RUN, "-o", "all.npz")
+    command.succeed(*RUN, "--output-names", "z", "y", "-o", "some.npz")
+    assert {name: y.tolist() for name, y in np.load(command.folder / "some.npz").items()} == {
+        "y": [-1, -2],
+        "z": [2, 4],
+    }
+    assert command.succeed(*RUN, "--output-names", "z", "--top", "1").stdout.split()[2] == "1"
+    assert 'the model has no output "w"' in command.refuse(*RUN, "--output-names", "w", "-o", "out")
+
+
 def test_default_device(command):
     save_multiples(command, ["y"])
     result = command.succeed("run", "model.onnx", "-i", "x=x.npy", "-o", "new/folder/")

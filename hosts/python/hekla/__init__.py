@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from hekla import onnxruntime
 from hekla._devices import Device, DeviceInfo, list_devices
-from hekla._errors import CancelledError, DeviceLostError, Error, OutOfMemoryError, UnsupportedError
+from hekla._errors import CancelledError, DeviceLostError, Error, OutOfMemoryError, PerformanceWarning, UnsupportedError
 from hekla._session import RunStatistics, Session, TensorInfo
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "DeviceLostError",
     "Error",
     "OutOfMemoryError",
+    "PerformanceWarning",
     "RunStatistics",
     "Session",
     "TensorInfo",

@@ -19,3 +19,7 @@ class CancelledError(Error):
 
 class UnsupportedError(Error):
     """The model has an operator, an attribute or a type that Hekla lacks."""
+
+
+class PerformanceWarning(UserWarning):
+    """Every run of a session needs a new plan. The message names the node that causes it."""

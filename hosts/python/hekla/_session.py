@@ -1,10 +1,11 @@
 """Models made ready on a device."""
 
+import copy
 import threading
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -120,14 +121,25 @@ class Session:
         self._native = _native.Session(loaded, self.device._native, *options, patterns, submission_seconds)
 
     @forgets_lost_devices
-    def run(self, inputs: Mapping[str, Array]) -> dict[str, NDArray[Any]]:
+    def clone(self) -> Self:
+        """Another stream of runs on the same weights and plans. Its state is its own, and starts as `bind` gave it."""
+        other = copy.copy(self)
+        other._native = self._native.clone()
+        return other
+
+    @forgets_lost_devices
+    def run(self, inputs: Mapping[str, Array], outputs: str | Iterable[str] | None = None) -> dict[str, NDArray[Any]]:
         """Returns the unbound outputs in the model's order. Other threads go on meanwhile; their runs take turns.
+
+        With `outputs`, only those are computed, and they are returned in that order.
 
         An input of another type is converted, unless an integer would change. Signals are handled before the next
         submission, so Ctrl-C ends the run there.
         """
         arrays = {name: in_host_memory(given) for name, given in inputs.items()}
-        return self._native.run(arrays, self._order, threading.current_thread() is threading.main_thread())
+        names = self._order if outputs is None else [outputs] if isinstance(outputs, str) else list(outputs)
+        handles_signals = threading.current_thread() is threading.main_thread()
+        return self._native.run(arrays, names, outputs is not None, handles_signals)
 
     def cancel(self) -> None:
         """Makes the runs that other threads have begun raise `CancelledError` in place of their next submission."""
