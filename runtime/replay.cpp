@@ -144,7 +144,7 @@ Tensor Replay::fetch(TensorId tensor, const Shape& shape, const std::shared_ptr<
   const vulkan::Range& results = recordings_.front().places.results;
   const Area& area = executable_.transfers().results;
   const std::span<const std::byte> bytes =
-      area.tensors.at(tensor).within(results).mapped().first(element_count(shape) * size_of(type));
+      area.tensors.at(tensor).within(results).mapped().first(size_of(type, element_count(shape)));
   return owner && is_worth_lending(bytes.size(), results.size, area.tensors.size())
              ? Tensor(type, shape, bytes, owner)
              : Tensor::of(type, shape, std::vector(bytes.begin(), bytes.end()));

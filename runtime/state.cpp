@@ -10,7 +10,7 @@ namespace {
 constexpr std::uint64_t reserved_positions = 1024;
 constexpr std::uint64_t most_reserved_bytes = std::uint64_t{16} << 20;
 
-std::uint64_t bytes_of(const Shape& shape, DataType type) { return element_count(shape) * size_of(type); }
+std::uint64_t bytes_of(const Shape& shape, DataType type) { return size_of(type, element_count(shape)); }
 
 std::uint64_t room_for(const DeviceTensor& form, const StateUse& use) {
   if (!use.written_axis) return form.padded_bytes();
