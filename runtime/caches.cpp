@@ -52,12 +52,21 @@ bool drop_copy_of_past(Program& program, const Value& past, const Value& present
   return true;
 }
 
-/// A cache may be stored in another type than its own, so no other output can share its tensor.
-void keep_to_itself(Program& program, std::size_t output) {
+Value copy_of(Program& program, const Value& x) {
+  return Builder(program).emit(std::make_shared<Raster>(), {x}, x.type, x.shape);
+}
+
+/// A cache may be stored in another type than its own, so no other output or input can share its tensor.
+void keep_to_itself(Program& program, const Link& link) {
+  const std::size_t output = link.output;
+  Value& present = program.outputs[output];
+  const Slot& slot = program.slot(present.tensor);
+  if (slot.producers.empty() && present.tensor != program.inputs[link.input].tensor)
+    present = copy_of(program, present);
   for (std::size_t other = 0; other < program.outputs.size(); ++other) {
     Value& y = program.outputs[other];
     if (other == output || y.tensor != program.outputs[output].tensor) continue;
-    y = Builder(program).emit(std::make_shared<Raster>(), {y}, y.type, y.shape);
+    y = copy_of(program, y);
   }
 }
 
@@ -99,7 +108,7 @@ void route_state(Program& program, std::span<const Value> given, std::span<State
       if (drop_copy_of_past(program, past, present)) use.update = StateUse::Update::append;
     }
     if (!use.read_axis) continue;
-    keep_to_itself(program, use.link.output);
+    keep_to_itself(program, use.link);
     program.caches.push_back({.input = use.link.input, .output = use.link.output});
   }
 }

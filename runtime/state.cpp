@@ -6,8 +6,8 @@
 namespace hekla {
 namespace {
 
-// A cache starts with room for this many positions, or for as many as fit in this many bytes.
-constexpr std::uint64_t reserved_positions = 1024;
+// A cache starts with room for this many positions, a capacity and a step, or for as many as fit in this many bytes.
+constexpr std::uint64_t reserved_positions = 1024 + 128;
 constexpr std::uint64_t most_reserved_bytes = std::uint64_t{16} << 20;
 
 std::uint64_t bytes_of(const Shape& shape, DataType type) { return size_of(type, element_count(shape)); }

@@ -101,7 +101,7 @@ class PrecisionAnalysis {
     if (!fits_halves(id)) {
       if (!keeps_type) tensor.storage = DataType::float32;
     } else if (slot.type == DataType::float32) {
-      if ((!slot.carried || is_cache) && gains_from_halves(id)) tensor.storage = DataType::float16;
+      if (is_cache || (!slot.carried && gains_from_halves(id))) tensor.storage = DataType::float16;
       tensor.saturate = slot.producers.empty() && !keeps_type && operands_[id];
     }
   }

@@ -29,7 +29,7 @@ Value slice_axis(const Value& x, std::int64_t axis, Size start, Size end, std::i
   const Size last = step > 0 ? size : size - 1;
   const auto within = [&](Size bound, Size least) {
     if (bound >= 0) return std::min(bound, last);
-    return bound < -size ? least : bound + size;
+    return bound <= least - size ? least : bound + size;
   };
   start = within(start, 0);
   end = within(end, last - size);

@@ -244,6 +244,8 @@ TEST_CASE("a cache that passes through Casts stays in halves, and is appended to
   const std::string halves =
       n.add("Concat", {n.as(DataType::float16, n.past), n.as(DataType::float16, n.x)}, {{"axis", 2}});
   n.bind_instead(n.as(DataType::float32, halves));
+  // Unread, it would be an output that needs the past in floats.
+  n.add("Shape", {n.present});
   n.as(DataType::float32, n.add("ReduceMax", {halves, n.ints({2})}));
   Comparison both(n, GENERATE(Precision::model, Precision::fp16, Precision::fp32));
   both.take({3, 1, 1, 1, 1, 1});
