@@ -49,7 +49,7 @@ double Builder::real(const Value& x) { return reals(single(x))[0]; }
 
 bool Builder::is_known_number(const Value& x) const {
   const Slot& slot = program_.slot(x.tensor);
-  return slot.folded && slot.count <= small_constant && x.offset.is_fixed() && always_equal(distinct_count(x), 1);
+  return slot.is_folded() && slot.count <= small_constant && x.offset.is_fixed() && always_equal(distinct_count(x), 1);
 }
 
 bool Builder::is_one_size(const Value& x) const {

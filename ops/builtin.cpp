@@ -24,7 +24,7 @@ Registry builtin_registry(std::span<const Operator> users) {
   add_normalize_rules(rules);
   add_pool_rules(rules);
   add_preview_rules(registry);
-  add_product_rules(rules);
+  add_matmul_rules(rules);
   add_quantize_rules(rules);
   add_random_rules(rules);
   add_multinomial_rules(rules, registry);

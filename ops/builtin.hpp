@@ -27,7 +27,7 @@ void add_ngram_rules(Rules& rules);
 void add_normalize_rules(Rules& rules);
 void add_pool_rules(Rules& rules);
 void add_preview_rules(Registry& registry);
-void add_product_rules(Rules& rules);
+void add_matmul_rules(Rules& rules);
 void add_quantize_rules(Rules& rules);
 void add_random_rules(Rules& rules);
 /// After the random rules, on one of which it draws.

@@ -19,39 +19,39 @@ Rows::Rows(const Value& x, const Shape& axes) : order(memory_order(x)) {
   columns = ordered.count(kept, x.rank());
 }
 
-RowTeams::RowTeams(const Encoder& encoder, const Value& x, Size rows, Size columns)
+RowGroups::RowGroups(const Encoder& encoder, const Value& x, Size rows, Size columns)
     : x_(x), rows_(rows), columns_(columns) {
   if (const auto axes = runs_by_axis(x, {rows, columns})) {
     interleaved_ = !(*axes)[0].empty() && (*axes)[0].back().stride == 1;
   }
   if (interleaved_) {
-    team_ = rows.upper_bound() >= 2 * usual_threads * encoder.capabilities().compute_units ? 1 : 8;
+    row_group_ = rows.upper_bound() >= 2 * usual_threads * encoder.capabilities().compute_units ? 1 : 8;
     return;
   }
-  // Few sizes of team, so that rows of any length need few pipelines.
+  // Few sizes of row group, so that rows of any length need few pipelines.
   lanes_ = lanes_for(columns, encoder.tensor(x).format || bits_of(encoder.tensor(x).storage) <= 16 ? 8 : 4);
   if (lanes_ < 4) lanes_ = 1;
-  for (const std::uint32_t team : {4U, 32U, 128U, 512U}) {
-    if (team <= encoder.capabilities().invocations) team_ = team;
+  for (const std::uint32_t row_group : {4U, 32U, 128U, 512U}) {
+    if (row_group <= encoder.capabilities().invocations) row_group_ = row_group;
     if (columns.upper_bound() <= most_held * stride()) break;
   }
 }
 
-void RowTeams::hold(Kernel& kernel) const {
+void RowGroups::hold(Kernel& kernel) const {
   const std::int64_t steps = divide_up(columns_.upper_bound(), stride());
   kernel.define("HELD", steps <= most_held ? steps : 0);
 }
 
-void RowTeams::dispatch(Encoder& encoder, Kernel kernel, Size teams_per_row, std::string_view variant) const {
+void RowGroups::dispatch(Encoder& encoder, Kernel kernel, Size groups_per_row, std::string_view variant) const {
   kernel.read("source", x_, {rows_, columns_}, lanes_);
   kernel.pass("ROWS", rows_);
   kernel.pass("COLUMNS", columns_);
-  kernel.define("TEAM", team_);
+  kernel.define("ROW_GROUP_SIZE", row_group_);
   kernel.define_flag("INTERLEAVED", interleaved_);
   // Shuffles of 64-bit integers would need a feature of their own.
   if (encoder.capabilities().subgroup_size != 0 && (is_float(x_.type) || bits_of(x_.type) < 64)) kernel.use_subgroups();
-  const std::int64_t threads = std::max(usual_threads, team_);
-  encoder.dispatch(std::move(kernel), threads, divide_up(rows_ * teams_per_row, threads / team_), variant);
+  const std::int64_t threads = std::max(usual_threads, row_group_);
+  encoder.dispatch(std::move(kernel), threads, divide_up(rows_ * groups_per_row, threads / row_group_), variant);
 }
 
 }  // namespace hekla

@@ -17,20 +17,20 @@ struct Rows {
   Size columns = 0;
 };
 
-/// Shares out a matrix among teams of threads, for the kernels built on shaders/rows.glsl.
-class RowTeams {
+/// Shares out a matrix among row groups of threads, for the kernels built on shaders/rows.glsl.
+class RowGroups {
  public:
-  RowTeams(const Encoder& encoder, const Value& x, Size rows, Size columns);
+  RowGroups(const Encoder& encoder, const Value& x, Size rows, Size columns);
 
   [[nodiscard]] std::int64_t lanes() const { return lanes_; }
-  /// The columns that a team covers in one step.
-  [[nodiscard]] std::int64_t stride() const { return team_ * lanes_; }
+  /// The columns that a row group covers in one step.
+  [[nodiscard]] std::int64_t stride() const { return row_group_ * lanes_; }
 
   /// Fills the hole of shaders/held_rows.glsl.
   void hold(Kernel& kernel) const;
 
-  /// Adds the matrix as the operand `source`, and runs `teams_per_row` teams for each row.
-  void dispatch(Encoder& encoder, Kernel kernel, Size teams_per_row = 1, std::string_view variant = {}) const;
+  /// Adds the matrix as the operand `source`, and runs `groups_per_row` row groups for each row.
+  void dispatch(Encoder& encoder, Kernel kernel, Size groups_per_row = 1, std::string_view variant = {}) const;
 
  private:
   Value x_;
@@ -38,7 +38,7 @@ class RowTeams {
   Size columns_;
   bool interleaved_ = false;
   std::int64_t lanes_ = 1;
-  std::int64_t team_ = 1;
+  std::int64_t row_group_ = 1;
 };
 
 }  // namespace hekla

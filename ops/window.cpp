@@ -103,8 +103,8 @@ Sizes Window::input_extents(Size images, const Shape& channels) const {
   return extents;
 }
 
-std::vector<Seam> Window::seams(const Operation& operation,
-                                std::function<std::shared_ptr<const Primitive>(const Window&)> with_window) const {
+std::vector<SplitAxis> Window::split_axes(
+    const Operation& operation, std::function<std::shared_ptr<const Primitive>(const Window&)> with_window) const {
   const auto images = [](Operation& part, std::int64_t first, std::int64_t count) {
     part.inputs[0] = slice(part.inputs[0], 0, first, count);
     return true;

@@ -36,7 +36,7 @@ struct Window {
 
   /// Between images, and between the positions of their first axis, for an operation whose first input is the images.
   /// `with_window` makes its primitive for a part.
-  [[nodiscard]] std::vector<Seam> seams(
+  [[nodiscard]] std::vector<SplitAxis> split_axes(
       const Operation& operation, std::function<std::shared_ptr<const Primitive>(const Window&)> with_window) const;
   /// Fills the holes of shaders/window.glsl.
   void define(Kernel& kernel) const;

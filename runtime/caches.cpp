@@ -40,7 +40,7 @@ Value before_widening(const Program& program, const Value& present, const Value&
 /// Takes away the copy of `past` to the front of `present`, if that is how `present` begins.
 bool drop_copy_of_past(Program& program, const Value& past, const Value& present) {
   Slot& made = program.slot(present.tensor);
-  if (made.carried || made.producers.size() < 2 || !program.is_whole(present)) return false;
+  if (made.is_carried() || made.producers.size() < 2 || !program.is_whole(present)) return false;
   const Operation& copy = program.operation(made.producers[0]);
   if (copy.as<Raster>() == nullptr || !copy.epilogue.terms.empty()) return false;
   const Value* source = copy.inputs.data();
@@ -48,7 +48,7 @@ bool drop_copy_of_past(Program& program, const Value& past, const Value& present
   if (source == nullptr || source->tensor != past.tensor || !program.is_whole(*source)) return false;
   if (!is_contiguous(copy.outputs[0]) || !always_equal(copy.outputs[0].offset, 0)) return false;
   made.producers.erase(made.producers.begin());
-  made.carried = true;
+  made.residence = Residence::carried;
   return true;
 }
 
@@ -74,7 +74,7 @@ void keep_to_itself(Program& program, const Link& link) {
 
 Value add_state(Program& program, DataType type, const Sizes& shape, GrowthAxis axis) {
   Value x = program.add_input(type, axis ? move_axis(dense_view(0, type, shape), *axis, 0).shape : shape);
-  program.slot(x.tensor).carried = !program.slot(x.tensor).folded;
+  if (Slot& slot = program.slot(x.tensor); !slot.is_folded()) slot.residence = Residence::carried;
   return axis ? move_axis(x, 0, *axis) : x;
 }
 

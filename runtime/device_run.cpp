@@ -87,7 +87,7 @@ std::vector<const Resource*> lower_between(Program& program, const Graph& graph,
   lowering.ask = [](const Value& /*x*/) -> Tensor {
     fail("a shape or a branch depends on data, which a run between the host's resources cannot wait for");
   };
-  lowering.chance = b.constant(Chance().next());
+  lowering.random_state = b.constant(RandomState().next());
   for (const auto& [name, resource] : inputs) index_of(name, graph.inputs, "input");
   Values given;
   std::vector<const Resource*> sources;
@@ -138,20 +138,20 @@ struct DeviceRun::Parts {
       image == nullptr ? recording.copy(range, std::get<HostBuffer>(resource)) : recording.copy(range, *image);
     }
     recording.finish();
-    alarms = place_alarms(executable, places);
+    error_flags = place_error_flags(executable, places);
   }
 
   Origin origin;
-  std::vector<PlacedAlarm> alarms;
+  std::vector<PlacedErrorFlag> error_flags;
   vulkan::HostCommands recording;
 };
 
 DeviceRun::DeviceRun(Session& session, const Resources& inputs, const Resources& outputs) {
   Session::Parts& own = *session.parts_;
   const auto lock = own.lock();
-  if (!own.runner) fail("the reference has no buffers or images");
+  if (!own.context) fail("the reference has no buffers or images");
   const Graph& graph = *own.graph_for([&](const std::string& name) { return inputs.contains(name); });
-  CompiledModel& model = *own.runner->model();
+  CompiledModel& model = *own.context->model();
   Program program;
   program.fp32_nodes = model.fp32_nodes(graph);
   const vulkan::Device& device = model.gpu().device;
@@ -179,7 +179,7 @@ void DeviceRun::record(VkCommandBuffer commands) const {
 
 void DeviceRun::check() const {
   parts_->origin.check();
-  check_alarms(parts_->alarms);
+  check_error_flags(parts_->error_flags);
 }
 
 }  // namespace hekla

@@ -42,7 +42,7 @@ void Executable::route_outputs(const Program& program) {
   std::vector<TensorId> fetched;
   for (std::size_t index = 0; index < plan_.outputs.size(); ++index) {
     const Value& x = plan_.outputs[index];
-    if (program.slot(x.tensor).folded) {
+    if (program.slot(x.tensor).is_folded()) {
       // A copy, since it may be a view of a mapped file, which runs must not read.
       constant_outputs_[index] = program.evaluate({&x, 1})[0].clone();
     } else if (!is_bound(index) && !boundary_.on_device) {
@@ -58,13 +58,13 @@ void Executable::route_state(const Program& program) {
   for (std::size_t index = 0; index < boundary_.state.size(); ++index) {
     const StateUse& use = boundary_.state[index];
     const TensorId input = plan_.inputs[use.link.input].tensor;
-    if (!program.slot(input).folded) state_read_[input] = index;
+    if (!program.slot(input).is_folded()) state_read_[input] = index;
     if (use.update == StateUse::Update::none) continue;
 
     const TensorId output = plan_.outputs[use.link.output].tensor;
     const auto result = transfers_.results.tensors.find(output);
     const bool goes_to_host = result != transfers_.results.tensors.end() && result->second.direct;
-    if (!program.slot(output).folded && !program.slot(output).producers.empty() && !goes_to_host) {
+    if (!program.slot(output).is_folded() && !program.slot(output).producers.empty() && !goes_to_host) {
       state_written_.emplace(output, index);
     }
   }
@@ -72,7 +72,7 @@ void Executable::route_state(const Program& program) {
 
 void Executable::find_carried(const Program& program) {
   const auto note = [&](TensorId tensor) {
-    if (tensor >= program.tensor_count() || !program.slot(tensor).carried) return;
+    if (tensor >= program.tensor_count() || !program.slot(tensor).is_carried()) return;
     if (!state_read_.contains(tensor) && !state_written_.contains(tensor)) carried_.insert(tensor);
   };
   for (const Dispatch& dispatch : plan_.encoding.dispatches) {

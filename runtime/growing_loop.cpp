@@ -1,15 +1,15 @@
-// A Loop whose state changes shape is a decoder in small: a context of its own runs the body once for each trip, with
-// the state bound. So its plans serve ranges of sizes, and what it appends to is not copied.
+// A Loop whose state changes shape is a decoder in small: a context of its own runs the body once for each iteration,
+// with the state bound. So its plans serve ranges of sizes, and what it appends to is not copied.
 
 #include "backend/base/fail.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "ops/control/loop_body.hpp"
-#include "runtime/runner.hpp"
+#include "runtime/context.hpp"
 
 namespace hekla {
 namespace {
 
-/// One output of a body, from all trips.
+/// One output of a body, from all iterations.
 class CollectedRows {
  public:
   void add(const Tensor& row) {
@@ -34,14 +34,14 @@ class CollectedRows {
 
 }  // namespace
 
-std::vector<Tensor> Runner::run_loop(const GrowingLoop& loop, std::vector<Tensor> operands) {
-  // The body takes the trip's number and the condition first, and gives the condition first.
+std::vector<Tensor> Context::run_loop(const GrowingLoop& loop, std::vector<Tensor> operands) {
+  // The body takes the iteration's number and the condition first, and gives the condition first.
   constexpr std::size_t first_state = 2;
   const std::size_t first_collected = 1 + loop.states;
   const std::size_t first_around = first_collected + loop.collected.size();
 
-  Runner body(model_, *loop.body);
-  body.chance_ = chance_;
+  Context body(model_, *loop.body);
+  body.random_state_ = random_state_;
   std::vector<bool> wanted(loop.body->outputs.size());
   wanted[0] = loop.conditional;
   for (std::size_t index = 0; index < loop.collected.size(); ++index)
@@ -56,9 +56,9 @@ std::vector<Tensor> Runner::run_loop(const GrowingLoop& loop, std::vector<Tensor
   operands.insert(operands.begin(), {Tensor(), Tensor::of(DataType::boolean, loop.condition_shape, truths)});
 
   std::vector<CollectedRows> collected(loop.collected.size());
-  for (std::int64_t trip = loop.first; trip < loop.limit; ++trip) {
-    check_trips(trip + 1);
-    operands[0] = Tensor::of(DataType::int64, {}, std::vector{trip});
+  for (std::int64_t iteration = loop.first; iteration < loop.limit; ++iteration) {
+    check_iterations(iteration + 1);
+    operands[0] = Tensor::of(DataType::int64, {}, std::vector{iteration});
     const std::vector<Tensor> outputs = body.run(operands, stop_, wanted);
     const RunStatistics own = body.statistics();
     loops_.dispatches += own.dispatches;

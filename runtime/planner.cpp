@@ -55,7 +55,7 @@ struct Planner::Draft {
   /// The elements that `x` shows, if its tensor is an input that the host has. Those then join the segment's key.
   std::optional<Tensor> read_input(const Value& x, const RunProgress& run) {
     const std::size_t index = std::ranges::find(program.inputs, x.tensor, &Value::tensor) - program.inputs.begin();
-    if (index >= program.inputs.size() || program.slot(x.tensor).carried) return std::nullopt;
+    if (index >= program.inputs.size() || program.slot(x.tensor).is_carried()) return std::nullopt;
     const Tensor& input = run.inputs[index];
     asking_node = lowering.source();
     // Equal bytes must mean equal elements.
@@ -89,7 +89,7 @@ std::unique_ptr<Planner::Draft> Planner::start(std::vector<Shape> pattern, bool 
                                  : program.add_input(kind.types[input], sizes[input]));
   }
   Lowering& lowering = draft->lowering;
-  lowering.chance = program.add_input(run_.inputs[sizes.size()].type(), run_.inputs[sizes.size()].shape());
+  lowering.random_state = program.add_input(run_.inputs[sizes.size()].type(), run_.inputs[sizes.size()].shape());
   lowering.checkpoint = run_.checkpoint;
   lowering.ask = [this, own = draft.get()](const Value& x) {
     if (std::optional<Tensor> known = own->read_input(x, run_)) return *std::move(known);

@@ -6,24 +6,25 @@
 
 namespace hekla {
 
-std::vector<PlacedAlarm> place_alarms(const Executable& executable, const Places& places) {
-  std::vector<PlacedAlarm> alarms;
-  for (const Alarm& alarm : executable.plan().encoding.alarms) {
-    alarms.emplace_back(executable.transfers().results.tensors.at(alarm.tensor).within(places.results), alarm.message);
+std::vector<PlacedErrorFlag> place_error_flags(const Executable& executable, const Places& places) {
+  std::vector<PlacedErrorFlag> error_flags;
+  for (const ErrorFlag& error_flag : executable.plan().encoding.error_flags) {
+    error_flags.emplace_back(executable.transfers().results.tensors.at(error_flag.tensor).within(places.results),
+                             error_flag.message);
   }
-  reset_alarms(alarms);
-  return alarms;
+  reset_error_flags(error_flags);
+  return error_flags;
 }
 
-void reset_alarms(std::span<const PlacedAlarm> alarms) {
-  for (const PlacedAlarm& alarm : alarms) std::ranges::fill(alarm.word.mapped(), std::byte{0});
+void reset_error_flags(std::span<const PlacedErrorFlag> error_flags) {
+  for (const PlacedErrorFlag& error_flag : error_flags) std::ranges::fill(error_flag.word.mapped(), std::byte{0});
 }
 
-void check_alarms(std::span<const PlacedAlarm> alarms) {
-  const auto raised =
-      std::ranges::find_if(alarms, [](const PlacedAlarm& alarm) { return alarm.word.mapped()[0] != std::byte{0}; });
-  if (raised == alarms.end()) return;
-  reset_alarms(alarms);
+void check_error_flags(std::span<const PlacedErrorFlag> error_flags) {
+  const auto raised = std::ranges::find_if(
+      error_flags, [](const PlacedErrorFlag& error_flag) { return error_flag.word.mapped()[0] != std::byte{0}; });
+  if (raised == error_flags.end()) return;
+  reset_error_flags(error_flags);
   throw Error(raised->message);
 }
 

@@ -7,16 +7,16 @@
 namespace hekla {
 
 /// An error flag, with its word in memory that the host can reach.
-struct PlacedAlarm {
+struct PlacedErrorFlag {
   vulkan::Range word;
   std::string message;
 };
 
 /// None of them is raised.
-std::vector<PlacedAlarm> place_alarms(const Executable& executable, const Places& places);
-void reset_alarms(std::span<const PlacedAlarm> alarms);
+std::vector<PlacedErrorFlag> place_error_flags(const Executable& executable, const Places& places);
+void reset_error_flags(std::span<const PlacedErrorFlag> error_flags);
 /// Throws if one is raised, after resetting them all.
-void check_alarms(std::span<const PlacedAlarm> alarms);
+void check_error_flags(std::span<const PlacedErrorFlag> error_flags);
 
 /// The parameters of recorded dispatches that depend on open sizes. They lie in uniform buffers, so other sizes need no
 /// other recording.

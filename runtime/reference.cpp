@@ -5,13 +5,13 @@
 namespace hekla {
 
 std::vector<Tensor> run_reference(const Graph& graph, const Registry& registry, std::span<const Tensor> inputs,
-                                  const Tensor& chance, const std::function<void()>& checkpoint,
+                                  const Tensor& random_state, const std::function<void()>& checkpoint,
                                   const std::vector<bool>& wanted) {
   Program program;
   Lowering lowering(program);
   Wirings wirings;
   if (checkpoint) lowering.checkpoint = checkpoint;
-  lowering.chance = program.add_constant(chance);
+  lowering.random_state = program.add_constant(random_state);
   Values given;
   for (const Tensor& input : inputs) given.push_back(program.add_constant(input));
   std::vector<Tensor> outputs;

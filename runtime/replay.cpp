@@ -65,7 +65,7 @@ Replay::Recording& Replay::recording_for(const Places& places) {
   phases_.end("record");
   if (recordings_.size() == most_recordings) recordings_.pop_back();
   return recordings_.emplace_front(places, std::move(commands), std::move(recorder.open_parameters()),
-                                   place_alarms(executable_, places));
+                                   place_error_flags(executable_, places));
 }
 
 void Replay::forget(const vulkan::Buffer& buffer) {
@@ -121,13 +121,13 @@ std::vector<Tensor> Replay::run(std::span<const Tensor> inputs, const SizeValues
   send(inputs, places);
   std::optional<Guards> guards;
   if (executable_.gpu().validate) guards.emplace(executable_.gpu().device, plan, places, transfers.results);
-  reset_alarms(recording.alarms);
+  reset_error_flags(recording.error_flags);
   recording.timed = false;
   recording.commands->run(checkpoint, meanwhile);
   recording.timed = true;
   if (guards) guards->check();
   phases_.end("run");
-  check_alarms(recording.alarms);
+  check_error_flags(recording.error_flags);
 
   std::vector<Tensor> outputs(plan.outputs.size());
   for (std::size_t index = 0; index < outputs.size(); ++index) {

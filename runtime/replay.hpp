@@ -42,7 +42,7 @@ class Replay {
     Places places;
     std::unique_ptr<vulkan::Commands> commands;
     OpenParameters parameters;
-    std::vector<PlacedAlarm> alarms;
+    std::vector<PlacedErrorFlag> error_flags;
     bool timed = false;  ///< Whether its latest run came to the last timestamp, for which a query would wait.
   };
 

@@ -28,7 +28,7 @@ struct GrowingLoop {
   Shape condition_shape;
   /// Whether a false condition ends the loop.
   bool conditional = false;
-  /// For each output that is collected from all trips, whether it is read.
+  /// For each output that is collected from all iterations, whether it is read.
   std::vector<bool> collected;
 };
 

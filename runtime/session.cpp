@@ -39,8 +39,8 @@ const std::shared_ptr<const Graph>& Session::Parts::graph_for(const std::functio
 }
 
 void Session::Parts::bind(const Link& link, const Tensor& value) {
-  if (runner) {
-    runner->bind(link, value);
+  if (context) {
+    context->bind(link, value);
   } else {
     reference_state.push_back(value);
   }
@@ -49,8 +49,8 @@ void Session::Parts::bind(const Link& link, const Tensor& value) {
 }
 
 void Session::Parts::set_state(std::size_t link, const Tensor& value) {
-  if (runner) {
-    runner->state().set(link, value);
+  if (context) {
+    context->state().set(link, value);
   } else {
     reference_state[link] = value;
   }
@@ -60,7 +60,7 @@ std::vector<Tensor> Session::Parts::run_on_reference(const Graph& variant, std::
                                                      const std::vector<bool>& wanted, const std::stop_token& stop) {
   for (std::size_t link = 0; link < links.size(); ++link) inputs[links[link].input] = reference_state[link];
   std::vector<Tensor> results = run_reference(
-      variant, shared->registry, inputs, reference_chance.next(),
+      variant, shared->registry, inputs, reference_random_state.next(),
       [&] { check_cancellation(stop, shared->is_interrupted); }, wanted);
   for (std::size_t link = 0; link < links.size(); ++link) {
     const Tensor& next = results[links[link].output];
@@ -73,7 +73,7 @@ Tensors Session::Parts::run(const Tensors& inputs, const std::vector<std::string
   const auto held = lock();
   check_cancellation(stop, shared->is_interrupted);
   const Graph& variant = *graph_for([&](const std::string& name) { return inputs.contains(name); });
-  if (runner) runner->use(variant);
+  if (context) context->use(variant);
   std::vector<bool> wanted(variant.outputs.size(), names == nullptr);
   for (const std::string& name : names == nullptr ? std::span<const std::string>() : *names) {
     const std::size_t output = index_of(name, variant.outputs, "output");
@@ -87,7 +87,7 @@ Tensors Session::Parts::run(const Tensors& inputs, const std::vector<std::string
     if (inputs.contains(input_name(link))) set_state(link, accepted[links[link].input].clone());
   }
   const std::vector<Tensor> results =
-      runner ? runner->run(accepted, stop, wanted) : run_on_reference(variant, accepted, wanted, stop);
+      context ? context->run(accepted, stop, wanted) : run_on_reference(variant, accepted, wanted, stop);
   Tensors outputs;
   for (std::size_t index = 0; index < results.size(); ++index) {
     if (!wanted[index] || std::ranges::count(links, index, &Link::output) > 0) continue;
@@ -104,7 +104,7 @@ Session::Session(const Model& model, const Device& device, SessionOptions option
   if (options.submission_seconds && !(*options.submission_seconds > 0)) fail("a submission's time must be above zero");
   parts_->shared->registry.check(*parts_->graph);
   if (const std::optional<Gpu>& gpu = DeviceAccess::gpu(device)) {
-    parts_->runner.emplace(*parts_->graph, parts_->shared->registry, *gpu, std::move(options));
+    parts_->context.emplace(*parts_->graph, parts_->shared->registry, *gpu, std::move(options));
   }
 }
 
@@ -115,7 +115,7 @@ Session::~Session() = default;
 Session Session::clone() const {
   const auto lock = parts_->lock();
   Session other(owned_by_process(new Parts{parts_->shared, parts_->graph}));
-  if (parts_->runner) other.parts_->runner.emplace(parts_->runner->model(), *parts_->graph);
+  if (parts_->context) other.parts_->context.emplace(parts_->context->model(), *parts_->graph);
   for (std::size_t link = 0; link < parts_->links.size(); ++link) {
     other.parts_->bind(parts_->links[link], parts_->initial_state.at(parts_->input_name(link)));
   }
@@ -176,7 +176,7 @@ Tensors Session::state() const {
   Tensors state;
   for (std::size_t link = 0; link < parts_->links.size(); ++link) {
     state[parts_->input_name(link)] =
-        parts_->runner ? parts_->runner->state().read(link) : parts_->reference_state[link];
+        parts_->context ? parts_->context->state().read(link) : parts_->reference_state[link];
   }
   return state;
 }
@@ -184,20 +184,20 @@ Tensors Session::state() const {
 MappedTensor Session::allocate(DataType type, std::vector<std::int64_t> shape) {
   check_value_limits(shape);
   const std::size_t size = size_of(type, element_count(shape));
-  if (!parts_->runner) {
+  if (!parts_->context) {
     const auto owner = std::make_shared<std::vector<std::byte>>(size);
     return {*owner, Tensor(type, std::move(shape), *owner, owner)};
   }
   const auto lock = parts_->lock();
-  const std::shared_ptr<const vulkan::Range> owner = parts_->runner->map(size);
+  const std::shared_ptr<const vulkan::Range> owner = parts_->context->map(size);
   std::ranges::fill(owner->mapped(), std::byte{0});
   return {owner->mapped(), Tensor(type, std::move(shape), owner->mapped(), owner)};
 }
 
 RunStatistics Session::statistics() const {
   const auto lock = parts_->lock();
-  const std::optional<Runner>& runner = parts_->runner;
-  return runner ? runner->statistics() : RunStatistics{};
+  const std::optional<Context>& context = parts_->context;
+  return context ? context->statistics() : RunStatistics{};
 }
 
 std::string refusal_of(const Node& node) {

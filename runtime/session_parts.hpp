@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "backend/base/forks.hpp"
-#include "runtime/runner.hpp"
+#include "runtime/context.hpp"
 
 namespace hekla {
 
@@ -23,10 +23,10 @@ struct Session::Parts {
   /// The model's or, once an optional input is bound, a variant in which that is an ordinary one.
   std::shared_ptr<const Graph> graph;
   Origin origin;
-  std::optional<Runner> runner;  ///< Absent on the reference.
+  std::optional<Context> context;  ///< Absent on the reference.
   std::vector<Link> links;
   Tensors initial_state;
-  Chance reference_chance;
+  RandomState reference_random_state;
   std::vector<Tensor> reference_state;
   /// Held during any use of the above, and so for the whole of a run.
   std::mutex mutex;

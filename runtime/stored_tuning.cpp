@@ -14,7 +14,7 @@ std::string key_of(const DeviceInfo& device) { return device.name + ", " + devic
 
 }  // namespace
 
-// An entry has two lines for each task: the task, and its way.
+// An entry has two lines for each task: the task, and its variant.
 std::shared_ptr<const Tuning> load_tuning(const DeviceInfo& device) {
   const std::vector<std::byte> bytes = vulkan::DiskCache().read(kind, key_of(device));
   if (bytes.empty()) return nullptr;
@@ -27,7 +27,7 @@ std::shared_ptr<const Tuning> load_tuning(const DeviceInfo& device) {
 void store_tuning(const DeviceInfo& device, Tuning tuning) {
   if (const auto earlier = load_tuning(device)) tuning.insert(earlier->begin(), earlier->end());
   std::string text;
-  for (const auto& [task, way] : tuning) text.append(task).append("\n").append(way).append("\n");
+  for (const auto& [task, variant] : tuning) text.append(task).append("\n").append(variant).append("\n");
   const vulkan::DiskCache cache;
   cache.write(kind, key_of(device), std::as_bytes(std::span(text)));
   if (cache.read(kind, key_of(device)).empty() && !text.empty()) {

@@ -12,7 +12,7 @@ constexpr std::uint64_t most_streamed_bytes = 1 << 20;
 struct Use {
   int writers = 0;
   bool read = false;
-  bool from_product = false;
+  bool from_matmul = false;
 };
 
 std::vector<Use> uses_of(const Encoding& encoding) {
@@ -22,7 +22,7 @@ std::vector<Use> uses_of(const Encoding& encoding) {
       Use& use = uses[binding.tensor];
       use.read = use.read || binding.read;
       use.writers += binding.written ? 1 : 0;
-      use.from_product = use.from_product || (binding.written && dispatch.arithmetic > 0);
+      use.from_matmul = use.from_matmul || (binding.written && dispatch.arithmetic > 0);
     }
   }
   return uses;
@@ -32,7 +32,7 @@ bool is_worth_writing_directly(const Program& program, TensorId tensor, const De
   // Narrower elements may be stored by atomics, which read too.
   if (use.writers == 0 || use.read || bits_of(form.storage) < 32) return false;
   if (form.bytes() <= most_scattered_bytes) return true;
-  const bool in_order = use.writers == 1 && !use.from_product && program.producer({.tensor = tensor}) != nullptr;
+  const bool in_order = use.writers == 1 && !use.from_matmul && program.producer({.tensor = tensor}) != nullptr;
   return in_order && form.bytes() <= most_streamed_bytes;
 }
 
@@ -57,7 +57,7 @@ Transfers plan_transfers(const Program& program, const Plan& plan, std::span<con
         plan.arena_offsets.contains(tensor) &&
             is_worth_writing_directly(program, tensor, tensors[tensor], uses[tensor]));
   }
-  for (const Alarm& alarm : plan.encoding.alarms) add(transfers.results, alarm.tensor, true);
+  for (const ErrorFlag& error_flag : plan.encoding.error_flags) add(transfers.results, error_flag.tensor, true);
   return transfers;
 }
 

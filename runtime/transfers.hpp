@@ -26,7 +26,7 @@ struct Area {
 struct Transfers {
   Area nearby;   ///< Small inputs, which the host writes straight into the device's memory.
   Area staged;   ///< Large inputs.
-  Area results;  ///< Outputs, observed values and alarms.
+  Area results;  ///< Outputs, observed values and error flags.
 };
 
 /// The host writes `sent` before a run, and reads `fetched` after it. `guard_bytes` are left unused after each.

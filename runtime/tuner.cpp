@@ -10,7 +10,7 @@ namespace hekla {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using Ways = std::map<std::string, std::vector<std::string>>;
+using Variants = std::map<std::string, std::vector<std::string>>;
 using Seconds = std::map<std::string, double>;
 
 constexpr double least_gain = 0.03;
@@ -18,25 +18,25 @@ constexpr std::size_t most_repeats = 9;
 constexpr auto most_repeating = std::chrono::milliseconds(300);
 // A GPU lowers its clock while the host compiles.
 constexpr auto warming = std::chrono::milliseconds(100);
-// Ways differ only in the order of their sums, but deep networks in fp16 magnify that.
+// Variants differ only in the order of their sums, but deep networks in fp16 magnify that.
 constexpr double tolerance = 0.05;
 
-/// The model, planned with one way for each task.
+/// The model, planned with one variant for each task.
 class Trial {
  public:
   Trial(const Graph& graph, const Registry& registry, const Gpu& gpu, SessionOptions options,
         std::span<const Tensor> inputs, Tuning tuning)
       : tuning_(std::make_shared<const Tuning>(std::move(tuning))),
-        runner_(graph, registry, tuned(gpu), std::move(options)),
-        outputs_(runner_.run(inputs)) {}
+        context_(graph, registry, tuned(gpu), std::move(options)),
+        outputs_(context_.run(inputs)) {}
 
   [[nodiscard]] const Tuning& tuning() const { return *tuning_; }
-  [[nodiscard]] const Runner& runner() const { return runner_; }
+  [[nodiscard]] const Context& context() const { return context_; }
 
   [[nodiscard]] Seconds time_tasks() const {
-    const std::vector<double> dispatches = runner_.time_dispatches();
+    const std::vector<double> dispatches = context_.time_dispatches();
     Seconds seconds;
-    for (const Choice& choice : runner_.plan().encoding.choices) {
+    for (const Choice& choice : context_.plan().encoding.choices) {
       for (const double own : std::span(dispatches).subspan(choice.first, choice.count)) seconds[choice.task] += own;
     }
     return seconds;
@@ -58,7 +58,7 @@ class Trial {
   }
 
   std::shared_ptr<const Tuning> tuning_;
-  Runner runner_;
+  Context context_;
   std::vector<Tensor> outputs_;
 };
 
@@ -76,31 +76,32 @@ std::pair<Seconds, Seconds> time_in_turns(const Trial& usual, const Trial& other
   return least;
 }
 
-/// Each round tries the next way of every task that has one left.
-std::vector<Tuning> rounds_for(const Ways& others) {
+/// Each round tries the next variant of every task that has one left.
+std::vector<Tuning> rounds_for(const Variants& others) {
   std::vector<Tuning> rounds;
-  for (const auto& [task, ways] : others) {
-    rounds.resize(std::max(rounds.size(), ways.size()));
-    for (std::size_t round = 0; round < ways.size(); ++round) rounds[round][task] = ways[round];
+  for (const auto& [task, variants] : others) {
+    rounds.resize(std::max(rounds.size(), variants.size()));
+    for (std::size_t round = 0; round < variants.size(); ++round) rounds[round][task] = variants[round];
   }
   return rounds;
 }
 
 /// How many trials to prepare at once: a round alone has too few new pipelines for all cores.
 std::size_t trials_at_once(const Trial& usual, const Gpu& gpu) {
-  const RunStatistics statistics = usual.runner().statistics();
+  const RunStatistics statistics = usual.context().statistics();
   const std::uint64_t fitting =
       gpu.device.info().memory_bytes / 4 / (statistics.weight_bytes + statistics.activation_bytes + 1);
   return std::max<std::size_t>(std::min<std::size_t>(fitting, std::thread::hardware_concurrency()), 1);
 }
 
 void add_times(const Trial& usual, const Trial& trial, std::map<std::string, TaskTimes>& times) {
-  if (!trial.agrees_with(usual)) fail("the outputs differ from run to run, so no way to compute them can be checked");
+  if (!trial.agrees_with(usual))
+    fail("the outputs differ from run to run, so no variant to compute them can be checked");
   const auto [usual_seconds, seconds] = time_in_turns(usual, trial);
-  for (const auto& [task, way] : trial.tuning()) {
+  for (const auto& [task, variant] : trial.tuning()) {
     TaskTimes& own = times[task];
     const double scale = own.seconds.try_emplace(own.usual, usual_seconds.at(task)).first->second;
-    own.seconds[way] = seconds.at(task) * scale / usual_seconds.at(task);
+    own.seconds[variant] = seconds.at(task) * scale / usual_seconds.at(task);
   }
 }
 
@@ -111,15 +112,15 @@ std::string TaskTimes::best() const {
   return fastest->second < (1 - least_gain) * seconds.at(usual) ? fastest->first : usual;
 }
 
-std::map<std::string, TaskTimes> measure_ways(const Graph& graph, const Registry& registry, const Gpu& gpu,
-                                              const SessionOptions& options, std::span<const Tensor> inputs) {
+std::map<std::string, TaskTimes> measure_variants(const Graph& graph, const Registry& registry, const Gpu& gpu,
+                                                  const SessionOptions& options, std::span<const Tensor> inputs) {
   const Trial usual(graph, registry, gpu, options, inputs, {});
   std::map<std::string, TaskTimes> times;
-  Ways others;
-  for (const Choice& choice : usual.runner().plan().encoding.choices) {
-    if (choice.ways.size() < 2 || !others.emplace(choice.task, choice.ways).second) continue;
-    times[choice.task].usual = choice.ways[choice.taken];
-    std::erase(others[choice.task], choice.ways[choice.taken]);
+  Variants others;
+  for (const Choice& choice : usual.context().plan().encoding.choices) {
+    if (choice.variants.size() < 2 || !others.emplace(choice.task, choice.variants).second) continue;
+    times[choice.task].usual = choice.variants[choice.taken];
+    std::erase(others[choice.task], choice.variants[choice.taken]);
   }
 
   const std::vector<Tuning> rounds = rounds_for(others);

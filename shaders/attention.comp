@@ -3,8 +3,8 @@
 // far, and rescales its accumulators when that grows.
 //
 // Subgroups, or threads in the scalar tier, stand in a grid of SUBGROUPS_M by SUBGROUPS_N for both matmuls, with
-// FRAGMENTS_M by FRAGMENTS_N fragments of scores each. In between, TEAM threads share each row. Also expects HEAD_SIZE
-// and VALUE_HEAD_SIZE, each with a PADDED_ twin, and the macros of fragments.glsl and attention_masking.glsl.
+// FRAGMENTS_M by FRAGMENTS_N fragments of scores each. In between, ROW_GROUP_SIZE threads share each row. Also expects
+// HEAD_SIZE and VALUE_HEAD_SIZE, each with a PADDED_ twin, and the macros of fragments.glsl and attention_masking.glsl.
 
 const uint tile_m = SUBGROUPS_M * FRAGMENTS_M * FRAGMENT_M;
 const uint block_keys = SUBGROUPS_N * FRAGMENTS_N * FRAGMENT_N;
@@ -29,7 +29,7 @@ shared uvec4 stage[max(scores_start + tile_m * score_pitch, tile_m* result_pitch
 #define MEMBER_STRIDE 1
 Partial combine(Partial a, Partial b) { return Partial(max(a.x, b.x), a.y + b.y); }
 #include "attention_operands.glsl"
-#include "team.glsl"
+#include "row_group.glsl"
 
 Accumulator sums[FRAGMENTS_M * result_fragments];
 Partial own;
@@ -60,22 +60,23 @@ void stage_scores() {
 }
 
 void stage_weights(uint first_key) {
-  const uint row = thread_index() / TEAM, member = thread_index() % TEAM, row_start = scores_start + row * score_pitch;
-  float weights[weight_words / TEAM][WORD_LANES];
+  const uint row = thread_index() / ROW_GROUP_SIZE, member = thread_index() % ROW_GROUP_SIZE,
+             row_start = scores_start + row * score_pitch;
+  float weights[weight_words / ROW_GROUP_SIZE][WORD_LANES];
   float greatest = own.x;
-  EACH(turn, weight_words / TEAM) EACH(four, WORD_LANES / 4) {
-    const uint column = (turn * TEAM + member) * WORD_LANES + four * 4;
+  EACH(turn, weight_words / ROW_GROUP_SIZE) EACH(four, WORD_LANES / 4) {
+    const uint column = (turn * ROW_GROUP_SIZE + member) * WORD_LANES + four * 4;
     const vec4 products = unpack_sums(stage[row_start + column / 4]);
     EACH(lane, 4) {
       weights[turn][four * 4 + lane] = score_of(first_m + row, first_key + column + lane, products[lane]);
       greatest = max(greatest, weights[turn][four * 4 + lane]);
     }
   }
-  greatest = across_team(Partial(greatest, 0)).x;
+  greatest = across_row_group(Partial(greatest, 0)).x;
   const float factor = exp(own.x - greatest);
   own = Partial(greatest, own.y * factor);
-  EACH(turn, weight_words / TEAM) {
-    const uint word = turn * TEAM + member;
+  EACH(turn, weight_words / ROW_GROUP_SIZE) {
+    const uint word = turn * ROW_GROUP_SIZE + member;
     EACH(lane, WORD_LANES) {
       precise const float shifted = weights[turn][lane] - greatest;
       own.y += weights[turn][lane] = exp(shifted);
@@ -112,12 +113,13 @@ void store_tile() {
     const uint word = subgroup_row(i) * result_pitch + subgroup_column(j) / 4;
     if (has_result(j)) stage_accumulator(sums[i * result_fragments + j], word, result_pitch);
   }
-  const float total = across_team(own).y;
+  const float total = across_row_group(own).y;
   barrier();
-  const uint row = thread_index() / TEAM;
+  const uint row = thread_index() / ROW_GROUP_SIZE;
   if (first_m + row >= ROWS) return;
   const float factor = normalizer(first_m + row, own.x, total);
-  for (uint column = thread_index() % TEAM * target_LANES; column < VALUE_HEAD_SIZE; column += TEAM * target_LANES) {
+  for (uint column = thread_index() % ROW_GROUP_SIZE * target_LANES; column < VALUE_HEAD_SIZE;
+       column += ROW_GROUP_SIZE * target_LANES) {
     float results[target_LANES];
     EACH(lane, target_LANES) {
       const float sum =

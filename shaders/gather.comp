@@ -8,7 +8,7 @@ void main() {
   const indices_TYPE index = indices(outer, pick, inner)[0], choices = NUMBER(indices_TYPE, CHOICES);
   uint choice = NUMBER(uint, index) + (is_less(index, NUMBER(indices_TYPE, 0)) ? CHOICES : 0);
   if (is_less(index, apply_neg(choices)) || !is_less(index, choices)) {
-    alarm_store(0, int[1](1));
+    error_flag_store(0, int[1](1));
     choice = 0;
   }
 #ifdef HELD

@@ -11,11 +11,11 @@ const uint together = 4;
 
 void main() {
   if (workgroup_index() >= WORKGROUPS) return;
-  const uint row = min(team_index(), ROWS - 1), batch = row / N;
+  const uint row = min(row_group_index(), ROWS - 1), batch = row / N;
   Partial sum = Partial(0);
-  for (uint first = 0; first < COLUMNS; first += together * TEAM * source_LANES) {
+  for (uint first = 0; first < COLUMNS; first += together * ROW_GROUP_SIZE * source_LANES) {
     EACH(step, together) {
-      const uint column = first + (step * TEAM + member_index()) * source_LANES;
+      const uint column = first + (step * ROW_GROUP_SIZE + member_index()) * source_LANES;
       const uint nearest = min(column, COLUMNS - source_LANES);
       const Partial x[] = left(batch, nearest), weights[] = source(row, nearest);
       Partial own = Partial(0);
@@ -23,6 +23,6 @@ void main() {
       sum += column < COLUMNS ? own : Partial(0);
     }
   }
-  sum = across_team(sum);
-  if (team_index() < ROWS && member_index() == 0) store_result(batch, row % N, Partial[1](sum));
+  sum = across_row_group(sum);
+  if (row_group_index() < ROWS && member_index() == 0) store_result(batch, row % N, Partial[1](sum));
 }

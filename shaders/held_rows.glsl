@@ -3,8 +3,8 @@
 
 #include "rows.glsl"
 
-uint own_row() { return min(team_index(), ROWS - 1); }
-uint column_at(uint step) { return (step * TEAM + member_index()) * source_LANES; }
+uint own_row() { return min(row_group_index(), ROWS - 1); }
+uint column_at(uint step) { return (step * ROW_GROUP_SIZE + member_index()) * source_LANES; }
 uint nearest_column(uint step) { return min(column_at(step), COLUMNS - source_LANES); }
 bool is_inside(uint step) { return column_at(step) < COLUMNS; }
 
@@ -21,5 +21,5 @@ void hold_row() {}
 
 void store_step(uint step, float results[source_LANES]) {
   const target_TYPE values[] = epilogue(own_row(), nearest_column(step), results);
-  if (is_inside(step) && team_index() < ROWS) target_store(own_row(), column_at(step), values);
+  if (is_inside(step) && row_group_index() < ROWS) target_store(own_row(), column_at(step), values);
 }

@@ -22,7 +22,7 @@ uint OPERAND_index(OPERAND_COORDINATES) { return OPERAND_INDEX; }
 OPERAND_TYPE[OPERAND_LANES] OPERAND(OPERAND_COORDINATES) {
   const uint per_unit = OPERAND_UNIT_BITS / OPERAND_BITS;
   OPERAND_TYPE values[OPERAND_LANES];
-#if OPERAND_WIDE
+#if OPERAND_VECTORIZED
   const uint index = OPERAND_index(OPERAND_ARGUMENTS);
   EACH(part, OPERAND_LANES / per_unit) {
     const OPERAND_UNIT unit = OPERAND_unit(index + part * per_unit);

@@ -7,12 +7,12 @@ Partial combine(Partial a, Partial b) { return a + b; }
 #include "rows.glsl"
 
 void main() {
-  const uint item = min(team_index(), ROWS * N - 1), row = item / N, column = item % N;
+  const uint item = min(row_group_index(), ROWS * N - 1), row = item / N, column = item % N;
   Partial sum = 0;
   EACH_COLUMN(k, 0, COLUMNS) {
     const Partial x[] = source(row, k), weights[] = right(row / M, column, k);
     EACH(lane, source_LANES) sum += x[lane] * weights[lane];
   }
-  sum = across_team(sum);
-  if (team_index() < ROWS * N && member_index() == 0) store_result(item, Partial[1](sum));
+  sum = across_row_group(sum);
+  if (row_group_index() < ROWS * N && member_index() == 0) store_result(item, Partial[1](sum));
 }

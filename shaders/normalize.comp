@@ -14,7 +14,7 @@ void main() {
     const float x[] = ELEMENTS(step);
     if (is_inside(step)) EACH(lane, source_LANES) mean += x[lane];
   }
-  mean = across_team(mean) / COLUMNS;
+  mean = across_row_group(mean) / COLUMNS;
 #endif
   // A second pass, because the mean of squares less the squared mean cancels badly.
   float squares = 0;
@@ -22,7 +22,7 @@ void main() {
     const float x[] = ELEMENTS(step);
     if (is_inside(step)) EACH(lane, source_LANES) squares += (x[lane] - mean) * (x[lane] - mean);
   }
-  const float scale = inversesqrt(across_team(squares) / COLUMNS + EPSILON);
+  const float scale = inversesqrt(across_row_group(squares) / COLUMNS + EPSILON);
   EACH_STEP(step) {
     float x[] = ELEMENTS(step);
     EACH(lane, source_LANES) x[lane] = (x[lane] - mean) * scale;

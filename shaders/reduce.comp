@@ -22,7 +22,7 @@ Partial combine(Partial a, Partial b) {
 
 void main() {
   if (workgroup_index() >= WORKGROUPS) return;
-  const uint row = team_index() % ROWS, part = team_index() / ROWS;
+  const uint row = row_group_index() % ROWS, part = row_group_index() / ROWS;
   const uint first = part * PART_COLUMNS, last = part < PARTS ? min(first + PART_COLUMNS, COLUMNS) : 0;
   // No stretch is empty, and an extreme is not changed by meeting an element twice.
   Partial own = NUMBER(Partial, int(KIND == PRODUCT));
@@ -31,7 +31,7 @@ void main() {
     const Partial x[] = source(row, column);
     EACH(lane, source_LANES) own = combine(own, x[lane]);
   }
-  own = across_team(own);
+  own = across_row_group(own);
   if (KIND == MEAN) own = quotient(own, NUMBER(Partial, DIVISOR));
   if (part < PARTS && member_index() == 0) store_result(row, part, Partial[1](own));
 }

@@ -1,20 +1,21 @@
-// Kernels that give each row of a matrix to a team of threads.
+// Kernels that give each row of a matrix to a row group: ROW_GROUP_SIZE threads that share it.
 
 // Neighbouring threads read neighbouring memory: along the row or, where rows are interleaved, across them.
-#define TEAMS (THREADS / TEAM)
+#define ROW_GROUPS (THREADS / ROW_GROUP_SIZE)
 #if INTERLEAVED
-#define MEMBER_STRIDE TEAMS
+#define MEMBER_STRIDE ROW_GROUPS
 #else
 #define MEMBER_STRIDE 1
 #endif
 
-#include "team.glsl"
+#include "row_group.glsl"
 
-uint member_index() { return thread_index() / MEMBER_STRIDE % TEAM; }
-uint team_index() {
-  return workgroup_index() * TEAMS + (INTERLEAVED == 1 ? thread_index() % TEAMS : thread_index() / TEAM);
+uint member_index() { return thread_index() / MEMBER_STRIDE % ROW_GROUP_SIZE; }
+uint row_group_index() {
+  return workgroup_index() * ROW_GROUPS +
+         (INTERLEAVED == 1 ? thread_index() % ROW_GROUPS : thread_index() / ROW_GROUP_SIZE);
 }
 
 // This thread's share of the columns from `first` up to `last`, in steps of whole lanes.
 #define EACH_COLUMN(column, first, last) \
-  for (uint column = (first) + member_index() * source_LANES; column < (last); column += TEAM * source_LANES)
+  for (uint column = (first) + member_index() * source_LANES; column < (last); column += ROW_GROUP_SIZE * source_LANES)

@@ -26,7 +26,7 @@ void main() {
     EACH(lane, source_LANES) lanes.y += exp(x[lane] - lanes.x);
     if (is_inside(step)) own = combine(own, lanes);
   }
-  const Partial whole = across_team(own);
+  const Partial whole = across_row_group(own);
   const float scale = logarithm ? log(whole.y) : masked && whole.y == 0 ? 0 : 1 / whole.y;
   EACH_STEP(step) {
     float x[] = ELEMENTS(step);

@@ -10,7 +10,7 @@ OPERAND_EACH_PAGE(DECLARE)
 void OPERAND_put(uint index, uvec4 words) {
   const uint per_unit = OPERAND_UNIT_BITS / OPERAND_BITS;
   const uint at = index / per_unit;
-#if OPERAND_WIDE || OPERAND_UNIT_BITS == OPERAND_BITS
+#if OPERAND_VECTORIZED || OPERAND_UNIT_BITS == OPERAND_BITS
 #if OPERAND_UNIT_BITS <= 32
 #define ASSIGN(unit) unit = OPERAND_UNIT(words.x);
 #else
@@ -38,7 +38,7 @@ uint OPERAND_index(OPERAND_COORDINATES) { return OPERAND_INDEX; }
 
 // Stores elements from the given one on. The last coordinate is a multiple of their number.
 void OPERAND_store(OPERAND_COORDINATES, OPERAND_TYPE values[OPERAND_LANES]) {
-#if OPERAND_WIDE
+#if OPERAND_VECTORIZED
   const uint per_unit = OPERAND_UNIT_BITS / OPERAND_BITS;
   const uint index = OPERAND_index(OPERAND_ARGUMENTS);
   EACH(part, OPERAND_LANES / per_unit) {

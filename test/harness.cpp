@@ -52,8 +52,8 @@ struct Tier {
   Storage storage = Storage::buffer;
 };
 
-/// The device as it is and without its matrix units; with images, and parameters in a uniform buffer; and as the
-/// weakest that Vulkan allows.
+/// The device as it is and without its cooperative matrices; with images, and parameters in a uniform buffer; and as
+/// the weakest that Vulkan allows.
 std::map<std::string, Tier> tiers_of(const Gpu& device) {
   const Capabilities& offered = device.capabilities;
   std::map<std::string, Tier> tiers{
@@ -77,7 +77,9 @@ class Passage final : public Primitive {
     return copy_.evaluate(operation, inputs);
   }
   void encode(Encoder& encoder, const Operation& operation) const override { copy_.encode(encoder, operation); }
-  [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override { return copy_.seams(operation); }
+  [[nodiscard]] std::vector<SplitAxis> split_axes(const Operation& operation) const override {
+    return copy_.split_axes(operation);
+  }
 
  private:
   Raster copy_;
@@ -92,7 +94,7 @@ void copy_around(Program& program, const Capabilities& /*capabilities*/) {
   };
   std::map<TensorId, TensorId> copies;
   for (const Value& x : program.inputs) {
-    if (!is_float(x.type) || program.slot(x.tensor).folded) continue;
+    if (!is_float(x.type) || program.slot(x.tensor).is_folded()) continue;
     const Value y = program.add_tensor(x.type, x.shape);
     copy(x, copies[x.tensor] = y.tensor, x.shape);
   }
@@ -103,7 +105,7 @@ void copy_around(Program& program, const Capabilities& /*capabilities*/) {
     }
   }
   for (Value& y : program.outputs) {
-    if (!is_float(y.type) || program.slot(y.tensor).folded) continue;
+    if (!is_float(y.type) || program.slot(y.tensor).is_folded()) continue;
     const Value last = program.add_tensor(y.type, y.shape);
     copy(y, last.tensor, y.shape);
     y = last;
@@ -134,13 +136,13 @@ std::string describe(const Graph& graph, std::span<const Tensor> inputs) {
 }
 
 /// Without the barriers that only validation needs, a run must give what the `validated` one `got`.
-void check_as_shipped(const Runner& validated, const Graph& graph, const SessionOptions& options,
+void check_as_shipped(const Context& validated, const Graph& graph, const SessionOptions& options,
                       std::span<const Tensor> inputs, std::span<const Tensor> got) {
   if (std::ranges::none_of(validated.plans(), [](const Plan* plan) { return validation_adds_barriers(*plan); })) return;
   INFO("without validation");
   Gpu device = shipped_gpu();
   device.capabilities = validated.model()->gpu().capabilities;
-  const std::vector<Tensor> shipped = Runner(graph, registry(), device, options).run(inputs);
+  const std::vector<Tensor> shipped = Context(graph, registry(), device, options).run(inputs);
   for (std::size_t index = 0; index < got.size(); ++index) check_close(shipped[index], got[index], 0);
 }
 
@@ -154,9 +156,9 @@ std::vector<Tensor> compare(const Network& network, const Gpu& device, std::init
       // Without halves, the cooperative tier is the scalar one again.
       if (tier == "cooperative" && precision == Precision::fp32) continue;
       const SessionOptions options{.precision = precision, .storage = restricted.storage};
-      Runner runner(graph, registry_for(restricted.storage), restricted.device, options);
-      const std::vector<Tensor> got = runner.run(network.inputs());
-      if (tier == "scalar") check_as_shipped(runner, graph, options, network.inputs(), got);
+      Context context(graph, registry_for(restricted.storage), restricted.device, options);
+      const std::vector<Tensor> got = context.run(network.inputs());
+      if (tier == "scalar") check_as_shipped(context, graph, options, network.inputs(), got);
       for (std::size_t index = 0; index < wanted.size(); ++index) {
         const bool narrow = precision == Precision::fp16 || bits_of(wanted[index].type()) == 16;
         const double tolerance = wanted[index].type() == DataType::bfloat16 ? 4 * fp16_tolerance : fp16_tolerance;
@@ -273,7 +275,7 @@ void expect(std::string op, Attributes attributes, const std::vector<Input>& inp
 std::string refusal(const Network& network) {
   const Graph graph = network.graph();
   try {
-    Runner(graph, registry(), gpu(), {}).run(network.inputs());
+    Context(graph, registry(), gpu(), {}).run(network.inputs());
   } catch (const Error& error) {
     return error.what();
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/runner.hpp"
+#include "runtime/context.hpp"
 
 namespace hekla::test {
 

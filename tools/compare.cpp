@@ -62,9 +62,9 @@ std::optional<Difference> difference_at(const Node& node, const Tensors& got, co
 
 void compare(const SessionArguments& arguments, const std::vector<std::string>& shapes) {
   PreparedRun prepared(arguments, shapes);
-  prepared.runner().observe();
+  prepared.context().observe();
   prepared.run();
-  const Tensors& got = prepared.runner().observed();
+  const Tensors& got = prepared.context().observed();
   const Tensors wanted = reference_values(prepared, got);
   const auto is_narrow = [](const auto& value) {
     return is_float(value.second.type()) && size_of(value.second.type()) == 2;

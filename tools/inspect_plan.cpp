@@ -13,7 +13,7 @@ std::string_view role_of(const Plan& plan, TensorId tensor, const std::set<Tenso
   if (weights.contains(tensor)) return "weight";
   if (std::ranges::count(plan.inputs, tensor, &Value::tensor) > 0) return "input";
   if (std::ranges::count(plan.outputs, tensor, &Value::tensor) > 0) return "output";
-  if (std::ranges::count(plan.encoding.alarms, tensor, &Alarm::tensor) > 0) return "alarm";
+  if (std::ranges::count(plan.encoding.error_flags, tensor, &ErrorFlag::tensor) > 0) return "error_flag";
   return plan.arena_offsets.contains(tensor) || plan.images.places.contains(tensor) ? "activation" : "carried";
 }
 
@@ -64,16 +64,16 @@ void print(const Plan& plan) {
 void inspect_plan(const SessionArguments& arguments, const std::vector<std::string>& shapes) {
   PreparedRun prepared(arguments, shapes);
   prepared.run();
-  const std::vector<const Plan*> plans = prepared.runner().plans();
+  const std::vector<const Plan*> plans = prepared.context().plans();
   for (std::size_t index = 0; index < plans.size(); ++index) {
     if (plans.size() > 1) std::cout << formatted("segment {} of {}\n", index + 1, plans.size());
     print(*plans[index]);
   }
-  const RunStatistics statistics = prepared.runner().statistics();
+  const RunStatistics statistics = prepared.context().statistics();
   std::cout << formatted("{} dispatches and {} of activations on {}\n", statistics.dispatches,
                          bytes_phrase(statistics.activation_bytes), device_phrase(prepared.device()));
 
-  const std::vector<std::string> range = prepared.runner().describe_range(prepared.inputs());
+  const std::vector<std::string> range = prepared.context().describe_range(prepared.inputs());
   std::cout << (range.empty() ? "the plan holds for these sizes alone\n"
                               : "once the inputs' sizes vary, one plan holds for\n");
   for (const std::string& line : range) std::cout << "  " << line << '\n';

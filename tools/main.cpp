@@ -18,7 +18,7 @@ struct Arguments {
   BenchArguments bench;
   ProfileArguments profile;
   KernelArguments kernel;
-  bool all_ways = false;
+  bool all_variants = false;
   bool plan = false;
   bool clear = false;
   std::filesystem::path output;
@@ -162,8 +162,8 @@ void add_subcommands(CLI::App& app, Arguments& arguments) {
   CLI::App& tuning = add_model_command(app, "tune", "Find and store this device's fastest kernels", arguments);
   add_session_options(tuning, arguments.session);
   add_shape_option(tuning, arguments.bench.shapes);
-  tuning.add_flag("--all", arguments.all_ways, "Print the time of every way that was tried");
-  tuning.callback([&] { tune(arguments.session, arguments.bench.shapes, arguments.all_ways); });
+  tuning.add_flag("--all", arguments.all_variants, "Print the time of every variant that was tried");
+  tuning.callback([&] { tune(arguments.session, arguments.bench.shapes, arguments.all_variants); });
 
   CLI::App& comparing = add_model_command(app, "compare", "Show each node's error against the reference", arguments);
   add_session_options(comparing, arguments.session);

@@ -25,7 +25,7 @@ PreparedRun::PreparedRun(const SessionArguments& arguments, const std::vector<st
       registry_(builtin_registry(arguments.operators)),
       inputs_(all_inputs(model_, arguments, shapes)),
       device_(arguments.open_device()),
-      runner_(graph(), registry_, gpu(), arguments.options(progress_)) {
+      context_(graph(), registry_, gpu(), arguments.options(progress_)) {
   loading_.end("load");
 }
 
@@ -37,12 +37,12 @@ Gpu PreparedRun::gpu() const {
 
 std::vector<Phases::Phase> PreparedRun::phases() const {
   std::vector<Phases::Phase> all = loading_.list();
-  all.insert(all.end(), runner_.phases().list().begin(), runner_.phases().list().end());
+  all.insert(all.end(), context_.phases().list().begin(), context_.phases().list().end());
   return all;
 }
 
 void PreparedRun::run() {
-  runner_.run(inputs_);
+  context_.run(inputs_);
   progress_.erase();
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/runner.hpp"
+#include "runtime/context.hpp"
 #include "tools/progress_line.hpp"
 #include "tools/subcommands.hpp"
 
@@ -17,7 +17,7 @@ class PreparedRun {
   [[nodiscard]] const DeviceInfo& device() const { return device_.info(); }
   [[nodiscard]] Gpu gpu() const;
   [[nodiscard]] const std::vector<Tensor>& inputs() const { return inputs_; }
-  [[nodiscard]] Runner& runner() { return runner_; }
+  [[nodiscard]] Context& context() { return context_; }
 
   void run();
   /// The loading, and then those of the latest run.
@@ -30,7 +30,7 @@ class PreparedRun {
   std::vector<Tensor> inputs_;
   Device device_;
   ProgressLine progress_;
-  Runner runner_;
+  Context context_;
 };
 
 }  // namespace hekla::tools

@@ -26,10 +26,10 @@ struct Row {
 };
 
 /// The median for each dispatch.
-std::vector<double> dispatch_seconds(const Runner& runner) {
+std::vector<double> dispatch_seconds(const Context& context) {
   std::vector<std::vector<double>> runs;
   for (const Stopwatch elapsed; runs.size() < most_runs && elapsed.milliseconds() < most_milliseconds;) {
-    runs.push_back(runner.time_dispatches());
+    runs.push_back(context.time_dispatches());
   }
   std::vector<double> medians;
   for (std::size_t index = 0; index < runs[0].size(); ++index) {
@@ -50,9 +50,9 @@ Row row_of(const Dispatch& dispatch, std::size_t level, double seconds) {
   return row;
 }
 
-std::vector<Row> measure(const Runner& runner) {
-  const std::vector<double> seconds = dispatch_seconds(runner);
-  const Plan& plan = runner.plan();
+std::vector<Row> measure(const Context& context) {
+  const std::vector<double> seconds = dispatch_seconds(context);
+  const Plan& plan = context.plan();
   std::vector<Row> rows;
   for (std::size_t level = 0; level < plan.levels.size(); ++level) {
     for (const std::size_t index : plan.levels[level]) {
@@ -133,7 +133,7 @@ void profile(const SessionArguments& arguments, const std::vector<std::string>& 
              const ProfileArguments& options) {
   PreparedRun prepared(arguments, shapes);
   prepared.run();
-  const std::vector<Row> rows = measure(prepared.runner());
+  const std::vector<Row> rows = measure(prepared.context());
   if (!options.trace.empty()) write_text(options.trace, text_of(trace_of(rows, prepared)));
   std::cout << (options.json ? text_of(report_of(rows, prepared.device())) : table_of(rows, prepared.device()));
 }

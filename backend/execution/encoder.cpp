@@ -36,13 +36,13 @@ void Encoder::pack(TensorId tensor) {
   dispatch_items(std::move(packing), matrix[0] * geometry.groups(), "into its image");
 }
 
-std::size_t Encoder::choose(std::string task, std::vector<std::string> ways, std::size_t usual) {
+std::size_t Encoder::choose(std::string task, std::vector<std::string> variants, std::size_t usual) {
   std::size_t taken = usual;
   if (const Tuning* const tuning = capabilities_.tuning.get(); tuning != nullptr && tuning->contains(task)) {
-    const auto found = std::ranges::find(ways, tuning->at(task));
-    if (found != ways.end()) taken = found - ways.begin();
+    const auto found = std::ranges::find(variants, tuning->at(task));
+    if (found != variants.end()) taken = found - variants.begin();
   }
-  encoding_.choices.push_back({std::move(task), std::move(ways), taken, encoding_.dispatches.size()});
+  encoding_.choices.push_back({std::move(task), std::move(variants), taken, encoding_.dispatches.size()});
   chosen_ = true;
   return taken;
 }
@@ -57,15 +57,15 @@ bool Encoder::can_swap(const Value& state, const Value& next) const {
 
 Value Encoder::twin(const Value& state) { return scratch(tensor(state), state.type, state.shape); }
 
-void Encoder::swap_each_trip(const Value& state, const Value& next) {
+void Encoder::swap_each_iteration(const Value& state, const Value& next) {
   encoding_.loops[loop_].swaps.emplace_back(state.tensor, next.tensor);
 }
 
-void Encoder::add_alarm(Kernel& kernel, std::string_view message) {
+void Encoder::add_error_flag(Kernel& kernel, std::string_view message) {
   const Value word = scratch(DataType::int32, {1});
-  kernel.write("alarm", word, {1});
+  kernel.write("error_flag", word, {1});
   const std::string where = operation_.sources.empty() ? "" : describe(*operation_.sources[0]) + ": ";
-  encoding_.alarms.push_back({.tensor = word.tensor, .message = where + std::string(message)});
+  encoding_.error_flags.push_back({.tensor = word.tensor, .message = where + std::string(message)});
 }
 
 void Encoder::dispatch(Kernel kernel, std::int64_t threads, Size workgroups, std::string_view variant) {
@@ -73,14 +73,15 @@ void Encoder::dispatch(Kernel kernel, std::int64_t threads, Size workgroups, std
 }
 
 Encoder::Mark Encoder::mark() const {
-  return {encoding_.tensors.size(), encoding_.dispatches.size(), encoding_.alarms.size(), encoding_.choices.size()};
+  return {encoding_.tensors.size(), encoding_.dispatches.size(), encoding_.error_flags.size(),
+          encoding_.choices.size()};
 }
 
 void Encoder::go_back(const Mark& mark) {
   encoding_.tensors.resize(mark.tensors);
   encoding_.dispatches.resize(mark.dispatches);
   if (!encoding_.loops.empty()) encoding_.dispatch_loops.resize(mark.dispatches);
-  encoding_.alarms.resize(mark.alarms);
+  encoding_.error_flags.resize(mark.error_flags);
   encoding_.choices.resize(mark.choices);
   chosen_ = false;
 }

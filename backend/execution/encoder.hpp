@@ -5,26 +5,26 @@
 namespace hekla {
 
 /// A word that a kernel sets when it meets bad data, and what the user is then told.
-struct Alarm {
+struct ErrorFlag {
   TensorId tensor = 0;
   std::string message;
 };
 
-/// A task that a kernel has several ways to do, among which `hekla tune` may measure.
+/// A task that a kernel has several variants to do, among which `hekla tune` may measure.
 struct Choice {
   std::string task;
-  std::vector<std::string> ways;
+  std::vector<std::string> variants;
   std::size_t taken = 0;
   /// The dispatches that do it.
   std::size_t first = 0;
   std::size_t count = 0;
 };
 
-/// How the device takes the trips of a loop.
+/// How the device takes the iterations of a loop.
 struct Repetition {
   LoopId parent = 0;
-  std::int64_t trips = 1;
-  /// The tensors of a state and of its next value, which change places after every trip.
+  std::int64_t iterations = 1;
+  /// The tensors of a state and of its next value, which change places after every iteration.
   std::vector<std::pair<TensorId, TensorId>> swaps;
 };
 
@@ -32,7 +32,7 @@ struct Repetition {
 struct Encoding {
   std::vector<DeviceTensor> tensors;
   std::vector<Dispatch> dispatches;
-  std::vector<Alarm> alarms;
+  std::vector<ErrorFlag> error_flags;
   std::vector<Choice> choices;
   /// By `LoopId`. All three are empty for a program without loops.
   std::vector<Repetition> loops;
@@ -58,22 +58,22 @@ class Encoder {
   /// Whether `x` is all of one buffer, in order and in its own type, as a shader that is not composed needs it.
   [[nodiscard]] bool is_plain(const Value& x) const;
 
-  /// The index of the way that tuning has found for a task, or else `usual`. It is for all of the operation's
+  /// The index of the variant that tuning has found for a task, or else `usual`. It is for all of the operation's
   /// dispatches from here on.
-  std::size_t choose(std::string task, std::vector<std::string> ways, std::size_t usual);
+  std::size_t choose(std::string task, std::vector<std::string> variants, std::size_t usual);
 
-  /// The dispatches from here on run in each trip of `loop`.
+  /// The dispatches from here on run in each iteration of `loop`.
   void move_to(LoopId loop) { loop_ = loop; }
   [[nodiscard]] const Repetition& repetition(LoopId loop) const { return encoding_.loops[loop]; }
   /// Whether `next` is a tensor that the present loop writes, and that can take the place of `state` as it is.
   [[nodiscard]] bool can_swap(const Value& state, const Value& next) const;
   /// A scratch tensor that is stored like that of `state`.
   Value twin(const Value& state);
-  /// Makes the two tensors change places after every trip of the present loop.
-  void swap_each_trip(const Value& state, const Value& next);
+  /// Makes the two tensors change places after every iteration of the present loop.
+  void swap_each_iteration(const Value& state, const Value& next);
 
-  /// Gives the kernel `alarm_store(0, int[1](1))`, which makes the run fail with `message`.
-  void add_alarm(Kernel& kernel, std::string_view message);
+  /// Gives the kernel `error_flag_store(0, int[1](1))`, which makes the run fail with `message`.
+  void add_error_flag(Kernel& kernel, std::string_view message);
 
   /// Moves a tensor from its staging buffer into its image, which kernels use from then on.
   void pack(TensorId tensor);
@@ -82,7 +82,7 @@ class Encoder {
   struct Mark {
     std::size_t tensors = 0;
     std::size_t dispatches = 0;
-    std::size_t alarms = 0;
+    std::size_t error_flags = 0;
     std::size_t choices = 0;
   };
   [[nodiscard]] Mark mark() const;

@@ -44,29 +44,29 @@ class Evaluation {
     int readers = 0;
   };
 
-  void run_body(LoopId loop, std::int64_t trip) {
+  void run_body(LoopId loop, std::int64_t iteration) {
     for (const Operation* const step : bodies_[loop]) {
       const LoopEdge* const edge = program_.edge(*step);
       if (edge == nullptr || edge->role() == LoopEdge::Role::enter) {
         apply(*step);
       } else if (edge->role() == LoopEdge::Role::fetch) {
-        write(step->outputs[0], read(pick(step->inputs[0], 0, trip)));
+        write(step->outputs[0], read(pick(step->inputs[0], 0, iteration)));
       } else {
-        take_trips(*step, *edge);
+        take_iterations(*step, *edge);
       }
     }
   }
 
-  void take_trips(const Operation& leave, const LoopEdge& edge) {
+  void take_iterations(const Operation& leave, const LoopEdge& edge) {
     const LeavingInputs inputs(leave);
     ++depth_;
-    for (std::int64_t trip = 0; trip < program_.loops[edge.loop()].trips; ++trip) {
-      run_body(edge.loop(), trip);
+    for (std::int64_t iteration = 0; iteration < program_.loops[edge.loop()].iterations; ++iteration) {
+      run_body(edge.loop(), iteration);
       for (std::size_t index = 0; index < leave.outputs.size(); ++index) {
         const Value& y = leave.outputs[index];
-        write(index < edge.lasts() ? y : pick(y, 0, trip), read(inputs.results[index]));
+        write(index < edge.lasts() ? y : pick(y, 0, iteration), read(inputs.results[index]));
       }
-      // Copies, because the next trip writes a tensor of several parts in place.
+      // Copies, because the next iteration writes a tensor of several parts in place.
       std::vector<Tensor> nexts;
       nexts.reserve(inputs.nexts.size());
       for (const Value& x : inputs.nexts) nexts.push_back(read(x).clone());

@@ -193,11 +193,11 @@ void Kernel::add_operand(std::string_view name, const Value& x, const Sizes& ext
   const std::size_t binding = declare(id, written, window.start, pages);
   Value bound = x;
   bound.offset -= static_cast<std::int64_t>(window.start * 8 / bits);
-  const bool wide = fills_words(x, runs, lanes, bits);
+  const bool vectorized = fills_words(x, runs, lanes, bits);
   const bool narrow_store =
       written && ((bits == 8 && capabilities_.storage8) || (bits == 16 && capabilities_.storage16));
   std::int64_t unit_bits = narrow_store ? bits : std::max<std::int64_t>(bits, 32);
-  if (wide) unit_bits = std::min<std::int64_t>(lanes * bits, 128);
+  if (vectorized) unit_bits = std::min<std::int64_t>(lanes * bits, 128);
 
   parts_.emplace_back(AccessPart{.signature = {std::string(name), x.type, extents.size(), lanes},
                                  .index = glsl_index(bound, extents, parameters_),
@@ -209,7 +209,7 @@ void Kernel::add_operand(std::string_view name, const Value& x, const Sizes& ext
                                  // A copy keeps the bits of a float64 by seeing it as an integer.
                                  .storage = tensor.storage == DataType::float64 ? x.type : tensor.storage,
                                  .saturate = tensor.saturate,
-                                 .wide = wide,
+                                 .vectorized = vectorized,
                                  .uniform = lanes_have_stride(runs, lanes, 0)});
 }
 

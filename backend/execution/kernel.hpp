@@ -40,7 +40,7 @@ struct Dispatch {
   std::optional<vulkan::Canvas> canvas;
   std::string label;
   SmallVector<const Node*, 2> sources;
-  double arithmetic = 0;  ///< The multiplications and additions of a product; zero for other kernels.
+  double arithmetic = 0;  ///< The multiplications and additions of a matmul; zero for other kernels.
   double traffic = 0;     ///< The bytes of its operands, each counted once.
   /// The estimated time of what is dispatched at once: one row of workgroups if it goes row by row, or else all.
   double row_seconds = 0;

@@ -9,12 +9,12 @@ namespace hekla {
 class LoopEdge : public Primitive {
  public:
   enum class Role : std::uint8_t {
-    /// Copies its input into a state, before the first trip.
+    /// Copies its input into a state, before the first iteration.
     enter,
-    /// Gives each trip the next row of its input.
+    /// Gives each iteration the next row of its input.
     fetch,
-    /// Takes the trips. Its inputs are the states, their next values, and one for each output. The first `lasts`
-    /// outputs are as the last trip leaves their inputs, and the others have a row from each trip.
+    /// Takes the iterations. Its inputs are the states, their next values, and one for each output. The first `lasts`
+    /// outputs are as the last iteration leaves their inputs, and the others have a row from each iteration.
     leave,
   };
 
@@ -25,7 +25,7 @@ class LoopEdge : public Primitive {
   [[nodiscard]] std::size_t lasts() const { return lasts_; }
 
   [[nodiscard]] bool moves_elements() const override { return true; }
-  /// `Program::evaluate` picks the rows and takes the trips.
+  /// `Program::evaluate` picks the rows and takes the iterations.
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& /*operation*/,
                                              std::span<const Tensor> inputs) const override {
     return {inputs[0]};

@@ -14,13 +14,13 @@ void Lowering::set_source(const Node* node) {
 
 Tensor Lowering::value_of(const Value& x) {
   const Slot& known = program.slot(x.tensor);
-  if (known.loop != 0) throw DiffersBetweenTrips();
+  if (known.loop != 0) throw DiffersBetweenIterations();
   set_source(source_);
   if (known.constant || !ask) return program.value_of(x, checkpoint);
   return open_loop == 0 ? ask(x) : ask_from_loop(x);
 }
 
-// A body may cut a segment for a value that is the same in all trips. Its own work comes after the cut.
+// A body may cut a segment for a value that is the same in all iterations. Its own work comes after the cut.
 Tensor Lowering::ask_from_loop(const Value& x) {
   const auto in_sight = still_needed;
   still_needed = [&] {

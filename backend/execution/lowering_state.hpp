@@ -6,10 +6,11 @@ namespace hekla {
 
 struct Graph;
 
-/// Thrown where a rule asks for the elements of a value in a loop's body, which must then be lowered trip by trip.
-struct DiffersBetweenTrips : std::exception {};
+/// Thrown where a rule asks for the elements of a value in a loop's body, which must then be lowered iteration by
+/// iteration.
+struct DiffersBetweenIterations : std::exception {};
 
-/// The trips from `first` on of a Loop whose state changes shape.
+/// The iterations from `first` on of a Loop whose state changes shape.
 struct LoopCall {
   const Graph& body;
   std::vector<Value> state;
@@ -20,7 +21,7 @@ struct LoopCall {
   Shape condition_shape;
   /// Whether a false condition ends the loop.
   bool conditional = false;
-  /// For each output that is collected from all trips, whether it is read.
+  /// For each output that is collected from all iterations, whether it is read.
   std::vector<bool> collected;
 };
 
@@ -40,17 +41,17 @@ class Lowering {
   Program& program;
   /// The loop whose body is being lowered.
   LoopId open_loop = 0;
-  /// Whether that loop takes no trip, so that only the shapes of its body count.
+  /// Whether that loop takes no iteration, so that only the shapes of its body count.
   bool imagines = false;
   /// How often rules have lowered the body of a loop.
   std::int64_t bodies_lowered = 0;
   /// Two uint32 for random numbers: how many runs the session has made, and a number that it drew at its start.
-  Value chance;
+  Value random_state;
   /// How many tensors of random numbers rules have drawn.
   std::uint32_t draws = 0;
 
   std::function<Tensor(const Value&)> ask;
-  /// If set, takes the trips outside the program. Returns the last state, and then each collected output.
+  /// If set, takes the iterations outside the program. Returns the last state, and then each collected output.
   std::function<std::vector<Value>(const LoopCall&)> run_loop;
   /// Set by the lowering driver: the values that the node being lowered, or a later one, may still read.
   std::function<std::vector<Value>()> still_needed;

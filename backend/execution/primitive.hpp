@@ -18,7 +18,7 @@ struct Operation;
 using LoopId = std::uint32_t;
 
 /// An axis along which an operation can be done in parts, each with a part of its operands.
-struct Seam {
+struct SplitAxis {
   std::int64_t size = 1;
   /// The result's elements within one position of the axis. With 0 the result has no such axis: each part is given
   /// all of it, and stores only its own elements.
@@ -79,10 +79,10 @@ class Primitive : public VulkanExecution {
     return input == 0 && moves_elements() ? InputUse::moved : InputUse::compared;
   }
 
-  /// Whether its kernel takes one binding beyond its operands, as `Encoder::add_alarm` does.
-  [[nodiscard]] virtual bool has_alarm() const { return false; }
+  /// Whether its kernel takes one binding beyond its operands, as `Encoder::add_error_flag` does.
+  [[nodiscard]] virtual bool has_error_flag() const { return false; }
   /// Where the operation can be split if its tensors take more bindings than the device has.
-  [[nodiscard]] virtual std::vector<Seam> seams(const Operation& /*operation*/) const { return {}; }
+  [[nodiscard]] virtual std::vector<SplitAxis> split_axes(const Operation& /*operation*/) const { return {}; }
 };
 
 /// A primitive applied to values.

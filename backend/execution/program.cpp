@@ -32,7 +32,8 @@ Geometry geometry_of(std::span<const std::int64_t> shape) {
 
 Value Program::add_input(DataType type, const Sizes& shape) {
   const Value x = add_tensor(type, shape);
-  slots_.back().constant = slots_.back().folded = x.count() == 0;
+  slots_.back().constant = x.count() == 0;
+  slots_.back().fold_if(true);
   return inputs.emplace_back(x);
 }
 
@@ -48,7 +49,7 @@ Value Program::add_tensor(DataType type, const Sizes& shape) {
             .count = element_count(shape),
             .geometry = geometry_of(present(shape)),
             .constant = true,
-            .folded = true};
+            .residence = Residence::weights};
   if (slot.count == 0) slot.data = Tensor(type, Shape{0}, {});
   slots_.push_back(std::move(slot));
   return dense_view(static_cast<TensorId>(slots_.size() - 1), type, shape);
@@ -61,15 +62,16 @@ void Program::add(Operation operation) {
   for (const Value& output : operation.outputs) {
     Slot& made = slots_[output.tensor];
     made.producers.push_back(operations_.size());
+    bool folded = made.is_folded();
     operation.for_each_read([&](const Value& x) {
       const Slot& read = slots_[x.tensor];
       made.constant = made.constant && read.constant;
-      made.folded = made.folded && read.folded;
+      folded = folded && read.is_folded();
       made.loop = std::max(made.loop, read.loop);
       made.source_count += std::min(read.count.upper_bound(), distinct_count(x).upper_bound());
     });
-    made.folded = made.folded && fixed && is_fixed(output) && made.count.is_fixed() &&
-                  made.count <= std::max(always_folded, most_growth * made.source_count);
+    made.fold_if(folded && fixed && is_fixed(output) && made.count.is_fixed() &&
+                 made.count <= std::max(always_folded, most_growth * made.source_count));
   }
   operations_.push_back(std::move(operation));
 }
@@ -86,7 +88,7 @@ bool Program::is_whole(const Value& x) const {
 
 const Operation* Program::producer(const Value& x) const {
   const Slot& made = slots_[x.tensor];
-  if (made.folded || made.producers.size() != 1) return nullptr;
+  if (made.is_folded() || made.producers.size() != 1) return nullptr;
   const Operation& found = operations_[made.producers[0]];
   if (const LoopEdge* const passed = edge(found); passed && passed->role() != LoopEdge::Role::fetch) return nullptr;
   return found.outputs.size() == 1 && is_whole(found.outputs[0]) ? &found : nullptr;
@@ -154,7 +156,7 @@ std::vector<std::size_t> Program::ancestors(std::span<const Value> roots, bool (
 
 std::vector<std::size_t> Program::live_operations() const {
   std::vector<char> seen(operations_.size());
-  const auto is_folded = [](const Slot& slot) { return slot.folded; };
+  const auto is_folded = [](const Slot& slot) { return slot.is_folded(); };
   return walk(outputs, is_folded, [&](std::size_t index) { return std::exchange(seen[index], 1) == 0; });
 }
 

@@ -19,9 +19,16 @@ class Symbols;
 /// Operations that run several times: see backend/execution/loop_edge.hpp.
 struct Loop {
   LoopId parent = 0;
-  std::int64_t trips = 1;
-  /// The most trips that loops within it, multiplied where they nest, take in one of its own.
-  std::int64_t inner_trips = 1;
+  std::int64_t iterations = 1;
+  /// The most iterations that loops within it, multiplied where they nest, take in one of its own.
+  std::int64_t inner_iterations = 1;
+};
+
+/// Where the device keeps a tensor.
+enum class Residence : std::uint8_t {
+  arena,    ///< An activation, in the arena or in an image.
+  weights,  ///< A constant that is worth keeping: the host folds it, and the device does not compute it.
+  carried,  ///< A buffer of its own, since it passes to later segments or runs.
 };
 
 /// What a program knows about one of its tensors.
@@ -39,19 +46,22 @@ struct Slot {
   std::vector<Size> sizes;
   /// It depends on no input's elements, so the host can work it out. That pins any open size that it depends on.
   bool constant = false;
-  /// It is constant and worth keeping: the device gets it as a weight, and does not compute it.
-  bool folded = false;
+  Residence residence = Residence::arena;
   /// `data` belongs to the model, so its address identifies it.
   bool in_model = false;
-  /// It passes from one segment to later ones, and so lives outside the arena.
-  bool carried = false;
 
   /// A rule has made it from doubles, where the model asks for no such cast.
   bool narrowed = false;
   /// How many stored elements its producers read.
   std::int64_t source_count = 0;
-  /// The innermost loop whose trips each write it anew.
+  /// The innermost loop whose iterations each write it anew.
   LoopId loop = 0;
+
+  [[nodiscard]] bool is_folded() const { return residence == Residence::weights; }
+  [[nodiscard]] bool is_carried() const { return residence == Residence::carried; }
+  void fold_if(bool worth_it) {
+    if (!is_carried()) residence = constant && worth_it ? Residence::weights : Residence::arena;
+  }
 };
 
 /// Up to this many elements, a constant is too small for its storage to matter.
@@ -63,7 +73,7 @@ struct Cache {
   std::size_t output = 0;
 };
 
-/// A model lowered for some input shapes: operations on tensors, each element written once a trip.
+/// A model lowered for some input shapes: operations on tensors, each element written once an iteration.
 class Program {
  public:
   /// Called between the steps of long work, which it may end by throwing.
@@ -86,7 +96,7 @@ class Program {
   [[nodiscard]] const Operation& operation(std::size_t index) const { return operations_[index]; }
 
   /// Whether the host can tell the elements of `x` without pinning a size.
-  [[nodiscard]] bool is_known(const Value& x) const { return slots_[x.tensor].folded && is_fixed(x); }
+  [[nodiscard]] bool is_known(const Value& x) const { return slots_[x.tensor].is_folded() && is_fixed(x); }
   /// Whether `x` shows all of its tensor, in the order of memory.
   [[nodiscard]] bool is_whole(const Value& x) const;
   /// The device's operation that alone writes the tensor of `x`, as its only output and in the order of memory.
@@ -99,7 +109,7 @@ class Program {
 
   /// The operation's primitive, if that is the edge of a loop.
   [[nodiscard]] const LoopEdge* edge(const Operation& operation) const;
-  /// The loop in each of whose trips an operation runs.
+  /// The loop in each of whose iterations an operation runs.
   [[nodiscard]] LoopId loop_of(const Operation& operation) const;
   /// Works out `Slot::loop` again, after passes have changed what operations read.
   void update_loops(std::span<const std::size_t> live);

@@ -59,9 +59,9 @@ std::string glsl_of_part(const AccessPart& part) {
   instance.define("UNIT_BITS", part.unit_bits);
   instance.define("BITS", bits_of(part.storage));
   instance.define(part.written ? "ENCODE" : "DECODE", formatted("{}_{}", part.written ? "encode" : "decode", format));
-  instance.flag("WIDE", part.wide);
+  instance.flag("VECTORIZED", part.vectorized);
   instance.flag("UNIFORM", part.uniform);
-  instance.flag("HALVES", part.wide && part.unit_bits == 128 && part.storage == DataType::float16);
+  instance.flag("HALVES", part.vectorized && part.unit_bits == 128 && part.storage == DataType::float16);
   instance.define("INDEX", part.index);
   return instance.of(part.written ? "store.glsl" : "load.glsl");
 }
@@ -115,7 +115,7 @@ void add_numbers(std::string& key, auto... numbers) {
 
 void add_key(std::string& key, const AccessPart& part) {
   add_numbers(key, part.written, part.binding, part.pages, part.page_units, part.unit_bits, part.storage, part.saturate,
-              part.wide, part.uniform);
+              part.vectorized, part.uniform);
   key += part.index;
 }
 void add_key(std::string& key, const ImagePart& part) {

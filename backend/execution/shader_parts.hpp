@@ -27,7 +27,7 @@ struct AccessPart {
   std::int64_t unit_bits = 0;
   DataType storage = DataType::float32;
   bool saturate = false;
-  bool wide = false;
+  bool vectorized = false;
   bool uniform = false;
 };
 

@@ -163,7 +163,7 @@ class Inference {
     known_[x.tensor] = true;
     const Slot& slot = program_.slot(x.tensor);
     Contents& contents = contents_[x.tensor];
-    if (!slot.folded) {
+    if (!slot.is_folded()) {
       if (!slot.producers.empty()) return contents;
       return contents = {
                  .range = Magnitude::ordinary, .varies = true, .position = !is_float(x.type) && bits_of(x.type) > 8};
@@ -191,7 +191,7 @@ class Inference {
       const Value& input = operation.inputs[index];
       const InputUse use = operation.primitive->use_of(index);
       const Slot& slot = program_.slot(input.tensor);
-      if (use == InputUse::multiplied && slot.folded && slot.count > small_constant) continue;
+      if (use == InputUse::multiplied && slot.is_folded() && slot.count > small_constant) continue;
       Contents x = read(input, depth);
       switch (use) {
         case InputUse::moved: break;

@@ -43,8 +43,10 @@ void refuse_narrowing(Program& program, const Capabilities& capabilities) {
     if (only_moves || (capabilities.float64 && treatment != Doubles::narrowed)) continue;
     for (const Value& y : operation.outputs) {
       Slot& made = program.slot(y.tensor);
-      made.folded = made.constant;
-      if (made.folded) continue;
+      if (made.constant) {
+        made.residence = Residence::weights;
+        continue;
+      }
       refuse(operation,
              treatment == Doubles::narrowed ? by_operator : "it computes in float64, which the device lacks");
     }

@@ -25,7 +25,7 @@ std::optional<ImageForm> form_of(const Slot& slot, std::int64_t side) {
 }
 
 bool is_activation(const Program& program, const Slot& slot) {
-  if (slot.constant || slot.carried || slot.producers.empty() || !slot.count.is_fixed()) return false;
+  if (slot.constant || slot.is_carried() || slot.producers.empty() || !slot.count.is_fixed()) return false;
   const LoopEdge* const edge = program.edge(program.operation(slot.producers[0]));
   return edge == nullptr || edge->role() != LoopEdge::Role::enter;
 }

@@ -8,7 +8,8 @@
 namespace hekla {
 
 /// Gives an image's form to each float activation of rank 4 or less that fits one. Not among them are the tensors that
-/// come from the host or go to it, those that outlive a segment or a trip of a loop, and float64, which no texel holds.
+/// come from the host or go to it, those that outlive a segment or an iteration of a loop, and float64, which no texel
+/// holds.
 void choose_images(const Program& program, const Capabilities& capabilities, std::span<DeviceTensor> tensors);
 
 /// An image of four channels, which tensors use in turn, each from its corner.

@@ -174,8 +174,8 @@ Program cut(Lowering& lowering, const Values& questions) {
   Values carried;
   const auto carry = [&](const Value& x) {
     Slot& slot = program.slot(x.tensor);
-    if (slot.constant || slot.carried || slot.producers.empty()) return;
-    slot.carried = true;
+    if (slot.constant || slot.is_carried() || slot.producers.empty()) return;
+    slot.residence = Residence::carried;
     carried.push_back(dense_view(x.tensor, x.type, {slot.count}));
   };
   for (const Value& x : lowering.still_needed()) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "backend/execution/seams.hpp"
+#include "backend/execution/split_axes.hpp"
 #include "backend/execution/symbols.hpp"
 #include "backend/plan/doubles.hpp"
 #include "backend/plan/pacing.hpp"
@@ -21,7 +21,8 @@ Encoding encode(const Program& program, std::span<const std::size_t> live, std::
   Encoding encoding{.tensors = std::move(tensors)};
   encoding.dispatches.reserve(live.size());
   if (program.loops.size() > 1) {
-    for (const Loop& loop : program.loops) encoding.loops.push_back({.parent = loop.parent, .trips = loop.trips});
+    for (const Loop& loop : program.loops)
+      encoding.loops.push_back({.parent = loop.parent, .iterations = loop.iterations});
     for (TensorId id = 0; id < program.tensor_count(); ++id) encoding.tensor_loops.push_back(program.slot(id).loop);
   }
   std::map<TensorId, std::size_t> last_writers;
@@ -90,15 +91,16 @@ std::map<std::string_view, Value> written_among(std::map<std::string_view, Value
   return values;
 }
 
-/// What each tensor would take of the arena: nothing for weights, carried tensors and alarms.
+/// What each tensor would take of the arena: nothing for weights, carried tensors and error flags.
 std::vector<std::uint64_t> arena_sizes(const Program& program, const Encoding& encoding, std::uint64_t guard_bytes) {
   std::vector<std::uint64_t> sizes;
   sizes.reserve(encoding.tensors.size());
   for (TensorId id = 0; id < encoding.tensors.size(); ++id) {
-    const bool elsewhere = id < program.tensor_count() && (program.slot(id).folded || program.slot(id).carried);
+    const bool elsewhere =
+        id < program.tensor_count() && (program.slot(id).is_folded() || program.slot(id).is_carried());
     sizes.push_back(elsewhere ? 0 : encoding.tensors[id].padded_bytes() + guard_bytes);
   }
-  for (const Alarm& alarm : encoding.alarms) sizes[alarm.tensor] = 0;
+  for (const ErrorFlag& error_flag : encoding.error_flags) sizes[error_flag.tensor] = 0;
   return sizes;
 }
 
@@ -125,7 +127,8 @@ Proposal propose(Timeline timeline, const Program& program, const Plan& plan, st
     } else if (sizes[id] > 0) {
       proposal.activations.push_back(id);
       proposal.lifetimes.push_back({.bytes = sizes[id], .first = first, .last = last});
-    } else if (id < program.tensor_count() && program.slot(id).folded && first <= proposal.timeline.levels.size()) {
+    } else if (id < program.tensor_count() && program.slot(id).is_folded() &&
+               first <= proposal.timeline.levels.size()) {
       proposal.weights.push_back(id);
     }
   }
@@ -162,7 +165,7 @@ Plan make_plan(Program& program, const Registry& registry, PlanOptions options) 
   plan.images = share_images(plan.encoding.tensors, chosen.images);
   plan.live_bytes = chosen.live_bytes;
   plan.weights = std::move(chosen.weights);
-  plan.levels = take_trips(std::move(chosen.timeline), plan.encoding);
+  plan.levels = take_iterations(std::move(chosen.timeline), plan.encoding);
   return plan;
 }
 

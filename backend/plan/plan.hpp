@@ -13,7 +13,7 @@ namespace hekla {
 /// Every decision about a run with one set of input shapes, as plain data.
 struct Plan {
   Encoding encoding;
-  /// The body of a loop is named again for every trip.
+  /// The body of a loop is named again for every iteration.
   Levels levels;
   Values inputs;
   /// Each shows the whole of a tensor, unless it is constant.
@@ -23,7 +23,7 @@ struct Plan {
   /// The folded tensors that dispatches read.
   std::vector<TensorId> weights;
   ImagePool images;
-  /// Where the other tensors are, except alarms, carried tensors and inputs that nothing needs.
+  /// Where the other tensors are, except error flags, carried tensors and inputs that nothing needs.
   std::map<TensorId, std::uint64_t> arena_offsets;
   std::uint64_t arena_bytes = 0;
   /// The most bytes of the arena and the images that are alive on one level.

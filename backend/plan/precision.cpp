@@ -96,12 +96,12 @@ class PrecisionAnalysis {
   /// For a tensor of 16-bit floats, or of float32 under `fp16`.
   void decide(TensorId id, bool is_cache, DeviceTensor& tensor) const {
     const Slot& slot = program_.slot(id);
-    const bool keeps_type = slot.folded || slot.carried || is_cache;
+    const bool keeps_type = slot.is_folded() || slot.is_carried() || is_cache;
     tensor.half = slot.type != DataType::bfloat16 && !unrounded_[id];
     if (!fits_halves(id)) {
       if (!keeps_type) tensor.storage = DataType::float32;
     } else if (slot.type == DataType::float32) {
-      if (is_cache || (!slot.carried && gains_from_halves(id))) tensor.storage = DataType::float16;
+      if (is_cache || (!slot.is_carried() && gains_from_halves(id))) tensor.storage = DataType::float16;
       tensor.saturate = slot.producers.empty() && !keeps_type && operands_[id];
     }
   }
@@ -119,7 +119,7 @@ class PrecisionAnalysis {
   /// Whether halves are worth their rounding, which they are for weights and for the activations between matmuls.
   [[nodiscard]] bool gains_from_halves(TensorId tensor) const {
     const Slot& slot = program_.slot(tensor);
-    if (slot.folded && slot.count <= small_constant) return multiplied_[tensor];
+    if (slot.is_folded() && slot.count <= small_constant) return multiplied_[tensor];
     return operands_[tensor] || (demands_[tensor].feeds_matmul && (contents_[tensor].activation || slot.constant));
   }
 
@@ -268,7 +268,7 @@ std::vector<DeviceTensor> choose_storage(const Program& program, std::span<const
         DeviceTensor{.storage = slot.type, .count = slot.count.upper_bound(), .format = slot.format});
     if (!is_float(slot.type)) continue;
     if (precision == Precision::fp32) {
-      if (!slot.folded && !slot.carried && !caches.contains(id)) tensor.storage = DataType::float32;
+      if (!slot.is_folded() && !slot.is_carried() && !caches.contains(id)) tensor.storage = DataType::float32;
       continue;
     }
     const bool narrowed = precision == Precision::fp16 && slot.type == DataType::float32;
@@ -279,7 +279,7 @@ std::vector<DeviceTensor> choose_storage(const Program& program, std::span<const
 
   for (const Value& x : program.outputs) {
     const Slot& slot = program.slot(x.tensor);
-    if (!slot.folded && !caches.contains(x.tensor)) tensors[x.tensor].storage = x.type;
+    if (!slot.is_folded() && !caches.contains(x.tensor)) tensors[x.tensor].storage = x.type;
   }
   for (const Value& x : program.inputs) {
     if (!caches.contains(x.tensor)) tensors[x.tensor].storage = x.type;

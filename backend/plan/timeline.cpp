@@ -133,7 +133,7 @@ Levels swapped(Levels levels, const Repetition& loop, Encoding& encoding) {
 void check_dispatch_count(const Encoding& encoding) {
   std::vector<std::size_t> runs(encoding.loops.size(), 1);
   for (LoopId loop = 1; loop < runs.size(); ++loop) {
-    runs[loop] = runs[encoding.loops[loop].parent] * encoding.loops[loop].trips;
+    runs[loop] = runs[encoding.loops[loop].parent] * encoding.loops[loop].iterations;
   }
   std::size_t count = 0;
   for (const LoopId loop : encoding.dispatch_loops) count += runs[loop];
@@ -162,7 +162,7 @@ std::vector<Lifetime> lifetimes_of(const Timeline& timeline, const Encoding& enc
   return lifetimes;
 }
 
-Levels take_trips(Timeline timeline, Encoding& encoding) {
+Levels take_iterations(Timeline timeline, Encoding& encoding) {
   if (timeline.bodies.empty()) return std::move(timeline.levels);
   check_dispatch_count(encoding);
   Levels levels;
@@ -173,11 +173,11 @@ Levels take_trips(Timeline timeline, Encoding& encoding) {
     levels.push_back(std::move(level));
     for (; body != timeline.bodies.end() && body->end == starts.size(); ++body) {
       const Repetition& loop = encoding.loops[body->loop];
-      if (loop.trips == 1) continue;
+      if (loop.iterations == 1) continue;
       const Levels even(levels.begin() + static_cast<std::ptrdiff_t>(starts[body->first]), levels.end());
       const Levels odd = swapped(even, loop, encoding);
-      for (std::int64_t trip = 1; trip < loop.trips; ++trip) {
-        const Levels& next = trip % 2 == 0 ? even : odd;
+      for (std::int64_t iteration = 1; iteration < loop.iterations; ++iteration) {
+        const Levels& next = iteration % 2 == 0 ? even : odd;
         levels.insert(levels.end(), next.begin(), next.end());
       }
     }

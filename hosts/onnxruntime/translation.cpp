@@ -76,7 +76,7 @@ Graph subgraph_of(const Ort::ConstGraph& given, const Opsets& opsets) {
     if (!graph.initializers.contains(name)) graph.inputs.push_back({.name = std::move(name)});
   }
   for (const Ort::ConstValueInfo& value : given.GetOutputs()) {
-    // A loop of no trips takes the type and the shape of its results from here.
+    // A loop of no iterations takes the type and the shape of its results from here.
     TensorInfo& output = graph.outputs.emplace_back(value.GetName());
     if (value.TypeInfo().GetONNXType() != ONNX_TYPE_TENSOR) continue;
     output = declaration_of(value);

@@ -21,7 +21,7 @@ struct DeviceInfo {
   std::string driver;
   DeviceKind kind = DeviceKind::other;
   std::uint64_t memory_bytes = 0;
-  bool cooperative_matrices = false;  ///< Whether fp16 products run on matrix units.
+  bool cooperative_matrices = false;  ///< Whether fp16 matmuls run on cooperative matrices.
 };
 
 /// The machine's Vulkan devices, best first. Throws if it has no Vulkan driver.

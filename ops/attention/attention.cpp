@@ -4,8 +4,8 @@
 
 #include "backend/base/formatted.hpp"
 #include "ops/attention/heads.hpp"
+#include "ops/matmul/matmul.hpp"
 #include "ops/normalize/softmax.hpp"
-#include "ops/product/product.hpp"
 
 namespace hekla {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "backend/base/formatted.hpp"
 #include "ops/attention/attention.hpp"
-#include "ops/product/tiles.hpp"
+#include "ops/matmul/tiles.hpp"
 
 namespace hekla {
 namespace {
@@ -186,7 +186,7 @@ void Attention::encode(Encoder& encoder, const Operation& operation) const {
   tier.define(kernel);
   blocking.subgroups.define(kernel, "SUBGROUPS");
   blocking.fragments.define(kernel, "FRAGMENTS");
-  kernel.define("TEAM", blocking.row_threads());
+  kernel.define("ROW_GROUP_SIZE", blocking.row_threads());
   kernel.define("HEAD_SIZE", head_size);
   kernel.define("VALUE_HEAD_SIZE", value_head_size);
   kernel.define("PADDED_HEAD_SIZE", round_up(head_size, tier.fragment.k));

@@ -9,7 +9,7 @@
 #include "backend/base/arithmetic.hpp"
 #include "ops/attention/heads.hpp"
 #include "ops/builtin.hpp"
-#include "ops/product/product.hpp"
+#include "ops/matmul/matmul.hpp"
 #include "ops/reduce/reduce.hpp"
 #include "ops/rules.hpp"
 

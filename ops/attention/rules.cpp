@@ -7,8 +7,8 @@
 #include "ops/attention/heads.hpp"
 #include "ops/builtin.hpp"
 #include "ops/gather/gather.hpp"
+#include "ops/matmul/matmul.hpp"
 #include "ops/normalize/softmax.hpp"
-#include "ops/product/product.hpp"
 
 namespace hekla {
 namespace {

@@ -2,7 +2,7 @@
 #include <limits>
 
 #include "ops/builtin.hpp"
-#include "ops/control/trips.hpp"
+#include "ops/control/iterations.hpp"
 #include "ops/rules.hpp"
 
 namespace hekla {
@@ -18,10 +18,11 @@ Values loop(Builder& b, const Call& call) {
   const std::int64_t limit = count ? b.integer(*count) : std::numeric_limits<std::int64_t>::max();
   Values state;
   for (std::size_t index = 2; index < call.node().inputs.size(); ++index) state.push_back(call.any_input(index));
-  Trips trips(b, call, condition ? Trips::Kind::conditional : Trips::Kind::counted, std::move(state));
-  if (limit > 0 && (!condition || b.integer(*condition) != 0)) trips.take(limit);
-  Values outputs = trips.state();
-  for (std::size_t index = 0; index < trips.kept_count(); ++index) outputs.push_back(trips.stacked(index));
+  Iterations iterations(b, call, condition ? Iterations::Kind::conditional : Iterations::Kind::counted,
+                        std::move(state));
+  if (limit > 0 && (!condition || b.integer(*condition) != 0)) iterations.take(limit);
+  Values outputs = iterations.state();
+  for (std::size_t index = 0; index < iterations.kept_count(); ++index) outputs.push_back(iterations.stacked(index));
   return outputs;
 }
 
@@ -49,13 +50,13 @@ Values scan_over(Builder& b, const Call& call, Values state) {
     if (x.size(0) != scanned[0].size(0)) fail("the scan inputs differ in length");
   }
 
-  Trips trips(b, call, Trips::Kind::scan, std::move(state), scanned);
-  trips.take(scanned[0].size(0));
-  Values outputs = trips.state();
-  const Shape output_axes = one_for_each(call, "scan_output_axes", trips.kept_count());
-  const Shape prepended = one_for_each(call, "scan_output_directions", trips.kept_count());
+  Iterations iterations(b, call, Iterations::Kind::scan, std::move(state), scanned);
+  iterations.take(scanned[0].size(0));
+  Values outputs = iterations.state();
+  const Shape output_axes = one_for_each(call, "scan_output_axes", iterations.kept_count());
+  const Shape prepended = one_for_each(call, "scan_output_directions", iterations.kept_count());
   for (std::size_t index = 0; index < output_axes.size(); ++index) {
-    const Value y = trips.stacked(index);
+    const Value y = iterations.stacked(index);
     const bool wanted = call.wants_output(outputs.size());
     outputs.push_back(wanted ? move_axis(prepended[index] != 0 ? reversed(y, 0) : y, 0, output_axes[index]) : y);
   }
@@ -69,7 +70,7 @@ Values scan_batch(Builder& b, const Call& call) {
   const std::int64_t batch = inputs.back().size(0);
   const std::int64_t longest = inputs.back().size(1);
   const std::optional<Value> given = call.optional_input(0);
-  if (batch < 1 || batch > Trips::most_lowerings) fail("a batch of {} is not supported", batch);
+  if (batch < 1 || batch > Iterations::most_lowerings) fail("a batch of {} is not supported", batch);
   const Shape lengths = given ? b.integers(broadcast(*given, {batch})) : Shape(batch, longest);
   std::vector<Values> parts;
   for (std::int64_t entry = 0; entry < batch; ++entry) {

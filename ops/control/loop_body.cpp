@@ -18,13 +18,14 @@ Sizes with_rows(std::int64_t rows, Sizes shape) {
 
 void make_varying(Slot& slot, LoopId loop) {
   slot.loop = loop;
-  slot.constant = slot.folded = false;
+  slot.constant = false;
+  slot.residence = Residence::arena;
 }
 
 }  // namespace
 
-void check_trips(std::int64_t trips) {
-  if (trips > most_trips) fail("a loop may take at most {} trips", most_trips);
+void check_iterations(std::int64_t iterations) {
+  if (iterations > most_iterations) fail("a loop may take at most {} iterations", most_iterations);
 }
 
 LoopBody::LoopBody(Builder& b)
@@ -34,7 +35,7 @@ LoopBody::LoopBody(Builder& b)
       loop_(static_cast<LoopId>(program_.loops.size())),
       still_needed_(lowering_.still_needed),
       source_(lowering_.source()),
-      chance_(lowering_.chance) {
+      random_state_(lowering_.random_state) {
   program_.loops.push_back({.parent = std::exchange(lowering_.open_loop, loop_)});
 }
 
@@ -47,7 +48,7 @@ void LoopBody::restore() {
   lowering_.open_loop = program_.loops[loop_].parent;
   lowering_.still_needed = std::move(still_needed_);
   lowering_.set_source(source_);
-  lowering_.chance = std::move(chance_);
+  lowering_.random_state = std::move(random_state_);
 }
 
 Value LoopBody::state(const Value& initial) {
@@ -82,13 +83,14 @@ Value LoopBody::row(const Value& table) {
   return y;
 }
 
-Values LoopBody::close(std::int64_t trips, const Values& lasts, const Values& kept) {
+Values LoopBody::close(std::int64_t iterations, const Values& lasts, const Values& kept) {
   Loop& loop = program_.loops[loop_];
-  check_trips(trips);
-  if (trips * loop.inner_trips > most_trips) fail("nested loops may take at most {} trips together", most_trips);
-  loop.trips = trips;
+  check_iterations(iterations);
+  if (iterations * loop.inner_iterations > most_iterations)
+    fail("nested loops may take at most {} iterations together", most_iterations);
+  loop.iterations = iterations;
   Loop& around = program_.loops[loop.parent];
-  around.inner_trips = std::max(around.inner_trips, trips * loop.inner_trips);
+  around.inner_iterations = std::max(around.inner_iterations, iterations * loop.inner_iterations);
   restore();
 
   Values returned;
@@ -102,7 +104,7 @@ Values LoopBody::close(std::int64_t trips, const Values& lasts, const Values& ke
   };
   for (const Value& x : lasts) hand_out(x, x.shape);
   const std::size_t last_count = outputs.size();
-  for (const Value& x : kept) hand_out(unsqueeze(x, 0), with_rows(trips, x.shape));
+  for (const Value& x : kept) hand_out(unsqueeze(x, 0), with_rows(iterations, x.shape));
   if (!outputs.empty()) leave(results, outputs, last_count);
   return returned;
 }
@@ -121,7 +123,7 @@ LoopBody::Sources LoopBody::sources_of(const Values& results) const {
     const Slot& slot = program_.slot(tensor);
     if (slot.loop < loop_) {
       sources.constant = sources.constant && slot.constant;
-      sources.folded = sources.folded && slot.folded;
+      sources.folded = sources.folded && slot.is_folded();
       continue;
     }
     for (const std::size_t index : slot.producers) program_.operation(index).for_each_read(reach);
@@ -140,16 +142,17 @@ void LoopBody::leave(const Values& results, const Values& outputs, std::size_t l
   for (const State& state : sources.states) inputs.push_back(state.next);
   inputs.insert(inputs.end(), results.begin(), results.end());
   const Loop& loop = program_.loops[loop_];
-  program_.add({.primitive = std::make_shared<Leave>(loop_, loop.trips, lasts), .inputs = inputs, .outputs = outputs});
+  program_.add(
+      {.primitive = std::make_shared<Leave>(loop_, loop.iterations, lasts), .inputs = inputs, .outputs = outputs});
 
-  // The host takes the trips for all of the outputs or for none.
+  // The host takes the iterations for all of the outputs or for none.
   const bool small =
       std::ranges::all_of(outputs, [](const Value& y) { return y.count().is_fixed() && y.count() <= small_constant; });
   for (std::size_t index = 0; index < outputs.size(); ++index) {
     Slot& made = program_.slot(outputs[index].tensor);
     made.loop = loop.parent;
     made.constant = loop.parent == 0 && sources.constant;
-    made.folded = made.constant && sources.folded && small;
+    made.fold_if(sources.folded && small);
   }
 }
 

@@ -6,14 +6,14 @@
 
 namespace hekla {
 
-/// The trips of a loop, multiplied by those of the loops around it. Every one is recorded.
-constexpr std::int64_t most_trips = 100'000;
+/// The iterations of a loop, multiplied by those of the loops around it. Every one is recorded.
+constexpr std::int64_t most_iterations = 100'000;
 
-/// Throws if `trips` is past the limit.
-void check_trips(std::int64_t trips);
+/// Throws if `iterations` is past the limit.
+void check_iterations(std::int64_t iterations);
 
 /// While it is open, what a rule builds from its states and rows is the body of a loop, which is planned once for all
-/// trips. Asking for the elements of such a value throws `DiffersBetweenTrips`.
+/// iterations. Asking for the elements of such a value throws `DiffersBetweenIterations`.
 class LoopBody {
  public:
   explicit LoopBody(Builder& b);
@@ -24,16 +24,16 @@ class LoopBody {
   /// Without `close`, the body is abandoned and costs nothing.
   ~LoopBody();
 
-  /// A value that is `initial` in the first trip, and then what `advance` makes of it.
+  /// A value that is `initial` in the first iteration, and then what `advance` makes of it.
   Value state(const Value& initial);
   /// Throws unless `next` has the state's type and shape.
   void advance(const Value& state, const Value& next);
-  /// In each trip, the next position of the first axis of `table`.
+  /// In each iteration, the next position of the first axis of `table`.
   Value row(const Value& table);
 
-  /// Returns each of `lasts` as the last trip leaves it, then each of `kept` from all trips, along a new first axis.
-  /// There must be at least one trip.
-  Values close(std::int64_t trips, const Values& lasts, const Values& kept);
+  /// Returns each of `lasts` as the last iteration leaves it, then each of `kept` from all iterations, along a new
+  /// first axis. There must be at least one iteration.
+  Values close(std::int64_t iterations, const Values& lasts, const Values& kept);
 
  private:
   struct State {
@@ -60,7 +60,7 @@ class LoopBody {
   // As they were outside.
   std::function<Values()> still_needed_;
   const Node* source_;
-  Value chance_;
+  Value random_state_;
 };
 
 }  // namespace hekla

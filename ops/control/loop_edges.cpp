@@ -9,8 +9,8 @@
 namespace hekla {
 namespace {
 
-/// Runs shaders/trip.comp in each trip, with counters that are cleared before the first.
-void dispatch_each_trip(Encoder& encoder, LoopId loop, Kernel kernel, std::int64_t items, bool keep) {
+/// Runs shaders/iteration.comp in each iteration, with counters that are cleared before the first.
+void dispatch_each_iteration(Encoder& encoder, LoopId loop, Kernel kernel, std::int64_t items, bool keep) {
   constexpr std::int64_t threads = 64;
   const std::int64_t workgroups = divide_up(items, threads);
   const Value counters = encoder.scratch(DataType::uint32, {workgroups});
@@ -29,10 +29,10 @@ void dispatch_each_trip(Encoder& encoder, LoopId loop, Kernel kernel, std::int64
 
 void encode_keep(Encoder& encoder, LoopId loop, const Value& row, const Value& table) {
   const std::int64_t lanes = streaming_lanes(encoder, {.outputs = {table}}, row.count());
-  Kernel kernel = encoder.kernel("trip.comp");
+  Kernel kernel = encoder.kernel("iteration.comp");
   kernel.read("row", row, {row.count()}, lanes);
   kernel.write("table", table, {table.size(0), row.count()}, lanes);
-  dispatch_each_trip(encoder, loop, std::move(kernel), row.count() / lanes, true);
+  dispatch_each_iteration(encoder, loop, std::move(kernel), row.count() / lanes, true);
 }
 
 }  // namespace
@@ -49,13 +49,13 @@ void Fetch::encode(Encoder& encoder, const Operation& operation) const {
   const Value& table = operation.inputs[0];
   const std::int64_t count = operation.outputs[0].count();
   const std::int64_t lanes = streaming_lanes(encoder, operation, count);
-  Kernel kernel = encoder.kernel("trip.comp");
+  Kernel kernel = encoder.kernel("iteration.comp");
   kernel.read("table", table, {table.size(0), count}, lanes);
   kernel.result(operation, {count}, lanes);
-  dispatch_each_trip(encoder, loop(), std::move(kernel), count / lanes, false);
+  dispatch_each_iteration(encoder, loop(), std::move(kernel), count / lanes, false);
 }
 
-std::string Leave::describe() const { return formatted("loop {} of {} trips", loop(), trips_); }
+std::string Leave::describe() const { return formatted("loop {} of {} iterations", loop(), iterations_); }
 
 void Leave::encode(Encoder& encoder, const Operation& operation) const {
   const LeavingInputs inputs(operation);
@@ -68,19 +68,19 @@ void Leave::encode(Encoder& encoder, const Operation& operation) const {
       next = encoder.twin(state);
       encode_copy(encoder, inputs.nexts[index], next);
     }
-    encoder.swap_each_trip(state, next);
+    encoder.swap_each_iteration(state, next);
   }
   for (std::size_t index = lasts(); index < operation.outputs.size(); ++index) {
     encode_keep(encoder, loop(), inputs.results[index], operation.outputs[index]);
   }
   encoder.move_to(encoder.repetition(loop()).parent);
   for (std::size_t index = 0; index < lasts(); ++index) {
-    encode_copy(encoder, after_trips(encoder, inputs.results[index]), operation.outputs[index]);
+    encode_copy(encoder, after_iterations(encoder, inputs.results[index]), operation.outputs[index]);
   }
 }
 
-Value Leave::after_trips(const Encoder& encoder, Value x) const {
-  if (trips_ % 2 != 0) return x;
+Value Leave::after_iterations(const Encoder& encoder, Value x) const {
+  if (iterations_ % 2 != 0) return x;
   for (const auto& [state, next] : encoder.repetition(loop()).swaps) {
     if (x.tensor != state && x.tensor != next) continue;
     x.tensor = x.tensor == state ? next : state;

@@ -24,23 +24,24 @@ class Fetch final : public LoopEdge {
   explicit Fetch(LoopId loop) : LoopEdge(Role::fetch, loop) {}
 
   [[nodiscard]] std::string describe() const override;
-  /// For its count of trips.
-  [[nodiscard]] bool has_alarm() const override { return true; }
+  /// For its count of iterations.
+  [[nodiscard]] bool has_error_flag() const override { return true; }
   void encode(Encoder& encoder, const Operation& operation) const override;
 };
 
 class Leave final : public LoopEdge {
  public:
-  Leave(LoopId loop, std::int64_t trips, std::size_t lasts) : LoopEdge(Role::leave, loop, lasts), trips_(trips) {}
+  Leave(LoopId loop, std::int64_t iterations, std::size_t lasts)
+      : LoopEdge(Role::leave, loop, lasts), iterations_(iterations) {}
 
   [[nodiscard]] std::string describe() const override;
   void encode(Encoder& encoder, const Operation& operation) const override;
 
  private:
-  /// Where the last trip has left a value of the body.
-  [[nodiscard]] Value after_trips(const Encoder& encoder, Value x) const;
+  /// Where the last iteration has left a value of the body.
+  [[nodiscard]] Value after_iterations(const Encoder& encoder, Value x) const;
 
-  std::int64_t trips_;
+  std::int64_t iterations_;
 };
 
 }  // namespace hekla

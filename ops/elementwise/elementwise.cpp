@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backend/execution/host_tensor.hpp"
-#include "backend/execution/seams.hpp"
+#include "backend/execution/split_axes.hpp"
 #include "ops/builder.hpp"
 
 namespace hekla {
@@ -46,7 +46,9 @@ std::int64_t streaming_lanes(const Encoder& encoder, const Operation& operation,
   return lanes_for(extent, std::clamp<std::int64_t>(word_lanes, 4, 8));
 }
 
-std::vector<Seam> Elementwise::seams(const Operation& operation) const { return seams_between_elements(operation); }
+std::vector<SplitAxis> Elementwise::split_axes(const Operation& operation) const {
+  return split_axes_between_elements(operation);
+}
 
 void Elementwise::encode(Encoder& encoder, const Operation& operation) const {
   const Size count = operation.outputs[0].count();

@@ -10,7 +10,7 @@ class Elementwise final : public Primitive {
   [[nodiscard]] std::string describe() const override { return "elementwise"; }
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
   void encode(Encoder& encoder, const Operation& operation) const override;
-  [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override;
+  [[nodiscard]] std::vector<SplitAxis> split_axes(const Operation& operation) const override;
 };
 
 /// How many neighbouring elements a thread should take, where it reads and writes each once.

@@ -6,7 +6,7 @@
 
 #include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
-#include "backend/execution/seams.hpp"
+#include "backend/execution/split_axes.hpp"
 #include "ops/elementwise/elementwise.hpp"
 
 namespace hekla {
@@ -26,7 +26,7 @@ class Gather final : public Primitive {
     return formatted("gather {}x{}x{} from {}", outer_, picks_, inner_, choices_);
   }
   [[nodiscard]] bool moves_elements() const override { return true; }
-  [[nodiscard]] bool has_alarm() const override { return true; }
+  [[nodiscard]] bool has_error_flag() const override { return true; }
 
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
                                              std::span<const Tensor> inputs) const override {
@@ -45,7 +45,7 @@ class Gather final : public Primitive {
     return {convert(Tensor::of(table.type(), operation.outputs[0].shape, std::move(bytes)), inputs[0].type())};
   }
 
-  [[nodiscard]] std::vector<Seam> seams(const Operation& /*operation*/) const override {
+  [[nodiscard]] std::vector<SplitAxis> split_axes(const Operation& /*operation*/) const override {
     // Each operand is given the elements within one position of the axis, or 0 if it has no such axis.
     const auto along = [this](Size Gather::* axis, std::int64_t table, std::int64_t indices) {
       return [=, this](Operation& part, std::int64_t first, std::int64_t count) {
@@ -82,7 +82,7 @@ class Gather final : public Primitive {
     kernel.pass("INNER", inner_);
     kernel.count_unread(operation.inputs[0], std::max<std::int64_t>(held_.upper_bound() - picks_.upper_bound(), 0) *
                                                  (outer_ * inner_).upper_bound());
-    encoder.add_alarm(kernel, complaint());
+    encoder.add_error_flag(kernel, complaint());
     encoder.dispatch_items(std::move(kernel), indices.count() / lanes);
   }
 
@@ -117,7 +117,7 @@ Value emit_gather(Builder& b, const Value& table, const Value& indices, std::int
 /// The gather as a view, if its indices are known, in range and evenly spaced, as the positions of tokens are.
 std::optional<Value> evenly_spaced(Builder& b, const Value& table, const Value& indices, std::int64_t axis) {
   const Slot& slot = b.program().slot(indices.tensor);
-  if (!slot.folded || slot.count > small_constant || indices.count() == 0 || !is_signed_integer(indices.type)) {
+  if (!slot.is_folded() || slot.count > small_constant || indices.count() == 0 || !is_signed_integer(indices.type)) {
     return std::nullopt;
   }
   const Value distinct = unbroadcast(indices);

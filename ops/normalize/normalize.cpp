@@ -2,7 +2,7 @@
 
 #include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
-#include "backend/execution/seams.hpp"
+#include "backend/execution/split_axes.hpp"
 #include "ops/reduce/reduce.hpp"
 #include "ops/rows.hpp"
 
@@ -22,20 +22,20 @@ std::vector<Tensor> Normalize::evaluate(const Operation& operation, std::span<co
   return {make_tensor(inputs[0].type(), operation.outputs[0].shape, x)};
 }
 
-std::vector<Seam> Normalize::seams(const Operation& operation) const {
-  return seams_between_rows(operation, rows_, [this](std::int64_t rows) {
+std::vector<SplitAxis> Normalize::split_axes(const Operation& operation) const {
+  return split_axes_between_rows(operation, rows_, [this](std::int64_t rows) {
     return std::make_shared<Normalize>(rows, columns_, centred_, epsilon_);
   });
 }
 
 void Normalize::encode(Encoder& encoder, const Operation& operation) const {
-  const RowTeams teams(encoder, operation.inputs[0], rows_, columns_);
+  const RowGroups row_groups(encoder, operation.inputs[0], rows_, columns_);
   Kernel kernel = encoder.kernel("normalize.comp");
   kernel.define_flag("CENTRED", centred_);
   kernel.pass_real("EPSILON", epsilon_);
-  kernel.result(operation, {rows_, columns_}, teams.lanes());
-  teams.hold(kernel);
-  teams.dispatch(encoder, std::move(kernel));
+  kernel.result(operation, {rows_, columns_}, row_groups.lanes());
+  row_groups.hold(kernel);
+  row_groups.dispatch(encoder, std::move(kernel));
 }
 
 Value normalize(Builder& b, const Value& x, const Shape& axes, bool centred, double epsilon) {

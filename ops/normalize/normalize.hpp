@@ -14,7 +14,7 @@ class Normalize final : public Primitive {
   [[nodiscard]] std::string describe() const override;
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
   void encode(Encoder& encoder, const Operation& operation) const override;
-  [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override;
+  [[nodiscard]] std::vector<SplitAxis> split_axes(const Operation& operation) const override;
 
  private:
   Size rows_;

@@ -6,7 +6,7 @@
 
 #include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
-#include "backend/execution/seams.hpp"
+#include "backend/execution/split_axes.hpp"
 #include "ops/reduce/reduce.hpp"
 #include "ops/rows.hpp"
 
@@ -29,18 +29,18 @@ std::vector<Tensor> Softmax::evaluate(const Operation& operation, std::span<cons
   return {make_tensor(inputs[0].type(), operation.outputs[0].shape, x)};
 }
 
-std::vector<Seam> Softmax::seams(const Operation& operation) const {
-  return seams_between_rows(operation, rows_,
-                            [this](std::int64_t rows) { return std::make_shared<Softmax>(rows, columns_, kind_); });
+std::vector<SplitAxis> Softmax::split_axes(const Operation& operation) const {
+  return split_axes_between_rows(
+      operation, rows_, [this](std::int64_t rows) { return std::make_shared<Softmax>(rows, columns_, kind_); });
 }
 
 void Softmax::encode(Encoder& encoder, const Operation& operation) const {
-  const RowTeams teams(encoder, operation.inputs[0], rows_, columns_);
+  const RowGroups row_groups(encoder, operation.inputs[0], rows_, columns_);
   Kernel kernel = encoder.kernel("softmax.comp");
   kernel.define("KIND", static_cast<std::int64_t>(kind_));
-  kernel.result(operation, {rows_, columns_}, teams.lanes());
-  teams.hold(kernel);
-  teams.dispatch(encoder, std::move(kernel));
+  kernel.result(operation, {rows_, columns_}, row_groups.lanes());
+  row_groups.hold(kernel);
+  row_groups.dispatch(encoder, std::move(kernel));
 }
 
 Value softmax(Builder& b, const Value& x, const Shape& axes, SoftmaxKind kind) {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "ops/matmul/matmul.hpp"
 #include "ops/normalize/softmax.hpp"
 #include "ops/passes/masks.hpp"
 #include "ops/passes/match.hpp"
 #include "ops/passes/passes.hpp"
-#include "ops/product/product.hpp"
 #include "ops/raster/raster.hpp"
 #include "ops/regroup.hpp"
 
@@ -51,7 +51,7 @@ Value without_repeats(const Value& x, const AttentionSize& size, std::int64_t co
   return pick(regrouped(x, {size.batch, size.group, size.keys, columns}, {1, 0, 2, 3}).value(), 0, 0);
 }
 
-/// The operation that can take the place of the second product.
+/// The operation that can take the place of the second matmul.
 std::optional<Operation> match(const Program& program, std::span<const int> uses, const Operation& mixing,
                                const Capabilities& capabilities, DiagonalBounds& bounds) {
   const auto behind = [&](const Operation& operation) {

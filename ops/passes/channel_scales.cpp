@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "ops/matmul/matmul.hpp"
 #include "ops/passes/match.hpp"
 #include "ops/passes/passes.hpp"
-#include "ops/product/product.hpp"
 
 namespace hekla {
 namespace {
@@ -70,7 +70,8 @@ void fold_channel_scales(Program& program, const Capabilities& /*capabilities*/)
     const Operation& convolution = program.operation(index);
     if (convolution.as<Convolution>() == nullptr) continue;
     // Scaling a quantized weight would widen it.
-    if (const Slot& weights = program.slot(convolution.inputs[1].tensor); !weights.folded || weights.format) continue;
+    if (const Slot& weights = program.slot(convolution.inputs[1].tensor); !weights.is_folded() || weights.format)
+      continue;
     std::vector<ChannelStep> steps;
     for (Value x = convolution.outputs[0]; const std::optional<std::size_t> next = reader[x.tensor];) {
       const auto step = channel_step(program, *next, x, convolution.inputs[1].size(0));

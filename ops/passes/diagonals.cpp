@@ -150,7 +150,7 @@ void DiagonalBounds::note_edge(const Size& edge) {
 }
 
 Bounds DiagonalBounds::follow(const Value& x, const Diagonals& diagonals) {
-  if (program_.slot(x.tensor).folded) return of_constant(x, diagonals);
+  if (program_.slot(x.tensor).is_folded()) return of_constant(x, diagonals);
   const Operation* const producer = program_.producer(x);
   if (producer == nullptr || --budget_ < 0) return any_of_type(x.type);
   Bounds result = any_of_type(x.type);

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <map>
 
+#include "ops/matmul/matmul.hpp"
+#include "ops/matmul/unfold.hpp"
 #include "ops/passes/passes.hpp"
-#include "ops/product/product.hpp"
-#include "ops/product/unfold.hpp"
 #include "ops/quantize/affine.hpp"
 #include "ops/raster/raster.hpp"
 #include "ops/regroup.hpp"
@@ -11,7 +11,7 @@
 namespace hekla {
 namespace {
 
-// A word of the product kernel holds this many halves, and may not straddle two pixels.
+// A word of the matmul kernel holds this many halves, and may not straddle two pixels.
 constexpr std::int64_t channel_multiple = 8;
 
 bool is_along_memory(const Value& x) { return x.size(-1) == 1 || x.strides.back() == 1; }

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/matmul/matmul.hpp"
 #include "ops/passes/match.hpp"
 #include "ops/passes/passes.hpp"
-#include "ops/product/product.hpp"
 #include "ops/raster/raster.hpp"
 #include "ops/regroup.hpp"
 
@@ -31,14 +31,14 @@ std::optional<Origin> origin_of(const Operation& operation) {
 }
 
 /// Makes `x` a view of what it was copied or scaled from, and returns the factor that it has lost.
-double look_through(const Program& program, std::span<const int> uses, Operation& product, Value& x) {
+double look_through(const Program& program, std::span<const int> uses, Operation& matmul, Value& x) {
   double factor = 1;
   while (const Operation* const producer = uses[x.tensor] == 1 ? program.producer(x) : nullptr) {
     const std::optional<Origin> origin = origin_of(*producer);
     if (!origin) break;
     const std::optional<Value> view = seen_through(x, origin->source);
     if (!view) break;
-    add_sources(product, *producer);
+    add_sources(matmul, *producer);
     factor *= origin->factor;
     x = *view;
   }
@@ -51,13 +51,13 @@ void look_through_operands(Program& program, const Capabilities& /*capabilities*
   const std::vector<int> uses = program.use_counts();
   const auto is_constant = [&](const Value& x) { return program.slot(x.tensor).constant; };
   for (const std::size_t index : program.live_operations()) {
-    Operation& product = program.operation(index);
-    if (product.as<MatMul>() == nullptr || std::ranges::any_of(product.inputs, is_constant)) continue;
+    Operation& matmul = program.operation(index);
+    if (matmul.as<MatMul>() == nullptr || std::ranges::any_of(matmul.inputs, is_constant)) continue;
     double factor = 1;
-    for (Value& x : product.inputs) factor *= look_through(program, uses, product, x);
+    for (Value& x : matmul.inputs) factor *= look_through(program, uses, matmul, x);
     if (factor == 1) continue;
-    const DataType type = product.outputs[0].type;
-    Expression& scaling = product.epilogue;
+    const DataType type = matmul.outputs[0].type;
+    Expression& scaling = matmul.epilogue;
     const SmallVector<std::size_t, 3> arguments{
         scaling.add({.function = Function::result, .type = type}),
         scaling.add({.function = Function::literal, .type = type, .real = factor})};

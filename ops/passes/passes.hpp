@@ -17,23 +17,23 @@ void recognize_norms(Program& program, const Capabilities& capabilities);
 /// Moves constant factors for each channel, such as a batch norm's, into the weights of the convolution before them.
 void fold_channel_scales(Program& program, const Capabilities& capabilities);
 
-/// Lets a product of two computed operands read them from before a copy or a constant factor, which it applies itself.
+/// Lets a matmul of two computed operands read them from before a copy or a constant factor, which it applies itself.
 void look_through_operands(Program& program, const Capabilities& capabilities);
 
-/// Copies operands that lie otherwise than their products want, and outputs that are not in row-major order.
+/// Copies operands that lie otherwise than their matmuls want, and outputs that are not in row-major order.
 void convert_layouts(Program& program, const Capabilities& capabilities);
 
 /// Joins elementwise operations into one expression, and makes that the epilogue of the primitive before it.
 void fuse_elementwise(Program& program, const Capabilities& capabilities);
 
-/// Joins a product, whatever its epilogue, with the softmax and the product after it. Recovers grouped heads,
+/// Joins a matmul, whatever its epilogue, with the softmax and the matmul after it. Recovers grouped heads,
 /// causality and windows.
 void fuse_attention(Program& program, const Capabilities& capabilities);
 
 /// Lets an operation write straight to where a copy would have taken its result.
 void write_through_copies(Program& program, const Capabilities& capabilities);
 
-/// Makes one product of those that take the same input through weights of one shape, with one epilogue.
+/// Makes one matmul of those that take the same input through weights of one shape, with one epilogue.
 void merge_projections(Program& program, const Capabilities& capabilities);
 
 }  // namespace hekla

@@ -2,9 +2,9 @@
 #include <map>
 #include <set>
 
+#include "ops/matmul/matmul.hpp"
 #include "ops/passes/match.hpp"
 #include "ops/passes/passes.hpp"
-#include "ops/product/product.hpp"
 #include "ops/quantize/blocks.hpp"
 
 namespace hekla {
@@ -12,13 +12,13 @@ namespace {
 
 using Members = std::vector<const Operation*>;
 
-/// A product of one matrix with weights, whose epilogue reads only weights, and which alone writes its tensor. One that
+/// A matmul of one matrix with weights, whose epilogue reads only weights, and which alone writes its tensor. One that
 /// widens its input greatly is left alone, so that it can wait until its result is needed.
 bool is_projection(const Program& program, const Operation& operation) {
-  const auto* const product = operation.as<MatMul>();
+  const auto* const matmul = operation.as<MatMul>();
   const auto is_weight = [&](const Value& x) { return program.is_known(unbroadcast(x)); };
-  return product != nullptr && product->size().batch == 1 &&
-         product->size().n.upper_bound() <= 4 * product->size().k.upper_bound() && is_weight(operation.inputs[1]) &&
+  return matmul != nullptr && matmul->size().batch == 1 &&
+         matmul->size().n.upper_bound() <= 4 * matmul->size().k.upper_bound() && is_weight(operation.inputs[1]) &&
          std::ranges::all_of(operation.epilogue.operands, is_weight) &&
          program.producer(operation.outputs[0]) == &operation;
 }
@@ -63,7 +63,7 @@ Value stacked(Program& program, const Members& members, const std::function<Valu
   return broadcast(all, with_members(first.shape, members));
 }
 
-/// Adds one product whose batch is the members, and returns its result.
+/// Adds one matmul whose batch is the members, and returns its result.
 Value merge(Program& program, const Members& members) {
   const Operation& first = *members[0];
   MatmulSize size = first.as<MatMul>()->size();
@@ -84,7 +84,7 @@ Value merge(Program& program, const Members& members) {
   return y;
 }
 
-/// The projections that can be one product, in groups that may have a single member.
+/// The projections that can be one matmul, in groups that may have a single member.
 std::vector<Members> find_groups(const Program& program, std::span<const std::size_t> live,
                                  const Capabilities& capabilities) {
   // A few at most, since their results then live as long as the one that is needed last.

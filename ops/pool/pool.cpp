@@ -46,8 +46,8 @@ class Pool final : public Primitive {
     return {make_tensor(result.type, result.shape, y)};
   }
 
-  [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override {
-    return window_.seams(operation, [this](const Window& part) { return std::make_shared<Pool>(kind_, part); });
+  [[nodiscard]] std::vector<SplitAxis> split_axes(const Operation& operation) const override {
+    return window_.split_axes(operation, [this](const Window& part) { return std::make_shared<Pool>(kind_, part); });
   }
 
   void encode(Encoder& encoder, const Operation& operation) const override {

@@ -41,7 +41,7 @@ Value decoded_blocks(Builder& b, const Value& bytes, const WeightFormat& format,
       b.emit(std::make_shared<DecodeBlocks>(format), {bytes}, type, {count / format.block_bytes * format.block_size});
   Slot& made = b.program().slot(y.tensor);
   if (!made.constant) fail("quantized blocks must be weights, which depend on no input");
-  made.folded = true;
+  made.residence = Residence::weights;
   made.format = std::make_shared<const WeightFormat>(format);
   return y;
 }

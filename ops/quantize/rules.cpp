@@ -5,7 +5,7 @@
 
 #include "backend/base/arithmetic.hpp"
 #include "ops/builtin.hpp"
-#include "ops/product/product.hpp"
+#include "ops/matmul/matmul.hpp"
 #include "ops/quantize/affine.hpp"
 #include "ops/reduce/reduce.hpp"
 
@@ -82,12 +82,12 @@ void check_quantized(const Value& x, const ZeroPoint& zero) {
 /// Whether `x` is a weight whose widened form the device should not have to hold.
 bool stays_quantized(Builder& b, const Value& x) {
   const Slot& slot = b.program().slot(x.tensor);
-  return slot.folded && bits_of(x.type) <= 8 && x.count() > small_constant;
+  return slot.is_folded() && bits_of(x.type) <= 8 && x.count() > small_constant;
 }
 
 /// Whether it gets a weight format. A part of a weight does not, since it may be another part in the next plan.
 bool is_worth_packing(Builder& b, const AffineWeight& weight) {
-  const auto is_known = [&](const std::optional<Value>& x) { return !x || b.program().slot(x->tensor).folded; };
+  const auto is_known = [&](const std::optional<Value>& x) { return !x || b.program().slot(x->tensor).is_folded(); };
   return stays_quantized(b, weight.codes) && weight.codes.count() == b.program().slot(weight.codes.tensor).count &&
          is_known(weight.scales) && is_known(weight.zero_points) &&
          (!weight.scales || bits_of(weight.scales->type) <= 32);
@@ -129,7 +129,7 @@ std::optional<Value> pack_along_blocks(Builder& b, AffineWeight weight, DataType
 Value centred(Builder& b, const Value& x, const ZeroPoint& zero, const Spread& spread) {
   check_quantized(x, zero);
   const Value whole = b.cast(x, DataType::int32);
-  if (stays_quantized(b, x)) b.program().slot(whole.tensor).folded = false;
+  if (stays_quantized(b, x)) b.program().slot(whole.tensor).residence = Residence::arena;
   return zero ? b.sub(whole, broadcast(b.cast(spread(*zero), DataType::int32), x.shape)) : whole;
 }
 

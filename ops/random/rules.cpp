@@ -30,11 +30,12 @@ Value positions(Builder& b, const Shape& shape) {
 /// Floats between 0 and 1, with neither. They are a hash of the seed, the run, the draw and the position, so they
 /// need no state and fuse into whatever uses them.
 Value uniform(Builder& b, std::optional<float> seed, const Shape& shape) {
-  const Value& chance = b.lowering().chance;
-  const Value start = seed ? b.filled({}, std::bit_cast<std::uint32_t>(*seed), DataType::uint32) : pick(chance, 0, 1);
+  const Value& random_state = b.lowering().random_state;
+  const Value start =
+      seed ? b.filled({}, std::bit_cast<std::uint32_t>(*seed), DataType::uint32) : pick(random_state, 0, 1);
   const auto draw = static_cast<double>(b.lowering().draws++);
   const Value stream = scramble(b, b.add(scramble(b, start), draw));
-  const Value key = scramble(b, b.add(stream, pick(chance, 0, 0)));
+  const Value key = scramble(b, b.add(stream, pick(random_state, 0, 0)));
   const Value bits = scramble(b, b.add(scramble(b, b.apply(Function::bit_xor, {positions(b, shape), key})), stream));
   return b.mul(b.add(b.cast(b.apply(Function::shift_right, {bits, 9.0}), DataType::float32), 0.5), 0x1p-23);
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "backend/execution/seams.hpp"
+#include "backend/execution/split_axes.hpp"
 #include "ops/builder.hpp"
 #include "ops/elementwise/elementwise.hpp"
 #include "ops/quantize/affine.hpp"
@@ -51,7 +51,8 @@ bool encode_transpose(Encoder& encoder, const Value& x, const Operation& operati
 /// runtime/caches.hpp.
 bool starts_as_cache(const Program& program, const Value& x, std::int64_t axis) {
   const Value* const source = cast_source(program.producer(x));
-  return program.slot(source == nullptr ? x.tensor : source->tensor).carried && program.is_whole(move_axis(x, axis, 0));
+  return program.slot(source == nullptr ? x.tensor : source->tensor).is_carried() &&
+         program.is_whole(move_axis(x, axis, 0));
 }
 
 Value with_axis_outermost(Program& program, DataType type, const Sizes& shape, std::int64_t axis) {
@@ -84,7 +85,9 @@ std::vector<Tensor> Raster::evaluate(const Operation& /*operation*/, std::span<c
   return {inputs[0]};
 }
 
-std::vector<Seam> Raster::seams(const Operation& operation) const { return seams_between_elements(operation); }
+std::vector<SplitAxis> Raster::split_axes(const Operation& operation) const {
+  return split_axes_between_elements(operation);
+}
 
 void Raster::encode(Encoder& encoder, const Operation& operation) const {
   encode_copy(encoder, operation.inputs[0], operation);

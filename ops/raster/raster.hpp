@@ -12,7 +12,7 @@ class Raster final : public Primitive {
   [[nodiscard]] bool moves_elements() const override { return true; }
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
   void encode(Encoder& encoder, const Operation& operation) const override;
-  [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override;
+  [[nodiscard]] std::vector<SplitAxis> split_axes(const Operation& operation) const override;
 };
 
 /// Copies `from` to the first output of `result`, through its epilogue. With `later`, it may overwrite earlier copies.

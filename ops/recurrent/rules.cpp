@@ -7,7 +7,7 @@
 
 #include "ops/builtin.hpp"
 #include "ops/control/loop_body.hpp"
-#include "ops/product/product.hpp"
+#include "ops/matmul/matmul.hpp"
 #include "ops/recurrent/activations.hpp"
 
 namespace hekla {
@@ -53,7 +53,7 @@ class Layer {
     return all ? std::optional(unsqueeze(*all, 1)) : std::nullopt;
   }
 
-  /// Turns the first axis of `x` from steps to one direction's trips, or back.
+  /// Turns the first axis of `x` from steps to one direction's iterations, or back.
   [[nodiscard]] Value turned(const Value& x, std::int64_t direction) const {
     return direction == 1 || direction_ == "reverse" ? reversed(x, 0) : x;
   }
@@ -66,7 +66,7 @@ class Layer {
     return b_.stack(std::move(parts), 1);
   }
 
-  /// What the inputs add to every gate, for all trips at once.
+  /// What the inputs add to every gate, for all iterations at once.
   [[nodiscard]] Value project(const Value& x) const {
     return for_directions([&](std::int64_t direction) {
       const Value y = matmul(b_, turned(x, direction), move_axis(pick(call_.input(1), 0, direction), 0, 1));
@@ -106,7 +106,7 @@ Value simple_step(Builder& b, const Layer& layer, const Value& x, const Values& 
   return unsqueeze(layer.open(0, b.add(x, layer.recur(states[0], 0, 1))), 0);
 }
 
-// Gates are summed one by one, after the slicing, so that the row is fetched beside the product and not before it.
+// Gates are summed one by one, after the slicing, so that the row is fetched beside the matmul and not before it.
 Value gru_step(Builder& b, const Layer& layer, const Value& x, const Values& states) {
   const Value& hidden = states[0];
   const bool linear_first = layer.call().flag("linear_before_reset");
@@ -141,35 +141,36 @@ Values unstacked(const Value& x) {
   return parts;
 }
 
-/// Returns the hidden state after every trip, and the stacked last states. `running` has a row for each trip.
+/// Returns the hidden state after every iteration, and the stacked last states. `running` has a row for each iteration.
 std::pair<Value, Value> take_steps(Builder& b, const Layer& layer, const Cell& cell, const Value& projected,
                                    const Values& first, const std::optional<Value>& running) {
-  const std::int64_t trips = projected.size(0);
-  if (trips == 0) return {slice(unsqueeze(first[0], 0), 0, 0, 0), b.stack(first, 0)};
-  if (trips == 1) {
+  const std::int64_t iterations = projected.size(0);
+  if (iterations == 0) return {slice(unsqueeze(first[0], 0), 0, 0, 0), b.stack(first, 0)};
+  if (iterations == 1) {
     Value last = cell.step(b, layer, pick(projected, 0, 0), first);
     if (running) last = b.select(*running, last, b.stack(first, 0));
     return {slice(last, 0, 0, 1), last};
   }
-  // In row-major order, as the product wants it and the cell writes it.
+  // In row-major order, as the matmul wants it and the cell writes it.
   const Value initial = b.contiguous(b.stack(first, 0));
   LoopBody body(b);
   const Value states = body.state(initial);
   Value next = cell.step(b, layer, body.row(projected), unstacked(states));
   if (running) next = b.select(body.row(*running), next, states);
   body.advance(states, next);
-  // The hidden state is kept as it enters a trip, beside the product, and not on a level of its own after the cell.
+  // The hidden state is kept as it enters an iteration, beside the matmul, and not on a level of its own after the
+  // cell.
   const bool keeps = layer.call().wants_output(0);
-  const Values results = body.close(trips, {next}, keeps ? Values{pick(states, 0, 0)} : Values{});
+  const Values results = body.close(iterations, {next}, keeps ? Values{pick(states, 0, 0)} : Values{});
   const Value last_hidden = slice(results[0], 0, 0, 1);
-  return {keeps ? b.concat(Values{slice(results[1], 0, 1, trips - 1), last_hidden}, 0) : last_hidden, results[0]};
+  return {keeps ? b.concat(Values{slice(results[1], 0, 1, iterations - 1), last_hidden}, 0) : last_hidden, results[0]};
 }
 
 Values recurrent(Builder& b, const Call& call, const Cell& cell, const Registry& operators) {
   if (call.input(0).rank() != 3) fail("X cannot have shape {}", to_string(call.input(0).shape));
   const std::int64_t batch_axis = call.flag("layout") ? 0 : 1;
   const Value x = move_axis(call.input(0), batch_axis, 1);
-  check_trips(x.size(0));
+  check_iterations(x.size(0));
   const Layer layer(b, call, cell, operators);
   const Shape shape{layer.directions(), x.size(1), layer.hidden()};
   Values first;

@@ -6,7 +6,7 @@
 
 #include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
-#include "backend/execution/seams.hpp"
+#include "backend/execution/split_axes.hpp"
 #include "ops/gather/indexing.hpp"
 #include "ops/rows.hpp"
 
@@ -74,8 +74,8 @@ std::vector<Tensor> Reduce::evaluate(const Operation& operation, std::span<const
   return {make_tensor(y.type, y.shape, reduce_rows(kind_, integers_of(inputs[0]).data(), rows_, columns_))};
 }
 
-std::vector<Seam> Reduce::seams(const Operation& operation) const {
-  return seams_between_rows(operation, rows_, [this](std::int64_t rows) {
+std::vector<SplitAxis> Reduce::split_axes(const Operation& operation) const {
+  return split_axes_between_rows(operation, rows_, [this](std::int64_t rows) {
     return std::make_shared<Reduce>(kind_, rows, columns_, divisor_);
   });
 }
@@ -95,7 +95,7 @@ bool Reduce::encode_half_rows(Encoder& encoder, const Operation& operation) cons
     part.primitive = std::make_shared<Reduce>(kind_ == Reduction::mean ? Reduction::sum : kind_, rows_, count);
     return narrow_axis(part.inputs[0], columns_, 1, first, count);
   };
-  const std::array between_columns{Seam{.size = columns_, .inner = 0, .narrow = narrow}};
+  const std::array between_columns{SplitAxis{.size = columns_, .inner = 0, .narrow = narrow}};
   std::optional<Halves> halves = best_split(encoder, {.inputs = operation.inputs}, between_columns);
   if (!halves) return false;
   const Value partials = encoder.scratch(partial_type(operation.inputs[0].type), {rows_, 2});
@@ -113,8 +113,8 @@ bool Reduce::encode_half_rows(Encoder& encoder, const Operation& operation) cons
 void Reduce::encode_whole_rows(Encoder& encoder, const Operation& operation) const {
   Value x = operation.inputs[0];
   for (Size columns = columns_, parts = 0; parts != 1; columns = parts) {
-    const RowTeams teams(encoder, x, rows_, columns);
-    const std::int64_t stretch = std::max<std::int64_t>(teams.stride(), 8) * steps_per_stretch;
+    const RowGroups row_groups(encoder, x, rows_, columns);
+    const std::int64_t stretch = std::max<std::int64_t>(row_groups.stride(), 8) * steps_per_stretch;
     parts = divide_up(columns, stretch);
     const bool last = parts == 1;
     Kernel kernel = encoder.kernel("reduce.comp");
@@ -124,7 +124,7 @@ void Reduce::encode_whole_rows(Encoder& encoder, const Operation& operation) con
     kernel.pass("DIVISOR", divisor_);
     if (!last) x = encoder.scratch(partial_type(x.type), {rows_, parts});
     kernel.result(last ? operation : Operation{.outputs = {x}}, {rows_, parts});
-    teams.dispatch(encoder, std::move(kernel), parts);
+    row_groups.dispatch(encoder, std::move(kernel), parts);
   }
 }
 

@@ -24,7 +24,7 @@ class Reduce final : public Primitive {
   [[nodiscard]] Doubles doubles() const override { return Doubles::computed; }
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
   void encode(Encoder& encoder, const Operation& operation) const override;
-  [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override;
+  [[nodiscard]] std::vector<SplitAxis> split_axes(const Operation& operation) const override;
 
  private:
   void encode_whole_rows(Encoder& encoder, const Operation& operation) const;

@@ -1,7 +1,7 @@
 #include "ops/rules.hpp"
 
 #include "ops/builtin.hpp"
-#include "ops/product/product.hpp"
+#include "ops/matmul/matmul.hpp"
 #include "ops/reduce/reduce.hpp"
 #include "ops/sample/interpolate.hpp"
 #include "ops/sample/regions.hpp"

@@ -99,7 +99,7 @@ std::optional<Sizes> follow_operation(Builder& b, const Operation& operation) {
 std::optional<Sizes> follow_sizes(Builder& b, const Value& x) {
   Slot& slot = b.program().slot(x.tensor);
   if (x.items || !slot.constant || !can_hold_sizes(x.type) || !is_fixed(x) || x.count() > most_followed) return {};
-  if (slot.folded) return slot.count <= small_constant ? std::optional<Sizes>(b.integers(x)) : std::nullopt;
+  if (slot.is_folded()) return slot.count <= small_constant ? std::optional<Sizes>(b.integers(x)) : std::nullopt;
   if (slot.sizes.empty()) {
     if (!slot.count.is_fixed() || slot.count > most_followed) return std::nullopt;
     std::vector<Size> whole(slot.count);
@@ -133,13 +133,13 @@ Value Builder::size_list(const Sizes& sizes, DataType type) {
 }
 
 Sizes Builder::sizes(const Value& x) {
-  std::optional<Sizes> followed = program_.slot(x.tensor).folded ? std::nullopt : follow_sizes(*this, x);
+  std::optional<Sizes> followed = program_.slot(x.tensor).is_folded() ? std::nullopt : follow_sizes(*this, x);
   return followed ? *std::move(followed) : Sizes(integers(x));
 }
 
 Value Builder::as_sizes(const Value& x) {
   const std::optional<Sizes> followed =
-      x.items || program_.slot(x.tensor).folded ? std::nullopt : follow_sizes(*this, x);
+      x.items || program_.slot(x.tensor).is_folded() ? std::nullopt : follow_sizes(*this, x);
   return followed ? reshape(size_list(*followed, x.type), x.shape) : x;
 }
 

@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "backend/execution/host_tensor.hpp"
-#include "ops/product/product.hpp"
+#include "ops/matmul/matmul.hpp"
 
 namespace hekla {
 namespace {

@@ -147,7 +147,8 @@ void add_user_operator(Registry& registry, const Operator& user) {
     for (const TensorForm& form : launch.outputs) {
       const Value& y = operation.outputs.emplace_back(program.add_tensor(form.type, form.shape));
       // Only the device can work it out, even from constants.
-      program.slot(y.tensor).constant = program.slot(y.tensor).folded = y.count() == 0;
+      program.slot(y.tensor).constant = y.count() == 0;
+      program.slot(y.tensor).fold_if(true);
     }
     program.add(operation);
     return operation.outputs;

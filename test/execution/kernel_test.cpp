@@ -10,7 +10,7 @@ void check_under(const Capabilities& limits, const Network& network) {
   Gpu device = gpu();
   device.capabilities = limits;
   const Graph graph = network.graph();
-  check_close(Runner(graph, registry(), device, {}).run(network.inputs())[0],
+  check_close(Context(graph, registry(), device, {}).run(network.inputs())[0],
               run_reference(graph, registry(), network.inputs())[0], 1e-5);
 }
 

@@ -41,9 +41,9 @@ Tensor attend(const AttentionOptions& options, const std::vector<Input>& inputs)
   Tensor wanted = run_reference(graph, fused, network.inputs())[0];
   check_close(run_reference(graph, registry_with(options, true), network.inputs())[0], wanted, 2e-5);
   for (const Precision precision : {Precision::fp32, Precision::fp16}) {
-    Runner runner(graph, fused, gpu(), {.precision = precision});
-    check_close(runner.run(network.inputs())[0], wanted, precision == Precision::fp16 ? 5e-3 : 2e-5);
-    CHECK_THAT(runner.plans()[0]->encoding.dispatches.back().label, ContainsSubstring("attention"));
+    Context context(graph, fused, gpu(), {.precision = precision});
+    check_close(context.run(network.inputs())[0], wanted, precision == Precision::fp16 ? 5e-3 : 2e-5);
+    CHECK_THAT(context.plans()[0]->encoding.dispatches.back().label, ContainsSubstring("attention"));
   }
   return wanted;
 }
@@ -87,7 +87,7 @@ struct WrittenOut : Network {
     const Graph whole = graph();
     const Tensor wanted = run_reference(whole, registry(), inputs())[0];
     for (const Precision precision : {Precision::fp32, Precision::fp16}) {
-      const Tensor got = Runner(whole, registry(), gpu(), {.precision = precision}).run(inputs())[0];
+      const Tensor got = Context(whole, registry(), gpu(), {.precision = precision}).run(inputs())[0];
       check_close(got, wanted, precision == Precision::fp16 ? 5e-3 : 2e-5);
     }
     const std::string label = plan_of(*this).encoding.dispatches.back().label;
@@ -167,13 +167,13 @@ TEST_CASE("one plan of attention serves many lengths", "[passes]") {
   }
   Graph graph = n.graph();
   std::erase_if(graph.outputs, [&](const TensorInfo& output) { return output.name != graph.nodes.back().name; });
-  Runner runner(graph, registry(), gpu(), {});
+  Context context(graph, registry(), gpu(), {});
   for (std::int64_t step = 0; step < 12; ++step) {
     const std::array inputs{*random({1, 2, 34 + 2 * step, 8}).tensor, *random({1, 2, 127 - step, 8}).tensor};
-    check_close(runner.run(inputs)[0], run_reference(graph, registry(), inputs)[0], 2e-5);
+    check_close(context.run(inputs)[0], run_reference(graph, registry(), inputs)[0], 2e-5);
   }
-  CHECK(runner.statistics().plans <= 2);
-  const std::string label = runner.plans()[0]->encoding.dispatches.back().label;
+  CHECK(context.statistics().plans <= 2);
+  const std::string label = context.plans()[0]->encoding.dispatches.back().label;
   CHECK_THAT(label, ContainsSubstring(written_out ? "causal, window 70" : "causal") && !ContainsSubstring("bias"));
 }
 

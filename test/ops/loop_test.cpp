@@ -27,7 +27,7 @@ Attributes body(const Names& inputs, const Names& outputs, std::vector<Node> nod
   return {{"body", std::make_shared<const Graph>(std::move(graph))}};
 }
 
-Input count(double trips) { return number(trips, DataType::int64); }
+Input count(double iterations) { return number(iterations, DataType::int64); }
 
 /// How many dispatches a run takes whose labels start so.
 std::size_t taken(const Plan& plan, std::string_view label = {}) {
@@ -46,7 +46,8 @@ Network recurrent(const std::string& op, std::int64_t steps, const Input& length
                      2);
 }
 
-/// Adds up the elements of a table until the sum reaches a bound. A trip too many would index past the table's end.
+/// Adds up the elements of a table until the sum reaches a bound. An iteration too many would index past the table's
+/// end.
 Network sum_until(const Input& table, double bound, bool keeps) {
   Network n;
   const std::string elements = n.add(table);
@@ -74,18 +75,18 @@ TEST_CASE("a recurrent layer is encoded once, and both directions share each ste
     const Plan few = plan_of(recurrent(op, 3));
     const Plan many = plan_of(recurrent(op, 1003));
     CHECK(many.encoding.dispatches.size() == few.encoding.dispatches.size());
-    // The product and the cell; beside the product, one row comes in and one goes out. RNN's cell is an epilogue.
+    // The matmul and the cell; beside the matmul, one row comes in and one goes out. RNN's cell is an epilogue.
     CHECK(taken(many) - taken(few) == (op == "RNN" ? 3 : 4) * std::size_t{1000});
     CHECK(many.levels.size() - few.levels.size() == 2 * 1000);
     CHECK(plan_of(recurrent(op, 1)).encoding.loops.empty());
   }
 }
 
-TEST_CASE("states may take each other's values, for any number of trips", "[loop]") {
-  const auto fibonacci = [](double trips) {
+TEST_CASE("states may take each other's values, for any number of iterations", "[loop]") {
+  const auto fibonacci = [](double iterations) {
     Network n;
     const std::string x = n.add(values({}, {1}, DataType::int32));
-    const std::string last = n.add("Loop", {n.add(count(trips)), "", x, x, x, x},
+    const std::string last = n.add("Loop", {n.add(count(iterations)), "", x, x, x, x},
                                    body({"i", "on", "a", "b", "c", "fixed"}, {"on", "b", "sum", "sum", "fixed"},
                                         {node({"sum"}, "Add", {"a", "c"})}),
                                    4);
@@ -109,15 +110,16 @@ TEST_CASE("a state may be written in parts", "[loop]") {
 }
 
 TEST_CASE("loops nest, and each piece of work runs in the outermost loop that it can", "[loop]") {
-  const auto nested = [](std::int64_t rows, double inner_trips) {
+  const auto nested = [](std::int64_t rows, double inner_iterations) {
     Network n;
     const std::string x = n.add(random({2, 3}));
-    const std::string trips = n.add(count(inner_trips));
+    const std::string iterations = n.add(count(inner_iterations));
     const Attributes inner = body({"i", "on", "v"}, {"on", "w", "w"},
                                   {node({"fixed"}, "Softmax", {x}), node({"size"}, "ReduceMax", {"row"}),
                                    node({"place"}, "Cast", {"i"}, {{"to", 1}}), node({"scaled"}, "Mul", {"v", "fixed"}),
                                    node({"w"}, "Sum", {"scaled", "size", "place"})});
-    Attributes outer = body({"u", "row"}, {"last", "all"}, {node({"last", "all"}, "Loop", {trips, "", "u"}, inner)});
+    Attributes outer =
+        body({"u", "row"}, {"last", "all"}, {node({"last", "all"}, "Loop", {iterations, "", "u"}, inner)});
     outer["num_scan_inputs"] = 1;
     n.add("Scan", {x, n.add(random({rows, 5}))}, outer, 2);
     return n;
@@ -128,10 +130,10 @@ TEST_CASE("loops nest, and each piece of work runs in the outermost loop that it
   CHECK(plan.encoding.dispatches.size() == plan_of(nested(2, 2)).encoding.dispatches.size());
   CHECK(taken(plan, "softmax") == 1);
   CHECK(taken(plan, "reduce") == 20);
-  CHECK(refusal(nested(1000, 1000)).ends_with("nested loops may take at most 100000 trips together"));
+  CHECK(refusal(nested(1000, 1000)).ends_with("nested loops may take at most 100000 iterations together"));
 }
 
-TEST_CASE("the tensors within a trip share memory", "[loop]") {
+TEST_CASE("the tensors within an iteration share memory", "[loop]") {
   std::vector<Node> chain;
   chain.reserve(20);
   for (int link = 0; link < 20; ++link) {
@@ -142,17 +144,17 @@ TEST_CASE("the tensors within a trip share memory", "[loop]") {
   CHECK(plan_of(n).arena_bytes == sizeof(float) * 4 * 16 * 16);
 }
 
-TEST_CASE("a computed condition takes few segments, and trips past the end raise no alarm", "[loop]") {
-  for (const std::int64_t trips : {1, 4, 5, 300}) {
+TEST_CASE("a computed condition takes few segments, and iterations past the end raise no error flag", "[loop]") {
+  for (const std::int64_t iterations : {1, 4, 5, 300}) {
     for (const bool keeps : {false, true}) {
-      const Network n = sum_until(ones(trips), static_cast<double>(trips), keeps);
+      const Network n = sum_until(ones(iterations), static_cast<double>(iterations), keeps);
       const Graph graph = n.graph();
-      Runner runner(graph, registry(), gpu(), {});
-      for (const std::vector<Tensor>& got : {runner.run(n.inputs()), run_reference(graph, registry(), n.inputs())}) {
-        CHECK(reals_of(got[0])[0] == trips);
-        if (keeps) check_close(got[1], *ones(trips).tensor, 0);
+      Context context(graph, registry(), gpu(), {});
+      for (const std::vector<Tensor>& got : {context.run(n.inputs()), run_reference(graph, registry(), n.inputs())}) {
+        CHECK(reals_of(got[0])[0] == iterations);
+        if (keeps) check_close(got[1], *ones(iterations).tensor, 0);
       }
-      CHECK(runner.statistics().submits == (trips <= 4 ? 2U : trips <= 8 ? 3U : 9U));
+      CHECK(context.statistics().submits == (iterations <= 4 ? 2U : iterations <= 8 ? 3U : 9U));
     }
   }
   CHECK(refusal(sum_until(ones(6), 7, false)).ends_with("an index is out of range for an axis of size 6"));
@@ -167,18 +169,18 @@ TEST_CASE("a body may ask for a value that is computed before the loop", "[loop]
               node({"y"}, "Sub", {"most", "flipped"})}));
   expect(n, values({1, 2}, {0, 2}));
   const Graph graph = n.graph();
-  Runner runner(graph, registry(), gpu(), {});
-  runner.run(n.inputs());
-  CHECK(runner.statistics().submits == 2);
+  Context context(graph, registry(), gpu(), {});
+  context.run(n.inputs());
+  CHECK(context.statistics().submits == 2);
 }
 
-TEST_CASE("every trip draws random numbers of its own", "[loop]") {
+TEST_CASE("every iteration draws random numbers of its own", "[loop]") {
   const Graph graph = single_node("Loop",
                                   body({"i", "on"}, {"on", "drawn"},
                                        {node({"drawn"}, "RandomUniform", {}, {{"shape", Shape{3}}, {"seed", 1.0F}})}),
                                   {count(10), {}})
                           .graph();
-  const Tensor drawn = Runner(graph, registry(), gpu(), {}).run({})[0];
+  const Tensor drawn = Context(graph, registry(), gpu(), {}).run({})[0];
   CHECK(std::set(drawn.values<float>().begin(), drawn.values<float>().end()).size() == 30);
   check_close(drawn, run_reference(graph, registry(), {})[0], 0);
 }

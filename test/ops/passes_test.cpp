@@ -49,7 +49,7 @@ TEST_CASE("batch norm, a residual and an activation all go into the convolution"
   CHECK(plan_of(n).weights.size() == 2);
 }
 
-TEST_CASE("a written-out GELU becomes the epilogue of its product", "[passes]") {
+TEST_CASE("a written-out GELU becomes the epilogue of its matmul", "[passes]") {
   Network n;
   const std::string x = n.add("Add", {n.add(weight(random({24}))),
                                       n.add("MatMul", {n.add(random({2, 5, 16})), n.add(weight(random({16, 24})))})});
@@ -90,9 +90,9 @@ TEST_CASE("transposes and concatenations cost no dispatch", "[passes]") {
 
 TEST_CASE("a value with two readers is stored, not fused away", "[passes]") {
   Network n;
-  const std::string product = n.add("MatMul", {n.add(random({9, 9})), n.add(weight(random({9, 9})))});
-  n.add("Relu", {product});
-  n.expose(product);
+  const std::string matmul = n.add("MatMul", {n.add(random({9, 9})), n.add(weight(random({9, 9})))});
+  n.add("Relu", {matmul});
+  n.expose(matmul);
   CHECK(checked_primitives(n) == Names{"matmul", "elementwise"});
 }
 

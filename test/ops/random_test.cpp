@@ -15,9 +15,9 @@ TEST_CASE("normal draws have their moments, and are new in each node and each ru
     n.add("RandomNormal", {}, {{"shape", Shape{200, 200}}, {"seed", 1.0F}, {"mean", 3.0F}, {"scale", 2.0F}});
   }
   const Graph graph = n.graph();
-  Runner runner(graph, registry(), gpu(), {});
+  Context context(graph, registry(), gpu(), {});
   const auto standard = [](const Tensor& drawn) { return Reals((reals_of(drawn) - 3) / 2); };
-  const std::vector<Tensor> first = runner.run({});
+  const std::vector<Tensor> first = context.run({});
   const Reals x = standard(first[0]);
   // Four standard errors, for 40,000 draws.
   constexpr double error = 0.02;
@@ -25,8 +25,8 @@ TEST_CASE("normal draws have their moments, and are new in each node and each ru
   CHECK(std::abs(x.square().mean() - 1) < 1.5 * error);
   CHECK(std::abs((x.head(x.size() - 1) * x.tail(x.size() - 1)).mean()) < error);
   CHECK(std::abs((x * standard(first[1])).mean()) < error);
-  CHECK(std::abs((x * standard(runner.run({})[0])).mean()) < error);
-  CHECK(runner.statistics().plans == 1);
+  CHECK(std::abs((x * standard(context.run({})[0])).mean()) < error);
+  CHECK(context.statistics().plans == 1);
 }
 
 }  // namespace hekla::test

@@ -58,7 +58,7 @@ TEST_CASE("copies keep all bits of 8-byte elements", "[ops]") {
   for (const DataType type : {DataType::float64, DataType::int64}) {
     const Tensor x = Tensor::of<std::uint64_t>(type, {2}, {0x7FE1'2345'6789'ABCD, 0x0123'4567'89AB'CDEF});
     const Graph graph = single_node("hekla.Blit", {{"shape", Shape{3}}}, {{x}}).graph();
-    const Tensor y = Runner(graph, registry(), gpu(), {.storage = Storage::image}).run(std::array{x})[0];
+    const Tensor y = Context(graph, registry(), gpu(), {.storage = Storage::image}).run(std::array{x})[0];
     CHECK(std::ranges::equal(y.bytes().first(16), x.bytes()));
   }
 }

@@ -63,7 +63,7 @@ g (float[2] x) => (float[n] y) <int64 count = {4}> {
   }>(count, , x)
 }"""
 
-BRANCH_BY_TRIP = """
+BRANCH_BY_ITERATION = """
 g (float[3] x) => (float[3] y) <int64 count = {5}, int64 two = {2}> {
   y = Loop<body = b (int64 i, bool on, float[3] v) => (bool more, float[3] w) {
     more = Identity(on)
@@ -143,7 +143,7 @@ GRAPHS = {
     "rnn_softplus": recurrent("RNN", 1, ', activations = ["Softplus", "Softplus"]'),
     "scan_8": SCAN_8,
     "growing_state": GROWING_STATE,
-    "branch_by_trip": BRANCH_BY_TRIP,
+    "branch_by_iteration": BRANCH_BY_ITERATION,
     "constant_loop": CONSTANT_LOOP,
     "while_in_scan": WHILE_IN_SCAN,
     "convolution_in_loop": CONVOLUTION_IN_LOOP,
@@ -169,4 +169,4 @@ def test_a_loop_past_the_limit_is_refused(command):
     g () => (float y) <int64 count = {1000000000}, float x = {1}> {
       y = Loop<body = b (int64 i, bool on, float v) => (bool on, float w) { w = Neg(v) }>(count, , x)
     }"""
-    assert "at most 100000 trips" in command.refuse("run", command.save(model), "-o", "out")
+    assert "at most 100000 iterations" in command.refuse("run", command.save(model), "-o", "out")

@@ -1,4 +1,4 @@
-"""What a loop of no trips collects."""
+"""What a loop of no iterations collects."""
 
 import numpy as np
 import pytest
@@ -26,7 +26,7 @@ def loop(body, element="float"):
         ("y = GRU<hidden_size = 2>(x, w, w)", (0, 3, 2), (0, 1, 3, 2)),
     ],
 )
-def test_a_loop_of_no_trips_collects_rows_of_the_true_shape(nodes, x, shape):
+def test_a_loop_of_no_iterations_collects_rows_of_the_true_shape(nodes, x, shape):
     constants = {
         "yes": np.array(True),
         "zero": np.int64([0]),

@@ -30,7 +30,7 @@ CONSTANTS = {
     "two": scalar(2),
     "guard": scalar(1e-12),
     "lowest": scalar(np.finfo(np.float32).min),
-    "trips": np.array(3, np.int64),
+    "iterations": np.array(3, np.int64),
     "step": scalar(1001),
     "grid_shape": np.int64([1, 4, 8, 2]),
 }
@@ -93,7 +93,7 @@ CASES = {
     ),
     "a counter in a loop": (
         """n = Loop<body = g (int64 i, bool go, float[4, 16] s) => (bool on, float[4, 16] t) {
-             on = Identity(go)  t = Add(s, step) }>(trips, , a)
+             on = Identity(go)  t = Add(s, step) }>(iterations, , a)
            f = Floor(n)  r = Sub(n, f)""",
         {"x": np.full((4, SIDE), 0.25, np.float32)},
     ),

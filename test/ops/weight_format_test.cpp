@@ -82,7 +82,7 @@ TEST_CASE("packing a weight changes no value, on the host or on the device", "[f
   CHECK(plan.encoding.tensors[plan.weights[0]].format != nullptr);
   CHECK((reals_of(run_reference(graph, registry(), packed.inputs())[0]) == wanted).all());
   for (const Limits limits : {Limits::device, Limits::minimum}) {
-    CHECK((reals_of(Runner(graph, registry(), gpu(limits), {}).run(packed.inputs())[0]) == wanted).all());
+    CHECK((reals_of(Context(graph, registry(), gpu(limits), {}).run(packed.inputs())[0]) == wanted).all());
   }
 }
 

@@ -62,7 +62,7 @@ TEST_CASE("an index whose low word is in range is still out of it", "[ops]") {
     const Network network = single_node("Gather", {}, {random({3}), values({1}, {index}, DataType::int64)});
     const Graph graph = network.graph();
     for (const Limits limits : {Limits::device, Limits::minimum}) {
-      CHECK_THROWS_WITH(Runner(graph, registry(), gpu(limits), {}).run(network.inputs()),
+      CHECK_THROWS_WITH(Context(graph, registry(), gpu(limits), {}).run(network.inputs()),
                         ContainsSubstring("an index is out of range for an axis of size 3"));
     }
   }

@@ -1,6 +1,6 @@
 #include <catch2/catch_test_macros.hpp>
 
-#include "ops/product/tiles.hpp"
+#include "ops/matmul/tiles.hpp"
 #include "test/harness.hpp"
 
 namespace hekla::test {

@@ -206,7 +206,7 @@ class OpenGraph {
 
 void check_open_graph(unsigned seed, int runs) {
   const Graph graph = OpenGraph(seed).grown(7);
-  Runner runner(graph, registry(), gpu(seed % 3 == 2 ? Limits::minimum : Limits::device), {.warning = [](auto) {}});
+  Context context(graph, registry(), gpu(seed % 3 == 2 ? Limits::minimum : Limits::device), {.warning = [](auto) {}});
   std::mt19937 dice(seed);
   // Mostly within one range, where the guards alone tell sizes apart.
   constexpr std::array<std::int64_t, 18> lengths{0, 1, 2, 2, 3, 4, 5, 5, 6, 6, 7, 7, 8, 8, 9, 12, 16, 17};
@@ -219,10 +219,10 @@ void check_open_graph(unsigned seed, int runs) {
     try {
       wanted = run_reference(graph, registry(), inputs);
     } catch (const Error& refusal) {
-      CHECK_THROWS_WITH(runner.run(inputs), Catch::Matchers::StartsWith(std::string(refusal.what()).substr(0, 5)));
+      CHECK_THROWS_WITH(context.run(inputs), Catch::Matchers::StartsWith(std::string(refusal.what()).substr(0, 5)));
       continue;
     }
-    const std::vector<Tensor> got = runner.run(inputs);
+    const std::vector<Tensor> got = context.run(inputs);
     for (std::size_t index = 0; index < wanted.size(); ++index) check_close(got[index], wanted[index], 2e-4);
   }
 }
@@ -264,26 +264,26 @@ TEST_CASE("one context runs each of many random graphs at many sizes", "[.][long
 
 TEST_CASE("an encoder takes few plans for all its lengths, and no more dispatches", "[sizes]") {
   const Graph graph = encoder_layer();
-  Runner runner(graph, registry(), gpu(), {});
+  Context context(graph, registry(), gpu(), {});
   std::optional<std::uint64_t> dispatches;
   for (const std::int64_t length :
        {100, 512, 8, 2, 16, 9, 17, 32, 33, 64, 65, 128, 129, 192, 193, 256, 257, 384, 385, 10, 511, 1}) {
     const std::array inputs{*between(0, 10, {1, length}, DataType::int64).tensor,
                             *between(0, 2, {1, length}, DataType::int64).tensor};
-    check_close(runner.run(inputs)[0], run_reference(graph, registry(), inputs)[0], 2e-3);
-    if (!dispatches) dispatches = runner.statistics().dispatches;
-    CHECK(runner.statistics().dispatches <= dispatches);
+    check_close(context.run(inputs)[0], run_reference(graph, registry(), inputs)[0], 2e-3);
+    if (!dispatches) dispatches = context.statistics().dispatches;
+    CHECK(context.statistics().dispatches <= dispatches);
   }
-  CHECK(runner.statistics().plans == 11);
+  CHECK(context.statistics().plans == 11);
 }
 
 TEST_CASE("a new length within a planned range needs no plan and no pipeline", "[sizes]") {
   const Graph graph = encoder_layer();
-  Runner runner(graph, registry(), gpu(), {});
+  Context context(graph, registry(), gpu(), {});
   const auto run = [&](std::int64_t length) {
-    runner.run(std::array{*between(0, 10, {1, length}, DataType::int64).tensor,
-                          *between(0, 2, {1, length}, DataType::int64).tensor});
-    return std::pair(runner.statistics().plans, gpu().pipelines->counts().pipelines);
+    context.run(std::array{*between(0, 10, {1, length}, DataType::int64).tensor,
+                           *between(0, 2, {1, length}, DataType::int64).tensor});
+    return std::pair(context.statistics().plans, gpu().pipelines->counts().pipelines);
   };
   run(40);
   const auto planned = run(41);
@@ -293,12 +293,12 @@ TEST_CASE("a new length within a planned range needs no plan and no pipeline", "
 TEST_CASE("a session that plans for every run warns once, and names the node", "[sizes]") {
   const Graph graph = single_node("TopK", {}, {random({1}), list({2})}, 2).graph();
   std::vector<std::string> warnings;
-  Runner runner(graph, registry(), gpu(),
-                {.warning = [&](std::string_view message) { warnings.emplace_back(message); }});
-  for (std::int64_t length = 17; length < 40; ++length) runner.run(std::array{*random({length}).tensor});
+  Context context(graph, registry(), gpu(),
+                  {.warning = [&](std::string_view message) { warnings.emplace_back(message); }});
+  for (std::int64_t length = 17; length < 40; ++length) context.run(std::array{*random({length}).tensor});
   REQUIRE(warnings.size() == 1);
   CHECK_THAT(warnings[0], Catch::Matchers::ContainsSubstring("(TopK)"));
-  CHECK_THAT(runner.describe_range(std::array{*random({20}).tensor}).at(0),
+  CHECK_THAT(context.describe_range(std::array{*random({20}).tensor}).at(0),
              Catch::Matchers::ContainsSubstring("[0] = 20, pinned by node"));
 }
 

@@ -65,13 +65,14 @@ TEST_CASE("a divided run gives the same bits as a whole one", "[session]") {
   const Network network = layers();
   const Graph graph = network.graph();
   for (const Precision precision : {Precision::fp32, Precision::fp16}) {
-    Runner whole(graph, registry(), gpu(), {.precision = precision});
+    Context whole(graph, registry(), gpu(), {.precision = precision});
     const Tensor wanted = whole.run(network.inputs())[0];
     CHECK(whole.statistics().submits == 1);
     const double third = whole.plan().encoding.dispatches[0].row_seconds / 3;
-    Runner divided(graph, registry(), gpu(), {.precision = precision, .submission_seconds = third - 10e-6 / 3});
+    Context divided(graph, registry(), gpu(), {.precision = precision, .submission_seconds = third - 10e-6 / 3});
     for (int run = 0; run < 2; ++run) check_close(divided.run(network.inputs())[0], wanted, 0);
-    Runner shipped(graph, registry(), shipped_gpu(), {.precision = precision, .submission_seconds = third - 10e-6 / 3});
+    Context shipped(graph, registry(), shipped_gpu(),
+                    {.precision = precision, .submission_seconds = third - 10e-6 / 3});
     check_close(shipped.run(network.inputs())[0], wanted, 0);
     CHECK(divided.statistics().submits > divided.statistics().dispatches);
   }

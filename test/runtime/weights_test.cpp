@@ -15,9 +15,9 @@ TEST_CASE("tied weights are held once, even if the model has a transposed copy",
     const std::string rows = n.add("Gather", {embedding, n.add(between(0, 64, {5}, DataType::int32))});
     n.add("MatMul", {rows, copied ? n.add(weight({copy})) : n.add("Transpose", {embedding})});
     const Graph graph = n.graph();
-    Runner runner(graph, registry(), gpu(), {});
-    check_close(runner.run(n.inputs())[0], run_reference(graph, registry(), n.inputs())[0], 1e-5);
-    CHECK(runner.statistics().weight_bytes == sizeof(float) * 64 * 32);
+    Context context(graph, registry(), gpu(), {});
+    check_close(context.run(n.inputs())[0], run_reference(graph, registry(), n.inputs())[0], 1e-5);
+    CHECK(context.statistics().weight_bytes == sizeof(float) * 64 * 32);
   }
 }
 

@@ -104,7 +104,7 @@ PFN_vkVoidFunction with_small_buffers(VkInstance instance, const char* name) {
   return reinterpret_cast<PFN_vkVoidFunction>(lowered);
 }
 
-/// Weights, an image, state, an alarm and two submissions. After a failure it goes on with what it had made.
+/// Weights, an image, state, an error flag and two submissions. After a failure it goes on with what it had made.
 class Life {
  public:
   Life() {

@@ -136,8 +136,8 @@ TEST_CASE("the host's allocation callbacks get back all that they gave", "[vulka
     const Network network = single_node("hekla.Rasterize", {{"height", 4}, {"width", 4}},
                                         {random({3, 3}), values({1, 3}, {0, 1, 2}, DataType::int32), random({3, 2})});
     const Graph graph = network.graph();
-    Runner runner(graph, registry(), *DeviceAccess::gpu(device), {.storage = Storage::image});
-    runner.run(network.inputs());
+    Context context(graph, registry(), *DeviceAccess::gpu(device), {.storage = Storage::image});
+    context.run(network.inputs());
     CHECK(scaled(device, 3) == 6);
     CHECK(at_first > 0);
     CHECK(heap.held() > at_first);

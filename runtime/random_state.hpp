@@ -6,8 +6,8 @@
 
 namespace hekla {
 
-/// The tensor for `Lowering::chance`, which is new in every run.
-class Chance {
+/// The tensor for `Lowering::random_state`, which is new in every run.
+class RandomState {
  public:
   Tensor next() { return Tensor::of(DataType::uint32, {2}, std::vector{runs_++, drawn_}); }
 

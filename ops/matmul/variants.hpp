@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "backend/execution/encoder.hpp"
-#include "ops/product/tiles.hpp"
+#include "ops/matmul/tiles.hpp"
 #include "ops/window.hpp"
 
 namespace hekla {

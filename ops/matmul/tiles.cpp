@@ -1,4 +1,4 @@
-#include "ops/product/tiles.hpp"
+#include "ops/matmul/tiles.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,8 +1,8 @@
-#include "ops/product/unfold.hpp"
+#include "ops/matmul/unfold.hpp"
 
 #include "backend/execution/encoder.hpp"
+#include "ops/matmul/matmul.hpp"
 #include "ops/passes/match.hpp"
-#include "ops/product/product.hpp"
 
 namespace hekla {
 namespace {
@@ -14,8 +14,8 @@ class Unfold final : public PassPrimitive {
   [[nodiscard]] std::string describe() const override { return "unfold " + window_.describe(); }
   [[nodiscard]] bool moves_elements() const override { return true; }
 
-  [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override {
-    return window_.seams(operation, [](const Window& part) { return std::make_shared<Unfold>(part); });
+  [[nodiscard]] std::vector<SplitAxis> split_axes(const Operation& operation) const override {
+    return window_.split_axes(operation, [](const Window& part) { return std::make_shared<Unfold>(part); });
   }
 
   void encode(Encoder& encoder, const Operation& operation) const override {

@@ -1,6 +1,6 @@
 // Kernels without tiles, for doubles.
 
-#include "ops/product/variants.hpp"
+#include "ops/matmul/variants.hpp"
 #include "ops/rows.hpp"
 
 namespace hekla {
@@ -8,7 +8,7 @@ namespace {
 
 void encode_plain_matmul(const MatmulTask& task) {
   const auto [batch, m, n, k] = task.size;
-  const RowTeams rows(task.encoder, task.operation.inputs[0], batch * m, k);
+  const RowGroups rows(task.encoder, task.operation.inputs[0], batch * m, k);
   Kernel kernel = task.encoder.kernel("matmul_plain.comp");
   kernel.read("right", task.operation.inputs[1], {batch, n, k}, rows.lanes());
   kernel.result(task.operation, {batch * m * n});

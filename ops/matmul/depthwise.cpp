@@ -1,6 +1,6 @@
 #include "backend/base/formatted.hpp"
 #include "ops/elementwise/elementwise.hpp"
-#include "ops/product/variants.hpp"
+#include "ops/matmul/variants.hpp"
 
 namespace hekla {
 namespace {

@@ -12,16 +12,17 @@ namespace hekla {
 bool narrow_axis(Value& x, std::int64_t size, std::int64_t inner, std::int64_t first, std::int64_t count);
 
 /// For a primitive whose inputs all correspond to its result, element by element.
-std::vector<Seam> seams_between_elements(const Operation& operation);
+std::vector<SplitAxis> split_axes_between_elements(const Operation& operation);
 
 /// For a primitive whose one input is a matrix of independent rows. `with_rows` makes it for another number of them.
-std::vector<Seam> seams_between_rows(const Operation& operation, std::int64_t rows,
-                                     std::function<std::shared_ptr<const Primitive>(std::int64_t)> with_rows);
+std::vector<SplitAxis> split_axes_between_rows(const Operation& operation, std::int64_t rows,
+                                               std::function<std::shared_ptr<const Primitive>(std::int64_t)> with_rows);
 
 using Halves = std::array<Operation, 2>;
 
-/// At the seam that most shortens the operands that take several bindings. Nothing if none does.
-std::optional<Halves> best_split(const Encoder& encoder, const Operation& operation, std::span<const Seam> seams);
+/// At the split axis that most shortens the operands that take several bindings. Nothing if none does.
+std::optional<Halves> best_split(const Encoder& encoder, const Operation& operation,
+                                 std::span<const SplitAxis> split_axes);
 
 /// Encodes an operation, in as many parts as the device's bindings require.
 void encode_in_parts(Encoder& encoder, const Operation& operation);

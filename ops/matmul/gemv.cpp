@@ -1,4 +1,4 @@
-#include "ops/product/variants.hpp"
+#include "ops/matmul/variants.hpp"
 #include "ops/rows.hpp"
 
 namespace hekla {
@@ -6,7 +6,7 @@ namespace {
 
 void encode_gemv(const MatmulTask& task) {
   const auto [batch, m, n, k] = task.size;
-  const RowTeams rows(task.encoder, task.operation.inputs[1], batch * n, k);
+  const RowGroups rows(task.encoder, task.operation.inputs[1], batch * n, k);
   Kernel kernel = task.encoder.kernel("gemv.comp");
   kernel.read("left", task.operation.inputs[0], {batch, k}, rows.lanes());
   kernel.result(task.operation, {batch, n});

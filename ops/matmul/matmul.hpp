@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ops/builder.hpp"
-#include "ops/product/tiles.hpp"
+#include "ops/matmul/tiles.hpp"
 #include "ops/window.hpp"
 
 namespace hekla {
@@ -18,7 +18,7 @@ class MatMul final : public Primitive {
   [[nodiscard]] Doubles doubles() const override { return Doubles::computed; }
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
   void encode(Encoder& encoder, const Operation& operation) const override;
-  [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override;
+  [[nodiscard]] std::vector<SplitAxis> split_axes(const Operation& operation) const override;
 
  private:
   MatmulSize size_;
@@ -39,7 +39,7 @@ class Convolution final : public Primitive {
   [[nodiscard]] Doubles doubles() const override { return Doubles::computed; }
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
   void encode(Encoder& encoder, const Operation& operation) const override;
-  [[nodiscard]] std::vector<Seam> seams(const Operation& operation) const override;
+  [[nodiscard]] std::vector<SplitAxis> split_axes(const Operation& operation) const override;
 
  private:
   /// As a matmul for each group, with a row for each output pixel.

@@ -1,4 +1,4 @@
-#include "ops/product/variants.hpp"
+#include "ops/matmul/variants.hpp"
 
 #include <algorithm>
 #include <array>

@@ -2,7 +2,7 @@
 #include <array>
 
 #include "backend/base/formatted.hpp"
-#include "ops/product/variants.hpp"
+#include "ops/matmul/variants.hpp"
 #include "ops/raster/raster.hpp"
 
 namespace hekla {

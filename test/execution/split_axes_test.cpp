@@ -20,9 +20,9 @@ void check_split(const std::string& op, const Attributes& attributes, const std:
   const Graph graph = network.graph();
   const Tensor wanted = run_reference(graph, registry(), network.inputs())[0];
   for (const Precision precision : {Precision::fp32, Precision::fp16}) {
-    Runner runner(graph, registry(), cramped(), {.precision = precision});
-    check_close(runner.run(network.inputs())[0], wanted, precision == Precision::fp32 ? 2e-5 : 5e-3);
-    if (precision == Precision::fp32) CHECK(runner.statistics().dispatches > 1);
+    Context context(graph, registry(), cramped(), {.precision = precision});
+    check_close(context.run(network.inputs())[0], wanted, precision == Precision::fp32 ? 2e-5 : 5e-3);
+    if (precision == Precision::fp32) CHECK(context.statistics().dispatches > 1);
   }
 }
 
@@ -51,7 +51,7 @@ TEST_CASE("a reduction over an outer axis or over everything is split between it
   check_split("ArgMax", {}, {random({401, 17})});
 }
 
-TEST_CASE("products past the bindings are split", "[execution][ops]") {
+TEST_CASE("matmuls past the bindings are split", "[execution][ops]") {
   check_split("MatMul", {}, {random({1, 48}), weight(random({48, 205}))});
   check_split("Gemm", {}, {random({70, 40}), weight(random({40, 90})), weight(random({90}))});
   check_split("MatMul", {}, {random({3, 5, 24, 16}), random({5, 16, 24})});
@@ -82,14 +82,14 @@ TEST_CASE("a table past the bindings is gathered from part by part", "[execution
   const Network network =
       single_node("Gather", {}, {weight(random({301, 16})), values({2}, {0, 301}, DataType::int64)});
   const Graph graph = network.graph();
-  CHECK_THROWS_WITH(Runner(graph, registry(), cramped(), {}).run(network.inputs()),
+  CHECK_THROWS_WITH(Context(graph, registry(), cramped(), {}).run(network.inputs()),
                     Catch::Matchers::ContainsSubstring("out of range"));
 }
 
 TEST_CASE("what cannot be split is refused by name", "[execution]") {
   const Network network = single_node("Softmax", {}, {random({5000})});
   const Graph graph = network.graph();
-  CHECK_THROWS_WITH(Runner(graph, registry(), cramped(), {}).run(network.inputs()),
+  CHECK_THROWS_WITH(Context(graph, registry(), cramped(), {}).run(network.inputs()),
                     Catch::Matchers::StartsWith("node \"made0\" (Softmax): its tensors take 10 bindings"));
 }
 

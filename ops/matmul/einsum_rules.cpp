@@ -3,7 +3,7 @@
 #include <ranges>
 
 #include "ops/builtin.hpp"
-#include "ops/product/product.hpp"
+#include "ops/matmul/matmul.hpp"
 #include "ops/reduce/reduce.hpp"
 #include "ops/rules.hpp"
 

@@ -1,7 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <limits>
 
-#include "ops/product/tiles.hpp"
+#include "ops/matmul/tiles.hpp"
 #include "test/harness.hpp"
 
 namespace hekla::test {

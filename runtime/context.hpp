@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/chance.hpp"
 #include "runtime/planner.hpp"
+#include "runtime/random_state.hpp"
 #include "runtime/replay.hpp"
 #include "runtime/state.hpp"
 
@@ -11,17 +11,17 @@ namespace hekla {
 void check_cancellation(const std::stop_token& stop, const std::function<bool()>& is_interrupted);
 
 /// One stream of runs of a compiled model: its arena, its state and its command buffers. For one thread at a time.
-class Runner {
+class Context {
  public:
-  Runner(std::shared_ptr<CompiledModel> model, const Graph& graph);
+  Context(std::shared_ptr<CompiledModel> model, const Graph& graph);
   /// With a compiled model of its own.
-  Runner(const Graph& graph, const Registry& registry, Gpu gpu, SessionOptions options)
-      : Runner(std::make_shared<CompiledModel>(graph, registry, std::move(gpu), std::move(options)), graph) {}
-  Runner(const Runner&) = delete;
-  Runner& operator=(const Runner&) = delete;
-  Runner(Runner&&) = delete;
-  Runner& operator=(Runner&&) = delete;
-  ~Runner() = default;
+  Context(const Graph& graph, const Registry& registry, Gpu gpu, SessionOptions options)
+      : Context(std::make_shared<CompiledModel>(graph, registry, std::move(gpu), std::move(options)), graph) {}
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  Context(Context&&) = delete;
+  Context& operator=(Context&&) = delete;
+  ~Context() = default;
 
   [[nodiscard]] const std::shared_ptr<CompiledModel>& model() const { return model_; }
 
@@ -87,7 +87,7 @@ class Runner {
   std::shared_ptr<vulkan::Pools> pools_;
   State state_;
   std::vector<GrowthAxis> growth_axes_;  ///< For each link.
-  std::shared_ptr<Chance> chance_ = std::make_shared<Chance>();
+  std::shared_ptr<RandomState> random_state_ = std::make_shared<RandomState>();
   std::list<std::shared_ptr<Recorded>> recorded_;  ///< The latest used first.
   /// How many runs in a row have been planned because of some node.
   int replanned_runs_ = 0;

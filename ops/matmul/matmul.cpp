@@ -1,8 +1,8 @@
-#include "ops/product/product.hpp"
+#include "ops/matmul/matmul.hpp"
 
 #include "backend/base/formatted.hpp"
-#include "backend/execution/seams.hpp"
-#include "ops/product/variants.hpp"
+#include "backend/execution/split_axes.hpp"
+#include "ops/matmul/variants.hpp"
 #include "ops/reduce/reduce.hpp"
 
 namespace hekla {
@@ -52,7 +52,7 @@ void Convolution::encode(Encoder& encoder, const Operation& operation) const {
                        .depthwise = is_depthwise(operation)});
 }
 
-std::vector<Seam> MatMul::seams(const Operation& /*operation*/) const {
+std::vector<SplitAxis> MatMul::split_axes(const Operation& /*operation*/) const {
   // Each operand is given the elements within one position of the axis, or 0 if it has no such axis.
   const auto along = [this](Size MatmulSize::* axis, std::int64_t left, std::int64_t right) {
     return [=, this](Operation& part, std::int64_t first, std::int64_t count) {
@@ -69,15 +69,15 @@ std::vector<Seam> MatMul::seams(const Operation& /*operation*/) const {
           {n, 1, along(&MatmulSize::n, 0, k)}};
 }
 
-std::vector<Seam> Convolution::seams(const Operation& operation) const {
-  std::vector<Seam> seams =
-      window_.seams(operation, [this](const Window& part) { return std::make_shared<Convolution>(part, groups_); });
+std::vector<SplitAxis> Convolution::split_axes(const Operation& operation) const {
+  std::vector<SplitAxis> split_axes = window_.split_axes(
+      operation, [this](const Window& part) { return std::make_shared<Convolution>(part, groups_); });
   const auto filters = [](Operation& part, std::int64_t first, std::int64_t count) {
     part.inputs[1] = slice(part.inputs[1], 0, first, count);
     return true;
   };
-  if (groups_ == 1) seams.push_back({operation.inputs[1].size(0), 1, filters});
-  return seams;
+  if (groups_ == 1) split_axes.push_back({operation.inputs[1].size(0), 1, filters});
+  return split_axes;
 }
 
 Value matmul(Builder& b, const Value& left, const Value& right) {

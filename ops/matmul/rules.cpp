@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "ops/builtin.hpp"
-#include "ops/product/product.hpp"
+#include "ops/matmul/matmul.hpp"
 
 namespace hekla {
 namespace {
@@ -56,7 +56,7 @@ Value conv_transpose(Builder& b, const Call& call) {
 
 }  // namespace
 
-void add_product_rules(Rules& rules) {
+void add_matmul_rules(Rules& rules) {
   rules.add("Conv", conv);
   rules.add("ConvTranspose", conv_transpose);
   rules.add("Gemm", gemm);

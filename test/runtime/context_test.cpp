@@ -11,40 +11,40 @@ namespace {
 
 using Catch::Matchers::ContainsSubstring;
 
-void check_run(Runner& runner, const Graph& graph, const std::vector<Input>& given) {
+void check_run(Context& context, const Graph& graph, const std::vector<Input>& given) {
   std::vector<Tensor> inputs;
   inputs.reserve(given.size());
   for (const Input& input : given) inputs.push_back(*input.tensor);
-  check_close(runner.run(inputs)[0], run_reference(graph, registry(), inputs)[0], 1e-5);
+  check_close(context.run(inputs)[0], run_reference(graph, registry(), inputs)[0], 1e-5);
 }
 
 }  // namespace
 
 TEST_CASE("plans are replayed, and share their weights, arena and pipelines", "[session]") {
   const Graph graph = single_node("MatMul", {}, {random({1, 16}), weight(random({16, 8}))}).graph();
-  Runner runner(graph, registry(), gpu(), {});
-  check_run(runner, graph, {random({5, 16})});
-  check_run(runner, graph, {random({6, 16})});
+  Context context(graph, registry(), gpu(), {});
+  check_run(context, graph, {random({5, 16})});
+  check_run(context, graph, {random({6, 16})});
   const std::size_t pipelines = gpu().pipelines->counts().pipelines;
   // The arena grows on the way, under the plans that are already recorded.
-  for (const std::int64_t rows : {5, 12, 5, 8, 9}) check_run(runner, graph, {random({rows, 16})});
-  CHECK(runner.statistics().plans == 3);
+  for (const std::int64_t rows : {5, 12, 5, 8, 9}) check_run(context, graph, {random({rows, 16})});
+  CHECK(context.statistics().plans == 3);
   CHECK(gpu().pipelines->counts().pipelines == pipelines);
-  CHECK(runner.statistics().weight_bytes == sizeof(float) * 16 * 8);
-  CHECK(runner.statistics().dispatches == 1);
-  CHECK(runner.statistics().submits == 1);
+  CHECK(context.statistics().weight_bytes == sizeof(float) * 16 * 8);
+  CHECK(context.statistics().dispatches == 1);
+  CHECK(context.statistics().submits == 1);
 }
 
 TEST_CASE("the cache of plans is bounded", "[session]") {
   const Graph graph = single_node("ConstantOfShape", {}, {values({1}, {1}, DataType::int64)}).graph();
-  Runner runner(graph, registry(), gpu(), {.warning = [](auto) {}});
+  Context context(graph, registry(), gpu(), {.warning = [](auto) {}});
   const auto shape = [](std::int64_t size) { return values({1}, {static_cast<double>(size)}, DataType::int64); };
   for (std::int64_t size = 1; size <= std::int64_t{CompiledModel::most_plans} + 1; ++size)
-    check_run(runner, graph, {shape(size)});
-  check_run(runner, graph, {shape(2)});
-  CHECK(runner.statistics().plans == CompiledModel::most_plans + 1);
-  check_run(runner, graph, {shape(1)});
-  CHECK(runner.statistics().plans == CompiledModel::most_plans + 2);
+    check_run(context, graph, {shape(size)});
+  check_run(context, graph, {shape(2)});
+  CHECK(context.statistics().plans == CompiledModel::most_plans + 1);
+  check_run(context, graph, {shape(1)});
+  CHECK(context.statistics().plans == CompiledModel::most_plans + 2);
 }
 
 TEST_CASE("a long model runs at more shapes than the device has descriptor sets for", "[session]") {
@@ -55,19 +55,19 @@ TEST_CASE("a long model runs at more shapes than the device has descriptor sets 
   std::string x = n.add("Expand", {n.add(random({1, 4})), n.add(random({2}, DataType::int64))});
   for (int layer = 0; layer < layers; ++layer) x = n.add("Softmax", {n.add("Hardmax", {x})});
   const Graph graph = n.graph();
-  Runner runner(graph, registry(), *DeviceAccess::gpu(DeviceAccess::open({}, {}, false)), {.warning = [](auto) {}});
+  Context context(graph, registry(), *DeviceAccess::gpu(DeviceAccess::open({}, {}, false)), {.warning = [](auto) {}});
   for (int rows = 14; rows > 0; --rows) {
-    check_run(runner, graph, {random({rows, 4}), values({2}, {1.0 * rows, 4}, DataType::int64)});
+    check_run(context, graph, {random({rows, 4}), values({2}, {1.0 * rows, 4}, DataType::int64)});
   }
-  CHECK(runner.statistics().dispatches >= 2 * layers);
+  CHECK(context.statistics().dispatches >= 2 * layers);
 }
 
 TEST_CASE("an input that decides a shape joins the plan's key", "[session]") {
   const auto axes = [](double axis) { return values({1}, {axis}, DataType::int64); };
   const Graph graph = single_node("ReduceSum", {}, {random({3, 3}), axes(0)}).graph();
-  Runner runner(graph, registry(), gpu(), {});
-  for (const double axis : {0, 1, 0}) check_run(runner, graph, {random({3, 3}), axes(axis)});
-  CHECK(runner.statistics().plans == 2);
+  Context context(graph, registry(), gpu(), {});
+  for (const double axis : {0, 1, 0}) check_run(context, graph, {random({3, 3}), axes(axis)});
+  CHECK(context.statistics().plans == 2);
 }
 
 TEST_CASE("a computed shape cuts the run into segments, which are replayed too", "[session]") {
@@ -81,13 +81,13 @@ TEST_CASE("a computed shape cuts the run into segments, which are replayed too",
 
   Graph graph = n.graph();
   std::ranges::reverse(graph.outputs);
-  Runner runner(graph, registry(), gpu(), {});
+  Context context(graph, registry(), gpu(), {});
   for (const double size : {2, -3, -2, 3})
-    check_run(runner, graph, {random({6, 5}), values({1}, {size}, DataType::int64)});
+    check_run(context, graph, {random({6, 5}), values({1}, {size}, DataType::int64)});
   // One first segment, and two more for each of two answers. The softmax is carried through, not done again.
-  CHECK(runner.statistics().plans == 5);
-  CHECK(runner.statistics().submits == 3);
-  CHECK(runner.statistics().dispatches == 4);
+  CHECK(context.statistics().plans == 5);
+  CHECK(context.statistics().submits == 3);
+  CHECK(context.statistics().dispatches == 4);
 }
 
 TEST_CASE("a computed condition chooses its branch in every run", "[session]") {
@@ -100,9 +100,9 @@ TEST_CASE("a computed condition chooses its branch in every run", "[session]") {
   const std::string positive = n.add("Less", {n.add(number(0)), n.add("ReduceSum", {x})});
   n.add("If", {positive}, {{"then_branch", branch("Exp")}, {"else_branch", branch("Neg")}});
   const Graph graph = n.graph();
-  Runner runner(graph, registry(), gpu(), {});
-  for (const double low : {1, -2, 1, -2}) check_run(runner, graph, {between(low, low + 1, {4})});
-  CHECK(runner.statistics().plans == 3);
+  Context context(graph, registry(), gpu(), {});
+  for (const double low : {1, -2, 1, -2}) check_run(context, graph, {between(low, low + 1, {4})});
+  CHECK(context.statistics().plans == 3);
 }
 
 TEST_CASE("constants that depend on a shape are not confused between plans", "[session]") {
@@ -111,8 +111,8 @@ TEST_CASE("constants that depend on a shape are not confused between plans", "[s
   const std::string rows = n.add("Cast", {n.add("Shape", {x}, {{"end", 1}})}, {{"to", 1}});
   n.add("Add", {x, n.add("Mul", {n.add(weight(random({4}))), rows})});
   const Graph graph = n.graph();
-  Runner runner(graph, registry(), gpu(), {});
-  for (const std::int64_t size : {2, 3, 2}) check_run(runner, graph, {random({size, 4})});
+  Context context(graph, registry(), gpu(), {});
+  for (const std::int64_t size : {2, 3, 2}) check_run(context, graph, {random({size, 4})});
 }
 
 TEST_CASE("the guards notice a write outside every tensor", "[session]") {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "ops/product/variants.hpp"
+#include "ops/matmul/variants.hpp"
 
 namespace hekla {
 namespace {

@@ -18,9 +18,9 @@ Choice choice_of(const Network& network, const Capabilities& capabilities, Preci
   return plan_of(network, {.capabilities = taking(capabilities, {}), .precision = precision}).encoding.choices.at(0);
 }
 
-/// Checks each way that a device of some width is offered for the network's first task, and returns their names.
+/// Checks each variant that a device of some width is offered for the network's first task, and returns their names.
 /// Scalar tiles count only where they are the usual ones.
-std::set<std::string> check_every_way(const Network& network, Precision precision) {
+std::set<std::string> check_every_variant(const Network& network, Precision precision) {
   const Graph graph = network.graph();
   const Tensor wanted = run_reference(graph, registry(), network.inputs())[0];
   std::set<std::string> seen;
@@ -28,15 +28,16 @@ std::set<std::string> check_every_way(const Network& network, Precision precisio
     device.capabilities.compute_units = units;
     device.capabilities.unrolls = units != 16;
     const Choice choice = choice_of(network, device.capabilities, precision);
-    for (const std::string& way : choice.ways) {
-      if (way.starts_with("scalar") != choice.ways[choice.taken].starts_with("scalar") || !seen.insert(way).second)
+    for (const std::string& variant : choice.variants) {
+      if (variant.starts_with("scalar") != choice.variants[choice.taken].starts_with("scalar") ||
+          !seen.insert(variant).second)
         continue;
-      INFO(way);
-      device.capabilities = taking(device.capabilities, {{choice.task, way}});
-      Runner runner(graph, registry(), device, {.precision = precision});
-      check_close(runner.run(network.inputs())[0], wanted, precision == Precision::fp16 ? 5e-3 : 2e-5);
-      const Choice& taken = runner.plan().encoding.choices[0];
-      CHECK(taken.ways[taken.taken] == way);
+      INFO(variant);
+      device.capabilities = taking(device.capabilities, {{choice.task, variant}});
+      Context context(graph, registry(), device, {.precision = precision});
+      check_close(context.run(network.inputs())[0], wanted, precision == Precision::fp16 ? 5e-3 : 2e-5);
+      const Choice& taken = context.plan().encoding.choices[0];
+      CHECK(taken.variants[taken.taken] == variant);
     }
   }
   return seen;
@@ -46,8 +47,8 @@ std::set<std::string> check_every_way(const Network& network, Precision precisio
 Network dense_layer(std::int64_t m, std::int64_t n, std::int64_t k) {
   Network network;
   const auto halves = [](const Shape& shape) { return between(-1, 1, shape, DataType::float16); };
-  const std::string product = network.add("MatMul", {network.add(halves({m, k})), network.add(weight(halves({k, n})))});
-  network.add("Add", {network.add("Add", {product, network.add(weight(halves({n})))}), network.add(halves({m, n}))});
+  const std::string matmul = network.add("MatMul", {network.add(halves({m, k})), network.add(weight(halves({k, n})))});
+  network.add("Add", {network.add("Add", {matmul, network.add(weight(halves({n})))}), network.add(halves({m, n}))});
   return network;
 }
 
@@ -64,8 +65,8 @@ Capabilities with_workgroup_matrices() {
 
 std::string workgroup_variant(const Choice& choice) {
   const auto found =
-      std::ranges::find_if(choice.ways, [](const std::string& name) { return name.starts_with("workgroup"); });
-  REQUIRE(found != choice.ways.end());
+      std::ranges::find_if(choice.variants, [](const std::string& name) { return name.starts_with("workgroup"); });
+  REQUIRE(found != choice.variants.end());
   return *found;
 }
 
@@ -76,13 +77,13 @@ void check_spirv(const Dispatch& dispatch) {
 
 }  // namespace
 
-TEST_CASE("every tile of a product is right", "[ops]") {
+TEST_CASE("every tile of a matmul is right", "[ops]") {
   // One of these tiles takes 256 threads, which small subgroups may not add up to.
   const std::size_t tiles = gpu().capabilities.invocations >= 256 ? 5 : 4;
-  CHECK(check_every_way(dense_layer(275, 264, 600), Precision::fp16).size() >= tiles);
+  CHECK(check_every_variant(dense_layer(275, 264, 600), Precision::fp16).size() >= tiles);
   const Network convolution =
       single_node("Conv", {{"pads", Shape{1, 1, 1, 1}}}, {random({1, 16, 23, 11}), weight(random({136, 16, 3, 3}))});
-  CHECK(check_every_way(convolution, Precision::fp32).size() >= 4);
+  CHECK(check_every_variant(convolution, Precision::fp32).size() >= 4);
 }
 
 TEST_CASE("the tuner may try every tier for a matmul of one row, and each is right", "[ops]") {
@@ -94,13 +95,13 @@ TEST_CASE("the tuner may try every tier for a matmul of one row, and each is rig
     if (tier == "cooperative" && !gpu().capabilities.half_matrix()) continue;
     INFO(tier);
     const auto variant =
-        std::ranges::find_if(choice.ways, [&](const std::string& name) { return name.starts_with(tier); });
-    REQUIRE(variant != choice.ways.end());
+        std::ranges::find_if(choice.variants, [&](const std::string& name) { return name.starts_with(tier); });
+    REQUIRE(variant != choice.variants.end());
     Gpu device = gpu();
     device.capabilities = taking(device.capabilities, {{choice.task, *variant}});
-    Runner runner(graph, registry(), device, {});
-    check_close(runner.run(network.inputs())[0], wanted, 5e-3);
-    CHECK(runner.plan().encoding.dispatches.at(0).label.find(*variant) != std::string::npos);
+    Context context(graph, registry(), device, {});
+    check_close(context.run(network.inputs())[0], wanted, 5e-3);
+    CHECK(context.plan().encoding.dispatches.at(0).label.find(*variant) != std::string::npos);
   }
 }
 
@@ -112,10 +113,11 @@ TEST_CASE("a long K is split among workgroups", "[ops]") {
 
 TEST_CASE("every blocking of attention and every strip of a depthwise convolution is right", "[ops]") {
   const auto heads = [](std::int64_t tokens) { return random({1, 2, tokens, 24}, DataType::float16); };
-  CHECK(check_every_way(single_node("Attention", {}, {heads(70), heads(150), heads(150)}), Precision::fp16).size() > 1);
+  CHECK(check_every_variant(single_node("Attention", {}, {heads(70), heads(150), heads(150)}), Precision::fp16).size() >
+        1);
   const Network depthwise = single_node("Conv", {{"group", 8}, {"strides", Shape{1, 2}}, {"pads", Shape{1, 2, 0, 1}}},
                                         {random({2, 8, 5, 13}), weight(random({8, 1, 2, 3}))});
-  CHECK(check_every_way(depthwise, Precision::fp32).size() == 4);
+  CHECK(check_every_variant(depthwise, Precision::fp32).size() == 4);
 }
 
 TEST_CASE("the tier of workgroup matrices is valid SPIR-V, with or without a device that has it", "[ops]") {
@@ -150,11 +152,11 @@ TEST_CASE("quantized weights are decoded into halves for the tier of workgroup m
   if (!device.capabilities.workgroup_matrices) return;
   device.capabilities = on_workgroups(device.capabilities);
   const Graph graph = network.graph();
-  check_close(Runner(graph, registry(), device, {}).run(network.inputs())[0],
+  check_close(Context(graph, registry(), device, {}).run(network.inputs())[0],
               run_reference(graph, registry(), network.inputs())[0], 5e-3);
 }
 
-TEST_CASE("the tuner leaves the usual way only for a clear gain", "[session]") {
+TEST_CASE("the tuner leaves the usual variant only for a clear gain", "[session]") {
   CHECK(TaskTimes{.usual = "b", .seconds = {{"a", 0.99}, {"b", 1}, {"c", 2}}}.best() == "b");
   CHECK(TaskTimes{.usual = "b", .seconds = {{"a", 0.9}, {"b", 1}, {"c", 0.8}}}.best() == "c");
 }

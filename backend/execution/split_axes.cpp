@@ -1,34 +1,36 @@
-#include "backend/execution/seams.hpp"
+#include "backend/execution/split_axes.hpp"
 
 namespace hekla {
 namespace {
 
-// Parts that start at a multiple of this keep their kernels' wide loads.
+// Parts that start at a multiple of this keep their kernels' vectorized loads.
 constexpr std::int64_t lanes = 8;
 
-std::optional<Halves> split_at(const Operation& operation, const Seam& seam, std::int64_t place) {
+std::optional<Halves> split_at(const Operation& operation, const SplitAxis& split_axis, std::int64_t place) {
   Halves halves{operation, operation};
   const auto narrow = [&](Operation& part, std::int64_t first, std::int64_t count) {
-    const auto along = [&](Value& x) { return seam.inner == 0 || narrow_axis(x, seam.size, seam.inner, first, count); };
-    return seam.narrow(part, first, count) && std::ranges::all_of(part.outputs, along) &&
+    const auto along = [&](Value& x) {
+      return split_axis.inner == 0 || narrow_axis(x, split_axis.size, split_axis.inner, first, count);
+    };
+    return split_axis.narrow(part, first, count) && std::ranges::all_of(part.outputs, along) &&
            std::ranges::all_of(part.epilogue.operands, along);
   };
-  if (narrow(halves[0], 0, place) && narrow(halves[1], place, seam.size - place)) return halves;
+  if (narrow(halves[0], 0, place) && narrow(halves[1], place, split_axis.size - place)) return halves;
   return std::nullopt;
 }
 
 /// Near the middle. Where an operand's axis is made of several, only a multiple of the inner ones will do.
-std::optional<Halves> split(const Operation& operation, const Seam& seam) {
+std::optional<Halves> split(const Operation& operation, const SplitAxis& split_axis) {
   Shape places;
-  if (seam.size >= 2 * lanes) places.push_back(seam.size / 2 / lanes * lanes);
-  for (std::int64_t factor = 1; factor * factor <= seam.size; ++factor) {
-    if (seam.size % factor != 0) continue;
-    for (const std::int64_t parts : {seam.size / factor, factor}) {
-      if (parts > 1) places.push_back(parts / 2 * (seam.size / parts));
+  if (split_axis.size >= 2 * lanes) places.push_back(split_axis.size / 2 / lanes * lanes);
+  for (std::int64_t factor = 1; factor * factor <= split_axis.size; ++factor) {
+    if (split_axis.size % factor != 0) continue;
+    for (const std::int64_t parts : {split_axis.size / factor, factor}) {
+      if (parts > 1) places.push_back(parts / 2 * (split_axis.size / parts));
     }
   }
   for (const std::int64_t place : places) {
-    if (std::optional<Halves> halves = split_at(operation, seam, place)) return halves;
+    if (std::optional<Halves> halves = split_at(operation, split_axis, place)) return halves;
   }
   return std::nullopt;
 }
@@ -47,12 +49,13 @@ std::uint64_t paged_bytes(const Encoder& encoder, const Operation& operation) {
 
 }  // namespace
 
-std::optional<Halves> best_split(const Encoder& encoder, const Operation& operation, std::span<const Seam> seams) {
-  // A seam across an operand's inner axis hardly shortens what it spans, and would be taken over and over.
+std::optional<Halves> best_split(const Encoder& encoder, const Operation& operation,
+                                 std::span<const SplitAxis> split_axes) {
+  // A split axis across an operand's inner axis hardly shortens what it spans, and would be taken over and over.
   std::uint64_t least = paged_bytes(encoder, operation) / 16 * 15;
   std::optional<Halves> best;
-  for (const Seam& seam : seams) {
-    std::optional<Halves> halves = split(operation, seam);
+  for (const SplitAxis& split_axis : split_axes) {
+    std::optional<Halves> halves = split(operation, split_axis);
     if (!halves) continue;
     const std::uint64_t bytes = (paged_bytes(encoder, (*halves)[0]) + paged_bytes(encoder, (*halves)[1])) / 2;
     if (bytes >= least) continue;
@@ -84,8 +87,8 @@ bool narrow_axis(Value& x, std::int64_t size, std::int64_t inner, std::int64_t f
   return true;
 }
 
-std::vector<Seam> seams_between_elements(const Operation& operation) {
-  std::vector<Seam> seams;
+std::vector<SplitAxis> split_axes_between_elements(const Operation& operation) {
+  std::vector<SplitAxis> split_axes;
   const auto add = [&](const Value& x) {
     std::int64_t inner = x.count();
     for (const Run& run : runs_of(x)) {
@@ -93,16 +96,17 @@ std::vector<Seam> seams_between_elements(const Operation& operation) {
       const auto narrow = [size = run.size, inner](Operation& part, std::int64_t first, std::int64_t count) {
         return std::ranges::all_of(part.inputs, [&](Value& y) { return narrow_axis(y, size, inner, first, count); });
       };
-      seams.push_back({.size = run.size, .inner = inner, .narrow = narrow});
+      split_axes.push_back({.size = run.size, .inner = inner, .narrow = narrow});
     }
   };
   operation.for_each_read(add);
   add(operation.outputs[0]);
-  return seams;
+  return split_axes;
 }
 
-std::vector<Seam> seams_between_rows(const Operation& operation, std::int64_t rows,
-                                     std::function<std::shared_ptr<const Primitive>(std::int64_t)> with_rows) {
+std::vector<SplitAxis> split_axes_between_rows(
+    const Operation& operation, std::int64_t rows,
+    std::function<std::shared_ptr<const Primitive>(std::int64_t)> with_rows) {
   const auto narrow = [rows, make = std::move(with_rows)](Operation& part, std::int64_t first, std::int64_t count) {
     part.primitive = make(count);
     return narrow_axis(part.inputs[0], rows, part.inputs[0].count() / rows, first, count);
@@ -115,7 +119,7 @@ void encode_in_parts(Encoder& encoder, const Operation& operation) {
   try {
     operation.primitive->encode(encoder, operation);
   } catch (const TooManyBindings&) {
-    const std::optional<Halves> halves = best_split(encoder, operation, operation.primitive->seams(operation));
+    const std::optional<Halves> halves = best_split(encoder, operation, operation.primitive->split_axes(operation));
     if (!halves) throw;
     encoder.go_back(start);
     for (const Operation& half : *halves) encode_in_parts(encoder, half);

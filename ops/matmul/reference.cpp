@@ -1,5 +1,5 @@
 #include "backend/execution/host_tensor.hpp"
-#include "ops/product/product.hpp"
+#include "ops/matmul/matmul.hpp"
 
 namespace hekla {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/runner.hpp"
+#include "runtime/context.hpp"
 
 #include <ranges>
 
@@ -25,7 +25,7 @@ void check_cancellation(const std::stop_token& stop, const std::function<bool()>
     throw Error("the run was cancelled", Cause::cancelled);
 }
 
-Runner::Runner(std::shared_ptr<CompiledModel> model, const Graph& graph)
+Context::Context(std::shared_ptr<CompiledModel> model, const Graph& graph)
     : model_(std::move(model)),
       workspace_(model_->gpu().device, [this](const vulkan::Buffer& buffer) { retire(buffer); }),
       pools_(make_pools(model_->gpu().device)),
@@ -33,12 +33,12 @@ Runner::Runner(std::shared_ptr<CompiledModel> model, const Graph& graph)
       run_{.kind = {.graph = &graph},
            .checkpoint = [this] { check_cancellation(stop_, model_->options().is_interrupted); }} {}
 
-void Runner::bind(const Link& link, const Tensor& value) {
+void Context::bind(const Link& link, const Tensor& value) {
   state_.bind(link, value);
   growth_axes_.emplace_back();
 }
 
-void Runner::begin_run(std::span<const Tensor> given, std::vector<bool> wanted) {
+void Context::begin_run(std::span<const Tensor> given, std::vector<bool> wanted) {
   RunKind& kind = run_.kind;
   kind.links = state_.links();
   kind.wanted = std::move(wanted);
@@ -55,7 +55,7 @@ void Runner::begin_run(std::span<const Tensor> given, std::vector<bool> wanted) 
     run_.shapes[kind.links[index].input] = state_.shape(index);
   }
   run_.inputs.assign(given.begin(), given.end());
-  run_.inputs.push_back(chance_->next());
+  run_.inputs.push_back(random_state_->next());
   run_.steps.clear();
   replayed_.clear();
   carried_.clear();
@@ -63,7 +63,7 @@ void Runner::begin_run(std::span<const Tensor> given, std::vector<bool> wanted) 
   loops_ = {.device_seconds = 0};
 }
 
-std::vector<Tensor> Runner::run(std::span<const Tensor> given, const std::stop_token& stop, std::vector<bool> wanted) {
+std::vector<Tensor> Context::run(std::span<const Tensor> given, const std::stop_token& stop, std::vector<bool> wanted) {
   stop_ = stop;
   phases_.restart();
   if (model_->gpu().device.info().kind == DeviceKind::cpu) drop_old_recordings();
@@ -84,7 +84,7 @@ std::vector<Tensor> Runner::run(std::span<const Tensor> given, const std::stop_t
   return std::move(run_.steps.back().results);
 }
 
-void Runner::plan_rest() {
+void Context::plan_rest() {
   model_->check_files();
   try {
     Planner(*model_, run_, growth_axes_, wirings_, phases_)
@@ -95,12 +95,12 @@ void Runner::plan_rest() {
   }
 }
 
-std::vector<std::string> Runner::describe_range(std::span<const Tensor> given) {
+std::vector<std::string> Context::describe_range(std::span<const Tensor> given) {
   begin_run(given, {});
   return Planner(*model_, run_, growth_axes_, wirings_, phases_).describe_range();
 }
 
-const std::shared_ptr<Runner::Recorded>& Runner::recorded_for(const std::shared_ptr<const Segment>& segment) {
+const std::shared_ptr<Context::Recorded>& Context::recorded_for(const std::shared_ptr<const Segment>& segment) {
   const auto found = std::ranges::find(recorded_, segment, &Recorded::segment);
   if (found != recorded_.end()) {
     recorded_.splice(recorded_.begin(), recorded_, found);
@@ -110,7 +110,7 @@ const std::shared_ptr<Runner::Recorded>& Runner::recorded_for(const std::shared_
   return recorded_.emplace_front(std::make_shared<Recorded>(segment, Replay(*segment->executable, pools_, phases_)));
 }
 
-void Runner::take(Step step, const std::function<void()>& meanwhile) {
+void Context::take(Step step, const std::function<void()>& meanwhile) {
   const Executable& executable = *step.segment->executable;
   const std::shared_ptr<Recorded> recorded = recorded_for(step.segment);
   step.results = recorded->replay.run(run_.inputs, step.sizes, {.state = state_.prepare(executable)}, carried_,
@@ -134,7 +134,7 @@ void Runner::take(Step step, const std::function<void()>& meanwhile) {
   replayed_.push_back(recorded);
 }
 
-void Runner::watch_replanning(const Node* cause) {
+void Context::watch_replanning(const Node* cause) {
   constexpr int patience = 8;
   replanned_runs_ = cause == nullptr ? 0 : replanned_runs_ + 1;
   if (replanned_runs_ != patience) return;
@@ -143,11 +143,11 @@ void Runner::watch_replanning(const Node* cause) {
       patience, describe(*cause)));
 }
 
-void Runner::retire(const vulkan::Buffer& buffer) {
+void Context::retire(const vulkan::Buffer& buffer) {
   for (const auto& recorded : recorded_) recorded->replay.forget(buffer);
 }
 
-void Runner::drop_old_recordings() {
+void Context::drop_old_recordings() {
   constexpr std::size_t most_recorded = 4096;
   std::size_t dispatches = 0;
   for (const auto& recorded : recorded_) {
@@ -157,7 +157,7 @@ void Runner::drop_old_recordings() {
   }
 }
 
-RunStatistics Runner::statistics() const {
+RunStatistics Context::statistics() const {
   RunStatistics statistics = loops_;
   std::uint64_t carried = 0;
   for (const vulkan::Range& range : std::views::values(carried_)) carried += range.size;
@@ -177,19 +177,19 @@ RunStatistics Runner::statistics() const {
   return statistics;
 }
 
-std::vector<const Plan*> Runner::plans() const {
+std::vector<const Plan*> Context::plans() const {
   std::vector<const Plan*> plans;
   plans.reserve(run_.steps.size());
   for (const Step& step : run_.steps) plans.push_back(&step.segment->executable->plan());
   return plans;
 }
 
-std::vector<double> Runner::time_dispatches() const {
+std::vector<double> Context::time_dispatches() const {
   const SizeValues& sizes = only_step().sizes;
   return replayed_[0]->replay.time_dispatches(sizes);
 }
 
-const Step& Runner::only_step() const {
+const Step& Context::only_step() const {
   if (run_.steps.size() != 1) {
     fail("the run has {} segments, because shapes or branches depend on its data", run_.steps.size());
   }

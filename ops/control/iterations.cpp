@@ -1,4 +1,4 @@
-#include "ops/control/trips.hpp"
+#include "ops/control/iterations.hpp"
 
 #include <algorithm>
 #include <ranges>
@@ -8,7 +8,8 @@
 namespace hekla {
 namespace {
 
-// Under a computed condition, the host looks at it after this many trips, and then whenever their number has doubled.
+// Under a computed condition, the host looks at it after this many iterations, and then whenever their number has
+// doubled.
 constexpr std::int64_t first_stretch = 4;
 constexpr std::int64_t most_unrolled = 256;
 
@@ -37,7 +38,7 @@ class Needs {
   std::function<Values()> before_;
 };
 
-/// While it lives, the body being lowered is that of a loop which takes no trip.
+/// While it lives, the body being lowered is that of a loop which takes no iteration.
 class Imagination {
  public:
   explicit Imagination(Lowering& lowering)
@@ -69,17 +70,17 @@ class Imagination {
   bool asking_ = false;
 };
 
-/// Gives each trip random numbers of its own.
-void vary_chance(Builder& b, const Value& trip) {
-  Value& chance = b.lowering().chance;
-  if (chance.type != DataType::uint32) return;
-  const Value step = b.mul(b.add(b.cast(trip, DataType::uint32), 1.0), double{0x9E3779B9});
-  chance = b.mul(b.add(chance, step), double{0x2C1B3C6D});
+/// Gives each iteration random numbers of its own.
+void vary_random_state(Builder& b, const Value& iteration) {
+  Value& random_state = b.lowering().random_state;
+  if (random_state.type != DataType::uint32) return;
+  const Value step = b.mul(b.add(b.cast(iteration, DataType::uint32), 1.0), double{0x9E3779B9});
+  random_state = b.mul(b.add(random_state, step), double{0x2C1B3C6D});
 }
 
 }  // namespace
 
-Trips::Trips(Builder& b, const Call& call, Kind kind, Values state, Values tables)
+Iterations::Iterations(Builder& b, const Call& call, Kind kind, Values state, Values tables)
     : b_(b),
       call_(call),
       body_(*call.require<std::shared_ptr<const Graph>>("body")),
@@ -91,11 +92,11 @@ Trips::Trips(Builder& b, const Call& call, Kind kind, Values state, Values table
   kept_.resize(body_.outputs.size() - passed_on);
 }
 
-void Trips::take(std::int64_t limit) {
-  if (kind_ != Kind::conditional) check_trips(limit);
-  // A state may find its shape only in the first trip, so the second gets another try.
+void Iterations::take(std::int64_t limit) {
+  if (kind_ != Kind::conditional) check_iterations(limit);
+  // A state may find its shape only in the first iteration, so the second gets another try.
   for (int refusals = 0; done_ < limit && !ended_;) {
-    check_trips(done_ + 1);
+    check_iterations(done_ + 1);
     if (refusals < 2 && limit - done_ > 1 && take_many(limit)) continue;
     if (refusals == 1 && grows_ && hand_over(limit)) return;
     refusals = std::min(refusals + 1, 2);
@@ -103,15 +104,16 @@ void Trips::take(std::int64_t limit) {
   }
 }
 
-Trips::Outcome Trips::lower_body(const Value& trip, const Values& state, const Values& rows) {
+Iterations::Outcome Iterations::lower_body(const Value& iteration, const Values& state, const Values& rows) {
   if (++b_.lowering().bodies_lowered > most_lowerings) {
-    fail("loops whose shapes, sequences or branches change between trips may take at most {} trips", most_lowerings);
+    fail("loops whose shapes, sequences or branches change between iterations may take at most {} iterations",
+         most_lowerings);
   }
   Outcome outcome{.condition = b_.filled({}, 1, DataType::boolean)};
   Values inputs;
   if (kind_ != Kind::scan) {
     const std::optional<Value> given = call_.optional_input(1);
-    inputs = {trip, broadcast(outcome.condition, given ? given->shape : Sizes())};
+    inputs = {iteration, broadcast(outcome.condition, given ? given->shape : Sizes())};
   }
   inputs.insert(inputs.end(), state.begin(), state.end());
   inputs.insert(inputs.end(), rows.begin(), rows.end());
@@ -129,7 +131,7 @@ Trips::Outcome Trips::lower_body(const Value& trip, const Values& state, const V
   return outcome;
 }
 
-void Trips::take_one(std::int64_t limit) {
+void Iterations::take_one(std::int64_t limit) {
   Values rows;
   for (const Value& table : tables_) rows.push_back(pick(table, 0, done_));
   Outcome outcome = lower_body(b_.filled({}, static_cast<double>(done_), DataType::int64), state_, rows);
@@ -141,7 +143,7 @@ void Trips::take_one(std::int64_t limit) {
   if (kind_ == Kind::conditional && done_ < limit) ended_ = ask(outcome.condition) == 0;
 }
 
-bool Trips::hand_over(std::int64_t limit) {
+bool Iterations::hand_over(std::int64_t limit) {
   const Lowering& lowering = b_.lowering();
   if (!lowering.run_loop || lowering.open_loop != 0 || kind_ == Kind::scan) return false;
   const std::optional<Value> condition = call_.optional_input(1);
@@ -166,35 +168,35 @@ bool Trips::hand_over(std::int64_t limit) {
   return true;
 }
 
-bool Trips::take_many(std::int64_t limit) {
+bool Iterations::take_many(std::int64_t limit) {
   grows_ = false;
   if (std::ranges::any_of(state_, is_sequence)) return false;
   LoopBody body(b_);
-  const Value trip = body.state(b_.filled({}, static_cast<double>(done_), DataType::int32));
-  vary_chance(b_, trip);
+  const Value iteration = body.state(b_.filled({}, static_cast<double>(done_), DataType::int32));
+  vary_random_state(b_, iteration);
   Values state;
   for (const Value& x : state_) state.push_back(body.state(x));
   Values rows;
   for (const Value& table : tables_) rows.push_back(body.row(slice(table, 0, done_, limit - done_)));
   Outcome outcome;
   try {
-    outcome = lower_body(b_.cast(trip, DataType::int64), state, rows);
-  } catch (const DiffersBetweenTrips&) {
+    outcome = lower_body(b_.cast(iteration, DataType::int64), state, rows);
+  } catch (const DiffersBetweenIterations&) {
     return false;
   }
   const std::optional<double> known = b_.known_number(outcome.condition);
   if (known == 0.0) return false;
   if (!std::ranges::equal(state, outcome.state, has_same_form)) {
-    // Few trips of a known number are cheaper in one plan than in a submission each.
+    // Few iterations of a known number are cheaper in one plan than in a submission each.
     const auto has_same_type = [](const Value& a, const Value& b) { return !b.items && a.type == b.type; };
     grows_ = (!known || limit - done_ > most_unrolled) && std::ranges::equal(state, outcome.state, has_same_type);
     return false;
   }
 
-  // Once the condition fails, the state stands still. The trips that are left repeat the last real one, and so meet no
-  // index or other fault that it did not.
-  const Value passed = known ? b_.add(trip, 1.0) : b_.add(trip, b_.cast(outcome.condition, DataType::int32));
-  body.advance(trip, passed);
+  // Once the condition fails, the state stands still. The iterations that are left repeat the last real one, and so
+  // meet no index or other fault that it did not.
+  const Value passed = known ? b_.add(iteration, 1.0) : b_.add(iteration, b_.cast(outcome.condition, DataType::int32));
+  body.advance(iteration, passed);
   for (std::size_t index = 0; index < state.size(); ++index) {
     const Value& next = outcome.state[index];
     body.advance(state[index], known || next == state[index] ? next : b_.select(outcome.condition, next, state[index]));
@@ -206,13 +208,14 @@ bool Trips::take_many(std::int64_t limit) {
     if (is_wanted(index)) kept.push_back(outcome.kept[index]);
   }
   const std::int64_t left = limit - done_;
-  check_trips(known ? limit : 0);
-  const std::int64_t trips = known ? left : std::min({left, std::max(done_, first_stretch), most_trips - done_});
-  settle(body.close(trips, lasts, kept), trips, limit, !known);
+  check_iterations(known ? limit : 0);
+  const std::int64_t iterations =
+      known ? left : std::min({left, std::max(done_, first_stretch), most_iterations - done_});
+  settle(body.close(iterations, lasts, kept), iterations, limit, !known);
   return true;
 }
 
-void Trips::settle(const Values& results, std::int64_t trips, std::int64_t limit, bool open_ended) {
+void Iterations::settle(const Values& results, std::int64_t iterations, std::int64_t limit, bool open_ended) {
   const std::size_t states = state_.size();
   std::copy_n(results.begin(), states, state_.begin());
   auto table = results.begin() + static_cast<std::ptrdiff_t>(states + (open_ended ? 2 : 0));
@@ -220,9 +223,9 @@ void Trips::settle(const Values& results, std::int64_t trips, std::int64_t limit
   for (std::size_t index = 0; index < kept_.size(); ++index) {
     if (is_wanted(index)) kept_[index].push_back(*table++);
   }
-  const std::int64_t before = std::exchange(done_, done_ + trips);
+  const std::int64_t before = std::exchange(done_, done_ + iterations);
   if (!open_ended) return;
-  // Where no shape depends on the number of trips, the answer leaves it out, and runs share more plans.
+  // Where no shape depends on the number of iterations, the answer leaves it out, and runs share more plans.
   if (!keeps) {
     ended_ = done_ < limit && ask(results[states + 1]) == 0;
     return;
@@ -234,10 +237,10 @@ void Trips::settle(const Values& results, std::int64_t trips, std::int64_t limit
   }
 }
 
-std::int64_t Trips::ask(const Value& question) {
+std::int64_t Iterations::ask(const Value& question) {
   Lowering& lowering = b_.lowering();
   const Program& program = b_.program();
-  // Where the host works the answers out, it keeps the state too, and does not start from the first trip for each.
+  // Where the host works the answers out, it keeps the state too, and does not start from the first iteration for each.
   if (const Slot& asked = program.slot(question.tensor); asked.constant && !asked.data && !lowering.ask) {
     for (const Value& x : state_) {
       if (!x.items && program.slot(x.tensor).constant) lowering.value_of(x);
@@ -250,7 +253,7 @@ std::int64_t Trips::ask(const Value& question) {
   return b_.integer(question);
 }
 
-Values Trips::imagine_trip(bool first) {
+Values Iterations::imagine_iteration(bool first) {
   LoopBody body(b_);
   const Imagination imagination(b_.lowering());
   try {
@@ -262,7 +265,7 @@ Values Trips::imagine_trip(bool first) {
       rows.push_back(body.state(b_.filled(Shape(table.shape.begin() + 1, table.shape.end()), 0, table.type)));
     }
     return lower_body(first ? zero : body.state(zero), state, rows).kept;
-  } catch (const DiffersBetweenTrips&) {
+  } catch (const DiffersBetweenIterations&) {
     return {};
   } catch (const Error&) {
     // The body need not suit operands that it never gets.
@@ -271,15 +274,15 @@ Values Trips::imagine_trip(bool first) {
   }
 }
 
-Value Trips::stacked(std::size_t index) {
+Value Iterations::stacked(std::size_t index) {
   if (!kept_[index].empty()) return b_.concat(kept_[index], 0);
   const TensorInfo& declared = body_.outputs[body_.outputs.size() - kept_.size() + index];
   Shape shape{0};
   for (const Dimension& dimension : declared.shape.value_or(std::vector<Dimension>())) shape.push_back(dimension.size);
   if (is_wanted(index) && (!declared.shape || std::ranges::min(shape) < 0)) {
     if (!imagined_) {
-      imagined_ = imagine_trip(false);
-      if (imagined_->empty()) imagined_ = imagine_trip(true);
+      imagined_ = imagine_iteration(false);
+      if (imagined_->empty()) imagined_ = imagine_iteration(true);
     }
     if (!imagined_->empty()) {
       const Value none = slice(unsqueeze((*imagined_)[index], 0), 0, 0, 0);
