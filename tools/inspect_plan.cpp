@@ -13,7 +13,7 @@ std::string_view role_of(const Plan& plan, TensorId tensor, const std::set<Tenso
   if (weights.contains(tensor)) return "weight";
   if (std::ranges::count(plan.inputs, tensor, &Value::tensor) > 0) return "input";
   if (std::ranges::count(plan.outputs, tensor, &Value::tensor) > 0) return "output";
-  if (std::ranges::count(plan.encoding.error_flags, tensor, &ErrorFlag::tensor) > 0) return "error_flag";
+  if (std::ranges::count(plan.encoding.error_flags, tensor, &ErrorFlag::tensor) > 0) return "error flag";
   return plan.arena_offsets.contains(tensor) || plan.images.places.contains(tensor) ? "activation" : "carried";
 }
 
