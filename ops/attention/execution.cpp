@@ -134,7 +134,7 @@ Expression Attention::score_function(const Operation& operation) const {
 
 void Attention::define_masking(Kernel& kernel, const Operation& operation) const {
   const AttentionOperands operands = operands_of(operation);
-  const std::optional<double> hidden_below = recognized_ ? recognized_->hidden_below : std::nullopt;
+  const bool skip_only = recognized_ && recognized_->hidden_below;
   kernel.apply("score", score_function(operation), DataType::float32, size_.scores());
   if (operands.lengths) kernel.read("lengths", *operands.lengths, {size_.batch});
   if (operands.sinks) kernel.read("sinks", *operands.sinks, {size_.heads()});
@@ -143,7 +143,7 @@ void Attention::define_masking(Kernel& kernel, const Operation& operation) const
   kernel.define_flag("WINDOWED", options_.window.has_value());
   kernel.define_flag("LENGTHS", has_lengths_);
   kernel.define_flag("QUERIES_LAST", !options_.offset);
-  kernel.define_flag("SKIP_ONLY", hidden_below.has_value());
+  kernel.define_flag("SKIP_ONLY", skip_only);
   kernel.define_flag("SINKS", has_sinks_);
   kernel.define("EMPTY_ROWS", static_cast<std::int64_t>(recognized_ ? recognized_->empty_rows : EmptyRows::zero));
   kernel.pass("QUERIES", size_.queries);
@@ -151,7 +151,7 @@ void Attention::define_masking(Kernel& kernel, const Operation& operation) const
   kernel.pass("KV_HEADS", size_.kv_heads);
   kernel.pass("OFFSET", options_.offset.value_or(0));
   kernel.pass("WINDOW", options_.window.value_or(0));
-  if (hidden_below) kernel.pass_real("HIDDEN_BELOW", *hidden_below);
+  if (skip_only) kernel.pass_real("HIDDEN_BELOW", *recognized_->hidden_below);
 }
 
 void Attention::encode(Encoder& encoder, const Operation& operation) const {
