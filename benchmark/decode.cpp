@@ -99,6 +99,7 @@ Figures measure_decoding(const Model& model, const Device& device, std::int64_t 
           {"plans", statistics.plans},
           {"cache_copies", statistics.state_copies},
           {"dispatches", statistics.dispatches},
+          {"last_device_ms", 1e3 * statistics.device_seconds.value_or(0)},
           {"ms_per_token", milliseconds / static_cast<double>(count)}};
 }
 

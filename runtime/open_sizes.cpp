@@ -1,5 +1,7 @@
 #include "runtime/open_sizes.hpp"
 
+#include <algorithm>
+#include <array>
 #include <bit>
 
 #include "backend/base/formatted.hpp"
@@ -8,30 +10,34 @@ namespace hekla {
 namespace {
 
 constexpr std::int64_t least_open = 2;
+constexpr std::int64_t least_capacity = 256;
 
 std::int64_t power_of_two_from(std::int64_t size) {
   return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(size)));
 }
 
-/// Up to the next power of two. Large ranges are halved, since memory and tiles are chosen for their end.
+/// Memory and tiles are chosen for the end of a range. So ranges are long while a large GPU has idle cores, shortest
+/// where it runs out of them, and half an octave from there on.
 Bounds input_range(std::int64_t size) {
-  constexpr std::int64_t first_end = 8;
-  constexpr std::int64_t last_whole = 128;
-  if (size <= first_end) return {least_open, first_end};
+  constexpr auto first_ends = std::to_array<std::int64_t>({least_open - 1, 8, 16, 32, 64, 128, 160, 192, 256});
+  if (size <= first_ends.back()) {
+    const auto* const end = std::ranges::lower_bound(first_ends, size);
+    return {*std::prev(end) + 1, *end};
+  }
   const std::int64_t end = power_of_two_from(size);
   const std::int64_t middle = end / 4 * 3;
-  if (end <= last_whole) return {end / 2 + 1, end};
   return size <= middle ? Bounds{end / 2 + 1, middle} : Bounds{middle + 1, end};
 }
 
 /// The lengths that a cache may reach within one capacity.
 Bounds capacity_range(std::int64_t length) {
-  constexpr std::int64_t least_capacity = 256;
-  const std::int64_t capacity = std::max(power_of_two_from(length), least_capacity);
+  const std::int64_t capacity = cache_capacity(length);
   return {capacity == least_capacity ? least_open : capacity / 2 + 1, capacity};
 }
 
 }  // namespace
+
+std::int64_t cache_capacity(std::int64_t length) { return std::max(power_of_two_from(length), least_capacity); }
 
 std::vector<Shape> ShapeHistory::note(std::span<const Shape> shapes) {
   if (shapes_.empty()) shapes_.assign(shapes.begin(), shapes.end());

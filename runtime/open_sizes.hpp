@@ -33,4 +33,7 @@ std::vector<Sizes> open_sizes(const Graph& graph, std::span<const Shape> shapes,
 /// The numbers that `shapes` have at the open axes of `pattern`. Nothing if they differ from it elsewhere.
 std::optional<std::vector<std::int64_t>> open_numbers(std::span<const Shape> pattern, std::span<const Shape> shapes);
 
+/// The most positions that the plan for a cache of this length serves.
+std::int64_t cache_capacity(std::int64_t length);
+
 }  // namespace hekla

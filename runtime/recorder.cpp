@@ -1,6 +1,7 @@
 #include "runtime/recorder.hpp"
 
 #include <cstring>
+#include <utility>
 
 #include "backend/base/fail.hpp"
 
@@ -28,16 +29,25 @@ void check_error_flags(std::span<const PlacedErrorFlag> error_flags) {
   throw Error(raised->message);
 }
 
-void OpenParameters::write(const SizeValues& sizes) {
-  if (dispatches_.empty() || written_ == sizes) return;
-  for (const auto& [dispatch, place] : dispatches_) {
-    std::byte* const words = place.mapped().data();
-    for (const auto& [index, size] : dispatch->open_parameters) {
-      const auto word = static_cast<std::uint32_t>(sizes(size));
-      std::memcpy(words + index * sizeof word, &word, sizeof word);
-    }
+void OpenParameters::add(const Dispatch& dispatch, const vulkan::Range& place) {
+  for (const auto& [index, size] : dispatch.open_parameters) {
+    const auto is_same = [&](const Distinct& known) { return always_equal(known.size, size); };
+    const std::size_t number = std::ranges::find_if(distinct_, is_same) - distinct_.begin();
+    if (number == distinct_.size()) distinct_.push_back({.size = size, .word = dispatch.parameters[index]});
+    uses_.push_back({.place = place.mapped().subspan(index * sizeof(std::uint32_t)).data(), .distinct = number});
   }
-  written_ = sizes;
+}
+
+void OpenParameters::write(const SizeValues& sizes) {
+  for (Distinct& known : distinct_) {
+    const auto word = static_cast<std::uint32_t>(sizes(known.size));
+    known.changed = std::exchange(known.word, word) != word;
+  }
+  // Each write is a packet on the bus.
+  for (const Use& use : uses_) {
+    const Distinct& known = distinct_[use.distinct];
+    if (known.changed) std::memcpy(use.place, &known.word, sizeof known.word);
+  }
 }
 
 Recorder::Recorder(const Executable& executable, const Places& places, vulkan::Commands& commands)

@@ -22,12 +22,23 @@ void check_error_flags(std::span<const PlacedErrorFlag> error_flags);
 /// other recording.
 class OpenParameters {
  public:
-  void add(const Dispatch& dispatch, vulkan::Range place) { dispatches_.emplace_back(&dispatch, std::move(place)); }
+  /// `place` must outlive this.
+  void add(const Dispatch& dispatch, const vulkan::Range& place);
   void write(const SizeValues& sizes);
 
  private:
-  std::vector<std::pair<const Dispatch*, vulkan::Range>> dispatches_;
-  std::optional<SizeValues> written_;
+  /// Many dispatches have the same few sizes.
+  struct Distinct {
+    Size size;
+    std::uint32_t word = 0;
+    bool changed = false;
+  };
+  struct Use {
+    std::byte* place = nullptr;
+    std::size_t distinct = 0;
+  };
+  std::vector<Distinct> distinct_;
+  std::vector<Use> uses_;
 };
 
 /// Records an executable's work on one set of places.

@@ -2,22 +2,27 @@
 
 #include "backend/execution/host_tensor.hpp"
 #include "backend/vulkan/commands.hpp"
+#include "runtime/open_sizes.hpp"
 
 namespace hekla {
 namespace {
 
-// A cache starts with room for this many positions, a capacity and a step, or for as many as fit in this many bytes.
-constexpr std::uint64_t reserved_positions = 1024 + 128;
+// A cache starts with room for this many positions, or for as many as fit in this many bytes.
+constexpr std::uint64_t reserved_capacity = 1024;
+constexpr std::uint64_t reserved_step = 128;
 constexpr std::uint64_t most_reserved_bytes = std::uint64_t{16} << 20;
 
 std::uint64_t bytes_of(const Shape& shape, DataType type) { return size_of(type, element_count(shape)); }
 
-std::uint64_t room_for(const DeviceTensor& form, const StateUse& use) {
+std::uint64_t room_for(const DeviceTensor& form, const StateUse& use, bool is_new) {
   if (!use.written_axis) return form.padded_bytes();
   Shape position = upper_bounds(use.shape);
-  position[*use.written_axis] = 1;
-  return std::max(form.padded_bytes(),
-                  std::min(bytes_of(position, form.storage) * reserved_positions, most_reserved_bytes));
+  const std::int64_t length = std::exchange(position[*use.written_axis], 1);
+  const std::uint64_t each = bytes_of(position, form.storage);
+  // The next run's plan is for a capacity beyond a long first step.
+  const std::uint64_t next = is_new ? each * (cache_capacity(length + 1) + reserved_step) : 0;
+  return std::max(
+      {form.padded_bytes(), next, std::min(each * (reserved_capacity + reserved_step), most_reserved_bytes)});
 }
 
 }  // namespace
@@ -90,7 +95,9 @@ std::vector<StatePlace> State::prepare(const Executable& executable) {
     Bound& bound = tensors_[index];
     const DeviceTensor& read = plan.encoding.tensors[plan.inputs[use.link.input].tensor];
     const bool writes = use.update != StateUse::Update::none && executable.constant_output(use.link.output) == nullptr;
-    const std::uint64_t room = writes ? room_for(plan.encoding.tensors[plan.outputs[use.link.output].tensor], use) : 0;
+    const std::uint64_t room = writes ? room_for(plan.encoding.tensors[plan.outputs[use.link.output].tensor], use,
+                                                 element_count(bound.shape) == 0)
+                                      : 0;
     const bool in_place = !writes || bound.is_extended_by(use);
 
     arrange(index, {read.storage, use.read_axis}, std::max(read.padded_bytes(), in_place ? room : 0));

@@ -34,7 +34,6 @@ class SizeValues {
     return size.formula_ == nullptr ? size.number_ : size.formula_->polynomial->at(variables_);
   }
   Shape operator()(const Sizes& sizes) const;
-  bool operator==(const SizeValues&) const = default;
 
  private:
   friend class Symbols;

@@ -86,7 +86,7 @@ TEST_CASE("regions that leave their tensors are refused", "[ops]") {
   CHECK_THAT(refusal_of(1, -1), ContainsSubstring("of its result"));
   CHECK_THAT(refusal_of(1, 0), ContainsSubstring("two elements"));
   CHECK_THAT(refusal(single_node("hekla.Blit", {{"shape", Shape{3}}}, {random({4})})),
-             ContainsSubstring("of its result"));
+             ContainsSubstring("has no 4 elements from 0 on"));
 }
 
 }  // namespace hekla::test

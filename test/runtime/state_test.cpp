@@ -297,6 +297,12 @@ TEST_CASE("a cache past its reserve is copied once, and one of halves rounds", "
   CHECK(both.session().state().begin()->second.values<float>().back() == 1);
 }
 
+TEST_CASE("a first step past the reserve leaves room for the next", "[session][state]") {
+  Comparison both{Decoder()};
+  both.take({1500, 1, 1});
+  both.expect(2, 0);
+}
+
 TEST_CASE("a run that fails leaves the state as it was", "[session][state]") {
   Decoder n;
   const std::string picked = n.add("Gather", {n.add(weight(random({2}))), n.mask});
