@@ -36,9 +36,16 @@ def nesting() -> bytes:
     return model(nodes)
 
 
-def loop(trips: int, step: str) -> bytes:
+def loop(iterations: int, step: str) -> bytes:
     body = f"b (int64 i, bool c, float[] a) => (bool d, float[] z) {{ d = Identity(c) z = {step} }}"
-    return model(f'y = Loop(n, "", x) <body = {body}>', f"int64 n = {{{trips}}}")
+    return model(f'y = Loop(n, "", x) <body = {body}>', f"int64 n = {{{iterations}}}")
+
+
+def growing_sequence() -> bytes:
+    step = "d = Identity(c) z = SequenceInsert(a, x)"
+    body = f"b (int64 i, bool c, seq(float[2]) a) => (bool d, seq(float[2]) z) {{ {step} }}"
+    nodes = f'e = SequenceEmpty() s = Loop(n, "", e) <body = {body}> y = ConcatFromSequence<axis = 0>(s)'
+    return model(nodes, "int64 n = {99999}")
 
 
 def axes(count: int) -> bytes:
@@ -51,8 +58,9 @@ OVERSIZED: dict[str, tuple[Callable[[], bytes], str]] = {
     "nodes": (many_nodes, "more than 1000000 nodes"),
     "nodes through functions": (doubling_functions, "more than 1000000 nodes"),
     "nesting": (nesting, "nested more than 30 deep"),
-    "trips": (lambda: loop(2**62, "Neg(a)"), "100000"),
-    "trips that change a shape": (lambda: loop(99_999, "Concat<axis = 0>(a, x)"), "10000 trips"),
+    "iterations": (lambda: loop(2**62, "Neg(a)"), "100000"),
+    "iterations that change a shape": (lambda: loop(100_001, "Concat<axis = 0>(a, x)"), "100000 iterations"),
+    "iterations that change a sequence": (growing_sequence, "10000 iterations"),
     "elements of a view": (
         lambda: model("y = Expand(x, s)", "int64[2] s = {1073741824, 2}"),
         "more than 2147483647 elements",

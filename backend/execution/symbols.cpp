@@ -169,7 +169,10 @@ void Symbols::require(Size x, Relation relation) {
   if (relation == Relation::not_zero) {
     if (bounds.least > 0 || bounds.most < 0) return;
     // At the end of a range, that only makes the range shorter.
-    if (bounds.least == 0 || bounds.most == 0) return require((x.number_ < 0 ? -x : x) - 1, Relation::not_negative);
+    if (bounds.least == 0 || bounds.most == 0) {
+      require((x.number_ < 0 ? -x : x) - 1, Relation::not_negative);
+      return;
+    }
   }
   const Guard guard(x.formula_, relation);
   if (std::ranges::count(guards_, guard) > 0) return;

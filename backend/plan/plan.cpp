@@ -16,6 +16,18 @@ namespace {
 // Work that starts early runs beside other work, so it waits only if that saves more than this part of the memory.
 constexpr std::uint64_t worth_waiting = 10;
 
+void encode_operation(const Program& program, const Operation& operation, Encoder& encoder) {
+  const Node* const source = operation.sources.empty() ? nullptr : operation.sources[0];
+  if (program.symbols != nullptr) program.symbols->blame(source);
+  encoder.move_to(program.loop_of(operation));
+  try {
+    encode_in_parts(encoder, operation);
+  } catch (const Error& error) {
+    if (source == nullptr) throw;
+    fail_in(describe(*source), error);
+  }
+}
+
 Encoding encode(const Program& program, std::span<const std::size_t> live, std::vector<DeviceTensor> tensors,
                 const Capabilities& capabilities) {
   Encoding encoding{.tensors = std::move(tensors)};
@@ -33,15 +45,8 @@ Encoding encode(const Program& program, std::span<const std::size_t> live, std::
   }
   for (const std::size_t index : live) {
     const Operation& operation = program.operation(index);
-    if (program.symbols != nullptr) program.symbols->blame(operation.sources.empty() ? nullptr : operation.sources[0]);
     Encoder encoder(operation, capabilities, encoding);
-    encoder.move_to(program.loop_of(operation));
-    try {
-      encode_in_parts(encoder, operation);
-    } catch (const Error& error) {
-      if (operation.sources.empty()) throw;
-      fail_in(describe(*operation.sources[0]), error);
-    }
+    encode_operation(program, operation, encoder);
     for (const Value& y : operation.outputs) {
       if (!encoding.tensors[y.tensor].staging || last_writers[y.tensor] != index) continue;
       encoder.move_to(program.slot(y.tensor).loop);

@@ -16,7 +16,8 @@ std::vector<std::string> names_of(const std::vector<Ort::ConstValueInfo>& values
 /// A node's inputs, and the values from outside that its subgraphs read.
 std::vector<Ort::ConstValueInfo> reads_of(const Ort::ConstNode& node);
 
-/// Nodes of float64 are left to the runtime, because a device or an operator may lack that type, and only a run would tell.
+/// Nodes of float64 are left to the runtime, because a device or an operator may lack that type, and only a run would
+/// tell.
 bool is_supported(const Ort::ConstNode& node, const Opsets& opsets);
 
 /// What a fused node stands for, with copies of its weights. Inputs and outputs are in that node's order.

@@ -78,6 +78,12 @@ void vary_random_state(Builder& b, const Value& iteration) {
   random_state = b.mul(b.add(random_state, step), double{0x2C1B3C6D});
 }
 
+void check_lowerings(std::int64_t count) {
+  if (count <= most_lowerings) return;
+  fail("loops whose shapes, sequences or branches change between iterations may take at most {} iterations",
+       most_lowerings);
+}
+
 }  // namespace
 
 Iterations::Iterations(Builder& b, const Call& call, Kind kind, Values state, Values tables)
@@ -100,15 +106,13 @@ void Iterations::take(std::int64_t limit) {
     if (refusals < 2 && limit - done_ > 1 && take_many(limit)) continue;
     if (refusals == 1 && grows_ && hand_over(limit)) return;
     refusals = std::min(refusals + 1, 2);
+    if (refusals == 2 && kind_ != Kind::conditional) check_lowerings(limit - done_);
     take_one(limit);
   }
 }
 
 Iterations::Outcome Iterations::lower_body(const Value& iteration, const Values& state, const Values& rows) {
-  if (++b_.lowering().bodies_lowered > most_lowerings) {
-    fail("loops whose shapes, sequences or branches change between iterations may take at most {} iterations",
-         most_lowerings);
-  }
+  check_lowerings(++b_.lowering().bodies_lowered);
   Outcome outcome{.condition = b_.filled({}, 1, DataType::boolean)};
   Values inputs;
   if (kind_ != Kind::scan) {

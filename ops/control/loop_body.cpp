@@ -148,8 +148,8 @@ void LoopBody::leave(const Values& results, const Values& outputs, std::size_t l
   // The host takes the iterations for all of the outputs or for none.
   const bool small =
       std::ranges::all_of(outputs, [](const Value& y) { return y.count().is_fixed() && y.count() <= small_constant; });
-  for (std::size_t index = 0; index < outputs.size(); ++index) {
-    Slot& made = program_.slot(outputs[index].tensor);
+  for (const Value& y : outputs) {
+    Slot& made = program_.slot(y.tensor);
     made.loop = loop.parent;
     made.constant = loop.parent == 0 && sources.constant;
     made.fold_if(sources.folded && small);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "backend/base/formatted.hpp"
 #include "ops/matmul/variants.hpp"
