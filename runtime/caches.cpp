@@ -73,7 +73,7 @@ void keep_to_itself(Program& program, const Link& link) {
 }  // namespace
 
 Value add_state(Program& program, DataType type, const Sizes& shape, GrowthAxis axis) {
-  Value x = program.add_input(type, axis ? move_axis(dense_view(0, type, shape), *axis, 0).shape : shape);
+  const Value x = program.add_input(type, axis ? move_axis(dense_view(0, type, shape), *axis, 0).shape : shape);
   if (Slot& slot = program.slot(x.tensor); !slot.is_folded()) slot.residence = Residence::carried;
   return axis ? move_axis(x, 0, *axis) : x;
 }

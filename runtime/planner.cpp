@@ -1,5 +1,7 @@
 #include "runtime/planner.hpp"
 
+#include <utility>
+
 #include "backend/base/fail.hpp"
 #include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
@@ -77,7 +79,8 @@ std::unique_ptr<Planner::Draft> Planner::start(std::vector<Shape> pattern, bool 
   const std::vector<Sizes> sizes = pattern.empty()
                                        ? std::vector<Sizes>(run_.shapes.begin(), run_.shapes.end())
                                        : open_sizes(*kind.graph, run_.shapes, caches, pattern, *draft->symbols);
-  draft->pattern = pattern.empty() ? run_.shapes : std::move(pattern);
+  if (pattern.empty()) pattern = run_.shapes;
+  draft->pattern = std::move(pattern);
 
   Program& program = draft->program;
   program.symbols = draft->symbols.get();
@@ -139,7 +142,10 @@ std::unique_ptr<Planner::Draft> Planner::plan_whole(const std::vector<Shape>& pa
 }
 
 void Planner::finish_run(const Take& take) {
-  if (!run_.steps.empty()) return take_in_segments(take);
+  if (!run_.steps.empty()) {
+    take_in_segments(take);
+    return;
+  }
   const std::vector<Shape> pattern = model_.note_shapes(*run_.kind.graph, run_.shapes);
   std::unique_ptr<Draft> draft;
   try {
@@ -152,7 +158,8 @@ void Planner::finish_run(const Take& take) {
     }
     if (!draft) draft = plan_whole(pattern, false);
   } catch (const NeedsSegments&) {
-    return take_in_segments(take);
+    take_in_segments(take);
+    return;
   }
   compile_and_take(*draft, draft->program, std::move(draft->plan), {.state = draft->state}, take);
 }

@@ -1,6 +1,7 @@
 #include "hekla/session.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "backend/execution/host_tensor.hpp"
 #include "backend/graph/graph_limits.hpp"

@@ -1,5 +1,7 @@
 #include "runtime/state.hpp"
 
+#include <utility>
+
 #include "backend/execution/host_tensor.hpp"
 #include "backend/vulkan/commands.hpp"
 #include "runtime/open_sizes.hpp"

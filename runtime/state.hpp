@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/vulkan/commands.hpp"
 #include "runtime/executable.hpp"
 
 namespace hekla {

@@ -31,25 +31,7 @@ Shape places_of(const Value& x) {
   return places;
 }
 
-std::optional<Size> apply_to_sizes(const Term& term, std::span<const Size> values) {
-  if (!can_hold_sizes(term.type)) return std::nullopt;
-  if (term.function == Function::literal) return term.integer;
-  const Size a = values[term.arguments.front()];
-  const Size b = values[term.arguments.back()];
-  switch (term.function) {
-    case Function::select: return a != 0 ? values[term.arguments[1]] : b;
-    case Function::min: return std::min(a, b);
-    case Function::max: return std::max(a, b);
-    case Function::equal: return a == b ? 1 : 0;
-    case Function::less: return a < b ? 1 : 0;
-    case Function::less_equal: return a <= b ? 1 : 0;
-    case Function::bit_and:
-    case Function::bit_or:
-      if (term.type != DataType::boolean) return std::nullopt;
-      return term.function == Function::bit_and ? std::min(a, b) : std::max(a, b);
-    default: break;
-  }
-
+std::optional<Size> compute_with_sizes(const Term& term, Size a, Size b) {
   // Within int32 nothing wraps on the way, and the result is checked likewise.
   const auto is_modest = [](Size x) { return x >= -INT32_MAX && x <= INT32_MAX; };
   if (!is_modest(a) || !is_modest(b)) return std::nullopt;
@@ -66,6 +48,26 @@ std::optional<Size> apply_to_sizes(const Term& term, std::span<const Size> value
     default: break;
   }
   return result && term.type != DataType::boolean && is_modest(*result) ? result : std::nullopt;
+}
+
+std::optional<Size> apply_to_sizes(const Term& term, std::span<const Size> values) {
+  if (!can_hold_sizes(term.type)) return std::nullopt;
+  if (term.function == Function::literal) return term.integer;
+  const Size a = values[term.arguments.front()];
+  const Size b = values[term.arguments.back()];
+  switch (term.function) {
+    case Function::select: return a != 0 ? values[term.arguments[1]] : b;
+    case Function::min: return std::min(a, b);
+    case Function::max: return std::max(a, b);
+    case Function::equal: return a == b ? 1 : 0;
+    case Function::less: return a < b ? 1 : 0;
+    case Function::less_equal: return a <= b ? 1 : 0;
+    case Function::bit_and:
+    case Function::bit_or:
+      if (term.type != DataType::boolean) return std::nullopt;
+      return term.function == Function::bit_and ? std::min(a, b) : std::max(a, b);
+    default: return compute_with_sizes(term, a, b);
+  }
 }
 
 std::optional<Sizes> follow_sizes(Builder& b, const Value& x);

@@ -24,9 +24,11 @@ void load_and_plan(std::span<const std::byte> bytes) {
     check_value_limits(shape);
     program.add_input(input.type, shape);
   }
-  program.random_state = program.add_input(DataType::uint32, {2});
-  program.ask = [](const Value& x) { return make_tensor(x.type, x.shape, Integers(Integers::Zero(x.count()))); };
-  program.outputs = lower(graph, std::span(program.inputs).first(graph.inputs.size()), registry, program);
+  Lowering lowering(program);
+  Wirings wirings;
+  lowering.random_state = program.add_input(DataType::uint32, {2});
+  lowering.ask = [](const Value& x) { return make_tensor(x.type, x.shape, Integers(Integers::Zero(x.count()))); };
+  program.outputs = lower(graph, std::span(program.inputs).first(graph.inputs.size()), registry, lowering, wirings);
   const bool odd = bytes.size() / 64 % 2 == 1;
   make_plan(program, registry,
             {.capabilities = {.graphics = true},
