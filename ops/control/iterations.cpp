@@ -79,9 +79,9 @@ void vary_random_state(Builder& b, const Value& iteration) {
 }
 
 void check_lowerings(std::int64_t count) {
-  if (count <= most_lowerings) return;
+  if (count <= Iterations::most_lowerings) return;
   fail("loops whose shapes, sequences or branches change between iterations may take at most {} iterations",
-       most_lowerings);
+       Iterations::most_lowerings);
 }
 
 }  // namespace

@@ -21,10 +21,11 @@ class OpenGraph {
 
   Graph grown(int steps) {
     using Self = OpenGraph;
-    constexpr std::array kinds{&Self::activate, &Self::combine,  &Self::transpose, &Self::cut,     &Self::cut_by_shape,
-                               &Self::join,     &Self::flatten,  &Self::reduce,    &Self::project, &Self::attend,
-                               &Self::count,    &Self::triangle, &Self::look_up,   &Self::branch,  &Self::repeat,
-                               &Self::pad,      &Self::scale,    &Self::along};
+    constexpr std::array kinds{&Self::activate,     &Self::combine, &Self::transpose,      &Self::cut,
+                               &Self::cut_by_shape, &Self::join,    &Self::flatten,        &Self::reduce,
+                               &Self::project,      &Self::attend,  &Self::count,          &Self::triangle,
+                               &Self::look_up,      &Self::branch,  &Self::repeat,         &Self::pad,
+                               &Self::scale,        &Self::along,   &Self::attend_causally};
     for (int step = 0; step < steps; ++step) {
       const Known x = known_[known_.size() - 1 - roll(std::min<std::int64_t>(3, std::ssize(known_)))];
       known_.push_back((this->*kinds.at(roll(kinds.size())))(x));
@@ -58,10 +59,12 @@ class OpenGraph {
     });
   }
 
-  Known activate(Known x) { return {n_.add(std::array{"Tanh", "Relu", "Neg"}.at(roll(3)), {x.name}), x.shape}; }
-  Known combine(Known x) { return {n_.add(roll(2) == 0 ? "Add" : "Max", {partner(x, -1).name, x.name}), x.shape}; }
+  Known activate(const Known& x) { return {n_.add(std::array{"Tanh", "Relu", "Neg"}.at(roll(3)), {x.name}), x.shape}; }
+  Known combine(const Known& x) {
+    return {n_.add(roll(2) == 0 ? "Add" : "Max", {partner(x, -1).name, x.name}), x.shape};
+  }
 
-  Known transpose(Known x) {
+  Known transpose(const Known& x) {
     Shape order{0, 1, 2};
     const std::int64_t axis = roll(2);
     std::swap(order[axis], order[2 - roll(2 - axis)]);
@@ -74,7 +77,7 @@ class OpenGraph {
     x.shape[axis] = fresh();
     return {n_.add("Slice", {x.name, start, end, ints({axis}), ints({step})}), x.shape};
   }
-  Known cut(Known x) {
+  Known cut(const Known& x) {
     constexpr std::array<std::array<std::int64_t, 3>, 7> bounds{{{1, INT64_MAX, 1},
                                                                  {-5, INT64_MAX, 1},
                                                                  {0, -1, 1},
@@ -83,29 +86,31 @@ class OpenGraph {
                                                                  {-1, INT64_MIN, -1},
                                                                  {2, -3, 3}}};
     const auto [start, end, step] = bounds.at(roll(bounds.size()));
-    return sliced(std::move(x), ints({start}), ints({end}), step);
+    return sliced(x, ints({start}), ints({end}), step);
   }
-  Known cut_by_shape(Known x) {
+  Known cut_by_shape(const Known& x) {
     const std::string size = any_size();
     const std::string bound =
         n_.add(std::array{"Div", "Sub", "Mod", "Min", "Max"}.at(roll(5)), {size, ints({2 + roll(4)})});
-    return roll(2) == 0 ? sliced(std::move(x), ints({0}), bound, 1) : sliced(std::move(x), bound, ints({INT64_MAX}), 1);
+    return roll(2) == 0 ? sliced(x, ints({0}), bound, 1) : sliced(x, bound, ints({INT64_MAX}), 1);
   }
 
-  Known join(Known x) {
+  Known join(const Known& given) {
+    Known x = given;
     const std::int64_t axis = roll(3);
     const Known y = partner(x, axis);
     x.shape[axis] = fresh();
     return {n_.add("Concat", {y.name, x.name}, {{"axis", axis}}), x.shape};
   }
 
-  Known flatten(Known x) {
+  Known flatten(const Known& x) {
     const std::string merged = roll(2) == 0 ? ints({-1}) : n_.add("Mul", {axis_size(x, 0), axis_size(x, 1)});
     const std::string shape = n_.add("Concat", {ints({1}), merged, axis_size(x, 2)}, {{"axis", 0}});
     return {n_.add("Reshape", {x.name, shape}, {{"allowzero", 1}}), {1, fresh(), x.shape[2]}};
   }
 
-  Known reduce(Known x) {
+  Known reduce(const Known& given) {
+    Known x = given;
     const std::int64_t axis = roll(3);
     const std::string y =
         n_.add(std::array{"ReduceSum", "ReduceMean", "ReduceMax"}.at(roll(3)), {x.name, ints({axis})});
@@ -114,13 +119,13 @@ class OpenGraph {
     return {n_.add("Where", {n_.add("IsNaN", {y}), n_.add(number(0)), n_.add("Tanh", {y})}), x.shape};
   }
 
-  Known along(Known x) {
+  Known along(const Known& x) {
     const std::int64_t axis = roll(3);
     if (roll(2) == 0) return {n_.add("Softmax", {x.name}, {{"axis", axis}}), x.shape};
     return {n_.add("Tanh", {n_.add("CumSum", {x.name, ints({axis})})}), x.shape};
   }
 
-  Known project(Known x) {
+  Known project(const Known& x) {
     if (x.shape[2] > 0)
       return {n_.add("MatMul", {x.name, n_.add(weight(between(-0.4, 0.4, {x.shape[2], 8})))}),
               {x.shape[0], x.shape[1], 8}};
@@ -128,26 +133,32 @@ class OpenGraph {
     return {n_.add("Tanh", {n_.add("MatMul", {x.name, turned})}), {x.shape[0], x.shape[1], x.shape[1]}};
   }
 
-  Known attend(Known x) {
+  Known attend(const Known& x) {
     const Known keys = partner(x, 1);
     const std::string scores = n_.add("MatMul", {x.name, n_.add("Transpose", {keys.name}, {{"perm", Shape{0, 2, 1}}})});
     const std::string scaled = n_.add("Mul", {scores, n_.add(number(0.125))});
     return {n_.add("MatMul", {n_.add("Softmax", {scaled}), keys.name}), x.shape};
   }
 
+  Known attend_causally(const Known& x) {
+    const Known keys = partner(x, 1);
+    const Attributes causal{{"is_causal", 1}, {"q_num_heads", 1}, {"kv_num_heads", 1}, {"scale", 0.25F}};
+    return {n_.add("Attention", {x.name, keys.name, keys.name}, causal), x.shape};
+  }
+
   /// Adds positions that start at some other size.
-  Known count(Known x) {
+  Known count(const Known& x) {
     const std::string start = any_size();
     const std::string positions = floats(range(start, n_.add("Add", {start, axis_size(x, 1)})));
     return {n_.add("Add", {x.name, n_.add("Unsqueeze", {n_.add("Sin", {positions}), ints({1})})}), x.shape};
   }
 
-  Known triangle(Known x) {
+  Known triangle(const Known& x) {
     const std::string diagonal = n_.add("Squeeze", {n_.add("Sub", {axis_size(x, 2), axis_size(x, 1)})});
     return {n_.add("Trilu", {x.name, diagonal}, {{"upper", roll(2)}}), x.shape};
   }
 
-  Known look_up(Known x) {
+  Known look_up(const Known& x) {
     const std::int64_t axis = roll(3);
     const std::string rows = range(ints({0}), axis_size(x, axis));
     if (roll(2) == 0) return {n_.add("Gather", {x.name, n_.add("Sub", {ints({-1}), rows})}, {{"axis", axis}}), x.shape};
@@ -158,7 +169,7 @@ class OpenGraph {
             x.shape};
   }
 
-  Known branch(Known x) {
+  Known branch(const Known& x) {
     const auto arm = [&](const char* op) {
       const Node node{.op = op, .version = 23, .inputs = {x.name}, .outputs = {"inner"}};
       return std::make_shared<const Graph>(Graph{.outputs = {{.name = "inner"}}, .nodes = {node}});
@@ -170,7 +181,8 @@ class OpenGraph {
     return {n_.add("If", {condition}, {{"then_branch", arm("Cos")}, {"else_branch", arm("Neg")}}), x.shape};
   }
 
-  Known repeat(Known x) {
+  Known repeat(const Known& given) {
+    Known x = given;
     const std::int64_t axis = roll(3);
     if (x.shape[axis] == 1) {
       const Known like = known_[roll(2)];
@@ -185,7 +197,8 @@ class OpenGraph {
     return {n_.add("Tile", {x.name, ints(repeats)}), x.shape};
   }
 
-  Known pad(Known x) {
+  Known pad(const Known& given) {
+    Known x = given;
     const std::int64_t axis = roll(3);
     x.shape[axis] = fresh();
     const Shape amounts{roll(3), roll(2)};
@@ -193,7 +206,7 @@ class OpenGraph {
   }
 
   /// A size as data.
-  Known scale(Known x) {
+  Known scale(const Known& x) {
     const std::string size = floats(n_.add("Add", {any_size(), ints({1})}));
     return {n_.add("Div", {x.name, n_.add("Sqrt", {size})}), x.shape};
   }
