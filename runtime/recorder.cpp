@@ -31,7 +31,7 @@ void check_error_flags(std::span<const PlacedErrorFlag> error_flags) {
 
 void OpenParameters::add(const Dispatch& dispatch, const vulkan::Range& place) {
   for (const auto& [index, open] : dispatch.open_parameters) {
-    const auto is_same = [&](const Distinct& known) { return always_equal(known.size, open); };
+    const auto is_same = [size = Size(open)](const Distinct& known) { return always_equal(known.size, size); };
     const std::size_t number = std::ranges::find_if(distinct_, is_same) - distinct_.begin();
     if (number == distinct_.size()) distinct_.push_back({.size = open, .word = dispatch.parameters[index]});
     uses_.push_back({.place = place.mapped().subspan(index * sizeof(std::uint32_t)).data(), .distinct = number});
