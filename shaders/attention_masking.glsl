@@ -39,13 +39,18 @@ void find_tile() {
   key_begin = WINDOWED == 1 ? clamp(int(query_of(first_m)) + offset + 1 - int(WINDOW), 0, end) : 0;
 }
 
-// Minus infinity for a hidden key. Rows past the last repeat it.
-float score_of(uint row, uint key, float product) {
+// For a key before `key_end`. Minus infinity if it is hidden. Rows past the last repeat it.
+float score_within(uint row, uint key, float product) {
   row = min(row, ROWS - 1);
   const float scored = score(batch, head_of(row), query_of(row), min(key, KEYS - 1), float[1](product))[0];
   const int distance = int(query_of(row)) + offset - int(key);
   const bool outside = (CAUSAL == 1 && distance < 0) || (WINDOWED == 1 && distance >= int(WINDOW));
-  return key < key_end && (SKIP_ONLY == 1 || !outside) ? scored : -INFINITY;
+  return SKIP_ONLY == 1 || !outside ? scored : -INFINITY;
+}
+
+float score_of(uint row, uint key, float product) {
+  const float scored = score_within(row, key, product);
+  return key < key_end ? scored : -INFINITY;
 }
 
 #if SKIP_ONLY

@@ -72,10 +72,16 @@ void add_block(uint first_key) {
       scores[j] = multiply_add(own_queries[step], load_right(word, head_pitch, block_keys), scores[j]);
     }
     EACH_ELEMENT(i) {
-      scores[j][i] = score_of(first_m + uint(rows[i]), first_key + j * FRAGMENT_N + uint(columns[i]), scores[j][i]);
-      most[i] = max(most[i], scores[j][i]);
+      scores[j][i] = score_within(first_m + uint(rows[i]), first_key + j * FRAGMENT_N + uint(columns[i]), scores[j][i]);
     }
   }
+  // Only the last block has keys past the end.
+  [[dont_flatten]] if (first_key + block_keys > key_end) {
+    EACH(j, FRAGMENTS_N) EACH_ELEMENT(i) {
+      if (first_key + j * FRAGMENT_N + uint(columns[i]) >= key_end) scores[j][i] = -INFINITY;
+    }
+  }
+  EACH(j, FRAGMENTS_N) EACH_ELEMENT(i) most[i] = max(most[i], scores[j][i]);
   most = across_rows(most, true);
   EACH_ELEMENT(i) {
     const float factor = exp(greatest[i] - most[i]);
