@@ -82,6 +82,10 @@ MODELS = {
         Source(build=architecture("esrgan.esrgan")),
         images.pictures("images", (1, 32, 32), (2, 11, 17)),
     ),
+    "sd-unet": Model("Stable Diffusion 1.5 UNet", Source(build=architecture("diffusion.unet")), images.denoising),
+    "sd-vae": Model(
+        "Stable Diffusion 1.5 VAE decoder", Source(build=architecture("diffusion.vae_decoder")), images.latent_decoding
+    ),
     "ocr-detection": Model("PP-OCRv4 detection", pp_ocr("det"), images.text_detection, r"Conv\.[0-5]$"),
     "ocr-recognition": Model("PP-OCRv4 recognition", pp_ocr("rec"), images.text_recognition),
     "minilm": Model(

@@ -17,6 +17,7 @@ dependencies:
   - torchvision
   - onnxscript
   - timm
+  - diffusers
   - transformers 5.*
   # What Optimum and Ultralytics need besides. They themselves come from PyPI, on first use.
   - requests

@@ -18,7 +18,7 @@ def export(network: Network, path: Path) -> None:
         torch.onnx.export(
             network.module,
             tuple(map(torch.from_numpy, network.example.values())),
-            path,
+            str(path),
             input_names=list(network.example),
             output_names=network.outputs,
             dynamic_axes=network.symbolic_axes,

@@ -23,6 +23,15 @@ def images(batch: int, height: int, width: int) -> Tensors:
     return {"images": noise(batch, 3, height, width)}
 
 
+def denoising_step(batch: int, height: int, width: int) -> Tensors:
+    """Latents, each at a time of its own, and the encodings of their prompts."""
+    return {
+        "sample": noise(batch, 4, height, width),
+        "timestep": 981 - 300 * np.arange(batch),
+        "encoder_hidden_states": noise(batch, 77, 768),
+    }
+
+
 def planes(pictures: list[Image.Image], mean: Any, deviation: Any) -> NDArray[np.float32]:
     pixels = (np.array(pictures) / 255 - mean) / deviation
     return np.ascontiguousarray(pixels.transpose(0, 3, 1, 2), np.float32)

@@ -38,6 +38,9 @@ def export_once(path: Path, build: Callable[[], "Network"]) -> Path:
         from zoo.export import export
 
         export(build(), partial)
+        # Past 2 GiB, the weights lie in files beside the graph.
+        for file in set(partial.parent.iterdir()) - {partial}:
+            file.rename(path.with_name(file.name))
 
     return make_once(path, make)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from zoo.accuracy import Run
-from zoo.inputs import Tensors, pages, photographs
+from zoo.inputs import Tensors, denoising_step, noise, pages, photographs
 from zoo.measures import SAME_CLASS, SAME_DETECTIONS, SAME_TEXT
 from zoo.trials import Case, Setting, Trial
 
@@ -45,6 +45,15 @@ def predict(run: Run, inputs: Tensors) -> Tensors:
 
 def prediction(_: Setting) -> list[Case]:
     return [Case({"images": photographs(*shape)}, predict) for shape in DETECTOR_SHAPES]
+
+
+def denoising(_: Setting) -> list[Case]:
+    """The latents are small, so that a Vulkan driver for the CPU can bear them."""
+    return [Case(denoising_step(1, 16, 16)), Case(denoising_step(2, 8, 16))]
+
+
+def latent_decoding(_: Setting) -> list[Case]:
+    return [Case({"latent_sample": noise(batch, 4, *size)}) for batch, *size in [(1, 8, 8), (2, 3, 5)]]
 
 
 def text_detection(_: Setting) -> list[Case]:
