@@ -15,9 +15,9 @@ from benchmark.hekla_program import Hekla, Job
 from benchmark.kernels import KERNELS, kernel_sample
 from benchmark.options import baseline_arguments, select
 from benchmark.samples import Sample, export, model_sample
-from benchmark.suite import FEW_THREADS, WARMUP_SECONDS
-from benchmark.worker import MeasurementError, Worker
-from benchmark.workloads import BATCHES, EXPERIMENTS, WORKLOADS, Cell, Record
+from benchmark.suite import WARMUP_SECONDS
+from benchmark.worker import FEW_THREADS, MeasurementError, Worker
+from benchmark.workloads import EXPERIMENTS, WORKLOADS, Cell, Record
 
 MOST_LOSS = 0.03
 RUNS = 200
@@ -37,7 +37,7 @@ def cell_timer(cell: Cell, sample: Sample, hekla: Hekla) -> Timer:
 def kernel_timer(name: str, sample: Sample, hekla: Hekla) -> Timer:
     job = Job.create(hekla, sample, KERNELS[name].batch)
     job.check()
-    return job.profile
+    return job.kernel_time
 
 
 def subjects(arguments: Namespace, folder: Path) -> Iterator[tuple[str, Subject]]:
@@ -51,7 +51,7 @@ def subjects(arguments: Namespace, folder: Path) -> Iterator[tuple[str, Subject]
             return kernel_sample(KERNELS[name], new_folder())
         with closing(Worker(new_folder() / "log", arguments.time_limit, FEW_THREADS)) as worker:
             if name in WORKLOADS:
-                return worker.call(model_sample, name, exports, new_folder(), max(BATCHES))
+                return worker.call(model_sample, name, exports, new_folder())
             return Sample(worker.call(export, name, exports), new_folder())
 
     def experiment_timer(name: str, sample: Sample, hekla: Hekla) -> Timer:

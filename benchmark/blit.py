@@ -39,7 +39,7 @@ def measure(hekla: Hekla, folder: Path) -> Record:
     for way, first in FIRST_CHANNELS.items():
         job = Job.create(hekla, blit_sample(first, folder / way), BATCH, storage="image")
         job.check()
-        _, copy, _ = job.profile()["dispatches"]
+        _, copy, _ = job.kernel_time()["dispatches"]
         if ("direct blit" in copy["kernel"]) != (way == "direct"):
             raise MeasurementError(f"the {way} way ran as {copy['kernel']}")
         times[way] = copy["microseconds"]

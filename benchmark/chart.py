@@ -7,14 +7,14 @@ from benchmark.targets import figure
 from benchmark.workloads import ENGINES, WORKLOADS, Cell
 
 # Told apart in every common kind of colour blindness.
-COLORS = {"hekla": "#d55e00", "cuda": "#009e73", "ncnn": "#0072b2", "webgpu": "#999999"}
+COLORS = {"hekla": "#d55e00", "cuda": "#009e73", "compile": "#56b4e9", "ncnn": "#0072b2", "webgpu": "#999999"}
 WIDTH = 760
 MARGIN = 16
 BARS_LEFT = 130
 LONGEST_BAR = 540
 ROW = 15
 GAP = 14
-LEGEND_STEP = 170
+LEGEND_STEP = 145
 TOP = 64
 
 
@@ -31,13 +31,14 @@ def chart(results: Results) -> str:
     """Each model has its own scale, which starts at zero and ends at its slowest engine."""
     title = f"Milliseconds at batch 1 in fp16, host to host, on {results.json['device']}. Shorter is better."
     shapes = [text(MARGIN, 24, title, bold=True)]
-    for index, (engine, name) in enumerate(ENGINES.items()):
+    tried = {cell.engine for cell in results.cells()}
+    for index, engine in enumerate(engine for engine in ENGINES if engine in tried):
         x = MARGIN + index * LEGEND_STEP
-        shapes += [box(x, 36, ROW - 3, COLORS[engine]), text(x + ROW + 2, 46, name)]
+        shapes += [box(x, 36, ROW - 3, COLORS[engine]), text(x + ROW + 2, 46, ENGINES[engine])]
     y = TOP
     for model, workload in WORKLOADS.items():
         times = {engine: time for engine in ENGINES if (time := results.milliseconds(Cell(model, engine)))}
-        if not workload.cuda_multiples or "hekla" not in times:
+        if not workload.main or "hekla" not in times:
             continue
         shapes.append(text(MARGIN, y + 10, workload.title, bold=True))
         for engine, time in times.items():

@@ -75,8 +75,11 @@ class Job:
         return dict(json.loads(self._call("bench", "--json", *options)))
 
     def profile(self) -> Record:
+        return dict(json.loads(self._call("profile", "--json")))
+
+    def kernel_time(self) -> Record:
         """The time of the whole model on the device, with any changes of layout around its main kernel."""
-        profile = json.loads(self._call("profile", "--json"))
+        profile = self.profile()
         dispatches = [{key: row[key] for key in ("kernel", "microseconds")} for row in profile["dispatches"]]
         microseconds = sum(row["microseconds"] for row in dispatches)
         return {"device": profile["device"], "microseconds": microseconds, "dispatches": dispatches}

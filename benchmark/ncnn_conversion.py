@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmark import peers
 from benchmark.worker import MeasurementError, Worker, run_program
-from benchmark.workloads import TOKENS, WORKLOADS
+from benchmark.workloads import WORKLOADS
 from zoo.inputs import Tensors, tokens
 
 # pnnx keeps the activations of a trial run, which for Real-ESRGAN at full size are tens of gigabytes.
@@ -20,7 +20,7 @@ LOWEST_FLOAT, LOWEST_HALF = r"=-3\.40282\d*e\+?38", "=-6.5504e4"
 def example_inputs(model: str) -> Tensors:
     workload = WORKLOADS[model]
     if workload.shape is None:
-        sentence = tokens(1, TOKENS)
+        sentence = tokens(1, workload.tokens)
         # ncnn has no layer that casts integers.
         return sentence | {"attention_mask": sentence["attention_mask"].astype(np.float32)}
     shape = (workload.shape[0], SMALL_SIDE, SMALL_SIDE) if workload.any_size else workload.shape

@@ -51,8 +51,11 @@ def benchmark_arguments(words: list[str], description: str | None = None) -> arg
     parser = common_parser("benchmark", description, list(PARTS))
     add = parser.add_argument
     add("--json", type=Path, default=Path("build/benchmark.json"), metavar="FILE", help="the results")
+    add("--update", action="store_true", help="keep the figures in the JSON that are not measured again")
+    add("--profiles", type=Path, metavar="FILE", help="also write every model's `hekla profile --json` here")
     add("--engines", nargs="+", choices=ENGINES, default=ENGINES, help="default: all")
-    add("--sustained", choices=("none", "main", "all"), default="main", help="main: batch 1 where CUDA sets a target")
+    add("--compiled", nargs="+", choices=WORKLOADS, default=WORKLOADS, metavar="NAME", help="torch.compile's models")
+    add("--sustained", choices=("none", "main", "all"), default="main", help="main: the first six at batch 1")
     add("--tuned", nargs="+", choices=WORKLOADS, default=[], metavar="NAME", help="also time these after `hekla tune`")
     return parser.parse_args(words)
 
@@ -62,7 +65,7 @@ def baseline_arguments(words: list[str], description: str | None = None) -> argp
     parser = common_parser("benchmark.baseline", description, [part for part in PARTS if part != "hosts"])
     parser.add_argument("--baseline", type=existing_file, required=True, metavar="PATH", help="the older program")
     parser.add_argument("--rounds", type=positive, default=3, metavar="N", help="timings of each figure by each build")
-    parser.set_defaults(engines=["hekla"], sustained="none", tuned=[])
+    parser.set_defaults(engines=["hekla"], sustained="none", tuned=[], compiled=[])
     return parser.parse_args(words)
 
 
@@ -74,8 +77,9 @@ def select(arguments: argparse.Namespace) -> Selection:
     models = [name for name in dict.fromkeys(arguments.names) if name in WORKLOADS]
     chosen = list(cells(models, engines, sorted(set(arguments.batches)), tiers))
     chosen = [cell for cell in chosen if cell.tier != "tuned" or cell.model in arguments.tuned]
+    chosen = [cell for cell in chosen if cell.engine != "compile" or cell.model in arguments.compiled]
     usual = [cell for cell in chosen if cell.tier == "fp16"]
-    main_cells = [cell for cell in usual if cell.batch == 1 and WORKLOADS[cell.model].cuda_multiples]
+    main_cells = [cell for cell in usual if cell.batch == 1 and WORKLOADS[cell.model].main]
     kernel_engines = [engine for engine in engines if engine in ("hekla", "cuda") and "kernels" in parts]
     selection = Selection(
         cells=chosen,

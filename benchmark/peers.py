@@ -16,7 +16,12 @@ from benchmark.worker import MeasurementError, describe
 from benchmark.workloads import Cell, Record
 
 # Each has `settings(task)`, which returns `Settings`.
-MODULES = {"cuda": "benchmark.cuda_graph", "ncnn": "benchmark.ncnn_vulkan", "webgpu": "benchmark.webgpu"}
+MODULES = {
+    "cuda": "benchmark.cuda_graph",
+    "compile": "benchmark.cuda_graph",
+    "ncnn": "benchmark.ncnn_vulkan",
+    "webgpu": "benchmark.webgpu",
+}
 # Looser than Hekla's own: peers sum in fp16, and are only to be shown to compute the same network.
 TOLERANCES = {"fp32": 1e-3, "fp16": 5e-2}
 TRIAL_SECONDS = 0.1
@@ -77,7 +82,8 @@ def right_settings(task: Task) -> tuple[dict[str, Loaded], dict[str, str]]:
 @cache
 def best_settings(task: Task) -> Loaded:
     right, refused = right_settings(task)
-    trials = {name: float(np.median(time_runs(loaded.run, TRIAL_SECONDS, 2))) for name, loaded in right.items()}
+    seconds = TRIAL_SECONDS if len(right) > 1 else 0
+    trials = {name: float(np.median(time_runs(loaded.run, seconds, 2))) for name, loaded in right.items()}
     best = right[min(trials, key=trials.__getitem__)]
     return Loaded(best.run, best.facts | {"trials_ms": trials, "refused_settings": refused})
 

@@ -1,23 +1,31 @@
 """A model's inputs and ONNX Runtime's outputs for them, kept in files that every engine's process reads."""
 
+import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 
 from benchmark.worker import MeasurementError
-from benchmark.workloads import TOKENS, WORKLOADS
+from benchmark.workloads import OUTSIDE_THE_ZOO, WORKLOADS, Workload
 from zoo.accuracy import expected_outputs, relative_error
 from zoo.catalog import MODELS
 from zoo.inputs import Tensors, tokens
+from zoo.sources import export_once
+from zoo.store import make_once
+
+if TYPE_CHECKING:
+    from zoo.networks import Network
 
 # A batch repeats a few rows, so that the CPU computes only those. An odd period shows a row in the wrong place.
 DISTINCT_ROWS = 3
+TIMESTEPS = 1000
 FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16)
 
 
@@ -60,28 +68,47 @@ class Sample:
         error = relative_error({name: np.asarray(tensor, np.float32) for name, tensor in named.items()}, expected)
         if not error <= tolerance:
             shapes = [list(tensor.shape) for tensor in named.values()]
-            raise MeasurementError(f"the output, of shape {shapes}, differs from ONNX Runtime's by {error:.1e}")
+            raise MeasurementError(f"the output, of shape {shapes}, differs from the reference by {error:.1e}")
         return error
 
 
+def network(name: str) -> "Network":
+    if name not in OUTSIDE_THE_ZOO:
+        return MODELS[name].source.network(seeded=True)
+    from benchmark import architectures
+
+    return architectures.network(name)
+
+
 def export(name: str, exports: Path) -> Path:
-    return MODELS[name].source.onnx_file(exports / name, seeded=True).resolve()
+    return export_once(exports / name / "seeded" / "model.onnx", partial(network, name)).resolve()
 
 
-def model_sample(name: str, exports: Path, folder: Path, batch: int) -> Sample:
-    """Serves batches up to `batch`."""
-    file = export(name, exports)
+def model_inputs(workload: Workload, is_float: dict[str, bool]) -> Tensors:
+    """The distinct rows of each input. `is_float` names the inputs in order."""
+    rows = min(max(workload.batches), DISTINCT_ROWS)
+    if workload.shape is None:
+        sentence = tokens(1, workload.tokens)
+        return {name: np.concatenate([np.roll(sentence[name], 5 * row) for row in range(rows)]) for name in is_float}
+    random = np.random.default_rng(0)
+    return {
+        name: random.standard_normal((rows, *shape), np.float32)
+        if is_float[name]
+        else random.integers(TIMESTEPS, size=rows)
+        for name, shape in zip(is_float, [workload.shape, *workload.other_shapes], strict=True)
+    }
+
+
+def model_sample(name: str, exports: Path, folder: Path) -> Sample:
+    """The expected outputs are kept beside the export, under a hash of their inputs, for later runs."""
+    file, workload = export(name, exports), WORKLOADS[name]
     graph = onnx.load(file, load_external_data=False).graph
-    rows, shape = min(batch, DISTINCT_ROWS), WORKLOADS[name].shape
-    if shape is None:
-        sentence = tokens(1, TOKENS)
-        inputs = {
-            value.name: np.concatenate([np.roll(sentence[value.name], 5 * row) for row in range(rows)])
-            for value in graph.input
-        }
-    else:
-        inputs = {graph.input[0].name: np.random.default_rng(0).standard_normal((rows, *shape), np.float32)}
+    inputs = model_inputs(workload, {x.name: x.type.tensor_type.elem_type in FLOATS for x in graph.input})
+    digest = hashlib.sha256(b"".join(tensor.tobytes() for tensor in inputs.values())).hexdigest()
+    expected = make_once(
+        file.with_name(f"expected-{digest[:16]}.npz"), lambda path: save_tensors(path, expected_outputs(file, inputs))
+    )
     weights = sum(math.prod(tensor.dims) for tensor in graph.initializer if tensor.data_type in FLOATS)
     sample = Sample(file, folder, weights)
-    sample.save(inputs, expected_outputs(file, inputs))
+    sample.save(inputs, load_tensors(expected))
     return sample

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 
-from benchmark.kernels import KERNELS, STREAMED_BYTES
+from benchmark.kernels import KERNELS
 from benchmark.results import Results
-from benchmark.targets import Verdict, figure, kernel_share, verdicts
-from benchmark.workloads import ENGINES, LOWER_TIERS, VULKAN_PEERS, WORKLOADS, Cell, Record
+from benchmark.targets import ALLOWANCE, Verdict, figure, kernel_share
+from benchmark.workloads import CUDA_PEERS, ENGINES, LOWER_TIERS, OUTSIDE_THE_ZOO, WORKLOADS, Cell, Record
 
 WORDS = {True: "met", False: "**missed**", None: "not judged"}
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Empty if there are no rows."""
-    lines = ["| " + " | ".join(str(text).replace("|", "\\|") for text in row) + " |\n" for row in [header, *rows]]
-    return "".join([lines[0], "| --- " * len(header) + "|\n", *lines[1:]]) if len(lines) > 1 else ""
+    """Empty if there are no rows. A column with nothing in it is left out."""
+    texts = [[str(text).replace("|", "\\|") for text in row] for row in [header, *rows]]
+    kept = [column for column in range(len(header)) if any(row[column] for row in texts[1:])]
+    texts.insert(1, ["---"] * len(header))
+    return "".join("| " + " | ".join(row[column] for column in kept) + " |\n" for row in texts) if kept else ""
 
 
 def ratio(numerator: float | None, denominator: float | None) -> str:
@@ -30,21 +32,33 @@ def timed_cells(results: Results, *tiers: str) -> dict[Cell, Record]:
     return {cell: record for cell, record in results.cells().items() if cell.tier in tiers and "back_to_back" in record}
 
 
-def latency_table(results: Results, batch: int) -> str:
+def summary_table(results: Results, *, outside: bool = False) -> str:
+    rows = []
+    for cell, record in timed_cells(results, "fp16").items():
+        if cell.engine == "hekla" and (cell.model in OUTSIDE_THE_ZOO) == outside:
+            ours = record["back_to_back"]["median_ms"]
+            ratios = [ratio(ours, results.milliseconds(cell._replace(engine=peer))) for peer in CUDA_PEERS]
+            rows.append([WORKLOADS[cell.model].title, cell.batch, figure(ours), *ratios])
+    return table(["Model", "Batch", "Hekla, ms", "Time over the CUDA graph's", "Over `torch.compile`'s"], rows)
+
+
+def latency_table(results: Results, peers: Sequence[str]) -> str:
+    """Hekla wherever one of these peers was tried."""
+    tried = {cell._replace(engine="hekla") for cell in results.cells() if cell.engine in peers}
     rows = [
         [
             WORKLOADS[cell.model].title,
+            cell.batch,
             ENGINES[cell.engine],
-            ratio(results.milliseconds(cell), results.milliseconds(cell._replace(engine="cuda"))),
             *timing_columns(record["back_to_back"]),
             *timing_columns(record.get("sustained")),
             f"{record['error']:.0e}",
         ]
         for cell, record in timed_cells(results, "fp16").items()
-        if cell.batch == batch
+        if cell.engine in peers or cell in tried
     ]
     timings = ["Median, ms", "p99", "MHz", "After 5 s: median", "p99", "MHz"]
-    return table(["Model", "Engine", "Over CUDA", *timings, "Error"], rows)
+    return table(["Model", "Batch", "Engine", *timings, "Error"], rows)
 
 
 def tier_table(results: Results) -> str:
@@ -114,7 +128,7 @@ def kernel_table(results: Results) -> str:
         record, flops = results.kernel(name, engine), KERNELS[name].flops
         if "microseconds" not in record:
             return ["failed" if "failure" in record else "", ""]
-        amount, unit = (flops, "TFLOP/s") if flops else (2 * STREAMED_BYTES, "TB/s")
+        amount, unit = (flops, "TFLOP/s") if flops else (KERNELS[name].traffic, "TB/s")
         return [figure(record["microseconds"]), f"{figure(amount / record['microseconds'] / 1e6)} {unit}"]
 
     rows = [
@@ -124,14 +138,16 @@ def kernel_table(results: Results) -> str:
     return table(["Operation", "Hekla, µs", "Rate", "cuBLAS, cuDNN or a copy, µs", "Rate", "Speed over theirs"], rows)
 
 
-def peer_table(results: Results) -> str:
+def peer_table(results: Results, engines: Sequence[str]) -> str:
     """What a reader needs to weigh the peers' times, and the reason for each figure that is missing."""
     rows = []
     for cell, record in results.cells().items():
+        if cell.engine not in engines:
+            continue
         on_cpu = ", ".join(f"{count} {kind}" for kind, count in record.get("on_cpu", {}).items())
         if "failure" in record:
             note = f"Failed: {record['failure']}"
-        elif cell.batch == 1 and cell.tier == "fp16" and cell.engine in VULKAN_PEERS and "settings" in record:
+        elif cell.batch == 1 and cell.tier == "fp16" and cell.engine not in CUDA_PEERS and "settings" in record:
             note = record["settings"] + (f"; on the CPU: {on_cpu}" if on_cpu else "")
         else:
             continue
@@ -141,26 +157,8 @@ def peer_table(results: Results) -> str:
 
 
 def verdict_table(judged: Iterable[Verdict]) -> str:
-    rows = [[verdict.subject, verdict.target, verdict.measured, WORDS[verdict.met]] for verdict in judged]
+    def word(verdict: Verdict) -> str:
+        return f"missed by under {ALLOWANCE:.0%}" if verdict.allowed else WORDS[verdict.met]
+
+    rows = [[verdict.subject, verdict.target, verdict.measured, word(verdict)] for verdict in judged]
     return table(["Measure", "Target", "Measured", "Verdict"], rows)
-
-
-def manual_sections(results: Results) -> str:
-    sections = {
-        "Batch 1": latency_table(results, 1),
-        "Batch 32": latency_table(results, 32),
-        "Without matrix units, and in fp32": tier_table(results),
-        "With `hekla tune`": tuning_table(results),
-        "Images against buffers, at batch 1": storage_table(results),
-        "A raster of 32 MiB between images": blit_table(results),
-        "ResNet-50 at batch 1 from each host": host_table(results),
-        "Single operations": kernel_table(results),
-        "Dispatches and memory": resource_table(results),
-        "The peers": peer_table(results),
-        "Targets": verdict_table(verdicts(results)),
-    }
-    versions = {
-        f"{ENGINES[cell.engine]} {record['version']}" for cell, record in results.cells().items() if "version" in record
-    }
-    machine = "; ".join([f"{results.json['device']}, driver {results.json['driver']}", *sorted(versions)])
-    return "\n".join([f"{machine}.\n", *(f"### {title}\n\n{text}" for title, text in sections.items() if text)])

@@ -1,11 +1,11 @@
-"""The zoo's networks in PyTorch, made ready for inference."""
+"""The networks in PyTorch, made ready for inference."""
 
 from pathlib import Path
 
 import torch
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from zoo.catalog import MODELS
+from benchmark import samples
 from zoo.inputs import Tensors
 from zoo.networks import Network
 
@@ -39,6 +39,8 @@ def fold_batch_norms(module: torch.nn.Module, example: Tensors) -> None:
 def use_fused_attention(module: torch.nn.Module) -> None:
     """SDPA by another name. By its own, transformers adds a mask in a capture or a trace, which is slower."""
     for part in module.modules():
+        if hasattr(part, "fused_attn"):
+            part.fused_attn = True
         if hasattr(part, "set_attn_implementation"):
             from transformers import AttentionInterface
 
@@ -47,7 +49,7 @@ def use_fused_attention(module: torch.nn.Module) -> None:
 
 
 def inference_network(name: str) -> Network:
-    network = MODELS[name].source.network(seeded=True)
+    network = samples.network(name)
     fold_batch_norms(network.module.eval().requires_grad_(False), network.example)
     use_fused_attention(network.module.requires_grad_(False))
     return network

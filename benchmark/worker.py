@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -11,6 +12,8 @@ from typing import Any, TypeVar, cast
 
 Result = TypeVar("Result")
 REASON_LENGTH = 400
+# Processes that run side by side must not each start a thread for every core.
+FEW_THREADS = {"OMP_NUM_THREADS": "4"}
 
 
 class MeasurementError(Exception):
@@ -72,8 +75,11 @@ def serve(connection: Connection, log: Path, environment: Mapping[str, str]) -> 
 class Worker:
     """A process that keeps its state from call to call. It starts on the first call, and again after it has ended."""
 
-    def __init__(self, log: Path, time_limit: float, environment: Mapping[str, str] | None = None) -> None:
-        self.log, self.time_limit, self.environment = log, time_limit, environment or {}
+    def __init__(
+        self, log: Path, time_limit: float, environment: Mapping[str, str] | None = None, *, forked: bool = False
+    ) -> None:
+        """`forked` spares it the imports in `benchmark.preloaded`."""
+        self.log, self.time_limit, self.environment, self.forked = log, time_limit, environment or {}, forked
         self._running: tuple[BaseProcess, Connection] | None = None
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
@@ -103,11 +109,18 @@ class Worker:
             connection.close()
 
     def _start(self) -> tuple[BaseProcess, Connection]:
-        # Drivers do not survive a fork.
-        context = multiprocessing.get_context("spawn")
+        # Drivers do not survive a fork, so none is made of this process.
+        multiprocessing.set_forkserver_preload(["benchmark.preloaded"])
+        context = multiprocessing.get_context("forkserver") if self.forked else multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe()
         process = context.Process(target=serve, args=(theirs, self.log, self.environment), daemon=True)
         process.start()
         theirs.close()
         self._running = process, ours
         return self._running
+
+
+def close_all(workers: Sequence[Worker]) -> None:
+    """At once, since a driver takes most of a second to let a process go."""
+    with ThreadPoolExecutor(max(len(workers), 1)) as pool:
+        list(pool.map(Worker.close, workers))

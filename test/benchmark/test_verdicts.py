@@ -5,9 +5,9 @@ import xml.etree.ElementTree as ElementTree
 import pytest
 
 from benchmark.chart import COLORS, chart
-from benchmark.publish import BEGIN, END, publish
+from benchmark.publish import END, publish, sections
 from benchmark.results import Results
-from benchmark.tables import manual_sections
+from benchmark.tables import kernel_table
 from benchmark.targets import verdicts
 
 CUDA = "ResNet-50, batch 1: time over the CUDA graph's"
@@ -26,7 +26,9 @@ def cell(engine, milliseconds=None, *, model="resnet50", batch=1, tier="fp16", c
 
 
 def run(*cells, **more):
-    return Results({"device": "Card", "driver": "1.0", "cells": list(cells), "kernels": {}} | more)
+    return Results(
+        {"device": "Card", "driver": "1.0", "date": "today", "passes": 1, "cells": list(cells), "kernels": {}} | more
+    )
 
 
 def verdict(results, subject):
@@ -41,8 +43,8 @@ def test_nothing_is_met_without_a_measurement():
 @pytest.mark.parametrize(
     ("cells", "expected"),
     [
-        ([cell("hekla", 1.25), cell("cuda", 1)], ("1.25", True)),
-        ([cell("hekla", 1.26), cell("cuda", 1)], ("1.26", False)),
+        ([cell("hekla", 0.65), cell("cuda", 1)], ("0.65", True)),
+        ([cell("hekla", 0.66), cell("cuda", 1), cell("compile", 2)], ("0.66", False)),
         ([cell("hekla", 1), cell("cuda", 9, batch=32)], ("", None)),
         ([cell("hekla", 1), cell("cuda", failure="no card")], ("", None)),
         ([cell("hekla", 1), cell("cuda", 9, device="Another")], ("", None)),
@@ -52,6 +54,11 @@ def test_nothing_is_met_without_a_measurement():
 )
 def test_against_cuda(cells, expected):
     assert verdict(run(*cells), CUDA) == expected
+
+
+@pytest.mark.parametrize(("time", "word"), [(0.65, "met"), (0.74, "missed by under 15%"), (0.75, "**missed**")])
+def test_the_allowance(time, word):
+    assert f"| at most 0.65 | {time} | {word} |" in sections(run(cell("hekla", time), cell("cuda", 1)))["cuda"]
 
 
 @pytest.mark.parametrize(
@@ -79,11 +86,19 @@ def test_kernels_are_judged_by_their_share_of_the_vendors_speed():
     def times(ours, theirs):
         return {"hekla": {"microseconds": ours}, "cuda": {"microseconds": theirs}}
 
-    results = run(kernels={"product-4096x4096x4096": times(500, 200), "softmax": times(400, 200)})
-    assert verdict(results, "`product") == ("0.4", True)
+    kernels = {
+        "product-4096x4096x4096": times(400, 200),
+        "softmax": times(400, 200),
+        "attention-1x16x4096x64": times(270, 100),
+        "attention-1x16x4096x64-causal": times(189, 60),
+    }
+    results = run(kernels=kernels)
+    assert verdict(results, "`product-4096x4096x4096`") == ("0.5", True)
     assert verdict(results, "`softmax") == ("0.5", False)
-    assert "| `softmax` | 400 | 1.34 TB/s | 200 | 2.68 TB/s | 0.50 |" in manual_sections(results)
-    assert "| 500 | 275 TFLOP/s | 200 | 687 TFLOP/s | 0.40 |" in manual_sections(results)
+    assert verdict(results, "`attention-1x16x4096x64`") == ("255", True)
+    assert verdict(results, "`attention-1x16x4096x64-causal`") == ("0.7", False)
+    assert "| `softmax` | 400 | 1.34 TB/s | 200 | 2.68 TB/s | 0.50 |" in kernel_table(results)
+    assert "| 400 | 344 TFLOP/s | 200 | 687 TFLOP/s | 0.50 |" in kernel_table(results)
 
 
 def test_experiments():
@@ -104,11 +119,18 @@ def test_memory_is_judged_by_the_worst_cell():
 def test_the_tables_show_both_timings_and_what_the_peers_did():
     sustained = {"median_ms": 5.51, "p99_ms": 6, "clock_mhz": 345}
     ncnn = cell("ncnn", 2, sustained=sustained, settings="no Winograd", on_cpu={"Embed": 2}, version="7")
-    text = manual_sections(run(cell("cuda", 0.5), ncnn, cell("webgpu", failure="a | b")))
-    assert "| ResNet-50 | ncnn Vulkan | 4.00 | 2 | 3 | 1980 | 5.51 | 6 | 345 | 1e-03 |" in text
+    text = sections(run(cell("cuda", 0.5), ncnn, cell("webgpu", failure="a | b")))["vulkan"]
+    assert "| ResNet-50 | 1 | ncnn Vulkan | 2 | 3 | 1980 | 5.51 | 6 | 345 | 1e-03 |" in text
     assert "| ncnn Vulkan | no Winograd; on the CPU: 2 Embed |" in text
     assert "| ONNX Runtime WebGPU | Failed: a \\| b |" in text
-    assert "### Batch 32" not in text
+    assert "CUDA" not in text
+
+
+def test_the_summary_has_a_row_for_each_of_the_zoos_models():
+    llama = [cell("hekla", 3, model="llama"), cell("cuda", 2, model="llama")]
+    texts = sections(run(cell("hekla", 1), cell("cuda", 2), cell("compile", 0.8), *llama))
+    assert texts["summary"].splitlines()[2:] == ["| ResNet-50 | 1 | 1 | 0.50 | 1.25 |"]
+    assert "| A Llama of 135M | 1 | 3 | 1.50 |\n" in texts["cuda"]
 
 
 def test_bars_are_in_proportion():
@@ -118,16 +140,21 @@ def test_bars_are_in_proportion():
         engine: [float(box.get("width")) for box in picture if box.get("fill") == color][1:]
         for engine, color in COLORS.items()
     }
-    assert widths == {"hekla": [135], "cuda": [], "ncnn": [540], "webgpu": []}
+    assert widths == {"hekla": [135], "cuda": [], "compile": [], "ncnn": [540], "webgpu": []}
 
 
-def test_publishing_replaces_only_what_is_between_the_marks(tmp_path):
+def test_publishing_replaces_only_the_sections_that_were_measured(tmp_path):
     page = tmp_path / "performance.md"
-    page.write_text(f"before\n{BEGIN}\nstale\n{END}\nafter\n")
-    results = run(cell("hekla", 1))
+
+    def text(**parts):
+        return "".join(f"before\n<!-- benchmark: {name} -->\n\n{part}\n{END}\n" for name, part in parts.items())
+
+    page.write_text(text(summary="stale", vulkan="earlier", cuda="stale"))
+    results = run(cell("hekla", 1), cell("cuda", 1))
+    fresh = sections(results)
     for _ in range(2):
         publish(results, tmp_path)
-        assert page.read_text() == f"before\n{BEGIN}\n\n{manual_sections(results)}\n{END}\nafter\n"
+        assert page.read_text() == text(summary=fresh["summary"], vulkan="earlier", cuda=fresh["cuda"])
     assert (tmp_path / "latency.svg").read_text() == chart(results)
 
     page.write_text("unmarked")
