@@ -43,6 +43,13 @@ Registry builtin_registry(std::span<const Operator> users) {
   add_sort_rules(rules);
   add_unique_rules(rules);
 
+  Rules microsoft(registry, "com.microsoft", 1);
+  add_microsoft_activation_rules(microsoft);
+  add_microsoft_attention_rules(microsoft);
+  add_microsoft_expert_rules(microsoft);
+  add_microsoft_norm_rules(microsoft, rules);
+  add_microsoft_quantized_rules(microsoft, registry);
+
   Rules own(registry, "hekla", 1);
   add_mesh_rules(own);
   add_region_rules(own);

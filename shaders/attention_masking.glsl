@@ -18,6 +18,8 @@ uint batch, kv_head, first_m;
 int offset;
 // The keys that some row of the tile may see. All others are skipped.
 uint key_begin, key_end;
+// Where the sequence has its first key, if all share a pool: the operand `starts`.
+uint pool_start = 0;
 
 uint query_of(uint row) { return row / GROUP; }
 uint head_of(uint row) { return kv_head * GROUP + row % GROUP; }
@@ -28,6 +30,9 @@ void find_tile() {
   kv_head = head % KV_HEADS;
   // Under causality the last tiles have the most work, so they start first.
   first_m = (CAUSAL == 1 ? TILES_M - 1 - tile : tile) * tile_m;
+#ifdef starts_LANES
+  pool_start = starts(batch)[0];
+#endif
 #if LENGTHS
   int end = clamp(lengths(batch)[0], 0, int(KEYS));
 #else

@@ -7,7 +7,7 @@
 #define FIND_KEY(k) const bool found = (k) < HEAD_SIZE && row < key_end
 #define FIND_VALUE(k) const bool found = (k) < VALUE_HEAD_SIZE && row < key_end
 #define QUERY_AT(k) batch, head_of(row), query_of(row), k
-#define KEY_AT(k) batch, kv_head, row, k
+#define KEY_AT(k) batch, kv_head, pool_start + row, k
 
 uvec4 query_word(uint row, uint k) {
 #if queries_HALVES && COOPERATIVE

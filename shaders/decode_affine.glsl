@@ -1,26 +1,50 @@
 // Decodes a block of affine quantization, as DequantizeLinear defines it: (code - zero point) * scale. See
-// load_blocks.glsl. A block is a whole number of units of memory, so all of a run's codes come in one read.
+// load_blocks.glsl. A block is a whole number of units of memory, so each word of a run's codes comes in one read.
 
 #define FIELD(field, block, index) field##_DECODE(OPERAND_bits(block + field##_START, (index) * field##_BITS))
 
 OPERAND_TYPE[OPERAND_RUN] OPERAND_decode(uint block, uint first) {
-  const uint group = first / OPERAND_GROUP_SIZE;
+  const uint bits = OPERAND_CODES_BITS, group = first / OPERAND_GROUP_SIZE;
+  const uint read_lanes = min(OPERAND_RUN, 64 / bits);
 #ifdef OPERAND_ZERO_POINTS_START
-  const int zero_point = FIELD(OPERAND_ZERO_POINTS, block, group);
+  const OPERAND_TYPE zero_point = FIELD(OPERAND_ZERO_POINTS, block, group);
 #else
-  const int zero_point = 0;
+#define OPERAND_ZERO_POINTS_BITS 0
+  const OPERAND_TYPE zero_point = 0;
 #endif
+  uvec2 codes[OPERAND_RUN / read_lanes];
+  EACH(read, OPERAND_RUN / read_lanes) {
+    codes[read] = OPERAND_bits(block + OPERAND_CODES_START, (first + read * read_lanes) * bits);
+  }
+  OPERAND_TYPE values[OPERAND_RUN];
 #ifdef OPERAND_SCALES_START
   const float scale = FIELD(OPERAND_SCALES, block, group);
-#else
-  const int scale = 1;
-#endif
-  const uvec2 codes = OPERAND_bits(block + OPERAND_CODES_START, first * OPERAND_CODES_BITS);
-  OPERAND_TYPE values[OPERAND_RUN];
+  // Converting integers is too slow to keep up with memory. A code is instead laid into the mantissa of a power of two
+  // in which its bits count in ones. One shift serves the codes of twelve bits, and leaves a product with a 16-bit
+  // scale exact. With its top bit flipped, a signed code is an unsigned one that is `middle` too large.
+  const uint mask = (1u << bits) - 1, together = 12 / bits;
+  const uint middle = OPERAND_CODES_DECODE(uvec2(~0u)) < 0 ? 1u << (bits - 1) : 0;
   EACH(lane, OPERAND_RUN) {
-    const int code = OPERAND_CODES_DECODE(bits_of(codes, lane * OPERAND_CODES_BITS));
-    values[lane] = OPERAND_ROUND((code - zero_point) * scale);
+    const uint own = lane % (32 / bits), place = 23 - bits * (together - own % together);
+    const uint word = codes[lane / read_lanes][lane % read_lanes * bits / 32] ^ ~0u / mask * middle;
+    const uint moved = place >= own * bits ? word << (place - own * bits) : word >> (own * bits - place);
+    const float raised = uintBitsToFloat(moved & mask << place | (127 + 23 - place) << 23);
+    const float excess = float((1u << (23 - place)) + middle);
+#if OPERAND_ZERO_POINTS_BITS > 8
+    precise const float value = (raised - excess - zero_point) * scale;
+#elif OPERAND_SCALES_BITS > 16
+    precise const float value = (raised - (excess + zero_point)) * scale;
+#else
+    const float value = fma(raised, scale, -(excess + zero_point) * scale);
+#endif
+    values[lane] = OPERAND_ROUND(value);
   }
+#else
+  EACH(lane, OPERAND_RUN) {
+    const int code = OPERAND_CODES_DECODE(bits_of(codes[lane / read_lanes], lane % read_lanes * bits));
+    values[lane] = OPERAND_ROUND(code - zero_point);
+  }
+#endif
   return values;
 }
 

@@ -4,6 +4,7 @@
 
 #include "backend/base/formatted.hpp"
 #include "ops/attention/heads.hpp"
+#include "ops/gather/gather.hpp"
 #include "ops/matmul/matmul.hpp"
 #include "ops/normalize/softmax.hpp"
 
@@ -13,14 +14,15 @@ namespace {
 constexpr double hidden_score = -std::numeric_limits<double>::infinity();
 
 /// Checks the operands against each other, and gives the optional ones their full shape and their type.
-AttentionSize settle(Builder& b, AttentionOperands& operands) {
-  auto& [queries, keys, values, lengths, sinks, bias] = operands;
-  const std::int64_t group = head_group(queries, keys, values);
+AttentionSize settle(Builder& b, AttentionOperands& operands, const AttentionOptions& options) {
+  auto& [queries, keys, values, lengths, sinks, bias, starts] = operands;
+  const std::int64_t group = head_group(starts ? slice(queries, 0, 0, 1) : queries, keys, values);
   require_float(queries);
   require_float(values);
   if (keys.type != queries.type) fail("the types {} and {} differ", name_of(queries.type), name_of(keys.type));
-  const AttentionSize size{queries.size(0), keys.size(1),    group,         queries.size(2),
-                           keys.size(2),    queries.size(3), values.size(3)};
+  const AttentionSize size{
+      queries.size(0), keys.size(1),  group, queries.size(2), starts ? options.longest : keys.size(2),
+      queries.size(3), values.size(3)};
   if (lengths) {
     require_shape(*lengths, "the lengths of the sequences", {size.batch});
     if (size_of(lengths->type) > 4) lengths = b.clamp(*lengths, 0.0, double{std::numeric_limits<std::int32_t>::max()});
@@ -69,6 +71,7 @@ Attention::Attention(const AttentionSize& size, const AttentionOptions& options,
     : size_(size),
       options_(options),
       has_lengths_(operands.lengths),
+      has_starts_(operands.starts),
       has_sinks_(operands.sinks),
       has_bias_(operands.bias) {}
 
@@ -79,6 +82,7 @@ AttentionOperands Attention::operands_of(const Operation& operation) const {
   AttentionOperands operands{operation.inputs[0], operation.inputs[1], operation.inputs[2]};
   std::size_t next = 3;
   if (has_lengths_) operands.lengths = operation.inputs[next++];
+  if (has_starts_) operands.starts = operation.inputs[next++];
   if (has_sinks_) operands.sinks = operation.inputs[next++];
   if (has_bias_) operands.bias = operation.inputs[next];
   return operands;
@@ -105,11 +109,11 @@ Value attention(Builder& b, AttentionOperands operands, const AttentionOptions& 
   if (operands.queries.type == DataType::float64 || operands.values.type == DataType::float64) {
     return written_out_attention(b, std::move(operands), options).result;
   }
-  const AttentionSize size = settle(b, operands);
+  const AttentionSize size = settle(b, operands, options);
   const Sizes shape{size.batch, size.heads(), size.queries, size.value_head_size};
   if (size.keys == 0) return b.filled(shape, 0, operands.queries.type);
   Values inputs{operands.queries, operands.keys, operands.values};
-  for (const std::optional<Value>& x : {operands.lengths, operands.sinks, operands.bias}) {
+  for (const std::optional<Value>& x : {operands.lengths, operands.starts, operands.sinks, operands.bias}) {
     if (x) inputs.push_back(*x);
   }
   return b.emit(std::make_shared<Attention>(size, options, operands), std::move(inputs), operands.queries.type, shape);
@@ -123,7 +127,13 @@ Value grouped_matmul(Builder& b, const Value& left, const Value& right) {
 }
 
 AttentionSteps written_out_attention(Builder& b, AttentionOperands operands, const AttentionOptions& options) {
-  settle(b, operands);
+  settle(b, operands, options);
+  if (operands.starts) {
+    const Value rows = b.add(unsqueeze(*operands.starts, 1), b.iota(options.longest, DataType::int32));
+    const Value inside = b.min(rows, b.number(operands.keys.size(2) - 1, DataType::int32));
+    for (Value* const pool : {&operands.keys, &operands.values})
+      *pool = move_axis(gather(b, move_axis(pick(*pool, 0, 0), 1, 0), inside, 0), 2, 1);
+  }
   const double cap = options.soft_cap;
   AttentionSteps steps;
   // The scale goes first, since the plain product may overflow fp16.

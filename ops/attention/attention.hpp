@@ -33,6 +33,9 @@ struct AttentionOperands {
   std::optional<Value> sinks;
   /// Broadcasts to the scores. Floats are added to them, and a boolean hides the keys where it is false.
   std::optional<Value> bias;
+  /// [batch] int32, only with `lengths`. The keys and values are then one pool for all sequences, with a batch of 1, in
+  /// which each has its rows from here on. None has more than `AttentionOptions::longest`.
+  std::optional<Value> starts;
 };
 
 struct AttentionOptions {
@@ -46,6 +49,8 @@ struct AttentionOptions {
   bool causal = false;
   /// A query at position `p` sees no key at `p - window` or before.
   std::optional<Size> window;
+  /// With a pool: a bound on the lengths.
+  Size longest = 0;
 };
 
 /// What becomes of a row without weights. Numbered as in shaders/attention_masking.glsl.
@@ -93,6 +98,7 @@ class Attention final : public Primitive {
   AttentionSize size_;
   AttentionOptions options_;
   bool has_lengths_ = false;
+  bool has_starts_ = false;
   bool has_sinks_ = false;
   bool has_bias_ = false;
   std::optional<RecognizedScores> recognized_;

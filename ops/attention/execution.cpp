@@ -137,6 +137,7 @@ void Attention::define_masking(Kernel& kernel, const Operation& operation) const
   const bool skip_only = recognized_ && recognized_->hidden_below;
   kernel.apply("score", score_function(operation), DataType::float32, size_.scores());
   if (operands.lengths) kernel.read("lengths", *operands.lengths, {size_.batch});
+  if (operands.starts) kernel.read("starts", *operands.starts, {size_.batch});
   if (operands.sinks) kernel.read("sinks", *operands.sinks, {size_.heads()});
   kernel.define("GROUP", size_.group);
   kernel.define_flag("CAUSAL", options_.causal);
@@ -178,8 +179,10 @@ void Attention::encode(Encoder& encoder, const Operation& operation) const {
   const std::int64_t lanes = lanes_for(head_size, tier.word_lanes);
   const std::int64_t value_lanes = lanes_for(value_head_size, tier.word_lanes);
   kernel.read("queries", operation.inputs[0], {batch, size_.heads(), queries, head_size}, lanes);
-  kernel.read("keys", operation.inputs[1], {batch, kv_heads, keys, head_size}, lanes);
-  kernel.read("values", operation.inputs[2], {batch, kv_heads, keys, value_head_size}, value_lanes);
+  kernel.read("keys", operation.inputs[1],
+              has_starts_ ? operation.inputs[1].shape : Sizes{batch, kv_heads, keys, head_size}, lanes);
+  kernel.read("values", operation.inputs[2],
+              has_starts_ ? operation.inputs[2].shape : Sizes{batch, kv_heads, keys, value_head_size}, value_lanes);
   define_masking(kernel, operation);
   kernel.result(operation, {batch, size_.heads(), queries, value_head_size}, value_lanes);
   if (capabilities.subgroup_size != 0) kernel.use_subgroups();

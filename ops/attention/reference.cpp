@@ -48,6 +48,7 @@ Reals weighed_rows(const Reals& scores, double sink, const Eigen::Ref<const Real
 
 std::vector<Tensor> Attention::evaluate(const Operation& operation, std::span<const Tensor> inputs) const {
   if (recognized_) fail("attention that a pass has recognized runs only on a device");
+  if (has_starts_) fail("attention over a pool runs only on a device");
   const std::int64_t query_count = size_.queries;
   const std::int64_t key_count = size_.keys;
   const std::int64_t head_size = size_.head_size;

@@ -105,24 +105,14 @@ Value rotary_embedding(Builder& b, const Call& call) {
   if (turned < 0 || turned > x.size(3) || turned % 2 != 0) {
     fail("{} of a head's {} features cannot be rotated in pairs", turned, x.size(3));
   }
-  // Features are split into two axes. Along one of them lie the two members of a pair.
-  const std::int64_t members = call.flag("interleaved") ? 4 : 3;
   const auto per_pair = [&](const Value& cache) {
     const std::optional<Value> positions = call.optional_input(3);
     if (cache.rank() != (positions ? 2 : 3) || cache.size(-1) != turned / 2) {
       fail("a cache of shape {} does not fit {} pairs of features", to_string(cache.shape), turned / 2);
     }
-    const Value rows = positions ? gather(b, cache, *positions, 0) : cache;
-    return unsqueeze(unsqueeze(broadcast(rows, {x.size(0), x.size(2), turned / 2}), 1), members);
+    return positions ? gather(b, cache, *positions, 0) : cache;
   };
-  Sizes shape{x.size(0), x.size(1), x.size(2), turned / 2};
-  shape.insert(shape.begin() + members, 2);
-  const Value pairs = b.reshape(slice(x, 3, 0, turned), shape);
-  const Value signs = move_axis(b.reshape(b.constant({-1, 1}, x.type), {1, 1, 1, 1, 2}), 4, members);
-  const Value partners = b.mul(slice(pairs, members, 1, 2, -1), signs);
-  const Value rotated = b.add(b.mul(pairs, per_pair(call.input(1))), b.mul(partners, per_pair(call.input(2))));
-  shape = {x.size(0), x.size(1), x.size(2), turned};
-  const Value y = b.concat(Values{b.reshape(rotated, shape), slice(x, 3, turned, x.size(3) - turned)}, 3);
+  const Value y = rotate(b, x, per_pair(call.input(1)), per_pair(call.input(2)), call.flag("interleaved"));
   return packed ? join_heads(b, y) : y;
 }
 

@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "ops/builtin.hpp"
+#include "ops/elementwise/activations.hpp"
 #include "ops/rules.hpp"
 
 namespace hekla {
@@ -39,14 +40,7 @@ Value selu(Builder& b, const Call& call) {
 
 std::string_view gelu_approximation(const Call& call) { return call.choice("approximate", {"none", "tanh"}); }
 
-Value gelu(Builder& b, const Call& call) {
-  const Value& x = call.input(0);
-  const double slope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  const Value curve = gelu_approximation(call) == "tanh"
-                          ? b.tanh(b.mul(x, b.add(b.mul(b.mul(x, x), 0.044715 * slope), slope)))
-                          : b.apply(Function::erf, {b.mul(x, std::numbers::sqrt2 / 2)});
-  return b.mul(b.mul(x, 0.5), b.add(curve, 1.0));
-}
+Value gelu(Builder& b, const Call& call) { return gelu_of(b, call.input(0), gelu_approximation(call) == "tanh"); }
 
 Value shrink(Builder& b, const Call& call) {
   const Value& x = call.input(0);
@@ -76,6 +70,13 @@ Value thresholded_relu(Builder& b, const Call& call) {
 }
 
 }  // namespace
+
+Value gelu_of(Builder& b, const Value& x, bool by_tanh) {
+  const double slope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  const Value curve = by_tanh ? b.tanh(b.mul(x, b.add(b.mul(b.mul(x, x), 0.044715 * slope), slope)))
+                              : b.apply(Function::erf, {b.mul(x, std::numbers::sqrt2 / 2)});
+  return b.mul(b.mul(x, 0.5), b.add(curve, 1.0));
+}
 
 void add_activation_rules(Rules& rules) {
   rules.add("Celu", celu);

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "backend/base/arithmetic.hpp"
+#include "backend/base/parallel.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "backend/execution/nibbles.hpp"
 #include "ops/quantize/blocks.hpp"
@@ -29,9 +30,22 @@ std::vector<float> field_of(std::span<const std::byte> block, const WeightFormat
   return {floats.values<float>().begin(), floats.values<float>().end()};
 }
 
+/// Four for each byte of the field.
+std::vector<float> two_bit_codes(std::span<const std::byte> block, const WeightFormat::Field& field,
+                                 std::int64_t count) {
+  const int middle = field.type == DataType::int8 ? 2 : 0;
+  std::vector<float> codes(count);
+  for (std::int64_t index = 0; index < count; ++index) {
+    const int bits = std::to_integer<int>(block[field.start + index / 4]) >> index % 4 * 2 & 3;
+    codes[index] = static_cast<float>((bits ^ middle) - middle);
+  }
+  return codes;
+}
+
+template <auto CodesOf>
 void decode_affine(const WeightFormat& format, std::span<const std::byte> block, std::span<float> elements) {
   const std::int64_t groups = format.block_size / format.group_size;
-  const std::vector codes = field_of(block, format.codes, format.block_size);
+  const std::vector codes = CodesOf(block, format.codes, format.block_size);
   const std::vector scales = format.scales ? field_of(block, *format.scales, groups) : std::vector(groups, 1.0F);
   const std::vector zero_points =
       format.zero_points ? field_of(block, *format.zero_points, groups) : std::vector(groups, 0.0F);
@@ -41,19 +55,27 @@ void decode_affine(const WeightFormat& format, std::span<const std::byte> block,
   }
 }
 
-constexpr BlockDecoder affine_decoder{.shader = "decode_affine.glsl", .decode = decode_affine};
+constexpr BlockDecoder affine_decoder{.shader = "decode_affine.glsl", .decode = decode_affine<field_of>};
+constexpr BlockDecoder two_bit_decoder{.shader = "decode_affine_two_bits.glsl", .decode = decode_affine<two_bit_codes>};
+
+/// The elements of `WeightFormat::codes` that a block has.
+std::int64_t stored_codes(const WeightFormat& format) {
+  return format.block_size / (format.decoder == &two_bit_decoder ? 4 : 1);
+}
 
 /// A block has its codes, then its scales, then its zero points, each in the type that the model has it.
 WeightFormat affine_format(const AffineWeight& weight, std::int64_t group_size) {
   const std::uint64_t sharing = divide_up(usual_block, group_size);
   const auto groups = static_cast<std::int64_t>(group_size < least_lone_group ? std::bit_ceil(sharing) : 1);
-  WeightFormat format{.decoder = &affine_decoder, .block_size = groups * group_size, .group_size = group_size};
+  WeightFormat format{.decoder = weight.two_bits ? &two_bit_decoder : &affine_decoder,
+                      .block_size = groups * group_size,
+                      .group_size = group_size};
   const auto add_field = [&](DataType type, std::int64_t count) {
     const auto start = round_up<std::int64_t>(format.block_bytes, size_of(type, 1));
     format.block_bytes = start + static_cast<std::int64_t>(size_of(type, count));
     return WeightFormat::Field{type, start};
   };
-  format.codes = add_field(weight.codes.type, format.block_size);
+  format.codes = add_field(weight.codes.type, stored_codes(format));
   if (weight.scales) format.scales = add_field(weight.scales->type, groups);
   if (weight.zero_points) format.zero_points = add_field(weight.zero_points->type, groups);
   format.block_bytes = round_up(format.block_bytes, unit_bytes);
@@ -64,39 +86,70 @@ WeightFormat affine_format(const AffineWeight& weight, std::int64_t group_size) 
 /// up with zeros.
 class PackAffine final : public HostPrimitive {
  public:
-  explicit PackAffine(const WeightFormat& format) : format_(format) {}
+  PackAffine(const WeightFormat& format, bool excess) : format_(format), excess_(excess) {}
 
-  [[nodiscard]] std::string describe() const override { return "pack " + format_.describe(); }
+  [[nodiscard]] bool excess() const { return excess_; }
+  [[nodiscard]] std::string describe() const override {
+    return (excess_ ? "centre and pack " : "pack ") + format_.describe();
+  }
 
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
                                              std::span<const Tensor> inputs) const override {
+    constexpr std::int64_t blocks_a_task = 4096;
     const std::int64_t count = operation.outputs[0].count();
-    const std::int64_t groups = format_.block_size / format_.group_size;
-    std::vector<std::byte> bytes(count);
-    deal_out(inputs[0], format_.codes, format_.block_size, bytes.data());
-    if (format_.scales) deal_out(inputs[1], *format_.scales, groups, bytes.data());
-    if (format_.zero_points) deal_out(inputs.back(), *format_.zero_points, groups, bytes.data());
-    return {Tensor::of(DataType::uint8, {count}, std::move(bytes))};
+    const std::int64_t blocks = count / format_.block_bytes;
+    // Not cleared here, so that its pages are first touched on all cores.
+    // NOLINTNEXTLINE(modernize-avoid-c-arrays)
+    const std::shared_ptr<std::byte[]> bytes = std::make_unique_for_overwrite<std::byte[]>(count);
+    for_each_in_parallel(divide_up(blocks, blocks_a_task), [&](std::size_t task) {
+      const auto first = static_cast<std::int64_t>(task) * blocks_a_task;
+      for (std::int64_t block = first; block < std::min(first + blocks_a_task, blocks); ++block)
+        pack_block(inputs, block, bytes.get() + block * format_.block_bytes);
+    });
+    return {Tensor(DataType::uint8, {count}, std::span(bytes.get(), count), bytes)};
   }
 
  private:
-  /// Copies `each` elements into the field of every block.
-  void deal_out(const Tensor& elements, const WeightFormat::Field& field, std::int64_t each, std::byte* blocks) const {
-    const std::int64_t count = element_count(elements.shape());
+  void pack_block(std::span<const Tensor> inputs, std::int64_t block, std::byte* to) const {
+    const std::int64_t groups = format_.block_size / format_.group_size;
+    std::memset(to, 0, format_.block_bytes);
+    deal_out(inputs[0], format_.codes, stored_codes(format_), block, to);
+    if (excess_) flip_top_bits(to + format_.codes.start);
+    if (format_.scales) deal_out(inputs[1], *format_.scales, groups, block, to);
+    if (format_.zero_points) deal_out(inputs.back(), *format_.zero_points, groups, block, to);
+  }
+
+  /// Copies a block's `each` elements into their field.
+  static void deal_out(const Tensor& elements, const WeightFormat::Field& field, std::int64_t each, std::int64_t block,
+                       std::byte* to) {
     const std::byte* const from = elements.bytes().data();
     const auto bits = static_cast<std::int64_t>(bits_of(field.type));
-    for (std::int64_t first = 0; first < count; first += each) {
-      std::byte* const to = blocks + first / each * format_.block_bytes + field.start;
-      const std::int64_t own = std::min(each, count - first);
-      if (first * bits % 8 == 0 && own * bits % 8 == 0) {
-        std::memcpy(to, from + first * bits / 8, own * bits / 8);
-      } else {
-        for (std::int64_t index = 0; index < own; ++index) set_nibble(to, index, nibble_at(from, first + index));
-      }
+    const std::int64_t first = block * each;
+    const std::int64_t own = std::min(each, element_count(elements.shape()) - first);
+    if (first * bits % 8 == 0 && own * bits % 8 == 0) {
+      std::memcpy(to + field.start, from + first * bits / 8, own * bits / 8);
+    } else {
+      for (std::int64_t index = 0; index < own; ++index)
+        set_nibble(to + field.start, index, nibble_at(from, first + index));
     }
   }
 
+  void flip_top_bits(std::byte* codes) const {
+    const auto count = static_cast<std::int64_t>(size_of(format_.codes.type, stored_codes(format_)));
+    const std::int64_t bits =
+        format_.decoder == &two_bit_decoder ? 2 : static_cast<std::int64_t>(bits_of(format_.codes.type));
+    const std::uint64_t tops = ~std::uint64_t{0} / ((1U << bits) - 1) << (bits - 1);
+    std::int64_t done = 0;
+    for (std::uint64_t word = 0; done + unit_bytes <= count; done += unit_bytes) {
+      std::memcpy(&word, codes + done, sizeof word);
+      word ^= tops;
+      std::memcpy(codes + done, &word, sizeof word);
+    }
+    for (; done < count; ++done) codes[done] ^= static_cast<std::byte>(tops);
+  }
+
   WeightFormat format_;
+  bool excess_;
 };
 
 /// How many neighbouring elements of `x` are always one and the same.
@@ -126,12 +179,12 @@ Value one_for_each_element(const Value& x, std::int64_t group_size) {
 }  // namespace
 
 std::optional<Value> pack_affine(Builder& b, const AffineWeight& weight, DataType type, const Shape& shape) {
-  const std::int64_t count = weight.codes.count();
+  const std::int64_t count = weight.codes.count() * (weight.two_bits ? 4 : 1);
   std::int64_t group_size = count;
   for (const std::optional<Value>& parameter : {weight.scales, weight.zero_points}) {
     if (parameter) group_size = std::gcd(group_size, repeats_of(*parameter));
   }
-  if (group_size < least_group) return std::nullopt;
+  if (group_size < least_group || (weight.two_bits && group_size % 4 != 0)) return std::nullopt;
   while (group_size > longest_group && group_size % (2 * least_group) == 0) group_size /= 2;
 
   const WeightFormat format = affine_format(weight, group_size);
@@ -139,7 +192,7 @@ std::optional<Value> pack_affine(Builder& b, const AffineWeight& weight, DataTyp
   for (const std::optional<Value>& parameter : {weight.scales, weight.zero_points}) {
     if (parameter) inputs.push_back(one_for_each_group(*parameter, group_size));
   }
-  const Value bytes = b.emit(std::make_shared<PackAffine>(format), std::move(inputs), DataType::uint8,
+  const Value bytes = b.emit(std::make_shared<PackAffine>(format, weight.excess), std::move(inputs), DataType::uint8,
                              {divide_up(count, format.block_size) * format.block_bytes});
   return dense_view(decoded_blocks(b, bytes, format, type).tensor, type, shape);
 }
@@ -147,7 +200,7 @@ std::optional<Value> pack_affine(Builder& b, const AffineWeight& weight, DataTyp
 std::optional<Value> repack_affine(Builder& b, const Value& x) {
   const Program& program = b.program();
   const std::shared_ptr<const WeightFormat> format = program.slot(x.tensor).format;
-  if (!format) return std::nullopt;
+  if (!format || format->decoder != &affine_decoder) return std::nullopt;
   const Slot& bytes = program.slot(program.blocks_of(x.tensor).tensor);
   if (bytes.producers.empty() || program.operation(bytes.producers[0]).as<PackAffine>() == nullptr) return std::nullopt;
 
@@ -159,7 +212,8 @@ std::optional<Value> repack_affine(Builder& b, const Value& x) {
   if (!codes) return std::nullopt;
   const AffineWeight weight{.codes = *codes,
                             .scales = format->scales ? parameter(inputs[1]) : std::nullopt,
-                            .zero_points = format->zero_points ? parameter(inputs.back()) : std::nullopt};
+                            .zero_points = format->zero_points ? parameter(inputs.back()) : std::nullopt,
+                            .excess = program.operation(bytes.producers[0]).as<PackAffine>()->excess()};
   if ((format->scales && !weight.scales) || (format->zero_points && !weight.zero_points)) return std::nullopt;
   return pack_affine(b, weight, x.type, x.shape);
 }

@@ -10,6 +10,10 @@ struct AffineWeight {
   Value codes;
   std::optional<Value> scales;
   std::optional<Value> zero_points;
+  /// The codes are declared signed, and stored with half of their range added.
+  bool excess = false;
+  /// The codes are declared as bytes, of which each holds four. It then needs scales.
+  bool two_bits = false;
 };
 
 /// Packs a weight into blocks, in row-major order, and gives its elements as `type` with the given shape. Nothing if
