@@ -50,8 +50,9 @@ class Context {
   /// The host's time in the latest run, and the plan of each of its segments.
   [[nodiscard]] const Phases& phases() const { return phases_; }
   [[nodiscard]] std::vector<const Plan*> plans() const;
-  /// These two are about the latest run, and throw unless it had one segment.
-  [[nodiscard]] const Plan& plan() const { return only_step().segment->executable->plan(); }
+  /// These three are about the latest run, and throw unless it had one segment.
+  [[nodiscard]] const Executable& executable() const { return *only_step().segment->executable; }
+  [[nodiscard]] const Plan& plan() const { return executable().plan(); }
   [[nodiscard]] std::vector<double> time_dispatches() const;
   /// For inputs like these: see `Planner::describe_range`.
   std::vector<std::string> describe_range(std::span<const Tensor> given);

@@ -23,7 +23,7 @@ std::filesystem::path users_folder() {
   return {};
 }
 
-constexpr std::array<std::string_view, 3> kind_names{"shaders", "pipelines", "tuning"};
+constexpr std::array<std::string_view, 4> kind_names{"shaders", "pipelines", "tuning", "devices"};
 constexpr std::size_t digest_digits = 32;
 
 std::string file_name(DiskCache::Kind kind, std::string_view key) {

@@ -19,7 +19,7 @@ struct CacheContents {
 /// Bytes kept between processes. An entry that is missing, damaged or cannot be written costs only time.
 class DiskCache {
  public:
-  enum class Kind : std::uint8_t { shaders, pipelines, tuning };
+  enum class Kind : std::uint8_t { shaders, pipelines, tuning, devices };
 
   /// In $HEKLA_CACHE_DIR, or else in `hekla` in the user's cache folder.
   DiskCache();

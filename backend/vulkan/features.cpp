@@ -21,6 +21,7 @@ struct FeatureSets {
   vk::PhysicalDeviceCooperativeMatrix2FeaturesNV tiles;
   vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT atomics;
   vk::PhysicalDevicePipelineRobustnessFeaturesEXT robustness;
+  vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR statistics;
 
   /// Chains the sets that the device knows, and returns their extensions.
   std::vector<const char*> link(const Context& context) {
@@ -38,6 +39,7 @@ struct FeatureSets {
     add(tiles, vk::NVCooperativeMatrix2ExtensionName, context.capabilities.workgroup_matrices);
     add(atomics, vk::EXTShaderAtomicFloatExtensionName, true);
     add(robustness, vk::EXTPipelineRobustnessExtensionName, true);
+    add(statistics, vk::KHRPipelineExecutablePropertiesExtensionName, true);
     return extensions;
   }
 
@@ -59,6 +61,7 @@ struct FeatureSets {
       copy(tiles, vk::NVCooperativeMatrix2ExtensionName);
       copy(atomics, vk::EXTShaderAtomicFloatExtensionName);
       copy(robustness, vk::EXTPipelineRobustnessExtensionName);
+      copy(statistics, vk::KHRPipelineExecutablePropertiesExtensionName);
     }
   }
 };
@@ -118,6 +121,7 @@ std::vector<Feature> optional_features() {
       {HEKLA_FEATURE(atomics, shaderSharedFloat32Atomics), {}},
       {HEKLA_FEATURE(atomics, shaderSharedFloat32AtomicAdd), {}},
       {HEKLA_FEATURE(robustness, pipelineRobustness), {}},
+      {HEKLA_FEATURE(statistics, pipelineExecutableInfo), {}},
   };
 }
 
@@ -154,7 +158,7 @@ void allow_float_controls(Context& context, std::vector<spv::Capability>& allowe
 
 void restrict_capabilities(Capabilities& capabilities, const FeatureSets& enabled) {
   const auto all = [](auto... flags) { return (... && (flags == vk::True)); };
-  const auto& [base, v11, v12, v13, matrices, tiles, atomics, robustness] = enabled;
+  const auto& [base, v11, v12, v13, matrices, tiles, atomics, robustness, statistics] = enabled;
   capabilities.int64 = all(base.features.shaderInt64);
   capabilities.float64 = all(base.features.shaderFloat64, base.features.shaderInt64);
   capabilities.storage16 = all(v11.storageBuffer16BitAccess);
@@ -224,6 +228,7 @@ void keep_to_enabled(Context& context, const VkDeviceCreateInfo& info) {
   if (enabled.v12.uniformBufferStandardLayout == vk::True) context.features.packing = Packing::standard_uniforms;
   if (enabled.v12.scalarBlockLayout == vk::True) context.features.packing = Packing::scalar;
   context.features.robustness = enabled.robustness.pipelineRobustness == vk::True;
+  context.features.statistics = enabled.statistics.pipelineExecutableInfo == vk::True;
   restrict_capabilities(context.capabilities, enabled);
   avoid_driver_faults(context);
   context.info.cooperative_matrices = context.capabilities.half_matrix().has_value();

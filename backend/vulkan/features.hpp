@@ -17,6 +17,8 @@ struct Features {
   Packing packing = Packing::basic;
   /// A pipeline can ask for its accesses to be kept within bounds.
   bool robustness = false;
+  /// A pipeline can be asked for its registers and spills.
+  bool statistics = false;
 };
 
 /// Every feature that a shader may use and that the context's physical device has.

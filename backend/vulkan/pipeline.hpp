@@ -16,6 +16,7 @@ struct Pipeline {
   std::vector<std::shared_ptr<const Module>> modules;
   Interface interface;
   bool uniform_parameters = false;
+  bool has_statistics = false;
   vk::raii::RenderPass pass{nullptr};  ///< Null unless it draws.
   vk::raii::Pipeline handle{nullptr};
 };

@@ -72,6 +72,7 @@ struct Pipelines::State {
   std::shared_ptr<const vk::raii::PipelineCache> cache;  ///< Null until a pipeline is made.
   Clock::time_point next_save;
   bool unsaved = false;
+  std::atomic<bool> captures_statistics = false;
   std::map<Digest, std::shared_ptr<const Pipeline>> pipelines;
 
   [[nodiscard]] std::string cache_key() const { return context->info.name + ", " + context->info.driver; }
@@ -135,6 +136,8 @@ struct Pipelines::State {
     constexpr auto bounded = vk::PipelineRobustnessBufferBehavior::eRobustBufferAccess;
     const vk::PipelineRobustnessCreateInfo robustness{.storageBuffers = bounded, .uniformBuffers = bounded};
     if (shader.foreign && context->features.robustness) info.pNext = &robustness;
+    pipeline.has_statistics = captures_statistics;
+    if (pipeline.has_statistics) info.flags |= vk::PipelineCreateFlagBits::eCaptureStatisticsKHR;
     pipeline.handle = context->device.createComputePipeline(through, info, context->callbacks());
   }
 
@@ -232,6 +235,8 @@ std::vector<std::shared_ptr<const Pipeline>> Pipelines::get(std::span<const Shad
   if (Clock::now() >= state_->next_save) state_->save();
   return result;
 }
+
+void Pipelines::capture_statistics() { state_->captures_statistics = state_->context->features.statistics; }
 
 PipelineCounts Pipelines::counts() const {
   const std::scoped_lock lock(state_->mutex);

@@ -36,6 +36,9 @@ class Pipelines {
   /// A pipeline for each shader. The new ones are made on all cores.
   std::vector<std::shared_ptr<const Pipeline>> get(std::span<const Shader* const> shaders, const Progress& progress);
 
+  /// Has the driver keep its statistics of the compute pipelines made from now on. That may bypass its caches.
+  void capture_statistics();
+
   [[nodiscard]] PipelineCounts counts() const;
 
   /// Forgets the pipelines that nothing else holds, with their modules and layouts, and empties the driver's cache.
