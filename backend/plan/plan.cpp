@@ -6,6 +6,7 @@
 #include "backend/execution/split_axes.hpp"
 #include "backend/execution/symbols.hpp"
 #include "backend/plan/doubles.hpp"
+#include "backend/plan/nesting.hpp"
 #include "backend/plan/pacing.hpp"
 #include "backend/plan/precision.hpp"
 #include "backend/plan/timeline.hpp"
@@ -58,10 +59,13 @@ Encoding encode(const Program& program, std::span<const std::size_t> live, std::
 
 /// Only encoding shows which kernels cannot write their images, so it is done again until none is left.
 Encoding encode(Program& program, const PlanOptions& options) {
-  const std::vector<std::size_t> live = program.live_operations();
+  std::vector<std::size_t> live = program.live_operations();
   program.update_loops(live);
   std::vector<DeviceTensor> tensors = choose_storage(program, live, options.precision);
-  if (options.storage == Storage::buffer) return encode(program, live, std::move(tensors), options.capabilities);
+  if (options.storage == Storage::buffer) {
+    nest_tensors(program, live, tensors, options.capabilities);
+    return encode(program, live, std::move(tensors), options.capabilities);
+  }
 
   choose_images(program, options.capabilities, tensors);
   const auto stage = [&](TensorId id) {

@@ -33,7 +33,7 @@ void fuse_attention(Program& program, const Capabilities& capabilities);
 /// Lets an operation write straight to where a copy would have taken its result.
 void write_through_copies(Program& program, const Capabilities& capabilities);
 
-/// Makes one matmul of those that take the same input through weights of one shape, with one epilogue.
+/// Makes one matmul of those that take the same input through weights of one format, with one epilogue.
 void merge_projections(Program& program, const Capabilities& capabilities);
 
 }  // namespace hekla

@@ -28,6 +28,12 @@ class DecodeBlocks final : public HostPrimitive {
   WeightFormat format_;
 };
 
+Value all_blocks(Builder& b, std::span<const Value> weights) {
+  Values bytes;
+  for (const Value& weight : weights) bytes.push_back(b.program().blocks_of(weight.tensor));
+  return decoded_blocks(b, b.concat(bytes, 0), *b.program().slot(weights[0].tensor).format, weights[0].type);
+}
+
 }  // namespace
 
 void HostPrimitive::encode(Encoder& /*encoder*/, const Operation& /*operation*/) const {
@@ -47,15 +53,16 @@ Value decoded_blocks(Builder& b, const Value& bytes, const WeightFormat& format,
 }
 
 Value stacked_blocks(Builder& b, std::span<const Value> weights) {
-  const Program& program = b.program();
-  Values bytes;
-  for (const Value& weight : weights) bytes.push_back(program.blocks_of(weight.tensor));
   Value y = weights[0];
-  const Slot& first = program.slot(y.tensor);
-  y.tensor = decoded_blocks(b, b.concat(bytes, 0), *first.format, y.type).tensor;
   y.shape.insert(y.shape.begin(), std::ssize(weights));
-  y.strides.insert(y.strides.begin(), first.count);
+  y.strides.insert(y.strides.begin(), b.program().slot(y.tensor).count);
+  y.tensor = all_blocks(b, weights).tensor;
   return y;
+}
+
+Value joined_blocks(Builder& b, std::span<const Value> weights) {
+  const Value all = all_blocks(b, weights);
+  return dense_view(all.tensor, all.type, {all.count() / weights[0].size(1), weights[0].size(1)});
 }
 
 }  // namespace hekla

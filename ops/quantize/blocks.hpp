@@ -11,6 +11,9 @@ Value decoded_blocks(Builder& b, const Value& bytes, const WeightFormat& format,
 /// The same view of several weights of one format and size, as one weight with a first axis for them.
 Value stacked_blocks(Builder& b, std::span<const Value> weights);
 
+/// Whole matrices of one format and width, as one that has all their rows.
+Value joined_blocks(Builder& b, std::span<const Value> weights);
+
 /// A primitive on weights alone, whose results reach the device ready made.
 class HostPrimitive : public Primitive {
  public:

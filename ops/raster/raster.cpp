@@ -127,6 +127,12 @@ Value plain_copy(Encoder& encoder, const Value& x) {
   return copy;
 }
 
+std::optional<Value> before_reshaping(const Program& program, const Value& x) {
+  const Operation* const copy = program.is_whole(x) ? program.producer(x) : nullptr;
+  if (copy == nullptr || copy->as<Raster>() == nullptr || !copy->epilogue.terms.empty()) return std::nullopt;
+  return copy->inputs[0];
+}
+
 Value Builder::reshape(const Value& x, const Sizes& shape) {
   if (std::optional<Value> view = reshape_view(x, shape)) return *std::move(view);
   // A copy would widen a quantized weight.

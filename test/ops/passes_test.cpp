@@ -1,26 +1,9 @@
 #include <catch2/catch_test_macros.hpp>
 
-#include "test/harness.hpp"
+#include "test/ops/layers.hpp"
 
 namespace hekla::test {
 namespace {
-
-using Names = std::vector<std::string>;
-
-/// The primitive of each dispatch, after the network has been found right.
-Names checked_primitives(const Network& network) {
-  check(network);
-  Names names;
-  for (const Dispatch& dispatch : plan_of(network).encoding.dispatches) {
-    names.push_back(dispatch.label.substr(0, dispatch.label.find(' ')));
-  }
-  return names;
-}
-
-/// Images that already have their channels last, as they do after a convolution.
-std::string channels_last(Network& n, const Shape& stored) {
-  return n.add("Transpose", {n.add(random(stored))}, {{"perm", Shape{0, 3, 1, 2}}});
-}
 
 std::string root_mean_square(Network& n, const std::string& x, std::int64_t axis) {
   const std::string mean = n.add("ReduceMean", {n.add("Pow", {x, n.add(number(2))}), n.add(list({axis}))});
@@ -39,7 +22,7 @@ Network written_out_norm(const Input& input, std::int64_t mean_axis, std::int64_
 
 TEST_CASE("batch norm, a residual and an activation all go into the convolution", "[passes]") {
   Network n;
-  const std::string x = channels_last(n, {2, 5, 7, 8});
+  const std::string x = channels_last(n, random({2, 5, 7, 8}));
   const auto channels = [&] { return n.add(weight(between(0.5, 2, {8}))); };
   const std::string y =
       n.add("Conv", {x, n.add(weight(random({8, 8, 3, 3}))), channels()}, {{"pads", Shape{1, 1, 1, 1}}});

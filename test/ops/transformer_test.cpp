@@ -4,7 +4,7 @@
 #include <numbers>
 #include <set>
 
-#include "test/harness.hpp"
+#include "test/ops/layers.hpp"
 
 namespace hekla::test {
 namespace {
@@ -81,26 +81,6 @@ struct Encoder {
     return std::move(n);
   }
 };
-
-PlanOptions large_gpu() {
-  return {.capabilities = {.invocations = 1024,
-                           .shared_bytes = 49152,
-                           .push_constant_bytes = 256,
-                           .storage_buffers = 64,
-                           .subgroup_size = 32,
-                           .storage16 = true,
-                           .int64 = true,
-                           .matrices = {{16, 16, 16}},
-                           .workgroup_matrices = true,
-                           .compute_units = 132},
-          .precision = Precision::fp16};
-}
-
-/// Weights for a network that is only planned.
-Input zeros(const Shape& shape) {
-  static const std::vector<float> store(std::size_t{1} << 22);
-  return {Tensor(DataType::float32, shape, std::as_bytes(std::span(store).first(element_count(shape))))};
-}
 
 std::ptrdiff_t attentions_in(const Network& network) {
   const auto is_attention = [](const Dispatch& dispatch) { return dispatch.label.starts_with("attention"); };
