@@ -6,7 +6,9 @@ namespace hekla {
 namespace {
 
 constexpr std::int64_t usual_threads = 128;
+constexpr std::uint32_t most_threads = 512;
 constexpr std::int64_t most_held = 4;
+constexpr std::int64_t many_rows = 4096;
 
 }  // namespace
 
@@ -28,19 +30,22 @@ RowGroups::RowGroups(const Encoder& encoder, const Value& x, Size rows, Size col
     row_group_ = rows.upper_bound() >= 2 * usual_threads * encoder.capabilities().compute_units ? 1 : 8;
     return;
   }
-  // Few sizes of row group, so that rows of any length need few pipelines.
+  // Few sizes of row group, so that rows of any length need few pipelines. Where there are rows enough to be bound by
+  // memory, the smallest that holds one leaves the fewest threads idle.
+  const bool many =
+      rows.upper_bound() >= std::max<std::int64_t>(usual_threads * encoder.capabilities().compute_units, many_rows);
   lanes_ = lanes_for(columns, encoder.tensor(x).format || bits_of(encoder.tensor(x).storage) <= 16 ? 8 : 4);
-  if (lanes_ < 4) lanes_ = 1;
-  for (const std::uint32_t row_group : {4U, 32U, 128U, 512U}) {
+  if (lanes_ < 4 && !many) lanes_ = 1;
+  for (std::uint32_t row_group = 1; row_group <= most_threads; row_group *= 2) {
+    if (!many && row_group != 4 && row_group != 32 && row_group != 128 && row_group != most_threads) continue;
     if (row_group <= encoder.capabilities().invocations) row_group_ = row_group;
-    if (columns.upper_bound() <= most_held * stride()) break;
+    if (can_hold()) break;
   }
 }
 
-void RowGroups::hold(Kernel& kernel) const {
-  const std::int64_t steps = divide_up(columns_.upper_bound(), stride());
-  kernel.define("HELD", steps <= most_held ? steps : 0);
-}
+bool RowGroups::can_hold() const { return columns_.upper_bound() <= most_held * stride(); }
+
+void RowGroups::hold(Kernel& kernel) const { kernel.define("HELD", divide_up(columns_.upper_bound(), stride())); }
 
 void RowGroups::dispatch(Encoder& encoder, Kernel kernel, Size groups_per_row, std::string_view variant) const {
   kernel.read("source", x_, {rows_, columns_}, lanes_);

@@ -26,6 +26,8 @@ class RowGroups {
   /// The columns that a row group covers in one step.
   [[nodiscard]] std::int64_t stride() const { return row_group_ * lanes_; }
 
+  /// Whether a row is short enough for shaders/held_rows.glsl.
+  [[nodiscard]] bool can_hold() const;
   /// Fills the hole of shaders/held_rows.glsl.
   void hold(Kernel& kernel) const;
 

@@ -1,24 +1,26 @@
 #pragma once
 
-#include "ops/builder.hpp"
+#include "ops/normalize/row_scaling.hpp"
 
 namespace hekla {
 
-/// Scales each row of its input, seen as a matrix, to a mean square of one, after taking off its mean if `centred`.
-class Normalize final : public Primitive {
+/// Scales each row of its input to a mean square of one, after taking off its mean if `centred`.
+class Normalize final : public RowScaling {
  public:
-  Normalize(Size rows, Size columns, bool centred, double epsilon)
-      : rows_(rows), columns_(columns), centred_(centred), epsilon_(epsilon) {}
+  Normalize(const RowLayout& layout, bool centred, double epsilon)
+      : RowScaling(layout), centred_(centred), epsilon_(epsilon) {}
+
+  [[nodiscard]] bool is_centred() const { return centred_; }
+  [[nodiscard]] double epsilon() const { return epsilon_; }
 
   [[nodiscard]] InputUse use_of(std::size_t /*input*/) const override { return InputUse::normalized; }
   [[nodiscard]] std::string describe() const override;
-  [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
-  void encode(Encoder& encoder, const Operation& operation) const override;
-  [[nodiscard]] std::vector<SplitAxis> split_axes(const Operation& operation) const override;
 
  private:
-  Size rows_;
-  Size columns_;
+  void scale(Reals& row) const override;
+  [[nodiscard]] std::shared_ptr<const Primitive> with_layout(const RowLayout& layout) const override;
+  [[nodiscard]] Kernel kernel(const Encoder& encoder, bool held) const override;
+
   bool centred_;
   double epsilon_;
 };

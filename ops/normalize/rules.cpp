@@ -1,9 +1,12 @@
 #include "ops/rules.hpp"
 
+#include <algorithm>
+
 #include "ops/builtin.hpp"
 #include "ops/normalize/normalize.hpp"
 #include "ops/normalize/softmax.hpp"
 #include "ops/pool/pool.hpp"
+#include "ops/raster/raster.hpp"
 #include "ops/reduce/reduce.hpp"
 
 namespace hekla {
@@ -90,23 +93,47 @@ Value rms_normalization(Builder& b, const Call& call) {
   return b.mul(b.cast_as_asked(normal, call.input(1).type), call.input(1));
 }
 
+Value normalize_groups(Builder& b, const Call& call, const Value& x, Size groups) {
+  Sizes shape = x.shape;
+  shape[1] /= groups;
+  shape.insert(shape.begin() + 1, groups);
+  return b.reshape(normalize(b, b.reshape(x, shape), axes_between(2, x.rank() + 1), true, epsilon_of(call)), x.shape);
+}
+
+/// Whether `x` is a weight whose elements are all `number`.
+bool is_all(Builder& b, const Value& x, double number) {
+  return b.program().is_known(x) && std::ranges::count(b.reals(x), number) == x.count();
+}
+
+/// With a scale and a shift for each group.
+Value normalize_and_scale_groups(Builder& b, const Call& call, const Value& x, Size groups) {
+  const Value normal = normalize_groups(b, call, x, groups);
+  const auto for_channels = [&](const Value& list) {
+    if (list.shape != Sizes{groups})
+      fail("{} values are needed, not a tensor of shape {}", groups, to_string(list.shape));
+    return b.reshape(broadcast(unsqueeze(list, 1), {groups, x.size(1) / groups}), {x.size(1)});
+  };
+  const Value scale = for_channels(call.input(1));
+  const Value shift = for_channels(call.input(2));
+  return is_all(b, call.input(1), 1) && is_all(b, call.input(2), 0) ? normal : scale_channels(b, normal, scale, shift);
+}
+
 Value instance_normalization(Builder& b, const Call& call) {
   const Value& x = call.input(0);
-  const Value normal = normalize(b, x, axes_between(2, x.rank()), true, epsilon_of(call));
-  return scale_channels(b, normal, call.input(1), call.input(2));
+  if (x.count() == 0) return x;
+  // A group norm is exported as this between two Reshapes, which would each copy images that have their channels last.
+  const std::optional<Value> images = before_reshaping(b.program(), x);
+  const bool grouped = images && images->rank() > 2 && always_equal(images->size(0), x.size(0)) &&
+                       always_multiple(images->size(1), x.size(1));
+  return b.reshape(normalize_and_scale_groups(b, call, grouped ? *images : x, x.size(1)), x.shape);
 }
 
 Value group_normalization(Builder& b, const Call& call) {
   const Value& x = call.input(0);
   const auto groups = call.require<std::int64_t>("num_groups");
   if (groups < 1 || x.size(1) % groups != 0) fail("{} channels do not make {} groups", x.size(1), groups);
-  Sizes shape = x.shape;
-  shape[1] /= groups;
-  shape.insert(shape.begin() + 1, groups);
-  const Value normal = normalize(b, b.reshape(x, shape), axes_between(2, x.rank() + 1), true, epsilon_of(call));
-  // Before opset 21, scale and shift are given for each group.
-  if (call.version() < 21) return b.reshape(scale_channels(b, normal, call.input(1), call.input(2)), x.shape);
-  return scale_channels(b, b.reshape(normal, x.shape), call.input(1), call.input(2));
+  if (call.version() < 21) return normalize_and_scale_groups(b, call, x, groups);
+  return scale_channels(b, normalize_groups(b, call, x, groups), call.input(1), call.input(2));
 }
 
 Value local_response_normalization(Builder& b, const Call& call) {

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "ops/builder.hpp"
+#include "ops/normalize/row_scaling.hpp"
 
 namespace hekla {
 
-/// Numbered as in shaders/softmax.comp.
+/// Numbered as in shaders/online_softmax.glsl.
 enum class SoftmaxKind : std::uint8_t {
   plain,
   logarithm,
@@ -12,23 +12,21 @@ enum class SoftmaxKind : std::uint8_t {
   masked,
 };
 
-/// Softmax along each row of its input, seen as a matrix.
-class Softmax final : public Primitive {
+/// Softmax along each row of its input.
+class Softmax final : public RowScaling {
  public:
-  Softmax(Size rows, Size columns, SoftmaxKind kind) : rows_(rows), columns_(columns), kind_(kind) {}
+  Softmax(const RowLayout& layout, SoftmaxKind kind) : RowScaling(layout), kind_(kind) {}
 
-  [[nodiscard]] Size columns() const { return columns_; }
   [[nodiscard]] SoftmaxKind kind() const { return kind_; }
 
   [[nodiscard]] InputUse use_of(std::size_t /*input*/) const override { return InputUse::exponentiated; }
   [[nodiscard]] std::string describe() const override;
-  [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
-  void encode(Encoder& encoder, const Operation& operation) const override;
-  [[nodiscard]] std::vector<SplitAxis> split_axes(const Operation& operation) const override;
 
  private:
-  Size rows_;
-  Size columns_;
+  void scale(Reals& row) const override;
+  [[nodiscard]] std::shared_ptr<const Primitive> with_layout(const RowLayout& layout) const override;
+  [[nodiscard]] Kernel kernel(const Encoder& encoder, bool held) const override;
+
   SoftmaxKind kind_;
 };
 

@@ -67,8 +67,9 @@ std::optional<Operation> match(const Program& program, std::span<const int> uses
   const MatmulSize second = mixing.as<MatMul>()->size();
   const Softmax& softmax = *weighing->as<Softmax>();
   const Role role = role_of(weighing->epilogue);
-  if (second.batch != first.batch || second.k != first.n || softmax.columns() != first.n ||
-      softmax.kind() == SoftmaxKind::logarithm || (role != Role::weights && role != Role::guarded)) {
+  if (second.batch != first.batch || second.k != first.n || !softmax.layout().is_plain() ||
+      softmax.layout().length != first.n || softmax.kind() == SoftmaxKind::logarithm ||
+      (role != Role::weights && role != Role::guarded)) {
     return std::nullopt;
   }
   const std::optional<Value> keys = regrouped(scoring->inputs[1], {first.batch, first.n, first.k}, {0, 1, 2});

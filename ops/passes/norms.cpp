@@ -103,11 +103,22 @@ class NormMatcher {
     if (!pairs_up(*x, *spread, *mean) || last.outputs[0].shape != x->shape) return std::nullopt;
 
     const Found uncentred = before_centring(*mean);
-    return Operation{
-        .primitive = std::make_shared<Normalize>(mean->rows, mean->columns, uncentred.has_value(), sum->second.number),
-        .inputs = {uncentred.value_or(mean->matrix)},
-        .outputs = {permute(last.outputs[0], rows_first(*spread))},
-        .sources = last.sources};
+    const Shape order = rows_first(*spread);
+    Operation norm{.inputs = {uncentred.value_or(mean->matrix)},
+                   .outputs = {permute(last.outputs[0], order)},
+                   .sources = last.sources};
+    RowLayout layout{.outer = mean->rows, .length = mean->columns};
+    // In the order of the result's memory if possible, so that it can take an epilogue.
+    std::vector<bool> in_row;
+    for (const Size& stride : spread->strides) in_row.push_back(stride == 0);
+    const Found source = reshape_view(norm.inputs[0], norm.outputs[0].shape);
+    if (const std::optional<RowLayout> stored = RowLayout::of(x->shape, in_row); stored && source) {
+      layout = *stored;
+      norm.inputs = {unpermute(*source, order)};
+      norm.outputs = last.outputs;
+    }
+    norm.primitive = std::make_shared<Normalize>(layout, uncentred.has_value(), sum->second.number);
+    return norm;
   }
 
   /// The matrix that `centred` is, less its rows' means.

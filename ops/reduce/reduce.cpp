@@ -8,13 +8,12 @@
 #include "backend/execution/host_tensor.hpp"
 #include "backend/execution/split_axes.hpp"
 #include "ops/gather/indexing.hpp"
+#include "ops/reduce/split_rows.hpp"
+#include "ops/regroup.hpp"
 #include "ops/rows.hpp"
 
 namespace hekla {
 namespace {
-
-// A longer row is cut into stretches, which occupies the device and keeps each running sum short and accurate.
-constexpr std::int64_t steps_per_stretch = 64;
 
 template <class Scalar>
 Eigen::Array<Scalar, Eigen::Dynamic, 1> reduce_rows(Reduction kind, const Scalar* x, std::int64_t rows,
@@ -47,6 +46,20 @@ double reduction_of_nothing(Reduction kind, DataType type) {
 }
 
 DataType partial_type(DataType type) { return glsl_type(type) == "int" ? DataType::int32 : type; }
+
+/// The matrix `x` in the order of memory, if its rows lie among each other there, as with channels last.
+std::optional<std::pair<Value, RowLayout>> interleaved_rows(const Value& x, Size rows, Size columns) {
+  const auto axes = runs_by_axis(x, {rows, columns});
+  if (!axes || axes->front().empty() || axes->back().empty()) return std::nullopt;
+  const Run& groups = axes->front().back();
+  const Run& inner = axes->back().back();
+  const Size width = inner.stride == 1 ? inner.size : Size(1);
+  if (!width.is_fixed() || width > RowLayout::most_width || groups.stride != width || columns == width)
+    return std::nullopt;
+  const RowLayout layout{rows / groups.size, columns / width, groups.size, width};
+  const auto ordered = regrouped(x, {layout.outer, layout.groups, layout.length, width}, {0, 2, 1, 3});
+  return ordered ? std::optional(std::pair(*ordered, layout)) : std::nullopt;
+}
 
 }  // namespace
 
@@ -111,21 +124,32 @@ bool Reduce::encode_half_rows(Encoder& encoder, const Operation& operation) cons
 }
 
 void Reduce::encode_whole_rows(Encoder& encoder, const Operation& operation) const {
-  Value x = operation.inputs[0];
-  for (Size columns = columns_, parts = 0; parts != 1; columns = parts) {
-    const RowGroups row_groups(encoder, x, rows_, columns);
-    const std::int64_t stretch = std::max<std::int64_t>(row_groups.stride(), 8) * steps_per_stretch;
-    parts = divide_up(columns, stretch);
-    const bool last = parts == 1;
-    Kernel kernel = encoder.kernel("reduce.comp");
+  const auto kernel_for = [&](std::string_view file, bool last) {
+    Kernel kernel = encoder.kernel(file);
     kernel.define("KIND", static_cast<std::int64_t>(kind_ == Reduction::mean && !last ? Reduction::sum : kind_));
-    kernel.pass("PARTS", parts);
-    kernel.pass("PART_COLUMNS", stretch);
     kernel.pass("DIVISOR", divisor_);
-    if (!last) x = encoder.scratch(partial_type(x.type), {rows_, parts});
-    kernel.result(last ? operation : Operation{.outputs = {x}}, {rows_, parts});
-    row_groups.dispatch(encoder, std::move(kernel), parts);
+    return kernel;
+  };
+  const auto [x, layout] = interleaved_rows(operation.inputs[0], rows_, columns_)
+                               .value_or(std::pair(operation.inputs[0], RowLayout{.outer = rows_, .length = columns_}));
+  if (layout.is_plain()) {
+    if (const RowGroups row_groups(encoder, x, rows_, columns_); row_groups.can_hold()) {
+      Kernel kernel = kernel_for("reduce.comp", true);
+      kernel.result(operation, {rows_});
+      row_groups.hold(kernel);
+      row_groups.dispatch(encoder, std::move(kernel));
+      return;
+    }
   }
+  const SplitRows split(encoder, x, layout);
+  const bool last = split.pieces() == 1;
+  Operation rest = operation;
+  if (!last) rest.inputs = {encoder.scratch(partial_type(x.type), {rows_, split.pieces()})};
+  Kernel kernel = kernel_for("reduce_split.comp", last);
+  kernel.result(last ? operation : Operation{.outputs = {split.as_stored(rest.inputs[0])}}, split.partial_extents(),
+                split.slots());
+  split.dispatch(encoder, std::move(kernel), x, last ? "whole rows" : "pieces");
+  if (!last) Reduce(kind_, rows_, split.pieces(), divisor_).encode_whole_rows(encoder, rest);
 }
 
 Value reduce(Builder& b, Reduction kind, const Value& x, const Shape& axes) {

@@ -4,7 +4,7 @@
 
 namespace hekla {
 
-/// Numbered as in shaders/reduce.comp.
+/// Numbered as in shaders/reduction.glsl.
 enum class Reduction : std::uint8_t { sum, mean, product, minimum, maximum };
 
 /// Reduces each row of its input, seen as a matrix, to one element.

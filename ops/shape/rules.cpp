@@ -6,6 +6,7 @@
 #include "backend/execution/host_tensor.hpp"
 #include "backend/graph/graph_limits.hpp"
 #include "ops/builtin.hpp"
+#include "ops/raster/raster.hpp"
 
 namespace hekla {
 namespace {
@@ -91,6 +92,9 @@ Value reshape(Builder& b, const Call& call) {
     *open = others == 0 || x.count() % others != 0 ? Size(-1) : x.count() / others;
     if (*open < 0) fail("cannot reshape {} to {}", to_string(x.shape), to_string(shape));
   }
+  // Going back to the shape from before a copy needs no copy at all.
+  if (const auto before = before_reshaping(b.program(), x); before && always_equal(before->shape, shape))
+    return *before;
   return b.reshape(x, shape);
 }
 
