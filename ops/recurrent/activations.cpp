@@ -77,6 +77,11 @@ Activations::Activations(const Registry& operators, const Call& call, const std:
   }
 }
 
+bool Activations::are(std::span<const std::string> names) const {
+  std::size_t index = 0;
+  return std::ranges::all_of(nodes_, [&](const Node& node) { return node.op == names[index++ % per_direction_]; });
+}
+
 Value Activations::apply(Builder& b, std::size_t which, const Value& x) const {
   const Node& first = nodes_[which];
   const Node& last = nodes_[nodes_.size() - per_direction_ + which];

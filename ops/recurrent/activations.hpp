@@ -15,6 +15,9 @@ class Activations {
   Activations(const Registry& operators, const Call& call, const std::vector<std::string>& usual,
               std::int64_t directions);
 
+  /// Whether every direction has these.
+  [[nodiscard]] bool are(std::span<const std::string> names) const;
+
   /// The last axes of `x` are direction, batch and feature.
   [[nodiscard]] Value apply(Builder& b, std::size_t which, const Value& x) const;
 

@@ -1,5 +1,6 @@
 // Both directions of a layer take their steps together, along a first axis of its own: a state is
-// [direction, batch, feature], and a direction that runs backwards has its steps reversed before and after.
+// [direction, batch, feature], and a direction that runs backwards has its steps reversed before and after. The usual
+// cells are one primitive, and the others are written out as the body of a loop.
 
 #include "ops/rules.hpp"
 
@@ -9,6 +10,7 @@
 #include "ops/control/loop_body.hpp"
 #include "ops/matmul/matmul.hpp"
 #include "ops/recurrent/activations.hpp"
+#include "ops/recurrent/recurrence.hpp"
 
 namespace hekla {
 namespace {
@@ -16,6 +18,7 @@ namespace {
 class Layer;
 
 struct Cell {
+  CellKind kind;
   std::int64_t gates;
   std::int64_t states;
   std::vector<std::string> activations;
@@ -83,6 +86,23 @@ class Layer {
   }
 
   [[nodiscard]] Value activate(std::size_t which, const Value& x) const { return activations_.apply(b_, which, x); }
+
+  /// The primitive that can take all steps over `x`, if that is faster than a loop.
+  [[nodiscard]] std::optional<Recurrence::Form> fused_form(const Cell& cell, const Value& x) const {
+    const bool rectifies = cell.kind == CellKind::tanh && activations_.are(std::array{std::string("Relu")});
+    const Recurrence::Form form{.cell = rectifies ? CellKind::relu : cell.kind,
+                                .steps = x.size(0),
+                                .batch = x.size(1),
+                                .directions = directions(),
+                                .units = hidden(),
+                                .reverse = direction_ == "reverse",
+                                .clip = call_.find<float>("clip")};
+    const bool is_usual = (rectifies || activations_.are(cell.activations)) && !call_.optional_input(7) &&
+                          !call_.flag("input_forget") &&
+                          (cell.kind != CellKind::gru || call_.flag("linear_before_reset"));
+    return is_usual && is_float(x.type) && x.type != DataType::float64 && form.pays() ? std::optional(form)
+                                                                                      : std::nullopt;
+  }
 
   /// A gate's value, from what has been summed for it.
   [[nodiscard]] Value open(std::size_t activation, const Value& sum) const {
@@ -166,6 +186,52 @@ std::pair<Value, Value> take_steps(Builder& b, const Layer& layer, const Cell& c
   return {keeps ? b.concat(Values{slice(results[1], 0, 1, iterations - 1), last_hidden}, 0) : last_hidden, results[0]};
 }
 
+/// Returns the hidden states [step, direction, batch, feature], and the stacked last states.
+std::pair<Value, Value> looped_steps(Builder& b, const Layer& layer, const Cell& cell, const Value& x,
+                                     const Values& first) {
+  // Past its end, a sequence keeps its state and gives zeros.
+  std::optional<Value> running;
+  if (const std::optional<Value> lengths = layer.call().optional_input(4)) {
+    const Value steps = b.iota(x.size(0), lengths->type);
+    const Value turns = layer.for_directions([&](std::int64_t direction) { return layer.turned(steps, direction); });
+    running = b.less(unsqueeze(unsqueeze(turns, -1), -1), unsqueeze(broadcast(*lengths, {x.size(1)}), 1));
+  }
+  const auto [hidden, last] = take_steps(b, layer, cell, layer.project(x), first, running);
+  const Value all = running && layer.call().wants_output(0) ? b.select(*running, hidden, 0.0) : hidden;
+  return {
+      layer.for_directions([&](std::int64_t direction) { return layer.turned(pick(all, 1, direction), direction); }),
+      last};
+}
+
+/// The same, by the primitive.
+std::pair<Value, Value> fused_steps(Builder& b, const Layer& layer, const Recurrence::Form& form, const Value& x,
+                                    const Values& first) {
+  const Call& call = layer.call();
+  const std::int64_t gates = form.gates();
+  const std::int64_t sums = form.directions * gates * form.units;
+  const std::optional<Value> biases = call.optional_input(3);
+  const Value none = b.filled({form.directions, form.units}, 0, x.type);
+  Value weights = call.input(2);
+  if (form.cell == CellKind::gru)
+    weights = b.concat(Values{weights, unsqueeze(biases ? layer.gate(*biases, 5) : none, 1)}, 1);
+  Value projected = matmul(b, x, move_axis(b.reshape(call.input(1), {sums, x.size(2)}), 0, 1));
+  if (biases) {
+    const Value recurring = form.cell == CellKind::gru ? b.concat(Values{layer.gate(*biases, 3, 2), none}, 1)
+                                                       : layer.gate(*biases, gates, gates);
+    projected = b.add(projected, b.reshape(b.add(layer.gate(*biases, 0, gates), recurring), {sums}));
+  }
+  const Value states = b.stack(first, 0);
+  if (weights.type != x.type || states.type != x.type)
+    fail("the weights and the states must be {}, as X is", name_of(x.type));
+  Values inputs{projected, weights, states};
+  if (const std::optional<Value> lengths = call.optional_input(4)) inputs.push_back(broadcast(*lengths, {form.batch}));
+  const Value hidden = b.program().add_tensor(x.type, {form.steps, form.batch, form.directions, form.units});
+  const Value last = b.program().add_tensor(x.type, states.shape);
+  b.program().add(
+      {.primitive = std::make_shared<Recurrence>(form), .inputs = std::move(inputs), .outputs = {hidden, last}});
+  return {move_axis(hidden, 2, 1), last};
+}
+
 Values recurrent(Builder& b, const Call& call, const Cell& cell, const Registry& operators) {
   if (call.input(0).rank() != 3) fail("X cannot have shape {}", to_string(call.input(0).shape));
   const std::int64_t batch_axis = call.flag("layout") ? 0 : 1;
@@ -178,20 +244,10 @@ Values recurrent(Builder& b, const Call& call, const Cell& cell, const Registry&
     const std::optional<Value> given = call.optional_input(5 + state);
     first.push_back(given ? broadcast(move_axis(*given, batch_axis, 1), shape) : b.filled(shape, 0, x.type));
   }
-  // Past its end, a sequence keeps its state and gives zeros.
-  std::optional<Value> running;
-  if (const std::optional<Value> lengths = call.optional_input(4)) {
-    const Value steps = b.iota(x.size(0), lengths->type);
-    const Value turns = layer.for_directions([&](std::int64_t direction) { return layer.turned(steps, direction); });
-    running = b.less(unsqueeze(unsqueeze(turns, -1), -1), unsqueeze(broadcast(*lengths, {x.size(1)}), 1));
-  }
-
-  const auto [hidden, last] = take_steps(b, layer, cell, layer.project(x), first, running);
-  const Value all = running && call.wants_output(0) ? b.select(*running, hidden, 0.0) : hidden;
+  const std::optional<Recurrence::Form> form = layer.fused_form(cell, x);
+  const auto [hidden, last] = form ? fused_steps(b, layer, *form, x, first) : looped_steps(b, layer, cell, x, first);
   Values outputs = unstacked(last);
-  outputs.insert(outputs.begin(), layer.for_directions([&](std::int64_t direction) {
-    return layer.turned(pick(all, 1, direction), direction);
-  }));
+  outputs.insert(outputs.begin(), hidden);
   for (Value& y : outputs) y = batch_axis == 0 ? move_axis(y, -2, 0) : y;
   return outputs;
 }
@@ -205,9 +261,16 @@ void add_recurrent_rules(Rules& rules) {
       return recurrent(b, call, cell, *operators);
     };
   };
-  rules.add("GRU", rule({.gates = 3, .states = 1, .activations = {"Sigmoid", "Tanh"}, .step = gru_step}));
-  rules.add("LSTM", rule({.gates = 4, .states = 2, .activations = {"Sigmoid", "Tanh", "Tanh"}, .step = lstm_step}));
-  rules.add("RNN", rule({.gates = 1, .states = 1, .activations = {"Tanh"}, .step = simple_step}));
+  rules.add(
+      "GRU",
+      rule({.kind = CellKind::gru, .gates = 3, .states = 1, .activations = {"Sigmoid", "Tanh"}, .step = gru_step}));
+  rules.add("LSTM", rule({.kind = CellKind::lstm,
+                          .gates = 4,
+                          .states = 2,
+                          .activations = {"Sigmoid", "Tanh", "Tanh"},
+                          .step = lstm_step}));
+  rules.add("RNN",
+            rule({.kind = CellKind::tanh, .gates = 1, .states = 1, .activations = {"Tanh"}, .step = simple_step}));
 }
 
 }  // namespace hekla

@@ -38,12 +38,14 @@ std::size_t taken(const Plan& plan, std::string_view label = {}) {
   return found;
 }
 
+/// With activations that only a loop has.
 Network recurrent(const std::string& op, std::int64_t steps, const Input& lengths = {}) {
   const std::int64_t rows = std::int64_t{op == "LSTM" ? 4 : op == "GRU" ? 3 : 1} * 5;
-  return single_node(op, {{"direction", "bidirectional"}, {"linear_before_reset", 1}},
-                     {random({steps, 3, 4}), weight(between(-0.5, 0.5, {2, rows, 4})),
-                      weight(between(-0.5, 0.5, {2, rows, 5})), weight(random({2, 2 * rows})), lengths},
-                     2);
+  return single_node(
+      op, {{"direction", "bidirectional"}, {"linear_before_reset", 1}, {"activations", Names(6, "Softsign")}},
+      {random({steps, 3, 4}), weight(between(-0.5, 0.5, {2, rows, 4})), weight(between(-0.5, 0.5, {2, rows, 5})),
+       weight(random({2, 2 * rows})), lengths},
+      2);
 }
 
 /// Adds up the elements of a table until the sum reaches a bound. An iteration too many would index past the table's
@@ -69,7 +71,7 @@ TEST_CASE("recurrent layers agree with the reference", "[loop]") {
   check(recurrent("GRU", 3, values({3}, {3, 1, 2}, DataType::int32)));
 }
 
-TEST_CASE("a recurrent layer is encoded once, and both directions share each step", "[loop]") {
+TEST_CASE("a cell that is written out is encoded once, and both directions share each step", "[loop]") {
   for (const std::string op : {"LSTM", "GRU", "RNN"}) {
     INFO(op);
     const Plan few = plan_of(recurrent(op, 3));

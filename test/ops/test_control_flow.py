@@ -107,9 +107,8 @@ g (float[1, 3, 4, 5] x, float[3, 3, 3, 3] k) => (float[1, 3, 4, 5] y, float[4, 1
 }"""
 
 
-def recurrent(op, gates, attributes):
+def recurrent(op, gates, attributes, peepholes=False):
     states = ["h", "c"] if op == "LSTM" else ["h"]
-    peepholes = op == "LSTM"
     return f"""
     g (float[5, 3, 4] x, float[2, {6 * gates}, 4] w, float[2, {6 * gates}, 6] r, float[2, {12 * gates}] b,
        {", ".join(f"float[2, 3, 6] {state}" for state in states)} {", float[2, 18] p" * peepholes})
@@ -128,11 +127,15 @@ GRAPHS = {
     "rnn": recurrent("RNN", 1, ', activations = ["Relu", "Tanh"]'),
     "gru": recurrent("GRU", 3, ", linear_before_reset = 1"),
     "lstm": recurrent("LSTM", 4, ", clip = 2.0"),
+    "lstm_peepholes": recurrent("LSTM", 4, ", clip = 2.0", peepholes=True),
+    "rnn_relu": recurrent("RNN", 1, ', activations = ["Relu", "Relu"]'),
+    "rnn_tanh": recurrent("RNN", 1, ""),
     "lstm_activations": recurrent(
         "LSTM",
         4,
         """, activations = ["HardSigmoid", "Elu", "ScaledTanh", "Sigmoid", "LeakyRelu", "Softsign"],
            activation_alpha = [0.3, 0.7, 1.5, 0.1], activation_beta = [0.4, 0.6]""",
+        peepholes=True,
     ),
     "gru_activations": recurrent(
         "GRU",
