@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "ops/gather/gather.hpp"
-#include "ops/sample/taps.hpp"
+#include "ops/sample/resample.hpp"
 
 namespace hekla {
 namespace {
@@ -114,7 +114,7 @@ double filter_weight(const ResizeMethod& method, double distance) {
   return distance < 2 ? a * (distance - 1) * (distance - 2) * (distance - 2) : 0;
 }
 
-Value filter_axis(Builder& b, const Value& x, std::int64_t axis, const Stretch& stretch, const ResizeMethod& method) {
+AxisFilter filter_for(std::int64_t axis, const Stretch& stretch, const ResizeMethod& method) {
   const double widening = method.antialias ? std::max(stretch.denominator / stretch.numerator, 1.0) : 1;
   const double radius = std::ceil(widening * (method.interpolation == Interpolation::linear ? 1 : 2));
   const auto taps = static_cast<std::int64_t>(2 * radius);
@@ -135,8 +135,7 @@ Value filter_axis(Builder& b, const Value& x, std::int64_t axis, const Stretch& 
     }
     for (std::int64_t tap = 0; tap < taps && total != 0; ++tap) weights[tap * samples + sample] /= total;
   }
-  const Value table = ending_at(real_table(b, {taps, samples}, weights, working_type(x.type)), x, axis);
-  return blend(b, gather_taps(b, x, axis, sources, taps), table, axis);
+  return {axis, taps, std::move(sources), std::move(weights)};
 }
 
 /// Overwrites the pixels of `y` that a crop takes from outside the input.
@@ -170,14 +169,16 @@ Value resize(Builder& b, const Value& x, std::span<const Stretch> stretches, con
   std::ranges::stable_sort(axes, {},
                            [&](std::int64_t axis) { return stretches[axis].numerator / stretches[axis].denominator; });
   Value y = x;
+  std::vector<AxisFilter> filters;
   for (const std::int64_t axis : axes) {
     const Stretch& stretch = stretches[axis];
     if (method.interpolation != Interpolation::nearest && stretch.input > 1) {
-      y = filter_axis(b, y, axis, stretch, method);
+      filters.push_back(filter_for(axis, stretch, method));
     } else if (const Shape sources = nearest_sources(stretch, method); !only_repeats(sources, stretch.input)) {
       y = gather(b, y, b.constant(sources, DataType::int32), axis);
     }
   }
+  y = resample(b, y, filters);
   y = repeat_elements(b, y.type == x.type ? y : cast_blend(b, y, x.type), shape);
   if (crops) {
     for (const std::int64_t axis : axes) y = extrapolate(b, y, axis, stretches[axis], method);
