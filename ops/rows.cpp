@@ -39,7 +39,8 @@ RowGroups::RowGroups(const Encoder& encoder, const Value& x, Size rows, Size col
   for (std::uint32_t row_group = 1; row_group <= most_threads; row_group *= 2) {
     if (!many && row_group != 4 && row_group != 32 && row_group != 128 && row_group != most_threads) continue;
     if (row_group <= encoder.capabilities().invocations) row_group_ = row_group;
-    if (can_hold()) break;
+    // Whole words from a single thread would each be half a sector of memory.
+    if (can_hold() && (row_group > 1 || lanes_ < 4 || columns.upper_bound() <= lanes_)) break;
   }
 }
 

@@ -36,8 +36,12 @@ MatmulSize Convolution::size_of(const Operation& operation) const {
           .k = weights.count(1, weights.rank())};
 }
 
-bool Convolution::is_depthwise(const Operation& operation) const {
-  return groups_ > 1 && operation.inputs[1].size(0) == groups_ && operation.inputs[1].size(-1) == 1;
+bool Convolution::has_narrow_groups(const Operation& operation) const {
+  constexpr std::int64_t tile_side = 16;
+  const std::int64_t filters = operation.inputs[1].size(0) / groups_;
+  const std::int64_t channels = operation.inputs[1].size(-1);
+  return groups_ > 1 && ((filters == 1 && channels == 1) ||
+                         (filters < tile_side && channels < tile_side && has_short_lines(window_, channels)));
 }
 
 void MatMul::encode(Encoder& encoder, const Operation& operation) const {
@@ -49,7 +53,7 @@ void Convolution::encode(Encoder& encoder, const Operation& operation) const {
                        .operation = operation,
                        .size = size_of(operation),
                        .window = &window_,
-                       .depthwise = is_depthwise(operation)});
+                       .narrow_groups = has_narrow_groups(operation)});
 }
 
 std::vector<SplitAxis> MatMul::split_axes(const Operation& /*operation*/) const {

@@ -31,8 +31,8 @@ class Convolution final : public Primitive {
 
   [[nodiscard]] const Window& window() const { return window_; }
   [[nodiscard]] std::int64_t groups() const { return groups_; }
-  /// Whether each channel has just one filter, of its own. That has a kernel that wants filters innermost.
-  [[nodiscard]] bool is_depthwise(const Operation& operation) const;
+  /// Whether its groups are too narrow for a matmul's tiles. The direct kernels for those want filters innermost.
+  [[nodiscard]] bool has_narrow_groups(const Operation& operation) const;
 
   [[nodiscard]] InputUse use_of(std::size_t /*input*/) const override { return InputUse::multiplied; }
   [[nodiscard]] std::string describe() const override;

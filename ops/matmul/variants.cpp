@@ -10,7 +10,7 @@ namespace {
 
 bool has_doubles(const MatmulTask& task) { return task.operand_type() == DataType::float64; }
 
-bool is_gemm(const MatmulTask& task) { return !task.depthwise && !has_doubles(task); }
+bool is_gemm(const MatmulTask& task) { return !task.narrow_groups && !has_doubles(task); }
 
 bool is_gemv(const MatmulTask& task) { return is_gemm(task) && task.size.m == 1 && !task.slides(); }
 
@@ -23,13 +23,20 @@ bool suits_workgroup_matrices(const MatmulTask& task) {
          has_aligned_rows(task);
 }
 
-bool is_depthwise(const MatmulTask& task) { return task.depthwise && !has_doubles(task); }
+bool is_depthwise(const MatmulTask& task) {
+  return task.narrow_groups && !has_doubles(task) && task.size.n == 1 && task.size.k == task.window->taps();
+}
 
 /// A strip's inputs along one line must fit a thread's registers.
 bool suits_strips(const MatmulTask& task) {
   constexpr std::int64_t longest_line = 7;
   return is_depthwise(task) && !task.window->transposed && task.window->stride.back() <= 2 &&
          (task.window->size.back() - 1) * task.window->dilation.back() < longest_line;
+}
+
+bool suits_grouped_strips(const MatmulTask& task) {
+  return task.narrow_groups && !has_doubles(task) && !suits_strips(task) &&
+         has_short_lines(*task.window, task.size.k / task.window->taps());
 }
 
 // Among variants of equal cost the earliest is taken.
@@ -40,6 +47,7 @@ constexpr auto matmul_kernels = std::to_array<MatmulKernel>({
     {suits_subgroup_matrices, add_cooperative_tiles},
     {is_gemm, add_scalar_tiles},
     {suits_strips, add_depthwise_strips},
+    {suits_grouped_strips, add_grouped_strips},
     {is_depthwise, add_depthwise},
 });
 
@@ -50,7 +58,7 @@ std::string name_of(const MatmulTask& task) {
   const std::shared_ptr<const WeightFormat> format = task.encoder.tensor(task.operation.inputs[1]).format;
   return formatted("{}{} {} {}, {} terms", name_of(task.operand_type()),
                    format ? formatted(" by {}", name_of(format->codes.type)) : "",
-                   task.slides() || task.depthwise ? task.window->describe() : "matmul",
+                   task.slides() || task.narrow_groups ? task.window->describe() : "matmul",
                    sizes_of(task.size.upper_bound()), task.operation.epilogue.terms.size());
 }
 

@@ -16,7 +16,7 @@ struct MatmulTask {
   const Operation& operation;
   MatmulSize size;
   const Window* window = nullptr;  ///< Of a convolution.
-  bool depthwise = false;
+  bool narrow_groups = false;
 
   [[nodiscard]] const Capabilities& capabilities() const { return encoder.capabilities(); }
   /// What the operands may be rounded to: float16, float32, float64 or int32.
@@ -62,6 +62,10 @@ void add_cooperative_tiles(const MatmulTask& task, Variants& variants);
 void add_workgroup_tiles(const MatmulTask& task, Variants& variants);
 void add_depthwise(const MatmulTask& task, Variants& variants);
 void add_depthwise_strips(const MatmulTask& task, Variants& variants);
+void add_grouped_strips(const MatmulTask& task, Variants& variants);
+
+/// Whether shaders/grouped_strips.comp can unroll a line of the window, with so many channels in a group.
+bool has_short_lines(const Window& window, std::int64_t channels);
 
 /// Whether all three matrices lie in memory as the tensor loads of VK_NV_cooperative_matrix2 need them.
 bool has_aligned_rows(const MatmulTask& task);

@@ -1,9 +1,12 @@
 #include <algorithm>
 #include <ranges>
 
+#include "backend/graph/graph_limits.hpp"
 #include "ops/elementwise/elementwise.hpp"
 #include "ops/passes/match.hpp"
 #include "ops/passes/passes.hpp"
+#include "ops/raster/raster.hpp"
+#include "ops/regroup.hpp"
 
 namespace hekla {
 namespace {
@@ -11,6 +14,50 @@ namespace {
 // Past these a kernel takes long to compile and runs out of registers.
 constexpr std::size_t most_operands = 12;
 constexpr std::size_t most_terms = 128;
+
+/// Whether neighbouring elements of a view are neighbours in memory, or the same. A tiled copy transposes faster.
+bool keeps_words(const Value& x) {
+  const Runs runs = runs_of(x);
+  return runs.empty() || always_equal(runs.back().stride, 1) || always_equal(runs.back().stride, 0);
+}
+
+/// A copy or an elementwise operation as the latter, with its elements in the order in which `x` shows its result.
+std::optional<Operation> as_seen_by(Operation producer, const Value& x) {
+  // Each repetition is computed again.
+  std::int64_t most_repeats = 2;
+  if (producer.as<Raster>() != nullptr && producer.epilogue.terms.empty() && keeps_words(producer.inputs[0])) {
+    producer.epilogue.read(std::exchange(producer.inputs, {})[0]);
+    producer.primitive = std::make_shared<Elementwise>();
+    most_repeats = max_elements;
+  }
+  if (producer.as<Elementwise>() == nullptr || !keeps_words(x) ||
+      x.count().upper_bound() > most_repeats * distinct_count(x).upper_bound())
+    return std::nullopt;
+  for (Value& operand : producer.epilogue.operands) {
+    const std::optional<Value> seen = seen_through(x, operand);
+    if (!seen) return std::nullopt;
+    operand = *seen;
+  }
+  return producer;
+}
+
+/// An elementwise operation with its elements in the order in which its operand `x` lies in memory.
+std::optional<Operation> in_order_of(const Program& program, Operation operation, const Value& x) {
+  constexpr std::int64_t word_lanes = 8;
+  const Shape order = memory_order(x);
+  const Runs runs = runs_of(x);
+  if (runs.empty() || !always_equal(runs.back().stride, 1) || !always_multiple(runs.back().size, word_lanes) ||
+      !program.is_whole(permute(x, order)))
+    return std::nullopt;
+  for (Values* const values : {&operation.outputs, &operation.epilogue.operands}) {
+    for (Value& y : *values) {
+      const std::optional<Value> ordered = regrouped(y, x.shape, order);
+      if (!ordered) return std::nullopt;
+      y = *ordered;
+    }
+  }
+  return operation;
+}
 
 class Fuser {
  public:
@@ -29,36 +76,58 @@ class Fuser {
     for (const std::size_t index : live | std::views::reverse) {
       Operation& operation = program_.operation(index);
       if (uses_[operation.outputs[0].tensor] == 0) continue;
-      while (operation.as<Elementwise>() != nullptr && (absorb(operation, true) || absorb(operation, false))) {
+      while (operation.as<Elementwise>() != nullptr && (absorb_terms(operation) || absorb_primitive(operation))) {
       }
     }
   }
 
  private:
-  /// Takes in one producer of the given sort. The deepest goes first: the others then run beside its ancestors.
-  bool absorb(Operation& operation, bool elementwise) {
-    std::vector<Value> candidates;
-    std::ranges::copy_if(operation.epilogue.operands, std::back_inserter(candidates), [&](const Value& x) {
-      const Operation* const producer = uses_[x.tensor] == 1 && program_.is_whole(x) ? program_.producer(x) : nullptr;
-      return producer != nullptr && (producer->as<Elementwise>() != nullptr) == elementwise;
-    });
+  /// The operands that nothing else reads, and that one operation makes. The deepest goes first: the others then run
+  /// beside its ancestors.
+  [[nodiscard]] Values candidates_of(const Operation& operation) const {
+    Values candidates;
+    std::ranges::copy_if(operation.epilogue.operands, std::back_inserter(candidates),
+                         [&](const Value& x) { return uses_[x.tensor] == 1 && program_.producer(x) != nullptr; });
     if (candidates.size() > 1)
       std::ranges::stable_sort(candidates, std::greater(), [&](const Value& x) { return depths_[x.tensor]; });
-    for (const Value& x : candidates) {
-      const Operation* const producer = program_.producer(x);
-      Operation fused = *producer;
-      fused.outputs = operation.outputs;
-      if (fused.epilogue.terms.empty()) fused.epilogue.add({.function = Function::result, .type = x.type});
-      fused.epilogue.append(operation.epilogue, x.tensor, fused.epilogue.terms.size() - 1);
-      if (!fits(fused)) continue;
-      add_sources(fused, operation);
-      count_uses(*producer, -1);
-      count_uses(operation, -1);
-      count_uses(fused, 1);
-      operation = std::move(fused);
-      return true;
-    }
-    return false;
+    return candidates;
+  }
+
+  /// Takes in one elementwise operation or copy, in whatever order its result is read.
+  bool absorb_terms(Operation& operation) {
+    return std::ranges::any_of(candidates_of(operation), [&](const Value& x) {
+      const Operation& producer = *program_.producer(x);
+      if (producer.as<Elementwise>() != nullptr && program_.is_whole(x)) return fuse(operation, producer, operation, x);
+      if (producer.as<Elementwise>() == nullptr && producer.as<Raster>() == nullptr) return false;
+      const std::optional<Operation> seen = as_seen_by(producer, x);
+      return seen && fuse(operation, *seen, operation, x);
+    });
+  }
+
+  /// Becomes the epilogue of one other primitive, which writes in another order if its result is read so.
+  bool absorb_primitive(Operation& operation) {
+    return std::ranges::any_of(candidates_of(operation), [&](const Value& x) {
+      const Operation& producer = *program_.producer(x);
+      if (producer.as<Elementwise>() != nullptr) return false;
+      if (program_.is_whole(x)) return fuse(operation, producer, operation, x);
+      const std::optional<Operation> ordered = in_order_of(program_, operation, x);
+      return ordered && fuse(operation, producer, *ordered, x);
+    });
+  }
+
+  /// Puts in `place` the producer of `x`, followed by `reader`, if that fits.
+  bool fuse(Operation& place, const Operation& producer, const Operation& reader, const Value& x) {
+    Operation fused = producer;
+    fused.outputs = reader.outputs;
+    if (fused.epilogue.terms.empty()) fused.epilogue.add({.function = Function::result, .type = x.type});
+    fused.epilogue.append(reader.epilogue, x.tensor, fused.epilogue.terms.size() - 1);
+    if (!fits(fused)) return false;
+    add_sources(fused, reader);
+    count_uses(producer, -1);
+    count_uses(reader, -1);
+    count_uses(fused, 1);
+    place = std::move(fused);
+    return true;
   }
 
   void count_uses(const Operation& operation, int change) {

@@ -61,7 +61,7 @@ class Converter {
     const Window& window = convolution.window();
     Value& x = operation.inputs[0];
     Value& weights = operation.inputs[1];
-    if (convolution.is_depthwise(operation)) {
+    if (convolution.has_narrow_groups(operation)) {
       weights = move_axis(packed_weight(move_axis(weights, 0, -1)), -1, 0);
       if (!is_along_memory(x)) x = packed(x);
       return;

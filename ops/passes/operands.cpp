@@ -45,6 +45,19 @@ double look_through(const Program& program, std::span<const int> uses, Operation
   return factor;
 }
 
+/// For a matmul with weights: looks through a copy that moves whole rows, unless its source can be written in its
+/// place.
+void look_through_rows(const Program& program, std::span<const int> uses, Operation& matmul) {
+  Value& x = matmul.inputs[0];
+  const std::optional<Value> source = uses[x.tensor] == 1 ? before_reshaping(program, x) : std::nullopt;
+  if (!source || (uses[source->tensor] == 1 && program.producer(*source) != nullptr)) return;
+  const MatmulSize& size = matmul.as<MatMul>()->size();
+  const auto axes = runs_by_axis(*source, {size.batch, size.m, size.k});
+  if (!axes || axes->back() != Runs{Run{size.k, 1}}) return;
+  add_sources(matmul, *program.producer(x));
+  x = *source;
+}
+
 }  // namespace
 
 void look_through_operands(Program& program, const Capabilities& /*capabilities*/) {
@@ -52,7 +65,11 @@ void look_through_operands(Program& program, const Capabilities& /*capabilities*
   const auto is_constant = [&](const Value& x) { return program.slot(x.tensor).constant; };
   for (const std::size_t index : program.live_operations()) {
     Operation& matmul = program.operation(index);
-    if (matmul.as<MatMul>() == nullptr || std::ranges::any_of(matmul.inputs, is_constant)) continue;
+    if (matmul.as<MatMul>() == nullptr || is_constant(matmul.inputs[0])) continue;
+    if (is_constant(matmul.inputs[1])) {
+      look_through_rows(program, uses, matmul);
+      continue;
+    }
     double factor = 1;
     for (Value& x : matmul.inputs) factor *= look_through(program, uses, matmul, x);
     if (factor == 1) continue;

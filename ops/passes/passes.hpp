@@ -6,7 +6,7 @@ namespace hekla {
 
 void add_passes(Registry& registry);
 
-// The passes, in the order in which they run. The first four expect one function in each elementwise operation.
+// The passes, in the order in which they run. The first five expect one function in each elementwise operation.
 
 /// Writes attention out as matmuls and a softmax where the device has too little shared memory or too few bindings.
 void expand_attention(Program& program, const Capabilities& capabilities);
@@ -17,14 +17,23 @@ void recognize_norms(Program& program, const Capabilities& capabilities);
 /// Moves constant factors for each channel, such as a batch norm's, into the weights of the convolution before them.
 void fold_channel_scales(Program& program, const Capabilities& capabilities);
 
-/// Lets a matmul of two computed operands read them from before a copy or a constant factor, which it applies itself.
+/// Lets a matmul read its operands from before a copy and, if both are computed, before a constant factor.
 void look_through_operands(Program& program, const Capabilities& capabilities);
+
+/// Makes a selection of a concatenation of two halves of one tensor, as in rotary embedding, so that it can be fused.
+void join_halves(Program& program, const Capabilities& capabilities);
+
+/// Joins elementwise operations into one expression, and makes that the epilogue of the primitive before it.
+void fuse_elementwise(Program& program, const Capabilities& capabilities);
+
+/// Makes plain convolutions of a transposed one, and of one after nearest upsampling: one for each phase of the result.
+void split_phases(Program& program, const Capabilities& capabilities);
 
 /// Copies operands that lie otherwise than their matmuls want, and outputs that are not in row-major order.
 void convert_layouts(Program& program, const Capabilities& capabilities);
 
-/// Joins elementwise operations into one expression, and makes that the epilogue of the primitive before it.
-void fuse_elementwise(Program& program, const Capabilities& capabilities);
+/// Where one half of a large matmul's columns gates the other, as in GEGLU, makes that the epilogue of the second half.
+void split_gated_matmuls(Program& program, const Capabilities& capabilities);
 
 /// Joins a matmul, whatever its epilogue, with the softmax and the matmul after it. Recovers grouped heads,
 /// causality and windows.

@@ -3,6 +3,7 @@
 #include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "ops/elementwise/elementwise.hpp"
+#include "ops/reduce/reduce.hpp"
 
 namespace hekla {
 namespace {
@@ -62,6 +63,7 @@ class Pool final : public Primitive {
     window_.define(kernel);
     kernel.define_flag("MAXIMUM", kind_ == Pooling::maximum);
     kernel.define_flag("COUNT_PADDING", kind_ == Pooling::mean_with_padding);
+    kernel.define("TOGETHER", taps_together());
     kernel.pass("PADDED_SIZE", padded, 1);
     kernel.pass("CHANNELS", channels);
     kernel.read("source", x, window_.input_extents(x.size(0), {channels}), lanes);
@@ -70,6 +72,13 @@ class Pool final : public Primitive {
   }
 
  private:
+  /// A small window whole, or else a short line of it.
+  [[nodiscard]] std::int64_t taps_together() const {
+    constexpr std::int64_t most = 13;
+    if (window_.taps() <= most) return window_.taps();
+    return window_.size.back() <= most ? window_.size.back() : 1;
+  }
+
   Pooling kind_;
   Window window_;
 };
@@ -78,6 +87,14 @@ class Pool final : public Primitive {
 
 Value pool(Builder& b, Pooling kind, const Value& x, const Window& window) {
   const Sizes shape = window.result_shape(x.size(0), x.size(1));
+  if (x.count(2, x.rank()) == 0) return move_axis(b.filled(shape, 0, x.type), -1, 1);
+  // A window over the whole image would leave each thread a long chain of reads.
+  const auto are_all = [](const Shape& list, std::int64_t number) {
+    return std::ranges::count(list, number) == std::ssize(list);
+  };
+  if (window.size == window.input && are_all(window.output, 1) && are_all(window.before, 0) &&
+      are_all(window.dilation, 1))
+    return reduce(b, kind == Pooling::maximum ? Reduction::maximum : Reduction::mean, x, axes_between(2, x.rank()));
   return move_axis(b.emit(std::make_shared<Pool>(kind, window), {move_axis(x, 1, -1)}, x.type, shape), -1, 1);
 }
 

@@ -78,6 +78,21 @@ std::optional<Tensor> joined_integers(const Program& program, std::span<const Va
   return Tensor::of(DataType::int64, shape, std::move(elements));
 }
 
+/// With one view in place of neighbours that follow each other in one tensor, as the parts of a split do.
+Values rejoined(std::span<const Value> parts, std::int64_t axis) {
+  Values joined{parts[0]};
+  for (const Value& part : parts.subspan(1)) {
+    Value& last = joined.back();
+    if (part.tensor == last.tensor && always_equal(part.strides, last.strides) &&
+        always_equal(part.offset, last.offset + last.shape[axis] * last.strides[axis])) {
+      last.shape[axis] += part.shape[axis];
+    } else {
+      joined.push_back(part);
+    }
+  }
+  return joined;
+}
+
 }  // namespace
 
 // Reading the input view and writing the output view, which the caller does, is all there is to it.
@@ -175,13 +190,14 @@ Value Builder::concat(std::span<const Value> parts, std::int64_t axis) {
     }
     shape[axis] += part.shape[axis];
   }
+  const Values joined = rejoined(parts, axis);
   const Value& largest =
-      *std::ranges::max_element(parts, {}, [](const Value& part) { return part.count().upper_bound(); });
+      *std::ranges::max_element(joined, {}, [](const Value& part) { return part.count().upper_bound(); });
   if (always_equal(largest.shape, shape)) return largest;
   Value y = starts_as_cache(program_, parts[0], axis) ? with_axis_outermost(program_, parts[0].type, shape, axis)
                                                       : blank(largest, shape);
   Size start;
-  for (const Value& part : parts) {
+  for (const Value& part : joined) {
     copy(part, slice(y, axis, start, part.shape[axis]));
     start += part.shape[axis];
   }

@@ -86,11 +86,13 @@ TEST_CASE("a table past the bindings is gathered from part by part", "[execution
                     Catch::Matchers::ContainsSubstring("out of range"));
 }
 
+TEST_CASE("one long row is scaled in bands", "[execution]") { check_split("Softmax", {}, {random({5000})}); }
+
 TEST_CASE("what cannot be split is refused by name", "[execution]") {
-  const Network network = single_node("Softmax", {}, {random({5000})});
+  const Network network = single_node("CumSum", {}, {random({5000}), number(0, DataType::int64)});
   const Graph graph = network.graph();
   CHECK_THROWS_WITH(Context(graph, registry(), cramped(), {}).run(network.inputs()),
-                    Catch::Matchers::StartsWith("node \"made0\" (Softmax): its tensors take 10 bindings"));
+                    Catch::Matchers::StartsWith("node \"made0\" (CumSum): its tensors take "));
 }
 
 }  // namespace hekla::test

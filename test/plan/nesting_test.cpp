@@ -49,6 +49,14 @@ TEST_CASE("a skip connection is kept inside its concatenation", "[plan]") {
   CHECK(std::ranges::count(checked_primitives(n), "raster") == 1);
 }
 
+TEST_CASE("the parts of a split are concatenated as one", "[plan]") {
+  Network n;
+  const std::string x = n.add(random({3, 6}));
+  const std::string parts = n.add("Split", {x}, {{"axis", 1}, {"num_outputs", 3}}, 3);
+  n.add("Concat", {parts + ".1", parts + ".2", parts}, {{"axis", 1}});
+  CHECK(checked_primitives(n) == Names(2, "raster"));
+}
+
 TEST_CASE("a moved view shows the same elements", "[plan]") {
   std::mt19937 dice(1);  // NOLINT(bugprone-random-generator-seed)
   const auto below = [&](std::int64_t end) { return static_cast<std::int64_t>(dice() % end); };
