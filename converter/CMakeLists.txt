@@ -1,3 +1,4 @@
+find_package(nlohmann_json REQUIRED CONFIG)
 find_package(protobuf REQUIRED CONFIG)
 # ONNX's definition of its files comes with its headers or with its Python package.
 set(python_packages "")
@@ -24,4 +25,4 @@ hekla_add_layer(hekla_converter converter hekla_graph)
 target_sources(hekla_converter PRIVATE "${generated}/hekla_onnx.pb.cc")
 set_source_files_properties("${generated}/hekla_onnx.pb.cc" PROPERTIES COMPILE_OPTIONS -w SKIP_PRECOMPILE_HEADERS ON)
 target_precompile_headers(hekla_converter PRIVATE <hekla_onnx.pb.h> <filesystem> <format>)
-target_link_libraries(hekla_converter PUBLIC protobuf::libprotobuf-lite)
+target_link_libraries(hekla_converter PUBLIC protobuf::libprotobuf-lite PRIVATE nlohmann_json::nlohmann_json)

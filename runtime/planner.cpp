@@ -20,10 +20,7 @@ struct NeedsSegments : std::exception {
 };
 
 double submission_limit(const CompiledModel& model) {
-  // A quarter of the time after which desktop drivers reset a GPU.
-  constexpr double usual = 0.5;
-  const bool on_cpu = model.gpu().device.info().kind == DeviceKind::cpu;
-  return model.options().submission_seconds.value_or(on_cpu ? std::numeric_limits<double>::infinity() : usual);
+  return model.options().submission_seconds.value_or(usual_submission_seconds(model.gpu()));
 }
 
 Plan plan_for(const CompiledModel& model, Program& program, double submission_seconds) {
@@ -36,6 +33,12 @@ Plan plan_for(const CompiledModel& model, Program& program, double submission_se
 }
 
 }  // namespace
+
+double usual_submission_seconds(const Gpu& gpu) {
+  // A quarter of the time after which desktop drivers reset a GPU.
+  constexpr double on_gpu = 0.5;
+  return gpu.device.info().kind == DeviceKind::cpu ? std::numeric_limits<double>::infinity() : on_gpu;
+}
 
 /// A program on its way to a segment.
 struct Planner::Draft {

@@ -45,6 +45,9 @@ class Planner {
   Phases& phases_;
 };
 
+/// The longest that a submission may be estimated to take, unless the user says otherwise.
+double usual_submission_seconds(const Gpu& gpu);
+
 /// Plans a program whose commands the caller records, between its own resources.
 std::unique_ptr<const Executable> plan_on_device(CompiledModel& model, Program& program);
 

@@ -5,7 +5,7 @@ list(FILTER sources EXCLUDE REGEX "/test/(\\./)?fuzz/")
 add_executable(hekla_tests ${sources})
 hekla_unite(hekla_tests "ops/[a-p]" "ops/[q-z]" "runtime/" "hosts/" "vulkan/")
 target_precompile_headers(hekla_tests PRIVATE <catch2/catch_test_macros.hpp> <Eigen/Core> <boost/container/small_vector.hpp> <filesystem> <format> <future> <map> <random>)
-target_link_libraries(hekla_tests PRIVATE hekla_c hekla_runtime hekla_converter hekla_internal hekla_graph Vulkan::Vulkan Catch2::Catch2WithMain)
+target_link_libraries(hekla_tests PRIVATE hekla_c hekla_generation hekla_runtime hekla_converter hekla_internal hekla_graph Vulkan::Vulkan Catch2::Catch2WithMain)
 # The tests spend their time in the library and the driver, and so take longer to optimize than to run.
 target_compile_options(hekla_tests PRIVATE -O0)
 add_test(NAME hekla_tests COMMAND hekla_tests)

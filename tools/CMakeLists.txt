@@ -25,6 +25,6 @@ set_target_properties(hekla_command PROPERTIES OUTPUT_NAME hekla EXPORT_NAME com
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS "HEKLA_VERSION=\"${PROJECT_VERSION}\"")
 target_include_directories(hekla_command SYSTEM PRIVATE "${PNG_INCLUDE_DIR}" "${EXIF_INCLUDE_DIR}")
 target_precompile_headers(hekla_command PRIVATE <Eigen/Core> <algorithm> <filesystem> <format> <functional> <future> <iostream> <map>)
-target_link_libraries(hekla_command PRIVATE hekla_runtime hekla_converter hekla_internal hekla_graph CLI11::CLI11
+target_link_libraries(hekla_command PRIVATE hekla_generation hekla_runtime hekla_converter hekla_internal hekla_graph CLI11::CLI11
                                             hekla_tensor_files indicators::indicators muparser::muparser
                                             nlohmann_json::nlohmann_json JPEG::JPEG "${PNG_LIBRARY}" "${EXIF_LIBRARY}")

@@ -15,6 +15,7 @@ constexpr std::string_view message_prefix = "hekla: ";
 struct Arguments {
   SessionArguments session;
   RunArguments run;
+  GenerateArguments generate;
   BenchArguments bench;
   ProfileArguments profile;
   KernelArguments kernel;
@@ -62,27 +63,36 @@ void add_limits_option(CLI::App& command, Limits& limits) {
       ->option_text("device|minimum");
 }
 
-void add_session_options(CLI::App& command, SessionArguments& arguments) {
-  add_input_options(command, arguments.inputs);
+void add_precision_option(CLI::App& command, SessionArguments& arguments, const std::string& help) {
   const auto set_precision = [&arguments](const std::string& name) {
     arguments.precision = name == "fp16" ? Precision::fp16 : Precision::fp32;
   };
-  command.add_option_function<std::string>("--precision", set_precision, "How to store floats [as the model does]")
+  command.add_option_function<std::string>("--precision", set_precision, help)
       ->check(CLI::IsMember({"fp32", "fp16"}))
       ->option_text("fp32|fp16");
+}
+
+void add_device_options(CLI::App& command, SessionArguments& arguments) {
   const auto set_storage = [&arguments](const std::string& name) {
     arguments.storage = name == "image" ? Storage::image : Storage::buffer;
   };
   command.add_option_function<std::string>("--storage", set_storage, "Where to keep activations [buffer]")
       ->check(CLI::IsMember({"buffer", "image"}))
       ->option_text("buffer|image");
+
+  command.add_option("--device", arguments.device, "One of `hekla devices` [the best]")
+      ->type_name("INDEX|NAME|reference");
+  add_limits_option(command, arguments.limits);
+}
+
+void add_session_options(CLI::App& command, SessionArguments& arguments) {
+  add_input_options(command, arguments.inputs);
+  add_precision_option(command, arguments, "How to store floats [as the model does]");
   add_operator_option(command, arguments);
   command.add_option("--keep-fp32", arguments.keep_fp32, "Keep in fp32 the nodes whose names match")
       ->allow_extra_args(false)
       ->type_name("PATTERN");
-  command.add_option("--device", arguments.device, "One of `hekla devices` [the best]")
-      ->type_name("INDEX|NAME|reference");
-  add_limits_option(command, arguments.limits);
+  add_device_options(command, arguments);
   command.add_option("--submission", arguments.submission_seconds, "Divide longer runs [0.5 on a GPU]")
       ->check(CLI::PositiveNumber)
       ->option_text("SECONDS");
@@ -106,6 +116,36 @@ void add_run(CLI::App& app, Arguments& arguments) {
   running.callback([&] {
     if (arguments.run.output.empty() && arguments.run.top == 0) throw CLI::RequiredError("--output or --top");
     run(arguments.session, arguments.run);
+  });
+}
+
+void add_generate(CLI::App& app, SessionArguments& session, GenerateArguments& arguments) {
+  CLI::App& command = *app.add_subcommand("generate", "Continue a list of tokens with a language model");
+  GenerationOptions& options = arguments.generation;
+  command.add_option("MODEL", session.model, "A decoder's file or folder")->required()->type_name("");
+  command.add_option("--tokens", arguments.tokens, "The prompt")
+      ->required()
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->option_text("1,5,42");
+  command.add_option("--max-tokens", options.max_tokens, "The most new tokens [up to an end token]")->option_text("N");
+  command.add_option("--temperature", options.temperature, "Divides the logits [0: the likeliest]")->option_text("T");
+  command.add_option("--top-k", options.top_k, "Draw from the K likeliest [all]")->option_text("K");
+  command.add_option("--top-p", options.top_p, "And from the likeliest that add up to P [1]")->option_text("P");
+  command.add_option("--min-p", options.min_p, "And from those at least P times as likely as the best [0]")
+      ->option_text("P");
+  command.add_option("--repetition-penalty", options.repetition_penalty, "Weakens the tokens so far [1]")
+      ->option_text("R");
+  command.add_option("--seed", options.seed, "Repeats a draw [a new one]")->option_text("S");
+  command.add_flag("--ignore-end{false}", options.stops_at_end_tokens, "Go on past end tokens")->option_text(" ");
+  command.add_option("--context", arguments.context_length, "The most tokens in all [the model's]")->option_text("N");
+  add_precision_option(command, session, "How to store floats [fp16]");
+  add_device_options(command, session);
+  command.add_flag("--profile", arguments.profile, "Also show the device time of the last run's dispatches");
+  command.add_flag("--json", arguments.json, "Print the report as JSON");
+  command.callback([&] {
+    if (session.precision == Precision::model) session.precision = Precision::fp16;
+    generate(session, arguments);
   });
 }
 
@@ -135,6 +175,7 @@ void add_kernel(CLI::App& app, KernelArguments& arguments) {
 
 void add_subcommands(CLI::App& app, Arguments& arguments) {
   add_run(app, arguments);
+  add_generate(app, arguments.session, arguments.generate);
 
   CLI::App& converting = add_model_command(app, "convert", "Write an ONNX model as a .hekla file", arguments);
   converting.add_option("-o,--output", arguments.output, "The file to write")->required()->type_name("MODEL.hekla");

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "hekla/session.hpp"
+#include "hekla/generator.hpp"
 #include "tools/input_files.hpp"
 #include "tools/progress_line.hpp"
 
@@ -53,6 +53,14 @@ struct BenchArguments {
   bool json = false;
 };
 
+struct GenerateArguments {
+  std::vector<Token> tokens;
+  GenerationOptions generation;
+  std::optional<std::int64_t> context_length;
+  bool json = false;
+  bool profile = false;
+};
+
 struct KernelArguments {
   std::filesystem::path shader;
   std::vector<std::uint32_t> groups;
@@ -67,6 +75,7 @@ struct KernelArguments {
 };
 
 void run(const SessionArguments& arguments, const RunArguments& options);
+void generate(const SessionArguments& arguments, const GenerateArguments& options);
 void bench(const SessionArguments& arguments, const BenchArguments& options);
 void convert(const std::filesystem::path& model, const std::filesystem::path& output);
 void profile(const SessionArguments& arguments, const std::vector<std::string>& shapes,

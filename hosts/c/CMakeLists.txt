@@ -1,10 +1,11 @@
-add_library(hekla_c OBJECT device.cpp graph.cpp model.cpp session.cpp status.cpp tensor.cpp vulkan.cpp)
+add_library(hekla_c OBJECT device.cpp generator.cpp graph.cpp model.cpp session.cpp status.cpp tensor.cpp vulkan.cpp)
 hekla_unite(hekla_c)
 target_precompile_headers(hekla_c REUSE_FROM hekla_base)
 target_link_libraries(hekla_c PRIVATE hekla_internal Vulkan::Headers)
 
 # The two public libraries: the C++ API's code, with the C API on top of it.
-hekla_add_shared_library(hekla $<TARGET_OBJECTS:hekla_runtime> $<TARGET_OBJECTS:hekla_execution> $<TARGET_OBJECTS:hekla_graph>)
+hekla_add_shared_library(hekla $<TARGET_OBJECTS:hekla_generation> $<TARGET_OBJECTS:hekla_runtime>
+                         $<TARGET_OBJECTS:hekla_execution> $<TARGET_OBJECTS:hekla_graph>)
 add_library(hekla::hekla ALIAS hekla)
 target_include_directories(hekla PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

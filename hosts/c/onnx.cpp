@@ -12,3 +12,7 @@ hekla_status hekla_model_load_onnx(const char* path, hekla_model** model) {
 hekla_status hekla_model_load_onnx_bytes(const void* bytes, size_t size, hekla_model** model) {
   return create(model, [&] { return load_onnx(list_of(static_cast<const std::byte*>(bytes), size, "bytes")); });
 }
+
+hekla_status hekla_model_load_decoder(const char* path, hekla_model** model) {
+  return create(model, [&] { return load_decoder(text_of(path, "path")); });
+}

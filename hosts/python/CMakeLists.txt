@@ -13,7 +13,7 @@ find_package(nanobind REQUIRED CONFIG)
 list(GET Python_INCLUDE_DIRS 0 python_headers)
 add_compile_options("-idirafter${python_headers}/..")
 
-nanobind_add_module(hekla_python STABLE_ABI NB_SUPPRESS_WARNINGS arrays.cpp module.cpp)
+nanobind_add_module(hekla_python STABLE_ABI NB_SUPPRESS_WARNINGS arrays.cpp generator.cpp module.cpp)
 set_target_properties(hekla_python PROPERTIES UNITY_BUILD ON)
 get_target_property(nanobind_library hekla_python LINK_LIBRARIES)
 list(FILTER nanobind_library INCLUDE REGEX "^nanobind")

@@ -11,6 +11,7 @@
 #include "hekla/hekla.hpp"
 #include "hekla/onnx.hpp"
 #include "hosts/python/arrays.hpp"
+#include "hosts/python/generator.hpp"
 #include "hosts/python/gil.hpp"
 #include "hosts/python/signals.hpp"
 
@@ -237,4 +238,5 @@ NB_MODULE(_native, module) {
   hekla::python::add_models(module);
   hekla::python::add_devices(module);
   hekla::python::add_sessions(module);
+  hekla::python::add_generators(module);
 }

@@ -77,9 +77,11 @@ typedef struct hekla_model hekla_model;
 /* Of a .hekla file, or of a copy of its contents. */
 HEKLA_API hekla_status hekla_model_load(const char* path, hekla_model** model);
 HEKLA_API hekla_status hekla_model_load_bytes(const void* bytes, size_t size, hekla_model** model);
-/* Likewise for ONNX. These two are in the library hekla_onnx. */
+/* Likewise for ONNX. These three are in the library hekla_onnx. */
 HEKLA_API hekla_status hekla_model_load_onnx(const char* path, hekla_model** model);
 HEKLA_API hekla_status hekla_model_load_onnx_bytes(const void* bytes, size_t size, hekla_model** model);
+/* For a generator: a file or a folder, with the end tokens and the context that the files there give. */
+HEKLA_API hekla_status hekla_model_load_decoder(const char* path, hekla_model** model);
 HEKLA_API hekla_status hekla_model_save(const hekla_model* model, const char* path);
 /* Valid while the model is. */
 HEKLA_API const hekla_tensor* hekla_model_inputs(const hekla_model* model, size_t* count);
@@ -225,6 +227,75 @@ HEKLA_API void hekla_run_cancel(hekla_run* run);
 HEKLA_API hekla_status hekla_run_wait(const hekla_run* run, hekla_tensors** outputs);
 /* Waits for the run to end. */
 HEKLA_API void hekla_run_free(hekla_run* run);
+
+/* Generators: tokens to tokens, for any number of sequences. For one thread at a time. */
+
+typedef struct hekla_generator_options {
+  size_t size;
+  const int32_t* precision; /* Null for HEKLA_PRECISION_FP16. */
+  int64_t storage;
+  int64_t context_length;
+  const int32_t* end_tokens; /* Null for the model's own. */
+  size_t end_token_count;
+  int64_t chunk_tokens;
+  int64_t batch_sequences;
+  /* Asked often during a call, from any thread. Not zero ends the call with HEKLA_CANCELLED. */
+  int (*is_interrupted)(void* context);
+  void* context;
+} hekla_generator_options;
+
+typedef struct hekla_generation_options {
+  size_t size;
+  int64_t max_tokens;
+  int64_t top_k;
+  float temperature;
+  float top_p;
+  float min_p;
+  float repetition_penalty;
+  const uint64_t* seed; /* If null, one is drawn. */
+  int32_t ignores_end_tokens;
+  int32_t returns_logits;
+} hekla_generation_options;
+
+enum {
+  HEKLA_FINISH_NONE = 0,
+  HEKLA_FINISH_END_TOKEN = 1,
+  HEKLA_FINISH_MAX_TOKENS = 2,
+  HEKLA_FINISH_CONTEXT_LENGTH = 3
+};
+
+typedef struct hekla_generated_token {
+  uint64_t sequence;
+  int32_t token;
+  int32_t finish;
+  const float* logits; /* Null without `returns_logits`. */
+  size_t logit_count;
+} hekla_generated_token;
+
+typedef struct hekla_generator hekla_generator;
+
+HEKLA_API hekla_status hekla_generator_create(const hekla_model* model, const hekla_device* device,
+                                              const hekla_generator_options* options, hekla_generator** generator);
+/* Continues one prompt to its end, or until `on_token` returns zero. */
+HEKLA_API hekla_status hekla_generator_generate(hekla_generator* generator, const int32_t* prompt, size_t count,
+                                                const hekla_generation_options* options,
+                                                int (*on_token)(void* context, const hekla_generated_token* token),
+                                                void* context);
+/* The logits after each of the tokens. They are valid until the next such call. */
+HEKLA_API hekla_status hekla_generator_logits(hekla_generator* generator, const int32_t* tokens, size_t count,
+                                              hekla_tensor* logits);
+HEKLA_API hekla_status hekla_generator_add_sequence(hekla_generator* generator, uint64_t* sequence);
+HEKLA_API hekla_status hekla_generator_remove_sequence(hekla_generator* generator, uint64_t sequence);
+/* Makes `prompt` the whole of a sequence, which then runs. `reused`, unless null, gets how much of it was in a cache.
+ */
+HEKLA_API hekla_status hekla_generator_start(hekla_generator* generator, uint64_t sequence, const int32_t* prompt,
+                                             size_t count, const hekla_generation_options* options, int64_t* reused);
+HEKLA_API hekla_status hekla_generator_stop(hekla_generator* generator, uint64_t sequence);
+/* Advances all running sequences. The tokens are valid until the next step. */
+HEKLA_API hekla_status hekla_generator_step(hekla_generator* generator, const hekla_generated_token** tokens,
+                                            size_t* count);
+HEKLA_API int hekla_generator_is_running(const hekla_generator* generator);
+HEKLA_API void hekla_generator_free(hekla_generator* generator);
 
 #ifdef __cplusplus
 }

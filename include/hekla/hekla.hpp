@@ -2,6 +2,7 @@
 
 #include "hekla/device.hpp"
 #include "hekla/error.hpp"
+#include "hekla/generator.hpp"
 #include "hekla/graph.hpp"
 #include "hekla/model.hpp"
 #include "hekla/operator.hpp"

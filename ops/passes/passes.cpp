@@ -15,6 +15,7 @@ void add_passes(Registry& registry) {
   registry.add(fuse_attention);
   registry.add(write_through_copies);
   registry.add(merge_projections);
+  registry.add(fuse_few_rows);
 }
 
 }  // namespace hekla

@@ -45,4 +45,8 @@ void write_through_copies(Program& program, const Capabilities& capabilities);
 /// Makes one matmul of those that take the same input through weights of one format, with one epilogue.
 void merge_projections(Program& program, const Capabilities& capabilities);
 
+/// Gives a matmul of few rows the kernel that is bound by its weights, if they are quantized, or if that can also do
+/// the RMS norm before it or the other half of a gated unit.
+void fuse_few_rows(Program& program, const Capabilities& capabilities);
+
 }  // namespace hekla

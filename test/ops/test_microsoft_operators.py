@@ -100,7 +100,13 @@ def test_matmul_n_bits(random, bits, block, zeros, k, rows, dtype):
     # ONNX Runtime 1.26 misreads a bias of halves.
     product = oracle(*one_node("MatMulNBits", [x, *weights(matrix)], **attributes))["y"]
     tolerance = 2e-3 if dtype == np.float16 else 2e-5
-    check("MatMulNBits", [x, *weights([*matrix, None, bias])], wanted={"y": product + bias}, tolerance=tolerance, **attributes)
+    check(
+        "MatMulNBits",
+        [x, *weights([*matrix, None, bias])],
+        wanted={"y": product + bias},
+        tolerance=tolerance,
+        **attributes,
+    )
 
 
 @pytest.mark.parametrize("bits", [2, 4, 8])
@@ -114,7 +120,9 @@ def test_matmul_n_bits_holds_what_the_file_does(random, bits):
 
 
 def test_matmul_n_bits_with_weights_as_inputs(random):
-    check("MatMulNBits", [normal(random, 2, 48), *quantized(random, (5,), 48, 4, 16, "packed")], K=48, N=5, block_size=16)
+    check(
+        "MatMulNBits", [normal(random, 2, 48), *quantized(random, (5,), 48, 4, 16, "packed")], K=48, N=5, block_size=16
+    )
 
 
 @pytest.mark.parametrize("even", [True, False])
@@ -254,10 +262,18 @@ SWIGLU = {
 }
 
 
-@pytest.mark.parametrize(("attributes", "normalized"), [(SWIGLU, 1), ({}, 0), ({"activation_type": "gelu"}, 0), ({"activation_type": "silu"}, 1)])
+@pytest.mark.parametrize(
+    ("attributes", "normalized"),
+    [(SWIGLU, 1), ({}, 0), ({"activation_type": "gelu"}, 0), ({"activation_type": "silu"}, 1)],
+)
 def test_moe(random, attributes, normalized):
     rows = 96 if attributes is SWIGLU else 48
-    layers = [normal(random, 5, rows, 32) / 6, normal(random, 5, rows), normal(random, 5, 32, 48), normal(random, 5, 32)]
+    layers = [
+        normal(random, 5, rows, 32) / 6,
+        normal(random, 5, rows),
+        normal(random, 5, 32, 48),
+        normal(random, 5, 32),
+    ]
     operands = [normal(random, 2, 3, 32), normal(random, 6, 5), *weights(layers)]
     check("MoE", operands, k=2, normalize_routing_weights=normalized, **attributes)
 
@@ -276,7 +292,9 @@ def test_moe_with_a_third_layer(random):
 def test_quantized_moe(random, bits, block, zeros):
     def layer(rows, columns):
         codes, scales, points = quantized(random, (5, rows), columns, bits, block or columns, zeros)
-        return weights([codes.reshape(5, rows, -1), scales if block else scales[..., 0], normal(random, 5, rows), points])
+        return weights(
+            [codes.reshape(5, rows, -1), scales if block else scales[..., 0], normal(random, 5, rows), points]
+        )
 
     first, second = layer(192, 64), layer(64, 96)
     operands = [normal(random, 3, 64), normal(random, 3, 5), *first[:3], *second[:3], *[None] * 3, first[3], second[3]]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from hekla import onnxruntime
 from hekla._devices import Device, DeviceInfo, list_devices
 from hekla._errors import CancelledError, DeviceLostError, Error, OutOfMemoryError, PerformanceWarning, UnsupportedError
+from hekla._generator import GeneratedToken, GenerationOptions, Generator, GeneratorStatistics
 from hekla._session import RunStatistics, Session, TensorInfo
 
 __all__ = [
@@ -15,6 +16,10 @@ __all__ = [
     "DeviceInfo",
     "DeviceLostError",
     "Error",
+    "GeneratedToken",
+    "GenerationOptions",
+    "Generator",
+    "GeneratorStatistics",
     "OutOfMemoryError",
     "PerformanceWarning",
     "RunStatistics",

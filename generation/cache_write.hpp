@@ -1,0 +1,12 @@
+#pragma once
+
+#include "ops/microsoft/group_query.hpp"
+
+namespace hekla {
+
+/// Rotates a node's queries and keys, and writes its keys and values into their rows of `pool`, which is
+/// [row, head of the keys and then of the values, feature]. `extents` has each sequence's first row and its length, of
+/// which the new tokens are the last. Returns the queries.
+Value write_cache(Builder& b, const GroupQuery& node, const Value& extents, const Value& pool);
+
+}  // namespace hekla
