@@ -1,4 +1,5 @@
-// The arithmetic of a reduction of `source`. KIND is a `Reduction`, and a mean has a DIVISOR.
+// The arithmetic of a reduction of `source` after the expression `prologue`. KIND is a `Reduction`, and a mean has a
+// DIVISOR.
 
 #define SUM 0
 #define MEAN 1
@@ -6,7 +7,13 @@
 #define MINIMUM 3
 #define MAXIMUM 4
 
-#define Partial source_TYPE
+#define Partial prologue_TYPE
+
+// What is included after this reads the source through the prologue.
+Partial[source_LANES] terms_at(source_COORDINATES) { return prologue(source_ARGUMENTS, source(source_ARGUMENTS)); }
+#define source terms_at
+#undef source_TYPE
+#define source_TYPE Partial
 
 Partial combine(Partial a, Partial b) {
 #if KIND == SUM || KIND == MEAN

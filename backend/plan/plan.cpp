@@ -9,6 +9,7 @@
 #include "backend/plan/nesting.hpp"
 #include "backend/plan/pacing.hpp"
 #include "backend/plan/precision.hpp"
+#include "backend/plan/prologues.hpp"
 #include "backend/plan/timeline.hpp"
 
 namespace hekla {
@@ -63,6 +64,7 @@ Encoding encode(Program& program, const PlanOptions& options) {
   program.update_loops(live);
   std::vector<DeviceTensor> tensors = choose_storage(program, live, options.precision);
   if (options.storage == Storage::buffer) {
+    fuse_prologues(program, live, tensors, options.capabilities);
     nest_tensors(program, live, tensors, options.capabilities);
     return encode(program, live, std::move(tensors), options.capabilities);
   }

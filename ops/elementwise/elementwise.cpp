@@ -20,6 +20,12 @@ void check_type(Function function, DataType type) {
   if (is_float(type) ? integers_only : floats_only) fail("{} is not defined on {}", name_of(function), name_of(type));
 }
 
+/// Whether it is square matrices read by columns. Unlike images with channels last, those gain nothing from passing
+/// their layout on, and a sum of them and attention's scores could not be fused.
+bool is_transposed_square(const Value& x) {
+  return x.rank() > 2 && always_equal(x.size(-1), x.size(-2)) && always_equal(x.strides.end()[-2], 1);
+}
+
 /// The type of the values among the operands, which must agree.
 DataType common_type(std::span<const Operand> operands) {
   std::optional<DataType> common;
@@ -100,12 +106,14 @@ Term Builder::literal(const Operand& operand, DataType type) {
 
 Value Builder::elementwise(Function function, std::span<const Operand> operands, DataType number_type, DataType type) {
   // Axes along which every operand repeats are computed once. The result is laid out like the largest operand, or
-  // like the newest of those, so that a convolution's layout carries through to the next.
+  // like the newest of those that is not transposed, so that a convolution's layout carries through to the next.
   Sizes shape;
   Sizes distinct;
   std::vector<Value> compact(operands.size());
   const Value* leader = nullptr;
-  const auto weight = [](const Value& x) { return std::pair(x.count().upper_bound(), x.tensor); };
+  const auto weight = [](const Value& x) {
+    return std::tuple(x.count().upper_bound(), !is_transposed_square(x), x.tensor);
+  };
   for (std::size_t index = 0; index < operands.size(); ++index) {
     const auto* const x = std::get_if<Value>(&operands[index]);
     if (x == nullptr) continue;

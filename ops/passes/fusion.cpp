@@ -3,6 +3,8 @@
 
 #include "backend/graph/graph_limits.hpp"
 #include "ops/elementwise/elementwise.hpp"
+#include "ops/matmul/matmul.hpp"
+#include "ops/normalize/softmax.hpp"
 #include "ops/passes/match.hpp"
 #include "ops/passes/passes.hpp"
 #include "ops/raster/raster.hpp"
@@ -68,6 +70,7 @@ class Fuser {
     const std::vector<std::size_t> live = program_.live_operations();
     for (const std::size_t index : live) {
       const Operation& operation = program_.operation(index);
+      if (operation.as<Softmax>() != nullptr) scores_.insert(operation.inputs[0].tensor);
       operation.for_each_read([&](const Value& x) {
         for (const Value& y : operation.outputs) depths_[y.tensor] = std::max(depths_[y.tensor], depths_[x.tensor] + 1);
       });
@@ -83,13 +86,17 @@ class Fuser {
 
  private:
   /// The operands that nothing else reads, and that one operation makes. The deepest goes first: the others then run
-  /// beside its ancestors.
+  /// beside its ancestors. Before a softmax a matmul does, since both may become attention.
   [[nodiscard]] Values candidates_of(const Operation& operation) const {
     Values candidates;
     std::ranges::copy_if(operation.epilogue.operands, std::back_inserter(candidates),
                          [&](const Value& x) { return uses_[x.tensor] == 1 && program_.producer(x) != nullptr; });
-    if (candidates.size() > 1)
-      std::ranges::stable_sort(candidates, std::greater(), [&](const Value& x) { return depths_[x.tensor]; });
+    const auto urgency = [&](const Value& x) {
+      const bool scores =
+          scores_.contains(operation.outputs[0].tensor) && program_.producer(x)->as<MatMul>() != nullptr;
+      return std::pair(scores, depths_[x.tensor]);
+    };
+    if (candidates.size() > 1) std::ranges::stable_sort(candidates, std::greater(), urgency);
     return candidates;
   }
 
@@ -143,6 +150,7 @@ class Fuser {
   const Capabilities& capabilities_;
   std::vector<int> uses_;
   std::vector<std::size_t> depths_;
+  std::set<TensorId> scores_;  ///< What a softmax reads.
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include "ops/matmul/matmul.hpp"
 #include "ops/matmul/unfold.hpp"
+#include "ops/normalize/row_scaling.hpp"
 #include "ops/passes/passes.hpp"
 #include "ops/quantize/affine.hpp"
 #include "ops/raster/raster.hpp"
@@ -16,6 +17,25 @@ constexpr std::int64_t channel_multiple = 8;
 
 bool is_along_memory(const Value& x) { return x.size(-1) == 1 || x.strides.back() == 1; }
 
+/// Whether a matmul with weights would read a large left operand across memory, and could read a copy in words.
+bool has_transposed_rows(const Program& program, const Operation& matmul) {
+  constexpr std::int64_t least_side = 32;
+  const auto [batch, m, n, k] = matmul.as<MatMul>()->size();
+  const Value& x = matmul.inputs[0];
+  return program.slot(matmul.inputs[1].tensor).constant && !is_along_memory(x) && always_equal(batch, 1) &&
+         always_multiple(k, channel_multiple) &&
+         std::min({m.upper_bound(), n.upper_bound(), k.upper_bound()}) >= least_side;
+}
+
+/// Whether a norm or a softmax would store so many single elements that a transposing copy after it is faster.
+bool would_scatter(const Operation& producer, const Value& to, const Capabilities& capabilities) {
+  constexpr std::int64_t elements_a_core = 4096;
+  const Runs runs = runs_of(to);
+  return producer.as<RowScaling>() != nullptr &&
+         to.count().upper_bound() > elements_a_core * capabilities.compute_units && runs.back().stride != 1 &&
+         runs.back().size.upper_bound() >= 32;
+}
+
 class Converter {
  public:
   explicit Converter(Program& program) : program_(program), b_(program) {}
@@ -28,6 +48,7 @@ class Converter {
         if (program_.slot(x.tensor).constant && !is_along_memory(x))
           x = broadcast(packed_weight(unbroadcast(x)), x.shape);
       }
+      if (has_transposed_rows(program_, operation)) operation.inputs[0] = packed(operation.inputs[0]);
     }
   }
 
@@ -140,6 +161,7 @@ void write_through_copies(Program& program, const Capabilities& capabilities) {
     if (from.shape != to.shape ||
         size_of(to.type, program.slot(to.tensor).count.upper_bound()) > page_bytes(capabilities))
       continue;
+    if (would_scatter(*producer, permute(to, order), capabilities)) continue;
     Operation moved = *producer;
     moved.outputs = {permute(to, order)};
     copy = std::move(moved);

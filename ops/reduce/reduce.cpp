@@ -47,18 +47,24 @@ double reduction_of_nothing(Reduction kind, DataType type) {
 
 DataType partial_type(DataType type) { return glsl_type(type) == "int" ? DataType::int32 : type; }
 
-/// The matrix `x` in the order of memory, if its rows lie among each other there, as with channels last.
-std::optional<std::pair<Value, RowLayout>> interleaved_rows(const Value& x, Size rows, Size columns) {
-  const auto axes = runs_by_axis(x, {rows, columns});
-  if (!axes || axes->front().empty() || axes->back().empty()) return std::nullopt;
+/// Puts matrices in the order in which the first lies, if its rows are among each other there, as with channels last.
+RowLayout order_by_memory(Values& matrices, Size rows, Size columns) {
+  const RowLayout plain{.outer = rows, .length = columns};
+  const auto axes = runs_by_axis(matrices[0], {rows, columns});
+  if (!axes || axes->front().empty() || axes->back().empty()) return plain;
   const Run& groups = axes->front().back();
   const Run& inner = axes->back().back();
   const Size width = inner.stride == 1 ? inner.size : Size(1);
-  if (!width.is_fixed() || width > RowLayout::most_width || groups.stride != width || columns == width)
-    return std::nullopt;
+  if (!width.is_fixed() || width > RowLayout::most_width || groups.stride != width || columns == width) return plain;
   const RowLayout layout{rows / groups.size, columns / width, groups.size, width};
-  const auto ordered = regrouped(x, {layout.outer, layout.groups, layout.length, width}, {0, 2, 1, 3});
-  return ordered ? std::optional(std::pair(*ordered, layout)) : std::nullopt;
+  Values ordered;
+  for (const Value& x : matrices) {
+    const auto own = regrouped(x, {layout.outer, layout.groups, layout.length, width}, {0, 2, 1, 3});
+    if (!own) return plain;
+    ordered.push_back(*own);
+  }
+  matrices = std::move(ordered);
+  return layout;
 }
 
 }  // namespace
@@ -93,6 +99,12 @@ std::vector<SplitAxis> Reduce::split_axes(const Operation& operation) const {
   });
 }
 
+std::shared_ptr<const Primitive> Reduce::with_prologue(std::vector<Term> terms) const {
+  const auto fused = std::make_shared<Reduce>(*this);
+  fused->prologue_ = std::move(terms);
+  return fused;
+}
+
 void Reduce::encode(Encoder& encoder, const Operation& operation) const {
   const Encoder::Mark start = encoder.mark();
   try {
@@ -124,17 +136,20 @@ bool Reduce::encode_half_rows(Encoder& encoder, const Operation& operation) cons
 }
 
 void Reduce::encode_whole_rows(Encoder& encoder, const Operation& operation) const {
-  const auto kernel_for = [&](std::string_view file, bool last) {
+  Values inputs = operation.inputs;
+  const RowLayout layout = order_by_memory(inputs, rows_, columns_);
+  const Value& x = inputs[0];
+  const DataType type = prologue_.empty() ? x.type : prologue_.back().type;
+  const auto kernel_for = [&](std::string_view file, bool last, const Sizes& extents, std::int64_t lanes) {
     Kernel kernel = encoder.kernel(file);
     kernel.define("KIND", static_cast<std::int64_t>(kind_ == Reduction::mean && !last ? Reduction::sum : kind_));
     kernel.pass("DIVISOR", divisor_);
+    kernel.apply("prologue", {prologue_, Values(inputs.begin() + 1, inputs.end())}, type, extents, lanes);
     return kernel;
   };
-  const auto [x, layout] = interleaved_rows(operation.inputs[0], rows_, columns_)
-                               .value_or(std::pair(operation.inputs[0], RowLayout{.outer = rows_, .length = columns_}));
   if (layout.is_plain()) {
     if (const RowGroups row_groups(encoder, x, rows_, columns_); row_groups.can_hold()) {
-      Kernel kernel = kernel_for("reduce.comp", true);
+      Kernel kernel = kernel_for("reduce.comp", true, {rows_, columns_}, row_groups.lanes());
       kernel.result(operation, {rows_});
       row_groups.hold(kernel);
       row_groups.dispatch(encoder, std::move(kernel));
@@ -144,8 +159,8 @@ void Reduce::encode_whole_rows(Encoder& encoder, const Operation& operation) con
   const SplitRows split(encoder, x, layout);
   const bool last = split.pieces() == 1;
   Operation rest = operation;
-  if (!last) rest.inputs = {encoder.scratch(partial_type(x.type), {rows_, split.pieces()})};
-  Kernel kernel = kernel_for("reduce_split.comp", last);
+  if (!last) rest.inputs = {encoder.scratch(partial_type(type), {rows_, split.pieces()})};
+  Kernel kernel = kernel_for("reduce_split.comp", last, split.extents(), split.lanes());
   kernel.result(last ? operation : Operation{.outputs = {split.as_stored(rest.inputs[0])}}, split.partial_extents(),
                 split.slots());
   split.dispatch(encoder, std::move(kernel), x, last ? "whole rows" : "pieces");

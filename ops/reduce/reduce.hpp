@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/execution/prologue.hpp"
 #include "ops/builder.hpp"
 
 namespace hekla {
@@ -8,7 +9,7 @@ namespace hekla {
 enum class Reduction : std::uint8_t { sum, mean, product, minimum, maximum };
 
 /// Reduces each row of its input, seen as a matrix, to one element.
-class Reduce final : public Primitive {
+class Reduce final : public PrologueTaker {
  public:
   Reduce(Reduction kind, Size rows, Size columns) : Reduce(kind, rows, columns, columns) {}
   /// A mean of partial sums has another divisor than their number.
@@ -25,6 +26,7 @@ class Reduce final : public Primitive {
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const override;
   void encode(Encoder& encoder, const Operation& operation) const override;
   [[nodiscard]] std::vector<SplitAxis> split_axes(const Operation& operation) const override;
+  [[nodiscard]] std::shared_ptr<const Primitive> with_prologue(std::vector<Term> terms) const override;
 
  private:
   void encode_whole_rows(Encoder& encoder, const Operation& operation) const;
@@ -36,6 +38,7 @@ class Reduce final : public Primitive {
   Size rows_;
   Size columns_;
   Size divisor_;
+  std::vector<Term> prologue_;
 };
 
 /// The reduced axes remain, with size 1.

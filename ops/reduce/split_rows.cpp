@@ -89,8 +89,7 @@ SplitRows::SplitRows(const Encoder& encoder, const Value& x, const RowLayout& la
   const std::int64_t wanted =
       std::min(std::max({device.compute_units * threads_a_core / tasks, divide_up(items, most_steps), covering}),
                divide_up(items, least_together));
-  if (wanted > most_members(across) && !is_quick(across) && is_quick(side_by_side(sector_bytes)))
-    across = side_by_side(sector_bytes);
+  if (wanted > most_members(across) && is_quick(side_by_side(sector_bytes))) across = side_by_side(sector_bytes);
   row_group_ = std::min(power_of_two_from(wanted), most_members(across));
   threads_ = row_group_ * across > least_threads ? most_members(across) * across : least_threads;
   if (!whole && !is_quick(across)) parts_ = std::max<std::int64_t>(wanted / row_group_, 1);

@@ -80,6 +80,21 @@ Value shape_of(Builder& b, const Call& call) {
   return b.size_list(Sizes(x.shape.begin() + start, x.shape.begin() + end));
 }
 
+/// Images with channels last, where only the axes of their channels change, as in a channel shuffle. The result keeps
+/// that layout. Nothing for any other reshaping, or for one that needs no copy.
+std::optional<Value> reshape_channels(Builder& b, const Value& x, const Sizes& shape) {
+  constexpr std::int64_t spatial = 2;
+  const std::int64_t rank = std::ssize(shape);
+  if (std::min(x.rank(), rank) < 2 + spatial || !always_equal(x.shape[0], shape[0]) ||
+      !always_equal(Sizes(x.shape.end() - spatial, x.shape.end()), Sizes(shape.end() - spatial, shape.end())))
+    return std::nullopt;
+  const std::int64_t innermost = memory_order(x).back();
+  if (innermost == 0 || innermost >= x.rank() - spatial || reshape_view(x, shape)) return std::nullopt;
+  const auto channels_last = [](const Value& images) { return move_axis(move_axis(images, -1, 1), -1, 1); };
+  const Value y = b.reshape(channels_last(x), channels_last(dense_view(0, x.type, shape)).shape);
+  return move_axis(move_axis(y, 1, -1), 1, -1);
+}
+
 Value reshape(Builder& b, const Call& call) {
   const Value& x = call.input(0);
   Sizes shape = call.version() < 5 ? Sizes(call.require<Shape>("shape")) : b.sizes(call.input(1));
@@ -95,6 +110,7 @@ Value reshape(Builder& b, const Call& call) {
   // Going back to the shape from before a copy needs no copy at all.
   if (const auto before = before_reshaping(b.program(), x); before && always_equal(before->shape, shape))
     return *before;
+  if (std::optional<Value> images = reshape_channels(b, x, shape)) return *std::move(images);
   return b.reshape(x, shape);
 }
 

@@ -54,6 +54,34 @@ TEST_CASE("attention with decomposed relative positions stores no scores", "[pas
   CHECK(checked_primitives(n) == Names{"matmul", "matmul", "attention"});
 }
 
+TEST_CASE("attention is fused under a gathered and transposed bias", "[passes]") {
+  Network n;
+  const std::string x = n.add(between(-1, 1, {1, 2, 6, 8}));
+  const std::string scores = n.add("MatMul", {x, n.add(random({1, 2, 8, 6}))});
+  const std::string by_distance = n.add("MatMul", {x, n.add(weight(random({8, 12})))});
+  const std::string bias =
+      n.add("GatherElements", {by_distance, n.add(between(0, 12, {1, 2, 6, 6}, DataType::int64))}, {{"axis", 3}});
+  const std::string biased = n.add("Add", {scores, n.add("Transpose", {bias}, {{"perm", Shape{0, 1, 3, 2}}})});
+  n.add("MatMul", {n.add("Softmax", {biased}), n.add(random({1, 2, 6, 8}))});
+  CHECK(checked_primitives(n) == Names{"matmul", "gather", "attention"});
+}
+
+TEST_CASE("a reduction computes its own terms", "[passes]") {
+  CHECK(checked_primitives(single_node("ReduceL2", {}, {between(300, 400, {5, 24}), list({1})})) == Names{"reduce"});
+  CHECK(checked_primitives(single_node("ArgMax", {{"axis", 1}}, {random({2, 21, 12})})) == Names(2, "reduce"));
+  Network masked;
+  const std::string mask = masked.add(between(0, 1, {2, 9, 1}));
+  masked.add("ReduceSum", {masked.add("Mul", {mask, masked.add(random({2, 9, 16}))}), masked.add(list({1}))});
+  CHECK(checked_primitives(masked) == Names{"reduce"});
+}
+
+TEST_CASE("a channel shuffle keeps channels last", "[passes]") {
+  Network n;
+  const std::string groups = reshaped(n, channels_last(n, random({2, 3, 5, 12})), {2, 3, 4, 3, 5});
+  give_channels_last(n, reshaped(n, n.add("Transpose", {groups}, {{"perm", Shape{0, 2, 1, 3, 4}}}), {2, 12, 3, 5}));
+  CHECK(checked_primitives(n) == Names{"raster"});
+}
+
 TEST_CASE("a residual after windows are put back is their matmul's epilogue", "[passes]") {
   Network n;
   const std::string windows = reshaped(n, linear_layer(n, n.add(random({6, 4, 8})), 8, 16), {2, 3, 2, 2, 16});

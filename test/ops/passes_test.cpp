@@ -54,7 +54,7 @@ TEST_CASE("written-out norms are recognized, and their look-alikes are not", "[p
   Network crossed;
   const std::string square = crossed.add(random({6, 6}));
   crossed.add("Div", {square, crossed.add("Transpose", {root_mean_square(crossed, square, 1)})});
-  CHECK(checked_primitives(crossed) == Names{"elementwise", "reduce", "elementwise"});
+  CHECK(checked_primitives(crossed) == Names{"reduce", "elementwise"});
 }
 
 TEST_CASE("transposes and concatenations cost no dispatch", "[passes]") {
