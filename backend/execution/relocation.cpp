@@ -94,7 +94,9 @@ bool Relocation::move(Operation& operation, TensorId tensor) const {
     if (y) x = *y;
     return y.has_value();
   };
-  return std::ranges::all_of(operation.inputs, keeping_shape) && std::ranges::all_of(operation.outputs, in_any_shape) &&
+  const bool outputs_follow = operation.outputs.size() == 1 ? in_any_shape(operation.outputs[0])
+                                                            : std::ranges::all_of(operation.outputs, keeping_shape);
+  return outputs_follow && std::ranges::all_of(operation.inputs, keeping_shape) &&
          std::ranges::all_of(operation.epilogue.operands, in_any_shape);
 }
 

@@ -15,7 +15,7 @@ class Relocation {
   [[nodiscard]] std::optional<Value> moved(const Value& x) const;
 
   /// Moves all of an operation's views of `tensor`. False, with some perhaps moved, if one cannot follow, or if an
-  /// input would lose its shape.
+  /// input or one of several outputs would lose its shape.
   [[nodiscard]] bool move(Operation& operation, TensorId tensor) const;
   /// Likewise for `Program::observed`, which forgets those that cannot follow.
   void move_observed(Program& program, TensorId tensor) const;
