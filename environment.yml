@@ -56,6 +56,13 @@ dependencies:
   - pytest
   - pytest-xdist
   - filelock
+  - gguf
+  - safetensors
+  - openai
+  # With tokenizers and huggingface_hub, the Python package's extra `text`
+  - jinja2
+  - fastapi-core
+  - uvicorn
   # Lint. From release 22 clang-tidy skips system headers, which makes it three times as fast; it needs clang's own.
   - clang-format 22.*
   - clang-tools 22.*

@@ -8,6 +8,7 @@
 #include "backend/base/formatted.hpp"
 #include "backend/graph/file_format.hpp"
 #include "backend/graph/graph.hpp"
+#include "hekla/checkpoint.hpp"
 #include "hekla/onnx.hpp"
 
 namespace hekla {
@@ -42,7 +43,8 @@ struct DecoderSettings {
   }
 };
 
-fs::path model_within(const fs::path& folder, const std::optional<std::string>& named) {
+/// Nothing if the folder has only its publisher's weights.
+std::optional<fs::path> model_within(const fs::path& folder, const std::optional<std::string>& named) {
   if (named) {
     const fs::path name(*named);
     if (name.is_absolute() || std::ranges::count(name, "..") > 0)
@@ -52,13 +54,15 @@ fs::path model_within(const fs::path& folder, const std::optional<std::string>& 
   for (const char* const name : {"model.hekla", "model.onnx", "onnx/model.onnx"}) {
     if (fs::exists(folder / name)) return folder / name;
   }
-  fail("the folder \"{}\" has no genai_config.json, model.onnx or model.hekla", folder.string());
+  if (is_checkpoint(folder)) return std::nullopt;
+  fail("the folder \"{}\" has no genai_config.json, model.onnx, model.hekla or model.safetensors", folder.string());
 }
 
 }  // namespace
 
 Model load_decoder(const fs::path& path) {
   const bool is_folder = fs::is_directory(path);
+  if (!is_folder && is_checkpoint(path)) return load_checkpoint(path);
   fs::path folder = is_folder ? path : path.parent_path();
   if (!is_folder && folder.filename() == "onnx" && !fs::exists(folder / "genai_config.json"))
     folder = folder.parent_path();
@@ -68,7 +72,9 @@ Model load_decoder(const fs::path& path) {
   settings.read(folder / "config.json", "", "max_position_embeddings");
   settings.read(folder / "config.json", "", "n_positions");
 
-  const fs::path file = is_folder ? model_within(folder, settings.file) : path;
+  const std::optional<fs::path> found = is_folder ? model_within(folder, settings.file) : path;
+  if (!found) return load_checkpoint(path);
+  const fs::path& file = *found;
   const bool converted = file.extension() == ".hekla" || has_file_magic(map_file(file).bytes);
   Graph graph = *ModelAccess::graph(converted ? Model::load(file) : load_onnx(file));
   if (const auto& ends = settings.end_tokens)

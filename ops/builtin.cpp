@@ -51,6 +51,7 @@ Registry builtin_registry(std::span<const Operator> users) {
   add_microsoft_quantized_rules(microsoft, registry);
 
   Rules own(registry, "hekla", 1);
+  add_gguf_rules(own);
   add_mesh_rules(own);
   add_region_rules(own);
   for (const Operator& user : users) add_user_operator(registry, user);

@@ -18,6 +18,7 @@ void add_control_rules(Rules& rules);
 void add_determinant_rules(Rules& rules);
 void add_einsum_rules(Rules& rules);
 void add_gather_rules(Rules& rules);
+void add_gguf_rules(Rules& rules);
 void add_indexing_rules(Rules& rules);
 void add_linear_attention_rules(Rules& rules);
 void add_loss_rules(Rules& rules);

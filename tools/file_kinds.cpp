@@ -6,6 +6,7 @@
 #include "backend/base/files.hpp"
 #include "backend/graph/file_format.hpp"
 #include "converter/unsupported_model.hpp"
+#include "hekla/checkpoint.hpp"
 #include "hekla/onnx.hpp"
 #include "ops/builtin.hpp"
 
@@ -17,6 +18,7 @@ bool has_extension(const std::filesystem::path& path, std::string_view extension
 }
 
 Model load_model(const std::filesystem::path& path) {
+  if (is_checkpoint(path)) return load_checkpoint(path);
   // The extension decides who explains a damaged file.
   if (has_extension(path, ".hekla") || has_file_magic(map_file(path).bytes)) return Model::load(path);
   return load_onnx(path);

@@ -11,7 +11,7 @@ namespace hekla::tools {
 /// Whether the path ends in the lower-case `extension`, in any case.
 bool has_extension(const std::filesystem::path& path, std::string_view extension);
 
-/// Loads a `.hekla` or an ONNX file, whichever it is.
+/// Loads a `.hekla`, ONNX or GGUF file, or a folder of safetensors, whichever it is.
 Model load_model(const std::filesystem::path& path);
 
 /// The same, and throws a list of all parts of the model that are known not to run.

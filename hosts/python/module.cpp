@@ -8,6 +8,7 @@
 
 #include <set>
 
+#include "hekla/checkpoint.hpp"
 #include "hekla/hekla.hpp"
 #include "hekla/onnx.hpp"
 #include "hosts/python/arrays.hpp"
@@ -170,8 +171,13 @@ void add_models(nb::module_& module) {
       .def_prop_ro("outputs", [](const Model& model) { return declarations(model.outputs()); });
   module.def(
       "load_path",
-      [](const std::filesystem::path& path, bool onnx) { return onnx ? load_onnx(path) : Model::load(path); },
+      [](const std::filesystem::path& path, bool onnx) {
+        if (!onnx) return Model::load(path);
+        return is_checkpoint(path) ? load_checkpoint(path) : load_onnx(path);
+      },
       WithoutGil());
+  module.def("is_checkpoint", is_checkpoint, WithoutGil());
+  module.def("gguf_metadata", gguf_metadata, WithoutGil());
   module.def("load_bytes", [](const nb::bytes& contents, bool onnx) {
     const std::span bytes(static_cast<const std::byte*>(contents.data()), contents.size());
     const GilReleased released;

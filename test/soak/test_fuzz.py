@@ -2,19 +2,24 @@
 
 import copy
 import itertools
+import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+import gguf
 import numpy as np
 import onnx
 import pytest
 from sanitized import build
+from tiny_checkpoints import TINY
 
 SECONDS = int(os.environ.get("HEKLA_FUZZ_SECONDS", "600"))
 NODE_TESTS = Path(onnx.__file__).parent / "backend/test/data/node"
 MOST_BYTES = 8192
+MOST_CHECKPOINT_BYTES = 65536
 FUNCTIONS = """<ir_version: 10, opset_import: ["": 18, "local": 1]>
     g (float[2] x, bool c) => (float[2] y) { y = local.F<a = 2.0>(t, c) t = local.G(x) }
     <domain: "local", opset_import: ["": 18, "local": 1]> F <a> (x, c) => (y) {
@@ -30,9 +35,7 @@ FUNCTIONS = """<ir_version: 10, opset_import: ["": 18, "local": 1]>
 def programs():
     flags = "-gline-tables-only -w -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all"
     compiler = f"{sys.prefix}/bin/clang-22;--driver-mode=g++;--target=x86_64-conda-linux-gnu"
-    return build(
-        "fuzz", ["fuzz_model", "fuzz_converter", "fuzz_tensor_files"], flags, f"-DCMAKE_CXX_COMPILER={compiler}"
-    )
+    return build("fuzz", [f"fuzz_{name}" for name in SEEDS], flags, f"-DCMAKE_CXX_COMPILER={compiler}")
 
 
 def small_models():
@@ -116,18 +119,43 @@ def seed_tensor_files(folder, _program):
     onnx.save_tensor(onnx.numpy_helper.from_array(x), folder / "raw.pb")
 
 
-@pytest.mark.parametrize(
-    "seed", [seed_model, seed_converter, seed_tensor_files], ids=["model", "converter", "tensor_files"]
-)
-def test_nothing_is_found(programs, program, seed):
-    name = seed.__name__.removeprefix("seed_")
+def seed_gguf(folder, _program):
+    """All tensors start at the first one's place, so that a file is mostly header."""
+    for name, tiny in TINY.items():
+        path = replace(tiny, layers=1).write_gguf(folder / name, formats=["Q4_0", "Q5_0"])
+        reader = gguf.GGUFReader(path, "r+")
+        for tensor in reader.tensors:
+            tensor.field.parts[-1][0] = 0
+        os.truncate(path, reader.data_offset + max(tensor.n_bytes for tensor in reader.tensors))
+
+
+def seed_safetensors(folder, _program):
+    for name, tiny in TINY.items():
+        small = replace(tiny, layers=1)
+        config = (small.write_folder(folder.parent / "seed") / "config.json").read_bytes()
+        entries = {
+            key: {"dtype": "BF16", "shape": x.shape, "data_offsets": [0, 2 * x.size]}
+            for key, x in small.tensors().items()
+        }
+        header, data = json.dumps(entries).encode(), bytes(max(entry["data_offsets"][1] for entry in entries.values()))
+        (folder / name).write_bytes(config + b"\0" + len(header).to_bytes(8, "little") + header + data)
+
+
+SEEDS = {
+    seed.__name__.removeprefix("seed_"): seed
+    for seed in (seed_model, seed_converter, seed_tensor_files, seed_gguf, seed_safetensors)
+}
+
+
+@pytest.mark.parametrize("name", SEEDS)
+def test_nothing_is_found(programs, program, name):
     corpus = programs.parent / "corpora" / name
     if not corpus.exists():
         corpus.mkdir(parents=True)
-        seed(corpus, program)
+        SEEDS[name](corpus, program)
     options = [
         f"-max_total_time={SECONDS}",
-        f"-max_len={MOST_BYTES}",
+        f"-max_len={MOST_CHECKPOINT_BYTES if name in ('gguf', 'safetensors') else MOST_BYTES}",
         "-timeout=30",
         "-rss_limit_mb=4096",
         f"-artifact_prefix={corpus}-",
