@@ -2,6 +2,7 @@
 #include <csignal>
 #include <iostream>
 
+#include "hekla/error.hpp"
 #include "tools/operator_files.hpp"
 #include "tools/subcommands.hpp"
 
@@ -173,9 +174,21 @@ void add_kernel(CLI::App& app, KernelArguments& arguments) {
   command.callback([&] { kernel(arguments); });
 }
 
+/// The Python package takes these two before this program starts.
+void add_text_commands(CLI::App& app) {
+  for (const auto& [name, summary] :
+       {std::pair{"chat", "Talk to a language model"}, {"serve", "Serve OpenAI's protocol"}}) {
+    CLI::App& command =
+        *app.add_subcommand(name, std::string(summary) + "; needs the Python package")->prefix_command();
+    command.callback(
+        [&command] { throw Error(command.get_name() + " is part of the Python package: pip install 'hekla[text]'"); });
+  }
+}
+
 void add_subcommands(CLI::App& app, Arguments& arguments) {
   add_run(app, arguments);
   add_generate(app, arguments.session, arguments.generate);
+  add_text_commands(app);
 
   CLI::App& converting = add_model_command(app, "convert", "Write an ONNX model as a .hekla file", arguments);
   converting.add_option("-o,--output", arguments.output, "The file to write")->required()->type_name("MODEL.hekla");

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from tiny_checkpoints import TINY
 
 from zoo.accuracy import expected_outputs, relative_error
 
@@ -26,8 +27,8 @@ numpy.savez("provided.npz", last_hidden_state=session.run(None, inputs)[0])
 """
 
 
-def check_installation(python, requirements, folder, minilm):
-    """Nothing of the environment is in reach, except its lavapipe as the driver."""
+def outside_the_environment(folder):
+    """Gives what runs a command. Nothing of the environment is in reach, except its lavapipe as the driver."""
     own = ("PYTHONPATH", "CC", "CXX", "LDFLAGS", "CMAKE_PREFIX_PATH")
     variables = {name: value for name, value in os.environ.items() if name not in own} | {"PATH": "/usr/bin:/bin"}
     [manifest] = Path(sys.prefix, "share/vulkan/icd.d").glob("lvp_*.json")
@@ -37,6 +38,7 @@ def check_installation(python, requirements, folder, minilm):
             words,
             cwd=folder,
             env=variables | {"VK_DRIVER_FILES": str(driver), "HEKLA_SOFTWARE_DEVICES": "1"},
+            input="Hello\n",
             capture_output=True,
             text=True,
             check=False,
@@ -44,6 +46,11 @@ def check_installation(python, requirements, folder, minilm):
         assert result.returncode == status, result.stdout[-3000:] + result.stderr[-6000:]
         return result.stderr
 
+    return run
+
+
+def check_installation(python, requirements, folder, minilm):
+    run = outside_the_environment(folder)
     run(python, "-m", "venv", "venv")
     run("venv/bin/pip", "install", *requirements)
     model, inputs = minilm
@@ -67,6 +74,25 @@ def wheels():
 def test_wheel(wheels, tag, runtime, tmp_path, minilm):
     wheel = max(wheels.glob(f"hekla-*-{tag}-manylinux*.whl"), key=lambda path: path.stat().st_mtime)
     check_installation(PYTHONS[tag], [wheel, runtime], tmp_path, minilm)
+
+
+def test_the_wheel_chats_once_it_has_its_extra(wheels, tmp_path):
+    wheel = max(wheels.glob("hekla-*-cp311-cp311-manylinux*.whl"), key=lambda path: path.stat().st_mtime)
+    run = outside_the_environment(tmp_path)
+    run(PYTHONS["cp311-cp311"], "-m", "venv", "venv")
+    run("venv/bin/pip", "install", wheel)
+    chat = [
+        "venv/bin/hekla",
+        "chat",
+        TINY["llama"].write_gguf(tmp_path / "tiny.gguf"),
+        "--max-tokens",
+        "3",
+        "--seed",
+        "0",
+    ]
+    assert "pip install 'hekla[text]'" in run(*chat, status=1)
+    run("venv/bin/pip", "install", f"{wheel}[text]")
+    assert "[3 tokens" in run(*chat)
 
 
 def test_build_from_the_last_commit(tmp_path, minilm):

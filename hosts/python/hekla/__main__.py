@@ -1,4 +1,4 @@
-"""Starts the `hekla` command that lies in the package."""
+"""Starts the `hekla` command that lies in the package, except for its two subcommands that are in Python."""
 
 import os
 import signal
@@ -7,6 +7,10 @@ from pathlib import Path
 
 
 def main() -> None:
+    if sys.argv[1:2] in (["chat"], ["serve"]):
+        from hekla import _text_commands
+
+        sys.exit(_text_commands.main(sys.argv[1:]))
     program = str(Path(__file__).with_name("hekla"))
     # Python ignores this signal, and the program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)

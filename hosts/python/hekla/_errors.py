@@ -1,5 +1,8 @@
 """What Hekla raises."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class Error(RuntimeError):
     """The message names the cause: a file, an input, a node or a device."""
@@ -23,3 +26,12 @@ class UnsupportedError(Error):
 
 class PerformanceWarning(UserWarning):
     """Every run of a session needs a new plan. The message names the node that causes it."""
+
+
+@contextmanager
+def needing_text_extra() -> Iterator[None]:
+    """Around an import that needs the packages for text."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(f"{error}; for text, pip install 'hekla[text]'", name=error.name) from None

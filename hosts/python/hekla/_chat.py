@@ -1,0 +1,68 @@
+"""`hekla chat`: a conversation in a terminal."""
+
+import contextlib
+import re
+import sys
+import time
+
+from hekla._errors import Error
+from hekla._generator import GenerationOptions
+from hekla._language_model import LanguageModel
+
+# A model's text must not steer the terminal.
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def note(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def show_answer(model: LanguageModel, messages: list[dict[str, str]], options: GenerationOptions) -> str:
+    """Returns as much as was shown."""
+    start, pieces, ending = time.perf_counter(), [], ""
+    first: tuple[float, int] | None = None
+    answer = model.chat(messages, **options)
+    try:
+        for piece in answer:
+            first = first or (time.perf_counter(), answer.tokens)
+            pieces.append(piece)
+            print(CONTROL_CHARACTERS.sub("", piece), end="", flush=True)
+    except KeyboardInterrupt:
+        ending = ", stopped"
+    print(flush=True)
+    facts = f"{answer.tokens} tokens" + (", cut at the limit" if answer.finish == "length" else ending)
+    if first:
+        facts += f"; the first after {first[0] - start:.2f} s"
+    if first and answer.tokens > first[1]:
+        facts += f", then {(answer.tokens - first[1]) / (time.perf_counter() - first[0]):.1f} a second"
+    note(f"[{facts}]\n")
+    return "".join(pieces)
+
+
+def chat(model: LanguageModel, system: str | None, options: GenerationOptions) -> int:
+    """Each line of the standard input is a message. Returns the exit status."""
+    interactive = sys.stdin.isatty()
+    if interactive:
+        with contextlib.suppress(ImportError):
+            import readline  # noqa: F401 (it gives `input` editing and a history)
+        note("Ctrl-C stops an answer, /new forgets the conversation, and Ctrl-D leaves.\n")
+    opening = [] if system is None else [{"role": "system", "content": system}]
+    messages = opening
+    while True:
+        try:
+            line = input("> " if interactive else "").encode(errors="replace").decode()
+            if line.strip() == "/new":
+                messages = opening
+            elif line.strip():
+                asked = [*messages, {"role": "user", "content": line}]
+                messages = [*asked, {"role": "assistant", "content": show_answer(model, asked, options)}]
+        except EOFError:
+            if interactive:
+                print()
+            return 0
+        except KeyboardInterrupt:
+            note("\nCtrl-D leaves.")
+        except Error as error:
+            note(f"hekla: {error}")
+            if not interactive:
+                return 1

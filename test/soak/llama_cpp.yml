@@ -1,0 +1,6 @@
+name: hekla-llama-cpp
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - llama.cpp * cpu*
