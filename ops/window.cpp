@@ -133,6 +133,7 @@ std::vector<SplitAxis> Window::split_axes(
 
 void Window::define(Kernel& kernel) const {
   kernel.define("WINDOW", constant_vector(size));
+  kernel.define("DIMENSIONS", std::ssize(size));
   kernel.define("STRIDE", constant_vector(stride));
   kernel.define("DILATION", constant_vector(dilation));
   kernel.define_flag("TRANSPOSED", transposed);

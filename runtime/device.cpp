@@ -2,6 +2,7 @@
 #include <cctype>
 #include <charconv>
 #include <cstdlib>
+#include <utility>
 
 #include "backend/base/fail.hpp"
 #include "backend/base/forks.hpp"
@@ -9,6 +10,7 @@
 #include "backend/vulkan/lavapipe.hpp"
 #include "hekla/vulkan.hpp"
 #include "runtime/device_state.hpp"
+#include "runtime/fragment_probe.hpp"
 #include "runtime/stored_tuning.hpp"
 
 namespace hekla {
@@ -43,10 +45,12 @@ Device with_caches(const vulkan::Device& device, const DeviceOptions& options, b
   capabilities.tuning = load_tuning(device.info());
   if (variable_is("HEKLA_MATRICES", "0")) capabilities.matrices.clear();
   if (options.uniform_parameters || variable_is("HEKLA_UNIFORM_PARAMETERS", "1")) capabilities.push_constant_bytes = 0;
-  return DeviceAccess::wrap({.device = device,
-                             .pipelines = owned_by_process(new vulkan::Pipelines(device, vulkan::DiskCache())),
-                             .capabilities = capabilities,
-                             .validate = validate});
+  Gpu gpu{.device = device,
+          .pipelines = owned_by_process(new vulkan::Pipelines(device, vulkan::DiskCache())),
+          .capabilities = capabilities,
+          .validate = validate};
+  gpu.capabilities.fragments = probe_fragments(gpu);
+  return DeviceAccess::wrap(std::move(gpu));
 }
 
 }  // namespace

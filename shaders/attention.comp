@@ -63,12 +63,15 @@ void stage_weights(uint first_key) {
   const uint row = thread_index() / ROW_GROUP_SIZE, member = thread_index() % ROW_GROUP_SIZE,
              row_start = scores_start + row * score_pitch;
   float weights[weight_words / ROW_GROUP_SIZE][WORD_LANES];
+  const ivec2 seen = keys_seen(first_m + row);
   float greatest = own.x;
   EACH(turn, weight_words / ROW_GROUP_SIZE) EACH(four, WORD_LANES / 4) {
     const uint column = (turn * ROW_GROUP_SIZE + member) * WORD_LANES + four * 4;
     const vec4 products = unpack_sums(stage[row_start + column / 4]);
     EACH(lane, 4) {
-      weights[turn][four * 4 + lane] = score_of(first_m + row, first_key + column + lane, products[lane]);
+      const uint key = first_key + column + lane;
+      const float scored = score_finish(score_operands(first_m + row, key), float[1](products[lane]))[0];
+      weights[turn][four * 4 + lane] = int(key) >= seen.x && int(key) < seen.y ? scored : -INFINITY;
       greatest = max(greatest, weights[turn][four * 4 + lane]);
     }
   }
@@ -117,16 +120,12 @@ void store_tile() {
   barrier();
   const uint row = thread_index() / ROW_GROUP_SIZE;
   if (first_m + row >= ROWS) return;
-  const float factor = normalizer(first_m + row, own.x, total);
+  const float factor = finish_row(first_m + row, own.x, total, thread_index() % ROW_GROUP_SIZE == 0);
   for (uint column = thread_index() % ROW_GROUP_SIZE * target_LANES; column < VALUE_HEAD_SIZE;
        column += ROW_GROUP_SIZE * target_LANES) {
-    float results[target_LANES];
-    EACH(lane, target_LANES) {
-      const float sum =
-          unpack_sums(stage[row * result_pitch + (column + lane) / 4])[(target_LANES < 4 ? column + lane : lane) % 4];
-      results[lane] = normalized(sum, factor);
-    }
-    store_result(batch, head_of(first_m + row), query_of(first_m + row), column, results);
+    float results[] = staged_sums(row * result_pitch, column);
+    EACH(lane, target_LANES) results[lane] = normalized(results[lane], factor);
+    store_row(first_m + row, column, results);
   }
 }
 
@@ -135,15 +134,19 @@ void add_blocks() {
   EACH_WORD(tile_m, head_words, own_queries[fetch] = query_word(first_m + row, word * WORD_LANES));
   EACH(fragment, FRAGMENTS_M * result_fragments) sums[fragment] = Accumulator(0);
   // The greatest starts finite, so that scores of minus infinity weigh zero and not NaN.
-  own = Partial(-3.4028234663852886e38, 0);
+  own = Partial(lowest_score, 0);
 
   // Each block travels from memory while the previous one is worked on.
   [[dont_unroll]] for (uint next_key = key_begin; next_key < key_end + block_keys; next_key += block_keys) {
     if (next_key > key_begin) {
-      stage_block();
+      stage_keys();
+      stage_values();
       barrier();
     }
-    if (next_key < key_end) fetch_block(next_key);
+    if (next_key < key_end) {
+      fetch_keys(next_key);
+      fetch_values(next_key);
+    }
     if (next_key == key_begin) {
       if (next_key < key_end) EACH_WORD(tile_m, head_words, stage[row * head_pitch + word] = own_queries[fetch]);
       continue;

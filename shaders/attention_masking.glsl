@@ -4,17 +4,20 @@
 // reads its keys once for all of them, and is full even with few queries. Query `i` stands at position `i + offset`
 // among the keys.
 //
-// Run time: QUERIES, KEYS, KV_HEADS, TILES_M, OFFSET, WINDOW, HIDDEN_BELOW. Compiled in: GROUP and the flags
+// Run time: QUERIES, KEYS, KV_HEADS, ALL_KV_HEADS, TILES_M, OFFSET, WINDOW, HIDDEN_BELOW. Compiled in: GROUP and the
+// flags
 //   CAUSAL, WINDOWED  a query sees no key after its position; only the last WINDOW up to there
 //   LENGTHS           `lengths` says how many keys each sequence has
 //   QUERIES_LAST      the queries are the last of a sequence's keys, whatever OFFSET is
 //   SKIP_ONLY         CAUSAL and WINDOWED only say where `score` gives far less than HIDDEN_BELOW
-//   SINKS             `sinks` has a score for each head that weighs on no value
-//   EMPTY_ROWS        an `EmptyRows`
+// and SPLITS, among how many workgroups the keys of a tile are split. Each of several stores its sums as they are, with
+// their `statistics`, for attention_splits.comp.
+
+#include "attention_normalizer.glsl"
 
 #define ROWS (QUERIES * GROUP)
 
-uint batch, kv_head, first_m;
+uint batch, kv_head, first_m, split;
 int offset;
 // The keys that some row of the tile may see. All others are skipped.
 uint key_begin, key_end;
@@ -25,11 +28,13 @@ uint query_of(uint row) { return row / GROUP; }
 uint head_of(uint row) { return kv_head * GROUP + row % GROUP; }
 
 void find_tile() {
-  const uint tile = workgroup_index() % TILES_M, head = workgroup_index() / TILES_M;
-  batch = head / KV_HEADS;
-  kv_head = head % KV_HEADS;
-  // Under causality the last tiles have the most work, so they start first.
-  first_m = (CAUSAL == 1 ? TILES_M - 1 - tile : tile) * tile_m;
+  split = workgroup_index() % SPLITS;
+  // Under causality the last tiles have the most work, so those of all heads start first.
+  const uint index = workgroup_index() / SPLITS, turn = CAUSAL == 1 ? ALL_KV_HEADS : TILES_M;
+  const uint outer = divided(index, turn), inner = index - outer * turn, head = CAUSAL == 1 ? inner : outer;
+  first_m = (CAUSAL == 1 ? TILES_M - 1 - outer : inner) * tile_m;
+  batch = divided(head, KV_HEADS);
+  kv_head = head - batch * KV_HEADS;
 #ifdef starts_LANES
   pool_start = starts(batch)[0];
 #endif
@@ -42,20 +47,24 @@ void find_tile() {
   if (CAUSAL == 1) end = clamp(int(query_of(min(first_m + tile_m, ROWS) - 1)) + offset + 1, 0, end);
   key_end = end;
   key_begin = WINDOWED == 1 ? clamp(int(query_of(first_m)) + offset + 1 - int(WINDOW), 0, end) : 0;
+#if SPLITS > 1
+  const uint share = (key_end - key_begin + SPLITS * block_keys - 1) / (SPLITS * block_keys) * block_keys;
+  key_begin = min(key_begin + split * share, key_end);
+  key_end = min(key_begin + share, key_end);
+#endif
 }
 
-// For a key before `key_end`. Minus infinity if it is hidden. Rows past the last repeat it.
-float score_within(uint row, uint key, float product) {
-  row = min(row, ROWS - 1);
-  const float scored = score(batch, head_of(row), query_of(row), min(key, KEYS - 1), float[1](product))[0];
-  const int distance = int(query_of(row)) + offset - int(key);
-  const bool outside = (CAUSAL == 1 && distance < 0) || (WINDOWED == 1 && distance >= int(WINDOW));
-  return SKIP_ONLY == 1 || !outside ? scored : -INFINITY;
+// What the scores of neighbouring keys are made with, hidden or not. Rows and keys past the last repeat it.
+score_Operands score_operands(uint row, uint key) {
+  const uint nearest = min(row, ROWS - 1);
+  return score_fetch(batch, head_of(nearest), query_of(nearest), min(key, KEYS - score_LANES));
 }
 
-float score_of(uint row, uint key, float product) {
-  const float scored = score_within(row, key, product);
-  return key < key_end ? scored : -INFINITY;
+// The first key that a row sees, and the one after its last. Rows past the last repeat it.
+ivec2 keys_seen(uint row) {
+  const int after = int(query_of(min(row, ROWS - 1))) + offset + 1;
+  return ivec2(WINDOWED == 1 && SKIP_ONLY == 0 ? after - int(WINDOW) : 0,
+               CAUSAL == 1 && SKIP_ONLY == 0 ? min(after, int(key_end)) : int(key_end));
 }
 
 #if SKIP_ONLY
@@ -80,14 +89,29 @@ bool takes_all_keys_again(float greatest) {
 #endif
 }
 
-// What a row's accumulators are multiplied by, from its greatest score and the sum of its weights.
-float normalizer(uint row, float greatest, float total) {
-  if (total == 0) return EMPTY_ROWS == 0 ? NOT_A_NUMBER : 0;
-#if SINKS
-  total += exp(sinks(head_of(min(row, ROWS - 1)))[0] - greatest);
+// What a row's sums are multiplied by before they are stored. One of the row's threads `leads`.
+float finish_row(uint row, float greatest, float total, bool leads) {
+#if SPLITS > 1
+  if (leads && row < ROWS) statistics_store(split, batch, head_of(row), query_of(row), 0, float[2](greatest, total));
+  return 1;
+#else
+  return normalizer(head_of(min(row, ROWS - 1)), greatest, total);
 #endif
-  return EMPTY_ROWS == 2 && isnan(total) ? 0 : 1 / total;
 }
 
-// Zero even where the accumulator is NaN.
-float normalized(float sum, float factor) { return factor == 0 ? 0 : sum * factor; }
+// Neighbouring sums of a row of the stage.
+float[target_LANES] staged_sums(uint first_word, uint column) {
+  float some[target_LANES];
+  EACH(lane, target_LANES) {
+    some[lane] = unpack_sums(stage[first_word + column / 4 + lane / 4])[(target_LANES < 4 ? column + lane : lane) % 4];
+  }
+  return some;
+}
+
+void store_row(uint row, uint column, float results[target_LANES]) {
+#if SPLITS > 1
+  store_result(split, batch, head_of(row), query_of(row), column, results);
+#else
+  store_result(batch, head_of(row), query_of(row), column, results);
+#endif
+}

@@ -44,14 +44,18 @@ uvec4 value_word(uint row, uint k) {
 
 uvec4 next_keys[SHARE(block_keys, head_words)], next_values[SHARE(block_keys, value_words)];
 
-void fetch_block(uint first_key) {
+void fetch_keys(uint first_key) {
   EACH_WORD(block_keys, head_words, next_keys[fetch] = key_word(first_key + row, word * WORD_LANES));
+}
+
+void fetch_values(uint first_key) {
   EACH_WORD(block_keys, value_words, next_values[fetch] = value_word(first_key + row, word * WORD_LANES));
 }
 
 uint key_start(uint row) { return keys_start + staged_row(row, block_keys) * head_pitch; }
 
-void stage_block() {
-  EACH_WORD(block_keys, head_words, stage[key_start(row) + word] = next_keys[fetch]);
+void stage_keys() { EACH_WORD(block_keys, head_words, stage[key_start(row) + word] = next_keys[fetch]); }
+
+void stage_values() {
   EACH_WORD(block_keys, value_words, stage[values_start + row * value_pitch + word] = next_values[fetch]);
 }

@@ -12,9 +12,10 @@
 
 // The bodies of functions that give the word at `k` of an operand. FIND(k) sets `found`, or else the word has zeros,
 // and AT(k) gives the coordinates. Halves that lie in memory as the tier wants them are taken as they are.
-#define STORED_WORD(operand, FIND, AT) \
-  FIND(k);                             \
-  return found ? operand##_unit(operand##_index(AT(k))) : uvec4(0)
+#define STORED_WORD(operand, FIND, AT)       \
+  FIND(k);                                   \
+  const uint index = operand##_index(AT(k)); \
+  return found ? operand##_unit(index) : uvec4(0)
 
 #define ASSEMBLED_WORD(operand, FIND, AT)                                              \
   Lane lanes[WORD_LANES];                                                              \

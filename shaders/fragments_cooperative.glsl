@@ -2,13 +2,25 @@
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
 
+// With SWAPPED the device multiplies the transposes, in the other order. Nothing outside this file can tell.
+#ifdef SWAPPED
+#define Left coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_M, gl_MatrixUseB>
+#define Right coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_N, FRAGMENT_K, gl_MatrixUseA>
+#define Accumulator coopmat<float, gl_ScopeSubgroup, FRAGMENT_N, FRAGMENT_M, gl_MatrixUseAccumulator>
+#define multiply_add(left, right, sums) coopMatMulAdd(right, left, sums)
+#define BY_ROWS gl_CooperativeMatrixLayoutColumnMajor
+#define BY_COLUMNS gl_CooperativeMatrixLayoutRowMajor
+#else
 #define Left coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>
 #define Right coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_N, gl_MatrixUseB>
 #define Accumulator coopmat<float, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_N, gl_MatrixUseAccumulator>
+#define multiply_add coopMatMulAdd
+#define BY_ROWS gl_CooperativeMatrixLayoutRowMajor
+#define BY_COLUMNS gl_CooperativeMatrixLayoutColumnMajor
+#endif
 #define Lane float
 #define Four vec4
 #define unpack_sums uintBitsToFloat
-#define multiply_add coopMatMulAdd
 
 uvec4 pack_word(float lanes[8]) {
   uvec4 word;
@@ -20,28 +32,28 @@ uint staged_row(uint row, uint rows) { return row; }
 
 Left load_left(uint word, uint pitch) {
   Left fragment;
-  coopMatLoad(fragment, stage, word, pitch, gl_CooperativeMatrixLayoutRowMajor);
+  coopMatLoad(fragment, stage, word, pitch, BY_ROWS);
   return fragment;
 }
 
 Right load_right(uint word, uint pitch, uint rows) {
   Right fragment;
-  coopMatLoad(fragment, stage, word, pitch, gl_CooperativeMatrixLayoutColumnMajor);
+  coopMatLoad(fragment, stage, word, pitch, BY_COLUMNS);
   return fragment;
 }
 
 Right load_right_across(uint word, uint pitch) {
   Right fragment;
-  coopMatLoad(fragment, stage, word, pitch, gl_CooperativeMatrixLayoutRowMajor);
+  coopMatLoad(fragment, stage, word, pitch, BY_ROWS);
   return fragment;
 }
 
 Accumulator load_accumulator(uint word, uint pitch) {
   Accumulator accumulator;
-  coopMatLoad(accumulator, stage, word, pitch, gl_CooperativeMatrixLayoutRowMajor);
+  coopMatLoad(accumulator, stage, word, pitch, BY_ROWS);
   return accumulator;
 }
 
 void stage_accumulator(Accumulator accumulator, uint word, uint pitch) {
-  coopMatStore(accumulator, stage, word, pitch, gl_CooperativeMatrixLayoutRowMajor);
+  coopMatStore(accumulator, stage, word, pitch, BY_ROWS);
 }

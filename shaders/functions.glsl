@@ -199,6 +199,20 @@ float apply_erf(float x) {
   return abs(x) < 0.25 ? near : with_sign(1 - tail * exp(-s), x);
 }
 
+// For a result that is only added to a large number, as in GELU, so that its absolute error alone counts. That is 2e-7.
+float apply_offset_tanh(float x) { return 1 - 2 / (1 + exp(2 * x)); }
+
+// The polynomial is a minimax fit of log2(erfc(a)) / a, weighted by erfc(a).
+float apply_offset_erf(float x) {
+  const float a = abs(x);
+  const float high = -7.74573452e-4 + a * (-1.48948269e-3 + a * (4.45522605e-4 - a * 4.53607284e-5));
+  const float all = -1.62790859 + a * (-0.918416396 + a * (-0.1484816 + a * (0.0282536406 + a * high)));
+  return uintBitsToFloat(floatBitsToUint(1 - exp2(a * all)) | floatBitsToUint(x) & 0x80000000u);
+}
+
+// A quotient that may be an ulp or two off.
+#define apply_rough_div(a, b) ((a) * (1 / (b)))
+
 #if FLOAT64
 #include "doubles.glsl"
 #endif

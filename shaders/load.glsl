@@ -6,15 +6,16 @@
 OPERAND_EACH_PAGE(DECLARE)
 #undef DECLARE
 
-// The unit of memory that holds the element at `index`.
-OPERAND_UNIT OPERAND_unit(uint index) {
-  const uint at = index / (OPERAND_UNIT_BITS / OPERAND_BITS);
+OPERAND_UNIT OPERAND_unit_at(uint at) {
 #define FETCH(n) \
   if (n > 0 && at / OPERAND_PAGE_UNITS == n) return OPERAND_page##n.units[at % OPERAND_PAGE_UNITS];
   OPERAND_EACH_PAGE(FETCH)
 #undef FETCH
   return OPERAND_page0.units[at];
 }
+
+// The unit of memory that holds the element at `index`.
+OPERAND_UNIT OPERAND_unit(uint index) { return OPERAND_unit_at(index / (OPERAND_UNIT_BITS / OPERAND_BITS)); }
 
 uint OPERAND_index(OPERAND_COORDINATES) { return OPERAND_INDEX; }
 

@@ -103,12 +103,6 @@ void multiply(uvec3 subgroup, uint first_k, uint last_k) {
 #endif
 }
 
-#ifdef SPLIT_K
-#define RESULT_AT(m, n) split, IN_MEMORY_ORDER(batch, m), n
-#else
-#define RESULT_AT(m, n) IN_MEMORY_ORDER(batch, m), n
-#endif
-
 // Adds up the subgroups' shares of the staged rows, and stores them from row `pass_m` of the result on.
 void store_pass(uint pass_m) {
   const uint row_items = tile_n / target_LANES, items = pass_rows * row_items, turns = (items + THREADS - 1) / THREADS;

@@ -7,22 +7,29 @@
 #define IN_MEMORY_ORDER(batch, m) batch, m
 #endif
 
+#ifdef SPLIT_K
+#define RESULT_AT(m, n) split, IN_MEMORY_ORDER(batch, m), n
+#else
+#define RESULT_AT(m, n) IN_MEMORY_ORDER(batch, m), n
+#endif
+
 uint batch, first_m, first_n, split;
 
 void find_tile(uint tile_m, uint tile_n) {
+  batch = divided(workgroup_index(), TILES_N * TILES_M);
 #ifdef BAND
   // Down one band of columns after another, so that the workgroups of a moment share rows and columns in the cache.
-  const uint tile = workgroup_index() % (TILES_N * TILES_M), band = tile / (BAND * TILES_M) * BAND;
-  const uint within = tile - band * TILES_M, width = min(BAND, TILES_N - band);
-  first_n = (band + within % width) * tile_n;
-  first_m = within / width * tile_m;
+  const uint tile = workgroup_index() - batch * TILES_N * TILES_M, band = divided(tile, BAND * TILES_M) * BAND;
+  const uint within = tile - band * TILES_M, width = min(BAND, TILES_N - band), row = divided(within, width);
+  first_n = (band + within - row * width) * tile_n;
+  first_m = row * tile_m;
 #else
-  first_n = workgroup_index() % TILES_N * tile_n;
-  first_m = workgroup_index() / TILES_N % TILES_M * tile_m;
+  const uint row = divided(workgroup_index(), TILES_N);
+  first_n = (workgroup_index() - row * TILES_N) * tile_n;
+  first_m = (row - batch * TILES_M) * tile_m;
 #endif
-  batch = workgroup_index() / (TILES_N * TILES_M);
 #ifdef SPLIT_K
-  split = batch % SPLITS;
-  batch /= SPLITS;
+  split = batch - divided(batch, SPLITS) * SPLITS;
+  batch = divided(batch, SPLITS);
 #endif
 }

@@ -64,6 +64,15 @@ uint thread_index() {
 
 uint item_index() { return workgroup_index() * THREADS + thread_index(); }
 
+// x / divisor. With SMALL_QUOTIENTS, x is below 2^20, where floats are exact enough and take a fifth of the time.
+uint divided(uint x, uint divisor) {
+#ifdef SMALL_QUOTIENTS
+  return uint((float(x) + 0.5) * (1 / float(divisor)));
+#else
+  return x / divisor;
+#endif
+}
+
 #define INFINITY uintBitsToFloat(0x7F800000u)
 #define NOT_A_NUMBER uintBitsToFloat(0x7FC00000u)
 

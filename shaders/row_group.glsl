@@ -18,7 +18,17 @@ Partial across_row_group(Partial own) {
     own = combine(own, subgroupShuffleXor(own, step));
   }
 #endif
-#if ROW_GROUP_SIZE * MEMBER_STRIDE > SHUFFLED
+#if ROW_GROUP_SIZE * MEMBER_STRIDE > SHUFFLED && ROW_GROUP_SIZE * MEMBER_STRIDE <= 8 * SHUFFLED && \
+    MEMBER_STRIDE <= SHUFFLED
+  // Few subgroups meet once, and each reads what all have.
+  const uint first = thread_index() & ~(ROW_GROUP_SIZE * MEMBER_STRIDE - SHUFFLED);
+  partials[thread_index()] = own;
+  barrier();
+  own = partials[first];
+  EACH(other, ROW_GROUP_SIZE * MEMBER_STRIDE / SHUFFLED - 1)
+  own = combine(own, partials[first + (other + 1) * SHUFFLED]);
+  barrier();
+#elif ROW_GROUP_SIZE * MEMBER_STRIDE > SHUFFLED
   [[unroll]] for (uint step = max(MEMBER_STRIDE, SHUFFLED); step < ROW_GROUP_SIZE * MEMBER_STRIDE; step *= 2) {
     partials[thread_index()] = own;
     barrier();

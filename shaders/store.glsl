@@ -43,12 +43,18 @@ void OPERAND_store(OPERAND_COORDINATES, OPERAND_TYPE values[OPERAND_LANES]) {
   const uint index = OPERAND_index(OPERAND_ARGUMENTS);
   EACH(part, OPERAND_LANES / per_unit) {
     uvec4 words = uvec4(0);
+#if OPERAND_HALF_PAIRS
+    EACH(pair, per_unit / 2) {
+      words[pair] = pack_halves(vec2(values[part * per_unit + 2 * pair], values[part * per_unit + 2 * pair + 1]));
+    }
+#else
     EACH(lane, per_unit) {
       const uint bit = lane * OPERAND_BITS;
       const uvec2 bits = OPERAND_ENCODE(values[part * per_unit + lane]);
       words[bit / 32] |= bits.x << (bit % 32);
       if (OPERAND_BITS == 64) words[bit / 32 | 1] = bits.y;
     }
+#endif
     OPERAND_put(index + part * per_unit, words);
   }
 #else

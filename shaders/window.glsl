@@ -20,7 +20,12 @@ ivec3 unflatten(inout uint position, ivec3 size) {
 }
 
 Stand stand_at(uint pixel) {
-  const ivec3 place = unflatten(pixel, OUTPUT_SIZE);
+  ivec3 place;
+  [[unroll]] for (int axis = 2; axis >= 0; --axis) {
+    const uint rest = axis < 3 - DIMENSIONS ? pixel : divided(pixel, OUTPUT_SIZE[axis]);
+    place[axis] = int(pixel - rest * OUTPUT_SIZE[axis]);
+    pixel = rest;
+  }
   return Stand(pixel, TRANSPOSED == 1 ? place + PADDING : place * STRIDE - PADDING);
 }
 

@@ -1,5 +1,6 @@
 #include "backend/execution/glsl.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "backend/base/formatted.hpp"
@@ -41,7 +42,29 @@ std::string glsl_cast(std::string x, DataType from, DataType to) {
   return formatted("truncated_{}({})", name_of(bits_of(to) < 32 ? DataType::int32 : to), x);
 }
 
-std::string glsl_term(const Expression& expression, const Term& term, Parameters& parameters) {
+/// The prefix of a cheaper form of a term's function, where those that read the term cannot tell the two apart.
+std::string_view cheaper_form(const Expression& expression, std::size_t index) {
+  const std::vector<Term>& terms = expression.terms;
+  const Term& term = terms[index];
+  if (!is_float(term.type) || term.type == DataType::float64 || index + 1 == terms.size()) return {};
+  const auto all_readers = [&](const auto& is_such) {
+    return std::ranges::all_of(
+        terms, [&](const Term& reader) { return std::ranges::count(reader.arguments, index) == 0 || is_such(reader); });
+  };
+  const auto is_near_one = [&](std::size_t other) {
+    return terms[other].function == Function::literal && terms[other].real >= 1 && terms[other].real < 16;
+  };
+  const auto offsets = [&](const Term& reader) {
+    return reader.function == Function::add && std::ranges::any_of(reader.arguments, is_near_one);
+  };
+  if ((term.function == Function::erf || term.function == Function::tanh) && all_readers(offsets)) return "offset_";
+  const bool rough = term.function == Function::div && is_near_one(term.arguments[1]) &&
+                     all_readers([](const Term& reader) { return reader.function == Function::erf; });
+  return rough ? "rough_" : "";
+}
+
+std::string glsl_term(const Expression& expression, std::size_t index, Parameters& parameters) {
+  const Term& term = expression.terms[index];
   if (term.function == Function::result) return "result";
   if (term.function == Function::operand) return "x" + std::to_string(term.operand);
   if (term.function == Function::literal) return glsl_literal(term, parameters);
@@ -50,7 +73,12 @@ std::string glsl_term(const Expression& expression, const Term& term, Parameters
     arguments.append(arguments.empty() ? "t" : ", t").append(std::to_string(argument));
   }
   if (term.function == Function::cast) return glsl_cast(arguments, expression.terms[term.arguments[0]].type, term.type);
-  return std::string("apply_").append(name_of(term.function)).append("(").append(arguments).append(")");
+  return std::string("apply_")
+      .append(cheaper_form(expression, index))
+      .append(name_of(term.function))
+      .append("(")
+      .append(arguments)
+      .append(")");
 }
 
 }  // namespace
@@ -81,6 +109,8 @@ std::string glsl_index(const Value& x, const Sizes& extents, Parameters& paramet
     for (std::size_t axis = 0; axis < extents.size(); ++axis) {
       const std::string coordinate = "c" + std::to_string(axis);
       const Runs& runs = (*axes)[axis];
+      // With no text for an axis that only repeats, the compiler reads a bias once for all rows.
+      if (runs.size() == 1 && always_equal(runs[0].stride, 0)) continue;
       // An axis of size 1 gets the text of any other size, and so needs no pipeline of its own.
       if (axis + 1 < extents.size() && runs.size() <= 1) {
         text.append(" + ")
@@ -114,7 +144,7 @@ std::string glsl_function(std::string_view name, const Expression& expression, D
     // Narrow integers wrap at every step. Narrow floats are rounded only where the model asks for it.
     const bool narrowed = !is_float(term.type) || term.function == Function::cast;
     last = "t" + std::to_string(index);
-    const std::string value = glsl_term(expression, term, parameters);
+    const std::string value = glsl_term(expression, index, parameters);
     if (term.type == DataType::float64) {
       text += formatted("  precise const Double {} = {};\n", last, value);
       continue;

@@ -62,6 +62,7 @@ std::string glsl_of_part(const AccessPart& part) {
   instance.flag("VECTORIZED", part.vectorized);
   instance.flag("UNIFORM", part.uniform);
   instance.flag("HALVES", part.vectorized && part.unit_bits == 128 && part.storage == DataType::float16);
+  instance.flag("HALF_PAIRS", part.vectorized && part.storage == DataType::float16);
   instance.define("INDEX", part.index);
   return instance.of(part.written ? "store.glsl" : "load.glsl");
 }

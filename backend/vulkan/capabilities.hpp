@@ -23,6 +23,26 @@ struct MatrixShape {
   bool operator==(const MatrixShape&) const = default;
 };
 
+/// Which elements of a cooperative matrix each lane of a subgroup holds, as a linear layout: every bit of a lane's
+/// number, and of an element's number within the lane, adds its own amount to the position `16 * row + column`.
+struct FragmentLayout {
+  std::vector<std::uint32_t> lane_bits;  ///< With 0 where lanes hold copies.
+  std::vector<std::uint32_t> element_bits;
+
+  bool operator==(const FragmentLayout&) const = default;
+};
+
+/// The layouts of the three matrices of a multiplication. The columns of both operands are along K.
+struct FragmentLayouts {
+  FragmentLayout left;
+  FragmentLayout right;
+  FragmentLayout accumulator;
+  /// Whether kernels exchange the operands and make the transposed product, where that gives a lane more of a row.
+  bool swapped = false;
+
+  bool operator==(const FragmentLayouts&) const = default;
+};
+
 /// For each task that a kernel has several variants for, the name of the variant that was measured to be fastest.
 using Tuning = std::map<std::string, std::string>;
 
@@ -54,8 +74,8 @@ struct Capabilities {
   bool rounds_to_even = true;
   /// What a subgroup can multiply with VK_KHR_cooperative_matrix.
   std::vector<MatrixShape> matrices;
-  /// With `half_matrix()`: VK_NV_cooperative_matrix2 multiplies tiles of any multiple of 32 with 128 or 256 threads.
-  bool workgroup_matrices = false;
+  /// Of `half_matrix()`, if the device has been asked for them and has passed a check.
+  std::optional<FragmentLayouts> fragments;
 
   /// How many workgroups it takes to occupy the device. A guess, where the driver does not say.
   std::uint32_t compute_units = 16;

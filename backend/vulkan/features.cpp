@@ -36,7 +36,7 @@ struct FeatureSets {
       extensions.push_back(extension);
     };
     add(matrices, vk::KHRCooperativeMatrixExtensionName, !context.capabilities.matrices.empty());
-    add(tiles, vk::NVCooperativeMatrix2ExtensionName, context.capabilities.workgroup_matrices);
+    add(tiles, vk::NVCooperativeMatrix2ExtensionName, !context.capabilities.matrices.empty());
     add(atomics, vk::EXTShaderAtomicFloatExtensionName, true);
     add(robustness, vk::EXTPipelineRobustnessExtensionName, true);
     add(statistics, vk::KHRPipelineExecutablePropertiesExtensionName, true);
@@ -170,11 +170,6 @@ void restrict_capabilities(Capabilities& capabilities, const FeatureSets& enable
       !all(matrices.cooperativeMatrix, v12.shaderFloat16, v12.vulkanMemoryModel, v12.vulkanMemoryModelDeviceScope)) {
     capabilities.matrices.clear();
   }
-  capabilities.workgroup_matrices =
-      capabilities.workgroup_matrices && capabilities.half_matrix() &&
-      all(v11.storageBuffer16BitAccess, tiles.cooperativeMatrixWorkgroupScope,
-          tiles.cooperativeMatrixFlexibleDimensions, tiles.cooperativeMatrixPerElementOperations,
-          tiles.cooperativeMatrixTensorAddressing);
 }
 
 /// With more than eight lanes, lavapipe's compiler crashes on 64-bit integers, matrices and depth tests. Where its

@@ -61,29 +61,6 @@ std::vector<MatrixShape> matrix_shapes(const vk::raii::PhysicalDevice& physical)
   return shapes;
 }
 
-bool has_workgroup_matrices(const vk::raii::PhysicalDevice& physical) {
-  if (!has_extension(physical, vk::NVCooperativeMatrix2ExtensionName)) return false;
-  const auto features = features_of<vk::PhysicalDeviceCooperativeMatrix2FeaturesNV>(physical);
-  const auto limits = properties_of<vk::PhysicalDeviceCooperativeMatrix2PropertiesNV>(physical);
-  if ((features.cooperativeMatrixWorkgroupScope & features.cooperativeMatrixFlexibleDimensions &
-       features.cooperativeMatrixPerElementOperations & features.cooperativeMatrixTensorAddressing) == vk::False ||
-      limits.cooperativeMatrixFlexibleDimensionsMaxDimension < 256) {
-    return false;
-  }
-  const auto offers = physical.getCooperativeMatrixFlexibleDimensionsPropertiesNV();
-  const auto offered = [&](std::uint32_t threads, vk::ComponentTypeKHR sums) {
-    return std::ranges::any_of(offers, [&](const auto& offer) {
-      return offer.scope == vk::ScopeKHR::eWorkgroup && offer.workgroupInvocations == threads &&
-             offer.AType == vk::ComponentTypeKHR::eFloat16 && offer.BType == offer.AType && offer.CType == sums &&
-             offer.ResultType == sums && std::max({offer.MGranularity, offer.NGranularity, offer.KGranularity}) <= 32;
-    });
-  };
-  using Type = vk::ComponentTypeKHR;
-  // Sums of halves are only the form in which a result is stored.
-  return offered(128, Type::eFloat32) && offered(256, Type::eFloat32) && offered(128, Type::eFloat16) &&
-         offered(256, Type::eFloat16);
-}
-
 /// The limits that Hekla or a user's shader can reach, as low as Vulkan 1.1 allows.
 void lower_to_minimum(vk::PhysicalDeviceLimits& limits) {
   const Capabilities least;
@@ -142,7 +119,6 @@ Capabilities capabilities_of(const vk::raii::PhysicalDevice& physical, const vk:
   }
   const bool halves = features_of<vk::PhysicalDeviceVulkan12Features>(physical).shaderFloat16 == vk::True;
   if (halves && offered.subgroup_size != 0) offered.matrices = matrix_shapes(physical);
-  offered.workgroup_matrices = offered.half_matrix() && has_workgroup_matrices(physical);
   return offered;
 }
 

@@ -1,100 +1,72 @@
 #include <algorithm>
-#include <array>
 #include <limits>
+#include <utility>
 
 #include "backend/base/formatted.hpp"
 #include "ops/attention/attention.hpp"
-#include "ops/matmul/tiles.hpp"
+#include "ops/attention/blockings.hpp"
+#include "ops/matmul/fragments.hpp"
 
 namespace hekla {
 namespace {
 
-/// The most that a plan's inputs can ask for. A row is one query of one of the heads that share a key-value head.
-struct Workload {
-  std::int64_t heads = 0;  ///< Key-value heads, of all sequences.
-  std::int64_t rows = 0;   ///< Of each of them.
-};
-
-/// How shaders/attention.comp divides a workgroup's work. M counts rows, and N keys.
-struct Blocking {
-  Extent subgroups;
-  Extent fragments;
-  /// Whether it is shaders/attention_rows.comp instead, in which each subgroup has whole rows.
-  bool own_rows = false;
-  Tier tier;
-
-  [[nodiscard]] std::int64_t rows() const { return subgroups.m * fragments.m * tier.fragment.m; }
-  [[nodiscard]] std::int64_t keys() const { return subgroups.n * fragments.n * tier.fragment.n; }
-  [[nodiscard]] std::int64_t threads() const { return subgroups.m * subgroups.n * tier.subgroup_threads; }
-  [[nodiscard]] std::int64_t row_threads() const { return threads() / rows(); }
-  [[nodiscard]] std::int64_t workgroups(const Workload& work) const {
-    return work.heads * divide_up(work.rows, rows());
-  }
-  [[nodiscard]] std::string name() const {
-    return formatted("{} {}x{} by {}x{}{}", tier.name(), rows(), keys(), subgroups.m, subgroups.n,
-                     own_rows ? ", own rows" : "");
-  }
-
-  [[nodiscard]] bool fits(const AttentionSize& size, const Capabilities& capabilities) const {
-    const auto pitch = [&](std::int64_t lanes) { return lanes / tier.word_lanes + 1; };
-    const std::int64_t head_pitch = pitch(round_up(size.head_size, tier.fragment.k));
-    const std::int64_t value_size = round_up(size.value_head_size, tier.fragment.n);
-    if (own_rows) {
-      const std::int64_t own_pitch = std::max({head_pitch, pitch(keys()), tier.fragment.n / 4 + 1});
-      const std::int64_t own_words = rows() * own_pitch + keys() * (head_pitch + pitch(value_size));
-      return tier.half_accumulators && threads() <= capabilities.invocations && keys() % tier.fragment.k == 0 &&
-             16 * std::max(own_words, rows() * (value_size / 4 + 1)) + 4 * rows() <= capabilities.shared_bytes;
-    }
-    const std::int64_t words = rows() * head_pitch + std::max(keys() * head_pitch, rows() * pitch(keys())) +
-                               keys() * pitch(value_size) + rows() * (keys() / 4 + 1);
-    const std::int64_t partials = row_threads() > capabilities.subgroup_size ? 8 * threads() : 0;
-    return threads() <= capabilities.invocations && row_threads() >= 1 && row_threads() <= keys() / tier.word_lanes &&
-           keys() % tier.fragment.k == 0 && threads() % std::max(capabilities.subgroup_size, 1U) == 0 &&
-           16 * std::max(words, rows() * (value_size / 4 + 1)) + partials <= capabilities.shared_bytes;
-  }
-};
-
-// Those with the most rows first, and among them the likeliest.
-constexpr auto cooperative_blockings = std::to_array<Blocking>({
-    {{8, 1}, {1, 2}, true},
-    {{8, 1}, {1, 4}, true},
-    {{4, 2}, {1, 2}},
-    {{4, 1}, {1, 2}, true},
-    {{4, 1}, {1, 2}},
-    {{2, 4}, {1, 1}},
-    {{2, 2}, {1, 1}},
-    {{1, 8}, {1, 1}},
-    {{1, 4}, {1, 2}},
-    {{1, 4}, {1, 1}},
-    {{1, 2}, {1, 1}},
-    {{1, 1}, {1, 2}},
-});
-
-constexpr auto scalar_blockings = std::to_array<Blocking>({
-    {{16, 8}, {2, 1}},
-    {{16, 8}, {1, 1}},
-    {{16, 4}, {1, 1}},
-    {{8, 4}, {1, 1}},
-});
-
-std::vector<Blocking> fitting(const AttentionSize& size, const Capabilities& capabilities, const Tier& tier) {
-  std::vector<Blocking> fitted;
-  for (Blocking blocking : tier.cooperative ? std::span<const Blocking>(cooperative_blockings) : scalar_blockings) {
-    blocking.tier = tier;
-    if (blocking.fits(size, capabilities)) fitted.push_back(blocking);
-  }
-  return fitted;
+Workload workload_of(const AttentionSize& size, const AttentionOptions& options) {
+  return {.heads = size.batch.upper_bound() * size.kv_heads,
+          .rows = size.queries.upper_bound() * size.group,
+          .queries = size.queries.upper_bound(),
+          .keys = size.keys.upper_bound(),
+          .head_size = size.head_size,
+          .value_head_size = size.value_head_size,
+          .causal = options.causal};
 }
 
-/// Takes fewer rows while each workgroup still has a core to itself, or while a workgroup is half empty.
-std::size_t usual_among(std::span<const Blocking> blockings, const Workload& work, std::int64_t cores) {
-  std::size_t usual = 0;
-  for (std::size_t next = 1; next < blockings.size(); ++next) {
-    const std::int64_t rows = blockings[usual].rows();
-    const bool better = blockings[next].workgroups(work) <= cores || 2 * work.rows <= rows;
-    if (blockings[next].rows() < rows && better) usual = next;
+/// If a function only multiplies by an ordinary positive number, that number.
+std::optional<double> factor_of(const Expression& function) {
+  std::vector<std::optional<double>> factors;
+  for (const Term& term : function.terms) {
+    std::optional<double>& factor = factors.emplace_back();
+    if (term.function == Function::result) factor = 1;
+    if (term.arguments.size() != 2) continue;
+    const bool exchanged = term.function != Function::div && !factors[term.arguments[0]];
+    const std::optional<double> before = factors[term.arguments[exchanged ? 1 : 0]];
+    const Term& number = function.terms[term.arguments[exchanged ? 0 : 1]];
+    if (!before || number.function != Function::literal) continue;
+    if (term.function == Function::mul) factor = *before * number.real;
+    if (term.function == Function::div) factor = *before / number.real;
+    if (term.function == Function::add && number.real == 0) factor = before;
   }
-  return usual;
+  const double factor = factors.empty() ? 1 : factors.back().value_or(0);
+  return factor > 1e-10 && factor < 1e10 ? std::optional(factor) : std::nullopt;
+}
+
+Blocking choose_blocking(Encoder& encoder, const Workload& work, bool halves) {
+  const std::vector<Blocking> blockings = blockings_for(work, encoder.capabilities(), halves);
+  if (!encoder.capabilities().tuning) return blockings[0];
+  std::vector<std::string> names(blockings.size());
+  std::ranges::transform(blockings, names.begin(), &Blocking::name);
+  const std::string task =
+      formatted("{} attention {}x{}x{} of {} and {}{}", blockings[0].tier.name(), work.heads, work.rows, work.keys,
+                work.head_size, work.value_head_size, work.causal ? ", causal" : "");
+  return blockings[encoder.choose(task, std::move(names), 0)];
+}
+
+void define_blocking(Kernel& kernel, const Blocking& blocking, const Workload& work, const Capabilities& capabilities) {
+  if (blocking.in_registers) {
+    Fragments::chaining(capabilities).value().define_for_attention(kernel);
+    kernel.define_flag("AHEAD", blocking.ahead);
+    kernel.define("PASS_FRAGMENTS", blocking.pass_fragments(work));
+  } else {
+    if (capabilities.subgroup_size != 0) kernel.use_subgroups();
+    blocking.tier.define(kernel);
+    kernel.define("ROW_GROUP_SIZE", blocking.row_threads());
+  }
+  blocking.subgroups.define(kernel, "SUBGROUPS");
+  blocking.fragments.define(kernel, "FRAGMENTS");
+  kernel.define("HEAD_SIZE", work.head_size);
+  kernel.define("VALUE_HEAD_SIZE", work.value_head_size);
+  kernel.define("PADDED_HEAD_SIZE", round_up(work.head_size, blocking.tier.fragment.k));
+  kernel.define("PADDED_VALUE_HEAD_SIZE", round_up(work.value_head_size, blocking.tier.fragment.n));
+  kernel.define_flag("INTEGER", false);
 }
 
 }  // namespace
@@ -102,7 +74,7 @@ std::size_t usual_among(std::span<const Blocking> blockings, const Workload& wor
 bool Attention::has_kernel(const Operation& operation, const Capabilities& capabilities) const {
   const auto is_double = [](const Value& x) { return x.type == DataType::float64; };
   return size_.head_size > 0 && std::ranges::none_of(operation.inputs, is_double) &&
-         !fitting(size_, capabilities, Tier()).empty();
+         !blockings_for(workload_of(size_, options_), capabilities, false).empty();
 }
 
 Expression Attention::score_function(const Operation& operation) const {
@@ -132,74 +104,105 @@ Expression Attention::score_function(const Operation& operation) const {
   return function;
 }
 
-void Attention::define_masking(Kernel& kernel, const Operation& operation) const {
-  const AttentionOperands operands = operands_of(operation);
-  const bool skip_only = recognized_ && recognized_->hidden_below;
-  kernel.apply("score", score_function(operation), DataType::float32, size_.scores());
-  if (operands.lengths) kernel.read("lengths", *operands.lengths, {size_.batch});
-  if (operands.starts) kernel.read("starts", *operands.starts, {size_.batch});
-  if (operands.sinks) kernel.read("sinks", *operands.sinks, {size_.heads()});
+void Attention::define_masking(Kernel& kernel, const Operation& operation, std::int64_t splits) const {
+  const bool hinted = recognized_ && recognized_->hidden_below;
+  // A workgroup with a part of the keys cannot tell that a row is hidden whole, and so takes no hint.
+  const bool structured = !hinted || splits == 1;
+  if (has_lengths_) kernel.read("lengths", operands_of(operation).lengths.value(), {size_.batch});
+  if (has_starts_) kernel.read("starts", operands_of(operation).starts.value(), {size_.batch});
   kernel.define("GROUP", size_.group);
-  kernel.define_flag("CAUSAL", options_.causal);
-  kernel.define_flag("WINDOWED", options_.window.has_value());
+  kernel.define("SPLITS", splits);
+  kernel.define_flag("CAUSAL", structured && options_.causal);
+  kernel.define_flag("WINDOWED", structured && options_.window.has_value());
   kernel.define_flag("LENGTHS", has_lengths_);
   kernel.define_flag("QUERIES_LAST", !options_.offset);
-  kernel.define_flag("SKIP_ONLY", skip_only);
-  kernel.define_flag("SINKS", has_sinks_);
-  kernel.define("EMPTY_ROWS", static_cast<std::int64_t>(recognized_ ? recognized_->empty_rows : EmptyRows::zero));
+  kernel.define_flag("SKIP_ONLY", hinted && structured);
   kernel.pass("QUERIES", size_.queries);
   kernel.pass("KEYS", size_.keys);
   kernel.pass("KV_HEADS", size_.kv_heads);
+  kernel.pass("ALL_KV_HEADS", size_.batch * size_.kv_heads);
   kernel.pass("OFFSET", options_.offset.value_or(0));
   kernel.pass("WINDOW", options_.window.value_or(0));
-  if (skip_only) kernel.pass_real("HIDDEN_BELOW", *recognized_->hidden_below);
+  if (hinted) kernel.pass_real("HIDDEN_BELOW", *recognized_->hidden_below);
+}
+
+void Attention::define_normalizer(Kernel& kernel, const Operation& operation, bool reads_sinks) const {
+  if (has_sinks_ && reads_sinks) kernel.read("sinks", operands_of(operation).sinks.value(), {size_.heads()});
+  kernel.define_flag("SINKS", has_sinks_ && reads_sinks);
+  kernel.define("EMPTY_ROWS", static_cast<std::int64_t>(recognized_ ? recognized_->empty_rows : EmptyRows::zero));
+}
+
+void Attention::join_splits(Encoder& encoder, const Operation& operation, const Value& partials,
+                            const Value& statistics) const {
+  const std::int64_t splits = partials.size(0);
+  const std::int64_t columns = size_.value_head_size;
+  const std::int64_t lanes = lanes_for(columns, 4);
+  const Size rows = size_.batch * size_.heads() * size_.queries;
+  Kernel kernel = encoder.kernel("attention_splits.comp");
+  kernel.read("partials", partials, {splits, rows, columns}, lanes);
+  kernel.read("statistics", statistics, {splits, rows, 2}, 2);
+  define_normalizer(kernel, operation, true);
+  kernel.result(operation, {rows, columns}, lanes);
+  kernel.define("SPLITS", splits);
+  kernel.define("VALUE_HEAD_SIZE", columns);
+  kernel.pass("HEADS", size_.heads());
+  kernel.pass("QUERIES", size_.queries);
+  encoder.dispatch_items(std::move(kernel), rows * (columns / lanes), "joining splits");
 }
 
 void Attention::encode(Encoder& encoder, const Operation& operation) const {
   const auto& [batch, kv_heads, group, queries, keys, head_size, value_head_size] = size_;
-  const Capabilities& capabilities = encoder.capabilities();
   const bool halves =
       std::ranges::all_of(std::span(operation.inputs).first(3), [&](const Value& x) { return encoder.tensor(x).half; });
-  std::vector<Blocking> blockings = fitting(size_, capabilities, Tier::of(capabilities, halves));
-  if (blockings.empty()) blockings = fitting(size_, capabilities, Tier());
-  const Workload most{batch.upper_bound() * kv_heads, queries.upper_bound() * group};
-  std::size_t variant = usual_among(blockings, most, capabilities.compute_units);
-  if (capabilities.tuning) {
-    std::vector<std::string> names(blockings.size());
-    std::ranges::transform(blockings, names.begin(), &Blocking::name);
-    const std::string task =
-        formatted("{} attention {}x{}x{} of {} and {}{}", blockings[0].tier.name(), most.heads, most.rows,
-                  keys.upper_bound(), head_size, value_head_size, options_.causal ? ", causal" : "");
-    variant = encoder.choose(task, std::move(names), variant);
-  }
-  const Blocking& blocking = blockings[variant];
-  const Tier& tier = blocking.tier;
+  const Workload work = workload_of(size_, options_);
+  const Blocking blocking = choose_blocking(encoder, work, halves);
+  const std::int64_t word_lanes = blocking.tier.word_lanes;
+  const std::int64_t neighbours =
+      blocking.in_registers ? Fragments::chaining(encoder.capabilities()).value().neighbours() : 1;
 
-  Kernel kernel = encoder.kernel(blocking.own_rows ? "attention_rows.comp" : "attention.comp");
-  const std::int64_t lanes = lanes_for(head_size, tier.word_lanes);
-  const std::int64_t value_lanes = lanes_for(value_head_size, tier.word_lanes);
-  kernel.read("queries", operation.inputs[0], {batch, size_.heads(), queries, head_size}, lanes);
-  kernel.read("keys", operation.inputs[1],
-              has_starts_ ? operation.inputs[1].shape : Sizes{batch, kv_heads, keys, head_size}, lanes);
-  kernel.read("values", operation.inputs[2],
-              has_starts_ ? operation.inputs[2].shape : Sizes{batch, kv_heads, keys, value_head_size}, value_lanes);
-  define_masking(kernel, operation);
-  kernel.result(operation, {batch, size_.heads(), queries, value_head_size}, value_lanes);
-  if (capabilities.subgroup_size != 0) kernel.use_subgroups();
-  tier.define(kernel);
-  blocking.subgroups.define(kernel, "SUBGROUPS");
-  blocking.fragments.define(kernel, "FRAGMENTS");
-  kernel.define("ROW_GROUP_SIZE", blocking.row_threads());
-  kernel.define("HEAD_SIZE", head_size);
-  kernel.define("VALUE_HEAD_SIZE", value_head_size);
-  kernel.define("PADDED_HEAD_SIZE", round_up(head_size, tier.fragment.k));
-  kernel.define("PADDED_VALUE_HEAD_SIZE", round_up(value_head_size, tier.fragment.n));
-  kernel.define_flag("INTEGER", false);
+  Kernel kernel = encoder.kernel(blocking.in_registers ? "attention_registers.comp" : "attention.comp");
+  const std::int64_t value_lanes = lanes_for(value_head_size, word_lanes);
+  kernel.read("queries", operation.inputs[0], {batch, size_.heads(), queries, head_size},
+              lanes_for(head_size, blocking.in_registers ? neighbours : word_lanes));
+  const auto extents = [&](const Value& x, std::int64_t size) {
+    return has_starts_ ? x.shape : Sizes{size_.batch, size_.kv_heads, size_.keys, size};
+  };
+  kernel.read("keys", operation.inputs[1], extents(operation.inputs[1], head_size), lanes_for(head_size, word_lanes));
+  kernel.read("values", operation.inputs[2], extents(operation.inputs[2], value_head_size), value_lanes);
+  const Expression function = score_function(operation);
+  const std::optional<double> factor = blocking.in_registers ? factor_of(function) : std::nullopt;
+  kernel.apply("score", factor ? Expression() : function, DataType::float32, size_.scores(),
+               lanes_for(keys, neighbours));
+  if (factor) kernel.pass_real("SCORE_SCALE", *factor);
+  if (!factor) kernel.define("SCORE_SCALE", "1.0");
+  define_masking(kernel, operation, blocking.splits);
+  define_normalizer(kernel, operation, blocking.splits == 1);
+  define_blocking(kernel, blocking, work, encoder.capabilities());
+  const bool hides = has_lengths_ || options_.causal || options_.window || !always_multiple(keys, blocking.keys());
+  kernel.define_flag("EDGE_BLOCKS", hides);
+  // A second loop is worth its code only where it takes most of the blocks.
+  kernel.define_flag("PLAIN_BLOCKS", !hides || (!options_.window && work.keys > 4 * blocking.splits * blocking.keys()));
+  allow_quotients(kernel, blocking.workgroups(work));
+
+  Operation stored = operation;
+  Value statistics;
+  if (blocking.splits > 1) {
+    // One tensor, and so one binding, has each row's sums and then its statistics.
+    const Value both = encoder.scratch(
+        DataType::float32, {blocking.splits, batch, size_.heads(), queries, round_up(value_head_size, 8) + 8});
+    stored = {.outputs = {slice(both, -1, 0, value_head_size)}};
+    statistics = slice(both, -1, both.size(-1) - 2, 2);
+    kernel.write("statistics", statistics, statistics.shape, 2);
+  }
+  kernel.result(stored,
+                blocking.splits > 1 ? stored.outputs[0].shape : Sizes{batch, size_.heads(), queries, value_head_size},
+                value_lanes);
   const Size tiles = divide_up(queries * group, Size(blocking.rows()));
   kernel.pass("TILES_M", tiles);
-  kernel.count_arithmetic(2.0 * static_cast<double>(most.heads * most.rows) *
-                          static_cast<double>(keys.upper_bound() * (head_size + value_head_size)));
-  encoder.dispatch(std::move(kernel), blocking.threads(), batch * kv_heads * tiles, blocking.name());
+  kernel.count_arithmetic(2.0 * static_cast<double>(work.heads * work.rows) *
+                          static_cast<double>(work.keys * (head_size + value_head_size)));
+  encoder.dispatch(std::move(kernel), blocking.threads(), blocking.splits * batch * kv_heads * tiles, blocking.name());
+  if (blocking.splits > 1) join_splits(encoder, operation, stored.outputs[0], statistics);
 }
 
 }  // namespace hekla

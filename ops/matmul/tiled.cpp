@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "ops/matmul/variants.hpp"
 
@@ -21,10 +22,8 @@ void reduce_splits(const MatmulTask& task, const Value& partials, std::int64_t l
 }
 
 void encode_tiles(const MatmulTask& task, const Tile& tile) {
-  const MatmulSize& size = task.size;
-  const bool integer = task.operand_type() == DataType::int32;
   Kernel kernel = task.tiled_kernel("matmul.comp", tile.size(), tile.tier.word_lanes);
-  kernel.define_flag("INTEGER", integer);
+  kernel.define_flag("INTEGER", task.operand_type() == DataType::int32);
   if (tile.tier.cooperative) kernel.use_subgroups();
   tile.tier.define(kernel);
   tile.subgroups.define(kernel, "SUBGROUPS");
@@ -32,19 +31,12 @@ void encode_tiles(const MatmulTask& task, const Tile& tile) {
   kernel.define_flag("UNROLLS", task.capabilities().unrolls);
   kernel.define_flag("TOGETHER", task.capabilities().unrolls && streams_operand(task.operation));
   kernel.define("PASS_FRAGMENTS", tile.pass_fragments);
-
-  const std::int64_t lanes = lanes_for(size.n, tile.tier.word_lanes);
-  Sizes shape = task.extents(size.n);
-  std::optional<Value> partials;
-  if (tile.splits > 1) {
-    shape.insert(shape.begin(), tile.splits);
-    partials = task.encoder.scratch(integer ? DataType::int32 : DataType::float32, shape);
-    kernel.pass("SPLITS", tile.splits);
-    kernel.pass("SPLIT_K", round_up(divide_up(size.k, tile.splits), tile.size().k));
-  }
-  kernel.result(partials ? Operation{.outputs = {*partials}} : task.operation, shape, lanes);
-  task.encoder.dispatch(std::move(kernel), tile.threads(), tile.workgroups(size), task.label(tile.name()));
-  if (partials) reduce_splits(task, *partials, std::min<std::int64_t>(lanes, 4));
+  dispatch_tiles(task, std::move(kernel),
+                 {.tile = tile.size(),
+                  .threads = tile.threads(),
+                  .splits = tile.splits,
+                  .most_lanes = tile.tier.word_lanes,
+                  .name = tile.name()});
 }
 
 void add_tiles(const MatmulTask& task, const Tier& tier, Variants& variants) {
@@ -63,6 +55,25 @@ void add_tiles(const MatmulTask& task, const Tier& tier, Variants& variants) {
 }
 
 }  // namespace
+
+void dispatch_tiles(const MatmulTask& task, Kernel kernel, const TileLaunch& launch) {
+  const auto [batch, m, n, k] = task.size;
+  const std::int64_t lanes = lanes_for(n, launch.most_lanes);
+  Sizes shape = task.extents(n);
+  std::optional<Value> partials;
+  if (launch.splits > 1) {
+    shape.insert(shape.begin(), launch.splits);
+    partials =
+        task.encoder.scratch(task.operand_type() == DataType::int32 ? DataType::int32 : DataType::float32, shape);
+    kernel.pass("SPLITS", launch.splits);
+    kernel.pass("SPLIT_K", round_up(divide_up(k, launch.splits), launch.tile.k));
+  }
+  kernel.result(partials ? Operation{.outputs = {*partials}} : task.operation, shape, lanes);
+  const Size workgroups = launch.splits * batch * divide_up(m, launch.tile.m) * divide_up(n, launch.tile.n);
+  allow_quotients(kernel, std::max(workgroups.upper_bound(), m.upper_bound()));
+  task.encoder.dispatch(std::move(kernel), launch.threads, workgroups, task.label(launch.name));
+  if (partials) reduce_splits(task, *partials, std::min<std::int64_t>(lanes, 4));
+}
 
 void add_scalar_tiles(const MatmulTask& task, Variants& variants) { add_tiles(task, Tier(), variants); }
 

@@ -100,17 +100,17 @@ void Extent::define(Kernel& kernel, const std::string& name) const {
   kernel.define(name + "_K", k);
 }
 
+void allow_quotients(Kernel& kernel, std::int64_t most) {
+  if (most < 1 << 20) kernel.define_flag("SMALL_QUOTIENTS", true);
+}
+
 Tier Tier::of(const Capabilities& capabilities, bool halves) {
   const std::optional<MatrixShape> matrix = halves ? capabilities.half_matrix() : std::nullopt;
   if (!matrix) return {};
-  const auto accumulates_halves = [&](const MatrixShape& other) {
-    return other.m == matrix->m && other.n == matrix->n && other.accumulator == DataType::float16;
-  };
   return {.fragment = {matrix->m, matrix->n, matrix->k},
           .subgroup_threads = capabilities.subgroup_size,
           .word_lanes = 8,
-          .cooperative = true,
-          .half_accumulators = std::ranges::any_of(capabilities.matrices, accumulates_halves)};
+          .cooperative = true};
 }
 
 void Tier::define(Kernel& kernel) const {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "backend/execution/kernel.hpp"
+#include "ops/matmul/timing.hpp"
 
 namespace hekla {
 
@@ -34,6 +35,9 @@ struct Extent {
   void define(Kernel& kernel, const std::string& name) const;
 };
 
+/// Tells `divided` of shaders/prelude.glsl the greatest number that a kernel divides.
+void allow_quotients(Kernel& kernel, std::int64_t most);
+
 /// What shaders/fragments.glsl multiplies at once, and with how many threads.
 struct Tier {
   Extent fragment{1, 4, 4};
@@ -41,8 +45,6 @@ struct Tier {
   std::int64_t subgroup_threads = 1;
   std::int64_t word_lanes = 4;
   bool cooperative = false;
-  /// Whether the device also has accumulators of this size in fp16.
-  bool half_accumulators = false;
 
   /// Cooperative matrices where `halves` allows them and the device has them, and otherwise scalars.
   static Tier of(const Capabilities& capabilities, bool halves);
@@ -71,15 +73,6 @@ struct Tile {
   /// The estimated time of a matmul, in cycles of one core.
   [[nodiscard]] double cycles(const MatmulSize& whole, const Capabilities& capabilities) const;
 };
-
-/// The estimates' constants, in cycles and roughly fitted to an H100.
-namespace timing {
-constexpr std::int64_t memory_wait = 800;
-constexpr std::int64_t workgroup_ending = 1000;
-constexpr std::int64_t elements_a_cycle = 48;  ///< That a core fetches.
-constexpr std::int64_t scalar_products_a_cycle = 64;
-constexpr std::int64_t cooperative_products_a_cycle = 1150;
-}  // namespace timing
 
 /// The tile of a tier that fits the device and best suits the matmul.
 Tile usual_tile(const MatmulSize& size, const Capabilities& capabilities, const Tier& tier);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "backend/base/formatted.hpp"
 
@@ -18,9 +19,8 @@ bool suits_subgroup_matrices(const MatmulTask& task) {
   return is_gemm(task) && task.operand_type() == DataType::float16 && task.capabilities().half_matrix();
 }
 
-bool suits_workgroup_matrices(const MatmulTask& task) {
-  return task.capabilities().workgroup_matrices && suits_subgroup_matrices(task) && !task.slides() &&
-         has_aligned_rows(task);
+bool suits_registers(const MatmulTask& task) {
+  return task.capabilities().fragments && suits_subgroup_matrices(task) && has_plain_words(task);
 }
 
 bool is_depthwise(const MatmulTask& task) {
@@ -43,7 +43,7 @@ bool suits_grouped_strips(const MatmulTask& task) {
 constexpr auto matmul_kernels = std::to_array<MatmulKernel>({
     {has_doubles, add_plain},
     {is_gemv, add_gemv},
-    {suits_workgroup_matrices, add_workgroup_tiles},
+    {suits_registers, add_register_tiles, true},
     {suits_subgroup_matrices, add_cooperative_tiles},
     {is_gemm, add_scalar_tiles},
     {suits_strips, add_depthwise_strips},
@@ -93,14 +93,30 @@ Kernel MatmulTask::tiled_kernel(std::string_view file, const Extent& tile, std::
   return kernel;
 }
 
+std::string MatmulTask::tuned() const {
+  const Tuning* const tuning = capabilities().tuning.get();
+  if (tuning == nullptr) return {};
+  const auto found = tuning->find(name_of(*this));
+  return found == tuning->end() ? std::string() : found->second;
+}
+
 std::string MatmulTask::label(const std::string& variant) const {
   return window == nullptr ? variant : sizes_of(size) + ", " + variant;
 }
 
 void encode_best_variant(const MatmulTask& task) {
   Variants variants;
+  bool superseded = false;
   for (const MatmulKernel& kernel : matmul_kernels) {
-    if (kernel.supports(task)) kernel.add_variants(task, variants);
+    if (!kernel.supports(task)) continue;
+    const std::size_t first = variants.size();
+    kernel.add_variants(task, variants);
+    for (Variant& variant : std::span(variants).subspan(first)) {
+      if (superseded) variant.cycles = Variant::unknown;
+    }
+    superseded =
+        superseded || (kernel.supersedes && variants.size() > first && variants[first].cycles < Variant::unknown);
+    if (superseded && !task.capabilities().tuning) break;
   }
   std::size_t best = std::ranges::min_element(variants, {}, &Variant::cycles) - variants.begin();
   if (task.capabilities().tuning) {

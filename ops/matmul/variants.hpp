@@ -30,6 +30,8 @@ struct MatmulTask {
 
   /// A kernel on shaders/matmul_order.glsl, with all but its result. Operands are read `word_lanes` at a time.
   [[nodiscard]] Kernel tiled_kernel(std::string_view file, const Extent& tile, std::int64_t word_lanes) const;
+  /// The name of the variant that tuning has stored for it, if any.
+  [[nodiscard]] std::string tuned() const;
   /// What a profile shows of such a kernel.
   [[nodiscard]] std::string label(const std::string& variant) const;
 };
@@ -53,13 +55,15 @@ struct MatmulKernel {
   bool (*supports)(const MatmulTask& task);
   /// Adds its variants for a task that it supports. Those of unknown cost are needed only where the device has tuning.
   void (*add_variants)(const MatmulTask& task, Variants& variants);
+  /// Whether later rows are left to the tuner once this one has a variant, since their estimates do not compare.
+  bool supersedes = false;
 };
 
 void add_plain(const MatmulTask& task, Variants& variants);
 void add_gemv(const MatmulTask& task, Variants& variants);
 void add_scalar_tiles(const MatmulTask& task, Variants& variants);
 void add_cooperative_tiles(const MatmulTask& task, Variants& variants);
-void add_workgroup_tiles(const MatmulTask& task, Variants& variants);
+void add_register_tiles(const MatmulTask& task, Variants& variants);
 void add_depthwise(const MatmulTask& task, Variants& variants);
 void add_depthwise_strips(const MatmulTask& task, Variants& variants);
 void add_grouped_strips(const MatmulTask& task, Variants& variants);
@@ -67,8 +71,20 @@ void add_grouped_strips(const MatmulTask& task, Variants& variants);
 /// Whether shaders/grouped_strips.comp can unroll a line of the window, with so many channels in a group.
 bool has_short_lines(const Window& window, std::int64_t channels);
 
-/// Whether all three matrices lie in memory as the tensor loads of VK_NV_cooperative_matrix2 need them.
-bool has_aligned_rows(const MatmulTask& task);
+/// Whether shaders/matmul_registers.comp can read the operands: words of halves or quantized weights, under any window.
+bool has_plain_words(const MatmulTask& task);
+
+/// How a tiled kernel is run.
+struct TileLaunch {
+  Extent tile;
+  std::int64_t threads = 0;
+  std::int64_t splits = 1;
+  std::int64_t most_lanes = 1;  ///< Of the results that it stores at once.
+  std::string name;
+};
+
+/// Gives a tiled kernel its result and dispatches it. With split-K, a second dispatch adds up the partial results.
+void dispatch_tiles(const MatmulTask& task, Kernel kernel, const TileLaunch& launch);
 
 /// Encodes the variant that tuning has found fastest, or else the cheapest.
 void encode_best_variant(const MatmulTask& task);

@@ -70,6 +70,10 @@ void RowScaling::encode(Encoder& encoder, const Operation& operation) const {
       Kernel held = kernel(encoder, true);
       held.result(operation, {layout_.outer, layout_.length}, row_groups.lanes());
       row_groups.hold(held);
+      // Few rows take as long as their waits for memory, and have registers to spare.
+      if (layout_.outer.upper_bound() <= 16 * std::int64_t{encoder.capabilities().compute_units} &&
+          operation.epilogue.operands.size() <= 3)
+        held.define_flag("EARLY", true);
       row_groups.dispatch(encoder, std::move(held));
       return;
     }

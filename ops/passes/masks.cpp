@@ -41,7 +41,12 @@ void drop_constant_operands(Expression& function, DiagonalBounds& bounds, const 
 AttentionOptions recover_structure(DiagonalBounds& bounds, const AttentionSize& size, RecognizedScores& scores) {
   bounds.look_at({size.batch * size.heads(), size.queries, size.keys});
   Expression& function = scores.function;
-  if (std::ranges::none_of(function.operands, [&](const Value& x) { return bounds.varies_both_ways(x); })) return {};
+  const auto without_structure = [&] {
+    drop_constant_operands(function, bounds, {});
+    return AttentionOptions();
+  };
+  if (std::ranges::none_of(function.operands, [&](const Value& x) { return bounds.varies_both_ways(x); }))
+    return without_structure();
   const auto scores_on = [&](const Diagonals& diagonals) {
     return bounds.of(function, {-greatest_product, greatest_product}, diagonals);
   };
@@ -62,7 +67,7 @@ AttentionOptions recover_structure(DiagonalBounds& bounds, const AttentionSize& 
       if (!band.first || edge >= *band.first) band.first = edge + 1;
     }
   }
-  if (!band.first && !band.last) return {};
+  if (!band.first && !band.last) return without_structure();
 
   // Minus infinity always hides. A finite number hides only from a row that has a greater score.
   const double threshold = std::max<double>(greatest_hidden, std::numeric_limits<float>::lowest()) / 2;

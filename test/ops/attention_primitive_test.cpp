@@ -124,6 +124,31 @@ TEST_CASE("attention skips hidden blocks, and takes a group's heads together", "
                           random({70, 90}, DataType::boolean)});
 }
 
+TEST_CASE("the keys of few queries are split among workgroups", "[ops]") {
+  // One sequence ends within the first split, and one has no key at all.
+  const std::vector<Input> inputs{random({3, 2, 1, 8}), random({3, 1, 1100, 8}), random({3, 1, 1100, 5}),
+                                  lengths_of({1100, 3, 0}), random({2})};
+  const AttentionOptions options{.scale = 0.9, .offset = std::nullopt, .causal = true, .window = 900};
+  const Network network = single_node("test.Attention", {}, inputs);
+  const Graph graph = network.graph();
+  const Registry fused = registry_with(options, false);
+  Gpu device = gpu();
+  device.capabilities.compute_units = 64;
+  for (const Precision precision : {Precision::fp32, Precision::fp16}) {
+    Context context(graph, fused, device, {.precision = precision});
+    check_close(context.run(network.inputs())[0], run_reference(graph, fused, network.inputs())[0],
+                precision == Precision::fp16 ? 5e-3 : 2e-5);
+    CHECK_THAT(context.plans()[0]->encoding.dispatches.back().label, ContainsSubstring("joining splits"));
+  }
+}
+
+TEST_CASE("a mask that hides nothing is dropped", "[passes]") {
+  WrittenOut n;
+  const Shape scores{WrittenOut::queries, WrittenOut::keys};
+  const Input nothing = values(scores, std::vector<double>(element_count(scores)));
+  CHECK(n.finish(n.add(weight(nothing))) == "attention 4x90x150 of 8 and 8, groups of 2");
+}
+
 TEST_CASE("a mask that is only causality and a window is recovered and dropped", "[passes]") {
   WrittenOut n;
   const std::string label = n.finish(n.additive(n.add("And", {n.causal(), n.recent(20)}), lowest_float));

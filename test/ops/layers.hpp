@@ -50,7 +50,6 @@ inline PlanOptions large_gpu() {
                            .storage16 = true,
                            .int64 = true,
                            .matrices = {{16, 16, 16}},
-                           .workgroup_matrices = true,
                            .compute_units = 132},
           .precision = Precision::fp16};
 }

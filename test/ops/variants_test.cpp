@@ -1,30 +1,22 @@
+#include "test/ops/variants.hpp"
+
 #include <catch2/catch_test_macros.hpp>
 #include <set>
 
-#include "backend/vulkan/compiler.hpp"
 #include "runtime/reference.hpp"
 #include "runtime/tuner.hpp"
-#include "test/harness.hpp"
 
 namespace hekla::test {
 namespace {
 
-Capabilities taking(Capabilities capabilities, Tuning tuning) {
-  capabilities.tuning = std::make_shared<const Tuning>(std::move(tuning));
-  return capabilities;
-}
-
-Choice choice_of(const Network& network, const Capabilities& capabilities, Precision precision) {
-  return plan_of(network, {.capabilities = taking(capabilities, {}), .precision = precision}).encoding.choices.at(0);
-}
-
-/// Checks each variant that a device of some width is offered for the network's first task, and returns their names.
-/// Scalar tiles count only where they are the usual ones.
+/// Checks each staged variant that a device of some width is offered for the network's first task, and returns their
+/// names. Scalar tiles count only where they are the usual ones.
 std::set<std::string> check_every_variant(const Network& network, Precision precision) {
   const Graph graph = network.graph();
   const Tensor wanted = run_reference(graph, registry(), network.inputs())[0];
   std::set<std::string> seen;
   for (Gpu device = gpu(); const std::uint32_t units : {1, 4, 16, 64, 256, 1024}) {
+    device.capabilities.fragments.reset();
     device.capabilities.compute_units = units;
     device.capabilities.unrolls = units != 16;
     const Choice choice = choice_of(network, device.capabilities, precision);
@@ -41,38 +33,6 @@ std::set<std::string> check_every_variant(const Network& network, Precision prec
     }
   }
   return seen;
-}
-
-/// Halves in and out, with an epilogue, and with partial tiles on every side.
-Network dense_layer(std::int64_t m, std::int64_t n, std::int64_t k) {
-  Network network;
-  const auto halves = [](const Shape& shape) { return between(-1, 1, shape, DataType::float16); };
-  const std::string matmul = network.add("MatMul", {network.add(halves({m, k})), network.add(weight(halves({k, n})))});
-  network.add("Add", {network.add("Add", {matmul, network.add(weight(halves({n})))}), network.add(halves({m, n}))});
-  return network;
-}
-
-Capabilities with_workgroup_matrices() {
-  return {.invocations = 256,
-          .storage_buffers = 8,
-          .subgroup_size = 32,
-          .storage16 = true,
-          .float16 = true,
-          .matrices = {{16, 16, 16}},
-          .workgroup_matrices = true,
-          .compute_units = 1};
-}
-
-std::string workgroup_variant(const Choice& choice) {
-  const auto found =
-      std::ranges::find_if(choice.variants, [](const std::string& name) { return name.starts_with("workgroup"); });
-  REQUIRE(found != choice.variants.end());
-  return *found;
-}
-
-void check_spirv(const Dispatch& dispatch) {
-  const auto target = vulkan::Target::vulkan13;
-  CHECK_NOTHROW(vulkan::validate_shader(vulkan::compile_shader(dispatch.shader.source(), target), target));
 }
 
 }  // namespace
@@ -118,42 +78,6 @@ TEST_CASE("every blocking of attention and every strip of a depthwise convolutio
   const Network depthwise = single_node("Conv", {{"group", 8}, {"strides", Shape{1, 2}}, {"pads", Shape{1, 2, 0, 1}}},
                                         {random({2, 8, 5, 13}), weight(random({8, 1, 2, 3}))});
   CHECK(check_every_variant(depthwise, Precision::fp32).size() == 4);
-}
-
-TEST_CASE("the tier of workgroup matrices is valid SPIR-V, with or without a device that has it", "[ops]") {
-  const Capabilities offered = with_workgroup_matrices();
-  const Network network = dense_layer(275, 264, 600);
-  const Choice choice = choice_of(network, offered, Precision::fp16);
-  const Plan plan = plan_of(network, {.capabilities = taking(offered, {{choice.task, workgroup_variant(choice)}})});
-  const Dispatch& dispatch = plan.encoding.dispatches.at(0);
-  CHECK(dispatch.label.find("workgroup") != std::string::npos);
-  check_spirv(dispatch);
-}
-
-TEST_CASE("quantized weights are decoded into halves for the tier of workgroup matrices", "[ops]") {
-  Network network;
-  const std::string weights = network.add("DequantizeLinear",
-                                          {network.add(weight(between(-8, 8, {256, 264}, DataType::int4))),
-                                           network.add(weight(between(0.1, 0.2, {8, 264}, DataType::float16)))},
-                                          {{"axis", 0}, {"block_size", 32}});
-  network.add("MatMul", {network.add(between(-1, 1, {140, 256}, DataType::float16)), weights});
-  const auto on_workgroups = [&](Capabilities capabilities) {
-    capabilities.compute_units = 1;
-    const Choice choice = choice_of(network, capabilities, Precision::fp16);
-    return taking(capabilities, {{choice.task, workgroup_variant(choice)}});
-  };
-  const Plan plan = plan_of(network, {.capabilities = on_workgroups(with_workgroup_matrices())});
-  REQUIRE(plan.encoding.dispatches.size() == 2);
-  CHECK(plan.encoding.dispatches[1].shader.name == "matmul_workgroup.comp");
-  CHECK(plan.encoding.tensors[plan.weights.at(0)].bytes() < 256 * 264 * 6 / 10);
-  for (const Dispatch& dispatch : plan.encoding.dispatches) check_spirv(dispatch);
-
-  Gpu device = gpu();
-  if (!device.capabilities.workgroup_matrices) return;
-  device.capabilities = on_workgroups(device.capabilities);
-  const Graph graph = network.graph();
-  check_close(Context(graph, registry(), device, {}).run(network.inputs())[0],
-              run_reference(graph, registry(), network.inputs())[0], 5e-3);
 }
 
 TEST_CASE("the tuner leaves the usual variant only for a clear gain", "[session]") {

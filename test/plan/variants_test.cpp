@@ -1,7 +1,8 @@
+#include "test/ops/variants.hpp"
+
 #include <catch2/catch_test_macros.hpp>
 
 #include "ops/matmul/tiles.hpp"
-#include "test/harness.hpp"
 
 namespace hekla::test {
 namespace {
@@ -19,7 +20,7 @@ Capabilities h100() {
       .float16 = true,
       .int64 = true,
       .matrices = {{16, 8, 8}, {16, 16, 32, int8, int8, int32}, {16, 16, 16}, {16, 16, 16, float16, float16, float16}},
-      .workgroup_matrices = true,
+      .fragments = nvidia_fragments(),
       .compute_units = 132,
       .unrolls = true};
 }
@@ -48,10 +49,8 @@ std::string matmul_variant(std::int64_t m, std::int64_t n, std::int64_t k, DataT
 TEST_CASE("the matrix for halves is chosen by its types, then by its size", "[plan]") {
   Capabilities capabilities = h100();
   CHECK(capabilities.half_matrix() == MatrixShape{16, 16, 16});
-  CHECK(hekla::Tier::of(capabilities, true).half_accumulators);
   capabilities.matrices.resize(2);
   CHECK(capabilities.half_matrix() == MatrixShape{16, 8, 8});
-  CHECK_FALSE(hekla::Tier::of(capabilities, true).half_accumulators);
   capabilities.matrices.erase(capabilities.matrices.begin());
   CHECK_FALSE(hekla::Tier::of(capabilities, true).cooperative);
 }
@@ -59,11 +58,11 @@ TEST_CASE("the matrix for halves is chosen by its types, then by its size", "[pl
 TEST_CASE("the cheapest variants on an H100 are those that were measured there", "[plan]") {
   CHECK(matmul_variant(1, 1000, 2048) == "gemv");
   CHECK(matmul_variant(1, 8, 8) == "gemv");
-  CHECK(matmul_variant(128, 768, 768) == "cooperative 32x32x256 by 2x2x2");
-  CHECK(matmul_variant(4096, 3072, 768) == "cooperative 192x128x64 by 4x2x1");
-  CHECK(matmul_variant(4096, 4096, 4096) == "workgroup 128x256x64 by 256, 8 unrolled");
-  CHECK(matmul_variant(4096, 4096, 1024).starts_with("cooperative"));
-  CHECK(matmul_variant(16, 16, 16384).ends_with("split-K 4"));
+  CHECK(matmul_variant(128, 768, 768) == "registers 32x32x768 by 1x1x8");
+  CHECK(matmul_variant(128, 3072, 768) == "registers 32x96x384 by 1x3x4");
+  CHECK(matmul_variant(4096, 4096, 4096) == "registers 256x64x64 by 4x1x1, right staged");
+  CHECK(matmul_variant(128, 1280, 11520).find("split-K") != std::string::npos);
+  CHECK(matmul_variant(128, 768, 767) == "cooperative 32x32x256 by 2x2x2");
   CHECK(matmul_variant(3136, 256, 64, DataType::float32) == "scalar 64x64x32 by 8x16x1");
 
   const auto depthwise = [](std::int64_t images, std::int64_t side) {
@@ -80,7 +79,8 @@ TEST_CASE("halves go to an H100's tensor cores at every size, and one row to the
       for (const std::int64_t k : {1, 16, 24, 147, 3000}) {
         if (m * k > 1 << 24) continue;
         CAPTURE(m, n, k);
-        CHECK(matmul_variant(m, n, k).starts_with(m == 1 ? "gemv" : "cooperative"));
+        const std::string_view tier = k % 8 == 0 ? "registers" : "cooperative";
+        CHECK(matmul_variant(m, n, k).starts_with(m == 1 ? "gemv" : tier));
       }
     }
   }

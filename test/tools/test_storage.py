@@ -39,6 +39,6 @@ def test_cache_shows_and_clears_only_its_own_files(command):
         return {line.split()[0]: int(line.split()[1]) for line in lines[1:]}
 
     assert command.call("bench", command.save(MODEL), "--runs", "1", env=environment).returncode == 0
-    assert files() == {"shaders": 3, "pipelines": 1, "tuning": 0, "devices": 0}
+    assert files() == {"shaders": 4, "pipelines": 1, "tuning": 0, "devices": 1}
     assert files("--clear") == {"shaders": 0, "pipelines": 0, "tuning": 0, "devices": 0}
     assert [path.name for path in command.folder.iterdir()] == ["model.onnx"]
