@@ -70,7 +70,7 @@ void stage_weights(uint first_key) {
     const vec4 products = unpack_sums(stage[row_start + column / 4]);
     EACH(lane, 4) {
       const uint key = first_key + column + lane;
-      const float scored = score_finish(score_operands(first_m + row, key), float[1](products[lane]))[0];
+      const float scored = score(SCORES_AT(min(first_m + row, ROWS - 1), key), float[1](products[lane]))[0];
       weights[turn][four * 4 + lane] = int(key) >= seen.x && int(key) < seen.y ? scored : -INFINITY;
       greatest = max(greatest, weights[turn][four * 4 + lane]);
     }

@@ -54,11 +54,8 @@ void find_tile() {
 #endif
 }
 
-// What the scores of neighbouring keys are made with, hidden or not. Rows and keys past the last repeat it.
-score_Operands score_operands(uint row, uint key) {
-  const uint nearest = min(row, ROWS - 1);
-  return score_fetch(batch, head_of(nearest), query_of(nearest), min(key, KEYS - score_LANES));
-}
+// The coordinates of neighbouring scores, hidden or not. Keys past the last repeat it.
+#define SCORES_AT(row, key) batch, head_of(row), query_of(row), min(key, KEYS - score_LANES)
 
 // The first key that a row sees, and the one after its last. Rows past the last repeat it.
 ivec2 keys_seen(uint row) {

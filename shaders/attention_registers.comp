@@ -32,8 +32,16 @@ shared uvec4 stage[max(values_start + block_keys * value_pitch, SUBGROUPS_M * SU
 
 #define EACH_ROW(i, r) EACH(i, FRAGMENTS_M) EACH(r, SUM_ROWS)
 #define SUM_AT(r, c) SUM_ELEMENT((r) * SUM_COLUMNS + (c))
+// Not a loop: one with a shuffle under a condition may stay rolled, and every array around it then goes to memory.
+#define ACROSS_BIT(x, combine, bit) x = (ROW_LANES & bit) == 0 ? x : combine(x, subgroupShuffleXor(x, bit))
 #define ACROSS_ROW(x, combine) \
-  EACH(bit, 6) if ((ROW_LANES >> bit & 1) != 0) x = combine(x, subgroupShuffleXor(x, 1u << bit))
+  ACROSS_BIT(x, combine, 1);   \
+  ACROSS_BIT(x, combine, 2);   \
+  ACROSS_BIT(x, combine, 4);   \
+  ACROSS_BIT(x, combine, 8);   \
+  ACROSS_BIT(x, combine, 16);  \
+  ACROSS_BIT(x, combine, 32);  \
+  ACROSS_BIT(x, combine, 64)
 
 Left own_queries[FRAGMENTS_M * head_fragments];
 Accumulator scores[FRAGMENTS_M * FRAGMENTS_N], sums[FRAGMENTS_M * result_fragments];
@@ -77,13 +85,14 @@ void multiply_keys() {
   }
 }
 
-// All reads come first. With them in the second loop, NVIDIA's compiler puts every array in memory.
+// All reads start before the first score is made.
 void make_scores(uint first_key) {
   const uint runs = SUM_COLUMNS / score_LANES, row_runs = FRAGMENTS_N * runs;
   score_Operands fetched[FRAGMENTS_M * SUM_ROWS * row_runs];
   EACH(index, FRAGMENTS_M * SUM_ROWS * row_runs) {
-    const uint row = row_at(index / row_runs / SUM_ROWS, index / row_runs % SUM_ROWS);
-    fetched[index] = score_operands(row, first_key + column_at(index % row_runs / runs, index % runs * score_LANES));
+    const uint row = min(row_at(index / row_runs / SUM_ROWS, index / row_runs % SUM_ROWS), ROWS - 1);
+    fetched[index] =
+        score_fetch(SCORES_AT(row, first_key + column_at(index / runs % FRAGMENTS_N, index % runs * score_LANES)));
   }
   EACH_ROW(i, r) EACH(j, FRAGMENTS_N) EACH(run, runs) {
     float some[score_LANES];
@@ -158,7 +167,7 @@ void add_block(uint first_key, bool edge) {
 
 // Gives each row the greatest score of all subgroups along N, and the sum of all their weights.
 void join_rows() {
-  EACH(row, FRAGMENTS_M * SUM_ROWS) ACROSS_ROW(totals[row], apply_add);
+  EACH(row, FRAGMENTS_M * SUM_ROWS) { ACROSS_ROW(totals[row], apply_add); }
 #if SUBGROUPS_N > 1
   EACH_ROW(i, r) {
     const uvec2 own = floatBitsToUint(vec2(greatest[i * SUM_ROWS + r], totals[i * SUM_ROWS + r]));

@@ -126,9 +126,9 @@ TEST_CASE("attention skips hidden blocks, and takes a group's heads together", "
 
 TEST_CASE("the keys of few queries are split among workgroups", "[ops]") {
   // One sequence ends within the first split, and one has no key at all.
-  const std::vector<Input> inputs{random({3, 2, 1, 8}), random({3, 1, 1100, 8}), random({3, 1, 1100, 5}),
-                                  lengths_of({1100, 3, 0}), random({2})};
-  const AttentionOptions options{.scale = 0.9, .offset = std::nullopt, .causal = true, .window = 900};
+  const std::vector<Input> inputs{random({3, 2, 1, 8}), random({3, 1, 4400, 8}), random({3, 1, 4400, 5}),
+                                  lengths_of({4400, 3, 0}), random({2})};
+  const AttentionOptions options{.scale = 0.9, .offset = std::nullopt, .causal = true, .window = 3900};
   const Network network = single_node("test.Attention", {}, inputs);
   const Graph graph = network.graph();
   const Registry fused = registry_with(options, false);

@@ -161,7 +161,7 @@ TEST_CASE("attention stays in registers for heads of any size up to 256", "[plan
   options.capabilities.unrolls = true;
   for (const std::int64_t size : {8, 40, 64, 80, 100, 128, 160, 256}) {
     for (const std::int64_t queries : {1, 1000}) {
-      const Input keys = zeros({1, 8, 1000, size});
+      const Input keys = zeros({1, 8, 8000, size});
       const Plan plan = plan_of(single_node("Attention", {}, {zeros({1, 8, queries, size}), keys, keys}), options);
       CAPTURE(size, queries);
       CHECK(plan.encoding.dispatches.at(0).shader.name == "attention_registers.comp");
