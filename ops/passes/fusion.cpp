@@ -24,9 +24,8 @@ bool keeps_words(const Value& x) {
 }
 
 /// A copy or an elementwise operation as the latter, with its elements in the order in which `x` shows its result.
-std::optional<Operation> as_seen_by(Operation producer, const Value& x) {
-  // Each repetition is computed again.
-  std::int64_t most_repeats = 2;
+/// Where `x` repeats elements they are computed again, `most_repeats` times at most.
+std::optional<Operation> as_seen_by(Operation producer, const Value& x, std::int64_t most_repeats) {
   if (producer.as<Raster>() != nullptr && producer.epilogue.terms.empty() && keeps_words(producer.inputs[0])) {
     producer.epilogue.read(std::exchange(producer.inputs, {})[0]);
     producer.primitive = std::make_shared<Elementwise>();
@@ -106,7 +105,9 @@ class Fuser {
       const Operation& producer = *program_.producer(x);
       if (producer.as<Elementwise>() != nullptr && program_.is_whole(x)) return fuse(operation, producer, operation, x);
       if (producer.as<Elementwise>() == nullptr && producer.as<Raster>() == nullptr) return false;
-      const std::optional<Operation> seen = as_seen_by(producer, x);
+      // A mask stays a tensor, so that attention can drop it whole once it has found its structure.
+      const std::optional<Operation> seen =
+          as_seen_by(producer, x, scores_.contains(operation.outputs[0].tensor) ? 1 : 2);
       return seen && fuse(operation, *seen, operation, x);
     });
   }
