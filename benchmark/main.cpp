@@ -39,13 +39,26 @@ int run(int count, char** words) {
   std::int64_t tokens = 256;
   CLI::App* const decode = add("decode", "Greedy decoding with the key-value cache bound on the device");
   decode->add_option("--tokens", tokens, "How many")->check(CLI::PositiveNumber);
+  std::int64_t depth = 8192;
+  bool only_decoding = false;
+  CLI::App* const generate = add("generate", "A generator's tokens a second");
+  generate->add_option("--depth", depth, "The tokens of the long prompt")->check(CLI::PositiveNumber);
+  generate->add_flag("--only-decoding", only_decoding, "Of one sequence, with no prompt");
+  std::vector<Token> prompt;
+  std::filesystem::path expected;
+  CLI::App* const check = add("check", "Compare a generator's logits");
+  check->add_option("--tokens", prompt, "The prompt")->required()->delimiter(',');
+  check->add_option("--expected", expected, "A file of nothing but float32")->required();
   CLI11_PARSE(app, count, words);
 
-  const Model model = load_onnx(path);
+  const Model model = generate->parsed() || check->parsed() ? load_decoder(path) : load_onnx(path);
   const Device device = Device::open(selector);
   nlohmann::json json{{"device", device.info().name}};
-  const Figures figures =
-      decode->parsed() ? measure_decoding(model, device, tokens) : measure_lengths(model, device, longest);
+  Figures figures;
+  if (lengths->parsed()) figures = measure_lengths(model, device, longest);
+  if (decode->parsed()) figures = measure_decoding(model, device, tokens);
+  if (generate->parsed()) figures = measure_generation(model, device, depth, only_decoding);
+  if (check->parsed()) figures = check_generation(model, device, prompt, expected);
   for (const auto& [name, figure] : figures) {
     json[name] = std::visit([](auto number) { return nlohmann::json(number); }, figure);
   }

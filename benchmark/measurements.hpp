@@ -16,6 +16,14 @@ Figures measure_lengths(const Model& model, const Device& device, std::int64_t l
 /// Decodes `count` tokens greedily with a decoder whose cache stays on the device, twice, and times the second pass.
 Figures measure_decoding(const Model& model, const Device& device, std::int64_t count);
 
+/// Throws unless a generator gives the float32 logits in the file `expected`: for a prompt, and decoded alone and in a
+/// batch.
+Figures check_generation(const Model& model, const Device& device, const std::vector<Token>& tokens,
+                         const std::filesystem::path& expected);
+
+/// Tokens a second: of decoding, greedy or drawn, alone or together, and after `depth` tokens; and of a prompt.
+Figures measure_generation(const Model& model, const Device& device, std::int64_t depth, bool only_decoding);
+
 /// Throws unless the relative L2 error of `got` is within what fp16 allows.
 void require_close(const Tensor& got, const Tensor& wanted, std::string_view name);
 

@@ -48,8 +48,10 @@ struct Generator::Parts {
     [[nodiscard]] std::int64_t waiting() const { return std::ssize(tokens) - cached; }
   };
 
-  Parts(const Model& given, const Device& device, GeneratorOptions chosen)
-      : model(given), options(checked(std::move(chosen))), steps(*ModelAccess::graph(model), gpu_of(device), options) {
+  Parts(Model given, const Device& device, GeneratorOptions chosen)
+      : model(std::move(given)),
+        options(checked(std::move(chosen))),
+        steps(*ModelAccess::graph(model), gpu_of(device), options) {
     const std::optional<std::int64_t> own = steps.planner().context_length();
     if (own && options.context_length > own)
       fail("a context of {} tokens is more than the model's {}", *options.context_length, *own);

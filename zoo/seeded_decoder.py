@@ -270,10 +270,10 @@ def reference_logits(model: Path, tokens: list[int]) -> NDArray[np.float32]:
     head_size = 0
     if (settings := model.with_name("genai_config.json")).exists():
         head_size = json.loads(settings.read_text())["model"]["decoder"].get("head_size", 0)
-    # At the level 4 it would round the activations to 8 bits.
-    for attribute in (attribute for node in loaded.graph.node for attribute in node.attribute):
-        if attribute.name == "accuracy_level":
-            attribute.i = 1
+    # At the level 4 it would round the activations to 8 bits. How a cache is held changes no logit.
+    for node in loaded.graph.node:
+        for attribute in [one for one in node.attribute if one.name in ("accuracy_level", "sliding_window_cache")]:
+            node.attribute.remove(attribute)
     known = {"input_ids": [tokens], "attention_mask": [[1] * len(tokens)], "position_ids": [range(len(tokens))]}
     inputs = {}
     for declared in loaded.graph.input:

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <numeric>
+#include <utility>
 
 #include "backend/base/formatted.hpp"
 #include "backend/execution/encoder.hpp"
@@ -25,7 +26,7 @@ struct RowsTile {
   [[nodiscard]] bool fits(const Capabilities& capabilities) const {
     constexpr std::int64_t most_sums = 64;
     const std::int64_t subgroup = std::max(capabilities.subgroup_size, 1U);
-    return threads <= capabilities.invocations && threads % subgroup == 0 && sums() <= most_sums &&
+    return std::cmp_less_equal(threads, capabilities.invocations) && threads % subgroup == 0 && sums() <= most_sums &&
            threads / subgroup * (sums() + rows) * 4 <= capabilities.shared_bytes;
   }
 };
@@ -95,7 +96,7 @@ void GemvRows::assign(Operation& operation, Form form, const Operands& operands)
 
 InputUse GemvRows::use_of(std::size_t input) const {
   if (input == 0 && form_.epsilon) return InputUse::normalized;
-  const bool is_second = form_.gate && input == (form_.has_experts ? 3 : 2);
+  const bool is_second = form_.gate && input == (form_.has_experts ? 3U : 2U);
   return input < 2 || is_second ? InputUse::multiplied : InputUse::bias;
 }
 

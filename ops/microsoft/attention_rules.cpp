@@ -61,6 +61,40 @@ Value with_new_positions(Builder& b, const std::optional<Value>& past, const Val
   return b.select(b.less(distance, 0.0), earlier, later);
 }
 
+bool has_windowed_cache(const Call& call) {
+  if (!call.flag("sliding_window_cache")) return false;
+  const std::vector<std::string>& inputs = call.node().inputs;
+  if (call.integer("local_window_size", -1) < 1 || (inputs.size() > 10 && !inputs[10].empty()))
+    fail("sliding_window_cache needs a local_window_size, and is not supported with attention_bias");
+  return true;
+}
+
+/// Attention whose caches keep their size, and hold only the latest positions, from their first row on. A full cache
+/// drops at once all that the next token's window does not reach. The new tokens go from `first` up to `lengths`.
+Values with_windowed_cache(Builder& b, const Call& call, const GroupQuery& node, const Value& first,
+                           const Value& lengths) {
+  const std::int64_t capacity = call.input(3).size(2);
+  const std::int64_t window = node.options.window.value();
+  if (capacity < window) fail("a cache of {} positions cannot hold a window of {}", capacity, window);
+  const auto dropped = [&](const Value& length) {
+    const auto at_once = static_cast<double>(capacity - window + 1);
+    return b.mul(b.div(b.max(b.sub(length, static_cast<double>(window)), 0.0), at_once), at_once);
+  };
+  const Value before = dropped(first);
+  const Size room = capacity + node.keys.size(2);
+  const Value keys = with_new_positions(b, call.input(3), node.keys, b.sub(first, before), room);
+  const Value values = with_new_positions(b, call.input(4), node.values, b.sub(first, before), room);
+  const Value y = attention(
+      b,
+      {.queries = node.queries, .keys = keys, .values = values, .lengths = b.sub(lengths, before), .sinks = node.sinks},
+      node.options);
+  const Value shift = b.reshape(b.sub(dropped(lengths), before), {keys.size(0), 1, 1, 1});
+  const Value rows =
+      b.min(b.add(unsqueeze(b.iota(capacity, DataType::int32), 1), shift), b.number(room - 1, DataType::int32));
+  const Value kept = broadcast(rows, call.input(3).shape);
+  return {join_heads(b, y), gather_elements(b, keys, kept, 2), gather_elements(b, values, kept, 2)};
+}
+
 Values group_query_attention(Builder& b, const Call& call) {
   GroupQuery node(b, call);
   const std::optional<Value> past_keys = call.optional_input(3);
@@ -85,6 +119,7 @@ Values group_query_attention(Builder& b, const Call& call) {
     node.keys = rotated_at(b, node.keys, *node.rotary, positions);
   }
 
+  if (has_windowed_cache(call)) return with_windowed_cache(b, call, node, first, lengths);
   const Size length = past_keys ? std::max(past_keys->size(2), total) : total;
   const Value keys = with_new_positions(b, past_keys, node.keys, first, length);
   const Value values = with_new_positions(b, past_values, node.values, first, length);
@@ -117,7 +152,7 @@ std::array<Value, 3> multi_head_operands(Builder& b, const Call& call) {
     const Sizes widths{heads * operands[0].size(3), heads * operands[1].size(3), heads * operands[2].size(3)};
     const Values biases = split_along(*bias, 0, widths);
     // Keys and values that come by head are projected already.
-    for (std::size_t index = 0; index < (has_heads ? 1 : 3); ++index)
+    for (std::size_t index = 0; index < (has_heads ? 1U : 3U); ++index)
       operands[index] = b.add(operands[index], b.reshape(biases[index], {heads, 1, operands[index].size(3)}));
   }
   return operands;
@@ -186,13 +221,15 @@ GroupQuery::GroupQuery(Builder& b, const Call& call) {
 
 void add_microsoft_attention_rules(Rules& rules) {
   rules.add("GroupQueryAttention", group_query_attention)
-      .checks(Contract{.attributes = {"num_heads", "kv_num_heads", "scale", "softcap", "local_window_size", "do_rotary",
-                                      "rotary_interleaved", "smooth_softmax", "qk_norm_epsilon"},
-                       .fixed = {{"qk_output", 0}, {"k_quant_type", "NONE"}, {"v_quant_type", "NONE"}},
-                       .inputs = {"query", "key", "value", "past_key", "past_value", "seqlens_k",
-                                  "total_sequence_length", "cos_cache", "sin_cache", "position_ids", "attention_bias",
-                                  "head_sink", "", "", "q_norm_weight", "k_norm_weight"},
-                       .outputs = {"output", "present_key", "present_value"}});
+      .checks(
+          Contract{.attributes = {"num_heads", "kv_num_heads", "scale", "softcap", "local_window_size", "do_rotary",
+                                  "rotary_interleaved", "smooth_softmax", "qk_norm_epsilon", "sliding_window_cache"},
+                   .fixed = {{"causal", 1}, {"qk_output", 0}, {"k_quant_type", "NONE"}, {"v_quant_type", "NONE"}},
+                   .inputs = {"query", "key", "value", "past_key", "past_value", "seqlens_k", "total_sequence_length",
+                              "cos_cache", "sin_cache", "position_ids", "attention_bias", "head_sink", "", "",
+                              "q_norm_weight", "k_norm_weight"},
+                   .outputs = {"output", "present_key", "present_value"}},
+          has_windowed_cache);
   rules.add("MultiHeadAttention", multi_head_attention)
       .checks(Contract{
           .attributes = {"num_heads", "scale", "unidirectional", "mask_filter_value"},

@@ -24,6 +24,10 @@ std::int64_t swiglu_fusion(const Call& call) {
 
 std::int64_t expert_bits(const Call& call) { return bits_attribute(call, "expert_weight_bits"); }
 
+void refuse_prepacked(const Call& call) {
+  if (call.integer("weights_prepacked", 0) > 0) fail("weights that are prepacked for CUDA are not supported");
+}
+
 /// The layers of a MoE or a QMoE node, for the experts that each token has chosen.
 class Experts {
  public:
@@ -43,7 +47,7 @@ class Experts {
  private:
   [[nodiscard]] std::size_t first_input(std::size_t layer) const { return 2 + layer * (quantized_ ? 3 : 2); }
 
-  /// [expert, output feature, input feature]. Older models name the last two sizes the other way round.
+  /// [expert, output feature, input feature]. An older MoE names the last two sizes the other way round.
   [[nodiscard]] Value weights_of(std::size_t layer, const Value& x) const {
     const Value& given = call_.input(first_input(layer));
     const std::int64_t experts = call_.input(1).size(-1);
@@ -53,6 +57,11 @@ class Experts {
       fail("weights of shape {} do not fit {} experts of {} features", to_string(given.shape), experts, k);
     const Sizes shape{experts, count / (experts * k), k};
     if (!quantized_) return b_.reshape(given, shape);
+    // The builder leaves the attribute out where it prepacks, and only this shape tells.
+    if (given.size(1) != shape[1]) {
+      fail("weights of shape {} are prepacked for CUDA; build the model for the CPU, or with qmoe_weights_prepacked=0",
+           to_string(given.shape));
+    }
     const std::int64_t block_size = call_.integer("block_size", 0) > 0 ? call_.integer("block_size", 0) : k;
     if (k % block_size != 0) fail("blocks of {} do not divide {} features", block_size, k);
     const PackedRows packed{.bits = expert_bits(call_),
@@ -120,14 +129,16 @@ Value mixture_of_experts(Builder& b, const Call& call) {
 void add_microsoft_expert_rules(Rules& rules) {
   Contract contract{.attributes = {"k", "normalize_routing_weights", "activation_type", "activation_alpha",
                                    "activation_beta", "swiglu_fusion", "swiglu_limit"},
-                    .fixed = {{"use_sparse_mixer", 0}},
+                    .fixed = {{"use_sparse_mixer", 0}, {"swiglu_limit_after_activation", 0}},
                     .inputs = {"input", "router_probs", "fc1", "fc1_bias", "fc2", "fc2_bias", "fc3", "fc3_bias"}};
   rules.add("MoE", mixture_of_experts).checks(contract, expert_activation, swiglu_fusion);
-  contract.attributes.insert(contract.attributes.end(), {"expert_weight_bits", "block_size"});
-  contract.fixed.insert({{"quant_type", "int"}, {"weights_prepacked", 0}});
+  contract.attributes.insert(contract.attributes.end(),
+                             {"expert_weight_bits", "block_size", "accuracy_level", "weights_prepacked"});
+  contract.fixed.emplace("quant_type", "int");
   contract.inputs = {"input",    "router_probs", "fc1",        "fc1_scales", "fc1_bias",  "fc2",       "fc2_scales",
                      "fc2_bias", "fc3",          "fc3_scales", "fc3_bias",   "fc1_zeros", "fc2_zeros", "fc3_zeros"};
-  rules.add("QMoE", mixture_of_experts).checks(contract, expert_activation, swiglu_fusion, expert_bits);
+  rules.add("QMoE", mixture_of_experts)
+      .checks(contract, expert_activation, swiglu_fusion, expert_bits, refuse_prepacked);
 }
 
 }  // namespace hekla

@@ -102,7 +102,7 @@ Value table_of_bytes(Builder& b, const Call& call) {
   Sizes shape = data.shape;
   shape.back() *= 8 / bits;
   const std::int64_t block_size = block_size_of(call);
-  const std::int64_t blocks = divide_up<std::int64_t>(shape.back(), block_size);
+  const auto blocks = divide_up<std::int64_t>(shape.back(), block_size);
   const Sizes before(shape.size());
   Sizes after = before;
   after.back() = blocks * block_size * bits / 8 - data.size(-1);

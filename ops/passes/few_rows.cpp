@@ -87,7 +87,8 @@ class RowsFuser {
 
   void take_in_gate(Operation& operation) {
     std::optional<FewRows> own = few_rows_of(program_, operation, capabilities_);
-    if (!own || !(own->form.gate = gate_of(operation.epilogue))) return;
+    if (own) own->form.gate = gate_of(operation.epilogue);
+    if (!own || !own->form.gate) return;
     if (uses_.empty()) uses_ = program_.use_counts();
     const Value& x = operation.epilogue.operands[0];
     const Operation* const producer = uses_[x.tensor] == 1 ? whole_producer(program_, x) : nullptr;

@@ -99,12 +99,13 @@ class PackAffine final : public HostPrimitive {
     const std::int64_t count = operation.outputs[0].count();
     const std::int64_t blocks = count / format_.block_bytes;
     // Not cleared here, so that its pages are first touched on all cores.
-    // NOLINTNEXTLINE(modernize-avoid-c-arrays)
-    const std::shared_ptr<std::byte[]> bytes = std::make_unique_for_overwrite<std::byte[]>(count);
+    using Bytes = std::byte[];  // NOLINT(modernize-avoid-c-arrays)
+    const std::shared_ptr<Bytes> bytes = std::make_unique_for_overwrite<Bytes>(count);
+    std::byte* const all = bytes.get();
     for_each_in_parallel(divide_up(blocks, blocks_a_task), [&](std::size_t task) {
       const auto first = static_cast<std::int64_t>(task) * blocks_a_task;
       for (std::int64_t block = first; block < std::min(first + blocks_a_task, blocks); ++block)
-        pack_block(inputs, block, bytes.get() + block * format_.block_bytes);
+        pack_block(inputs, block, all + block * format_.block_bytes);
     });
     return {Tensor(DataType::uint8, {count}, std::span(bytes.get(), count), bytes)};
   }

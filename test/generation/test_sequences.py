@@ -2,6 +2,9 @@
 
 import json
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -152,6 +155,17 @@ def test_the_command(command, decoder, device):
     assert report["first_token_seconds"] > 0
     assert report["tokens_per_second"] > 0
     assert sum(row["count"] for row in report["profile"]) == report["dispatches"]
+
+
+def test_the_example(decoder, device):
+    script = Path(__file__).parents[2] / "examples/python/generate_tokens.py"
+    lines = subprocess.run(
+        [sys.executable, script, decoder()], capture_output=True, text=True, check=True
+    ).stdout.splitlines()
+    assert list(map(int, lines[:8])) == list(
+        hekla.Generator(decoder(), device=device()).generate([1, 5, 42], max_tokens=8)
+    )
+    assert len(lines) == 16
 
 
 def test_what_the_command_refuses(command, decoder):

@@ -222,6 +222,37 @@ def test_group_query_attention(random, tokens, past, lengths, extras, attributes
     check("GroupQueryAttention", operands, outputs, num_heads=4, kv_num_heads=2, wanted=wanted, seen=seen, **attributes)
 
 
+def test_group_query_attention_with_norms(random):
+    """The oracle gets them applied already."""
+    parts, gains = [normal(random, 1, 3, heads, 32) for heads in (4, 2, 2)], normal(random, 2, 32)
+    normed = [x * gain / np.sqrt((x * x).mean(-1, keepdims=True) + 0.25) for x, gain in zip(parts, gains, strict=False)]
+    rest = [*np.zeros((2, 1, 2, 0, 32), np.float32), np.int32([2]), np.array(3, np.int32), *angles(random, 16)]
+    form = {"outputs": ("y", "keys", "values"), "num_heads": 4, "kv_num_heads": 2, "do_rotary": 1}
+    wanted = oracle(*one_node("GroupQueryAttention", [x.reshape(1, 3, -1) for x in (*normed, parts[2])] + rest, **form))
+    operands = [x.reshape(1, 3, -1) for x in parts] + rest + [None] * 5 + weights(gains)
+    check("GroupQueryAttention", operands, wanted=wanted, qk_norm_epsilon=0.25, **form)
+
+
+@pytest.mark.parametrize("capacity", [3, 5])
+def test_a_cache_of_a_windows_size(random, capacity):
+    """The oracle has the whole sequence at once. Its version may be one without such a cache."""
+    parts, tables = [normal(random, 1, 14, heads * 32) for heads in (4, 2, 2)], angles(random, 16)
+    attributes = {"num_heads": 4, "kv_num_heads": 2, "do_rotary": 1, "local_window_size": 3}
+
+    def step(first, end, caches, **more):
+        operands = [*(x[:, first:end] for x in parts), *caches, np.int32([end - 1]), np.array(end, np.int32), *tables]
+        return one_node("GroupQueryAttention", operands, ("y", "keys", "values"), **attributes, **more)
+
+    wanted = oracle(*step(0, 14, np.zeros((2, 1, 2, 0, 32), np.float32)))
+    caches = np.full((2, 1, 2, capacity, 32), np.nan, np.float32)
+    for first, end, held in [(0, 2, 2), (2, 3, 3), (3, 11, 5), (11, 12, 3), (12, 14, 5)]:
+        model, inputs = step(first, end, caches, sliding_window_cache=1)
+        y, *caches = hekla.Session(model.SerializeToString(), device="reference").run(inputs).values()
+        np.testing.assert_allclose(y, wanted["y"][:, first:end], atol=1e-5)
+        held = min(held, capacity)
+        np.testing.assert_allclose(caches[0][:, :, :held], wanted["keys"][:, :, end - held : end], atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("keys", "past", "mask", "attributes"),
     [
@@ -300,6 +331,14 @@ def test_quantized_moe(random, bits, block, zeros):
     operands = [normal(random, 3, 64), normal(random, 3, 5), *first[:3], *second[:3], *[None] * 3, first[3], second[3]]
     attributes = SWIGLU | ({"block_size": block} if block else {})
     check("QMoE", operands, k=2, expert_weight_bits=bits, normalize_routing_weights=1, **attributes)
+
+
+def test_experts_that_are_prepacked_for_cuda_are_refused(random):
+    first, second = np.zeros((5, 64, 96), np.uint8), np.zeros((5, 96, 32), np.uint8)
+    layers = weights([first, normal(random, 5, 192), None, second, normal(random, 5, 64)])
+    model, inputs = one_node("QMoE", [normal(random, 3, 64), normal(random, 3, 5), *layers], **SWIGLU)
+    with pytest.raises(hekla.Error, match="prepacked for CUDA"):
+        hekla.Session(model.SerializeToString(), device="reference").run(inputs)
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,7 @@ TEST_CASE("quantized weights stay quantized in matmuls and convolutions", "[form
 TEST_CASE("a weight is packed along the axis that its matmul sums", "[formats]") {
   // Only then do a thread's neighbouring elements come in one read.
   const Plan plan = plan_of(matmul_with({int8, {128, 160}, {}}, 3));
-  CHECK(plan.encoding.dispatches.at(0).shader.source().find("#define right_RUN 4\n") != std::string::npos);
+  CHECK(plan.encoding.dispatches.at(0).shader.source().find("#define right_RUN 8\n") != std::string::npos);
 }
 
 TEST_CASE("a reshape that no strides can express keeps a weight quantized", "[formats]") {

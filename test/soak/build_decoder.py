@@ -1,8 +1,9 @@
-"""Writes decoders with onnxruntime-genai's builder: `build_decoders.py FOLDER NAME-PRECISION…`. It needs PyTorch."""
+"""Writes a decoder with onnxruntime-genai's builder: `build_decoder.py FAMILY-PRECISION FOLDER`. It needs PyTorch."""
 
 import importlib.util
 import runpy
 import sys
+import tempfile
 from pathlib import Path
 
 import torch
@@ -44,12 +45,14 @@ FAMILIES = {
     "phi2": {"model_type": "phi"},
     "phi3": {"model_type": "phi3", "original_max_position_embeddings": 256},
     "phi3long": {"model_type": "phi3", "original_max_position_embeddings": 16, "rope_parameters": LONG_ROPE},
-    "gptoss": {
-        "model_type": "gpt_oss",
-        "head_dim": 32,
-        "sliding_window": 8,
+    "granitemoe": {
+        "model_type": "granitemoehybrid",
+        "layer_types": ["attention"] * 2,
+        "position_embedding_type": "rope",
+        "shared_intermediate_size": 64,
         "num_local_experts": 4,
         "num_experts_per_tok": 2,
+        "mamba_n_heads": 8,
     },
 }
 
@@ -82,14 +85,14 @@ def seeded(family, folder):
     return str(folder)
 
 
-def main(root, *names):
+def main(name, folder):
     sys.path.insert(0, str(BUILDER))
     transformers.AutoConfig.from_pretrained = with_flat_rotary_parameters(transformers.AutoConfig.from_pretrained)
-    for name in names:
-        family, precision = name.split("-")
-        source = ["-m", SMOLLM] if family == "smollm" else ["-i", seeded(family, Path(root) / "sources" / family)]
-        provider = "cuda" if precision == "fp16" else "cpu"
-        sys.argv = ["builder", *source, "-o", f"{root}/{name}", "-p", precision, "-e", provider, "-c", f"{root}/cache"]
+    family, precision = name.split("-")
+    provider = "cuda" if precision == "fp16" else "cpu"
+    with tempfile.TemporaryDirectory() as scratch:
+        source = ["-m", SMOLLM] if family == "smollm" else ["-i", seeded(family, Path(scratch) / "source")]
+        sys.argv = ["builder", *source, "-o", folder, "-p", precision, "-e", provider, "-c", scratch]
         sys.argv += ["--extra_options", "hf_token=false"]
         runpy.run_path(str(BUILDER / "builder.py"), run_name="__main__")
 
