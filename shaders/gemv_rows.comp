@@ -26,7 +26,29 @@ float sums[SUMS], squares[TILE_M];
 // The sums of a subgroup, and then its squares.
 shared float partials[SUBGROUPS][SUMS + TILE_M];
 
+// Left to itself, a compiler waits for each column's read before it starts the next.
+#if defined(right_READS_AHEAD) && right_RUN == right_LANES && \
+    (PRODUCTS == 1 || (defined(second_READS_AHEAD) && second_RUN == second_LANES))
+#define READ_AHEAD(operand)                                                                                   \
+  operand##_Units operand##_units[TILE_N];                                                                    \
+  uint operand##_firsts[TILE_N];                                                                              \
+  EACH(column, TILE_N) {                                                                                      \
+    const uint index = operand##_index(matrix, min(first_n + column, N - 1), k);                              \
+    operand##_firsts[column] = index % operand##_BLOCK_SIZE;                                                  \
+    operand##_units[column] =                                                                                 \
+        operand##_read_units(index / operand##_BLOCK_SIZE * operand##_BLOCK_BYTES, operand##_firsts[column]); \
+  }
+#define WEIGHTS(operand, column) operand##_decode_units(operand##_units[column], operand##_firsts[column])
+#else
+#define READ_AHEAD(operand)
+#define WEIGHTS(operand, column) operand(matrix, min(first_n + column, N - 1), k)
+#endif
+
 void multiply_run(uint batch, uint matrix, uint first_m, uint first_n, uint k) {
+  READ_AHEAD(right)
+#if PRODUCTS == 2
+  READ_AHEAD(second)
+#endif
   float x[TILE_M][left_LANES];
   EACH(row, TILE_M) x[row] = left(batch, min(first_m + row, M - 1), k);
 #ifdef EPSILON
@@ -38,7 +60,7 @@ void multiply_run(uint batch, uint matrix, uint first_m, uint first_n, uint k) {
 #endif
 #define ACCUMULATE(operand, start)                                                                                \
   EACH(column, TILE_N) {                                                                                          \
-    const float weights[] = operand(matrix, min(first_n + column, N - 1), k);                                     \
+    const float weights[] = WEIGHTS(operand, column);                                                             \
     EACH(row, TILE_M) EACH(lane, left_LANES) sums[start + row * TILE_N + column] += x[row][lane] * weights[lane]; \
   }
   ACCUMULATE(right, 0)
@@ -69,7 +91,8 @@ void multiply_run(uint batch, uint matrix, uint first_m, uint first_n, uint k) {
 void share_partials() {
 #ifdef SUBGROUP_SIZE
   EXCHANGE(64)
-  EXCHANGE(32) EXCHANGE(16) EXCHANGE(8) EXCHANGE(4) EXCHANGE(2) EXCHANGE(1)
+  EXCHANGE(32)
+  EXCHANGE(16) EXCHANGE(8) EXCHANGE(4) EXCHANGE(2) EXCHANGE(1)
 #endif
       const uint subgroup = thread_index() / SHUFFLED,
                  member = thread_index() % SHUFFLED;

@@ -35,9 +35,13 @@ struct RowsTile {
 RowsTile usual_tile(const MatmulSize& most, std::int64_t products, std::int64_t lanes,
                     const Capabilities& capabilities) {
   constexpr std::int64_t most_rows = 4;
-  constexpr std::int64_t weights_a_thread = 8;
+
   constexpr std::int64_t threads_a_core = 1024;
   const auto rows = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(std::min<std::int64_t>(most.m, most_rows)));
+  // More columns spread the cost of reading the left rows, and fewer give a small matrix more threads.
+  const bool is_small =
+      (most.batch * most.n * most.k * products) / (8 * lanes) < 2 * threads_a_core * capabilities.compute_units;
+  const std::int64_t weights_a_thread = is_small ? 4 : 8;
   RowsTile tile{.rows = rows,
                 .columns = weights_a_thread / products,
                 .products = products,
