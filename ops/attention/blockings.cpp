@@ -52,7 +52,8 @@ constexpr std::int64_t least_split_keys = 256;
 /// What a lane holds for a whole iteration, in words of 32 bits.
 std::int64_t registers_of(const Blocking& blocking, const Workload& work) {
   const std::int64_t rows = blocking.fragments.m * blocking.tier.fragment.m;
-  const std::int64_t held = rows * (work.head_size / 2 + work.value_head_size + blocking.keys() / blocking.subgroups.n);
+  const std::int64_t held = rows * (work.head_size / 2 + work.value_head_size +
+                                    (work.biased ? 2 : 1) * blocking.keys() / blocking.subgroups.n);
   const std::int64_t fetched =
       blocking.ahead ? work.head_size + work.value_head_size : std::max(work.head_size, work.value_head_size);
   return held / blocking.tier.subgroup_threads + blocking.keys() * fetched / 2 / blocking.threads();

@@ -154,7 +154,9 @@ void Attention::encode(Encoder& encoder, const Operation& operation) const {
   const auto& [batch, kv_heads, group, queries, keys, head_size, value_head_size] = size_;
   const bool halves =
       std::ranges::all_of(std::span(operation.inputs).first(3), [&](const Value& x) { return encoder.tensor(x).half; });
-  const Workload work = workload_of(size_, options_);
+  const Expression function = score_function(operation);
+  Workload work = workload_of(size_, options_);
+  work.biased = !function.operands.empty();
   const Blocking blocking = choose_blocking(encoder, work, halves);
   const std::int64_t word_lanes = blocking.tier.word_lanes;
   const std::int64_t neighbours =
@@ -169,7 +171,6 @@ void Attention::encode(Encoder& encoder, const Operation& operation) const {
   };
   kernel.read("keys", operation.inputs[1], extents(operation.inputs[1], head_size), lanes_for(head_size, word_lanes));
   kernel.read("values", operation.inputs[2], extents(operation.inputs[2], value_head_size), value_lanes);
-  const Expression function = score_function(operation);
   const std::optional<double> factor = blocking.in_registers ? factor_of(function) : std::nullopt;
   kernel.apply("score", factor ? Expression() : function, DataType::float32, size_.scores(),
                lanes_for(keys, neighbours));
