@@ -41,7 +41,8 @@ struct Held {
 };
 
 std::optional<FragmentLayout> layout_of(const Held& held, std::uint32_t rows, std::uint32_t columns) {
-  if (!std::has_single_bit(held.length) || held.length > most_lane_elements) return std::nullopt;
+  // Kernels pass a lane's sums on four at a time.
+  if (!std::has_single_bit(held.length) || held.length < 4 || held.length > most_lane_elements) return std::nullopt;
   std::uint32_t missing = (rows - 1) * fragment_pitch + columns - 1;
   const auto take = [&](float position) {
     const std::uint32_t bit = position >= 0 && position < 256 ? static_cast<std::uint32_t>(position) : 0;

@@ -92,7 +92,11 @@ void share_partials() {
 #ifdef SUBGROUP_SIZE
   EXCHANGE(64)
   EXCHANGE(32)
-  EXCHANGE(16) EXCHANGE(8) EXCHANGE(4) EXCHANGE(2) EXCHANGE(1)
+  EXCHANGE(16);
+  EXCHANGE(8);
+  EXCHANGE(4);
+  EXCHANGE(2);
+  EXCHANGE(1);
 #endif
       const uint subgroup = thread_index() / SHUFFLED,
                  member = thread_index() % SHUFFLED;

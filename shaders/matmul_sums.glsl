@@ -84,7 +84,9 @@ void store_rolled() {
       fetched[part] = epilogue_fetch(RESULT_AT(place.x, place.y));
     }
     float own[row_results];
-#define TAKE(row) EACH(result, row_results) own[result] = sum_at(row % left_FRAGMENTS * row_results + result); break
+#define TAKE(row)                                                                              \
+  EACH(result, row_results) own[result] = sum_at(row % left_FRAGMENTS * row_results + result); \
+  break
     [[dont_flatten]] switch (i) {
       default: TAKE(0);
       case 1: TAKE(1);
