@@ -90,16 +90,15 @@ void multiply_run(uint batch, uint matrix, uint first_m, uint first_n, uint k) {
 
 void share_partials() {
 #ifdef SUBGROUP_SIZE
-  EXCHANGE(64)
-  EXCHANGE(32)
+  EXCHANGE(64);
+  EXCHANGE(32);
   EXCHANGE(16);
   EXCHANGE(8);
   EXCHANGE(4);
   EXCHANGE(2);
   EXCHANGE(1);
 #endif
-      const uint subgroup = thread_index() / SHUFFLED,
-                 member = thread_index() % SHUFFLED;
+  const uint subgroup = thread_index() / SHUFFLED, member = thread_index() % SHUFFLED;
   if (member * SUMS % SHUFFLED == 0) {
     EACH(index, max(SUMS / SHUFFLED, 1)) partials[subgroup][member * SUMS / SHUFFLED + index] = sums[index];
   }
