@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <span>
+#include <utility>
 
 #include "backend/base/formatted.hpp"
 #include "ops/matmul/fragments.hpp"
@@ -84,7 +85,7 @@ bool fits(const Blocking& blocking, const Workload& work, const Capabilities& ca
   const auto pitch = [&](std::int64_t lanes) { return lanes / tier.word_lanes + 1; };
   const std::int64_t head_pitch = pitch(round_up(work.head_size, tier.fragment.k));
   const std::int64_t value_size = round_up(work.value_head_size, tier.fragment.n);
-  if (threads > capabilities.invocations || keys % tier.fragment.k != 0) return false;
+  if (std::cmp_greater(threads, capabilities.invocations) || keys % tier.fragment.k != 0) return false;
   if (blocking.in_registers) {
     constexpr std::int64_t least_for_indices = 19;
     return registers_of(blocking, work) + least_for_indices <=

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "backend/base/formatted.hpp"
 #include "ops/matmul/timing.hpp"
@@ -101,7 +102,8 @@ double tile_cycles(const RegisterTile& tile, const MatmulWorkload& work, const F
                          .alone = static_cast<double>(steps) * step_alone + ending},
                         capabilities);
   const double results = static_cast<double>(batch * m) * static_cast<double>(n);
-  const double operands = static_cast<double>(batch * k) * static_cast<double>(m / taps + (decodes ? n / 3 : n));
+  const std::int64_t distinct_rows = m / taps + (decodes ? n / 3 : n);
+  const double operands = static_cast<double>(batch * k) * static_cast<double>(distinct_rows);
   const double reducing = second_launch + static_cast<double>(tile.splits) * results / partial_sums / cores;
   return launch + timing::overlapped(working, (operands + results) / memory_elements / cores) +
          (tile.splits > 1 ? reducing : 0);
@@ -131,7 +133,7 @@ std::int64_t RegisterTile::passes(const Fragments& matrices, const Capabilities&
   }
   for (std::int64_t count = 1; count <= fragments.m; ++count) {
     const std::int64_t bytes = subgroups.k == 1 ? 0 : 4 * subgroups.k * whole.m * whole.n / count;
-    if (fragments.m % count == 0 && bytes <= capabilities.shared_bytes) return count;
+    if (fragments.m % count == 0 && std::cmp_less_equal(bytes, capabilities.shared_bytes)) return count;
   }
   return 0;
 }

@@ -112,7 +112,8 @@ TEST_CASE("matmuls in registers are right, with partial tiles on every side", "[
 
 TEST_CASE("matmuls in registers are right in whole steps, with K split, and with the operands exchanged", "[ops]") {
   Gpu device = gpu_with_fragments();
-  device.capabilities.fragments.value().swapped ^= true;
+  bool& swapped = device.capabilities.fragments.value().swapped;
+  swapped = !swapped;
   check_tiles(dense_layer(37, 30, 3072), {.m = 37, .n = 30, .k = 3072},
               {"1x4x1, left staged, pipelined, split-K 3", "by 1x1x4"}, device);
 }
