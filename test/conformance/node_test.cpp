@@ -73,7 +73,8 @@ TEST_CASE("ONNX's node tests pass, except for the listed refusals", "[conformanc
   check_against_list(Limits::device);
 }
 
-TEST_CASE("Under minimum limits the same node tests pass", "[conformance]") { check_against_list(Limits::minimum); }
+// The soak runs this one.
+TEST_CASE("Under minimum limits the same node tests pass", "[.][minimum]") { check_against_list(Limits::minimum); }
 
 TEST_CASE("Write the list of refused node tests", "[.][record]") {
   const Outcomes outcomes = run_all_cases();

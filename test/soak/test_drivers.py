@@ -1,4 +1,4 @@
-"""The operator tests at other sizes of subgroup, and on a second driver."""
+"""The operator tests at other sizes of subgroup and on a second driver, and the node tests under minimum limits."""
 
 import os
 import subprocess
@@ -29,6 +29,11 @@ def operator_tests(program, **variables):
         }
     print(line)
     return line
+
+
+def test_node_tests_under_minimum_limits(program):
+    output = subprocess.check_output([program.with_name("hekla_tests"), "[minimum]"], text=True)
+    assert "under minimum limits" in output
 
 
 # `./dev test` has the usual size of 8.

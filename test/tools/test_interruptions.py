@@ -36,7 +36,7 @@ def test_cache_that_processes_write_at_once(command, cache):
     for output, process in processes.items():
         check(command, process, output)
     check(command, start(command, cache))
-    assert {path.suffix for path in cache.iterdir()} == {".shaders", ".pipelines"}
+    assert {path.suffix for path in cache.iterdir()} == {".shaders", ".pipelines", ".devices"}
 
 
 def test_cache_that_cannot_be_written(command, cache):
