@@ -53,8 +53,10 @@ def check(*arguments, tolerance=2e-5, wanted=None, seen=np.s_[...], **attributes
         for name, y in session.run(inputs).items():
             assert np.isfinite(y).all()
             assert (y.shape, y.dtype) == (wanted[name].shape, wanted[name].dtype)
+            # Outside `seen`, ONNX Runtime reads memory that it never wrote: not even the scale may come from there.
             part = seen if name == "y" else np.s_[...]
-            np.testing.assert_allclose(y[part], wanted[name][part], rtol=0, atol=tolerance * np.abs(wanted[name]).max())
+            expected = wanted[name][part]
+            np.testing.assert_allclose(y[part], expected, rtol=0, atol=tolerance * np.abs(expected).max())
 
 
 def packed(codes, bits):
