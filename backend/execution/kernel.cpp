@@ -17,14 +17,13 @@ bool lanes_have_stride(std::span<const Run> runs, std::int64_t lanes, std::int64
   return lanes > 1 && !runs.empty() && always_multiple(runs.back().size, lanes) && runs.back().stride == stride;
 }
 
-/// Whether `lanes` neighbouring elements are always whole, aligned words of memory.
+}  // namespace
+
 bool fills_words(const Value& x, std::span<const Run> runs, std::int64_t lanes, std::int64_t bits) {
   return lanes * bits >= 32 && lanes_have_stride(runs, lanes, 1) && always_multiple(x.offset, lanes) &&
          std::ranges::all_of(runs.first(runs.size() - 1),
                              [&](const Run& run) { return always_multiple(run.stride, lanes); });
 }
-
-}  // namespace
 
 std::int64_t lanes_for(Size extent, std::int64_t most) {
   std::int64_t lanes = 1;

@@ -125,5 +125,7 @@ class Kernel {
 
 /// The greatest power of two up to `most` that always divides `extent`.
 std::int64_t lanes_for(Size extent, std::int64_t most);
+/// Whether `lanes` neighbouring elements of `x`, which has these `runs`, are always whole, aligned words of memory.
+bool fills_words(const Value& x, std::span<const Run> runs, std::int64_t lanes, std::int64_t bits);
 
 }  // namespace hekla

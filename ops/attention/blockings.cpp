@@ -82,8 +82,7 @@ bool fits(const Blocking& blocking, const Workload& work, const Capabilities& ca
   const std::int64_t rows = blocking.rows();
   const std::int64_t keys = blocking.keys();
   const std::int64_t threads = blocking.threads();
-  const auto pitch = [&](std::int64_t lanes) { return lanes / tier.word_lanes + 1; };
-  const std::int64_t head_pitch = pitch(round_up(work.head_size, tier.fragment.k));
+  const std::int64_t head_pitch = pitch_of(work.head_size, tier.fragment.k, tier);
   const std::int64_t value_size = round_up(work.value_head_size, tier.fragment.n);
   if (std::cmp_greater(threads, capabilities.invocations) || keys % tier.fragment.k != 0) return false;
   if (blocking.in_registers) {
@@ -92,8 +91,8 @@ bool fits(const Blocking& blocking, const Workload& work, const Capabilities& ca
                std::min(timing::thread_registers, timing::core_registers / threads) &&
            16 * std::max(block_words(blocking, work), result_words(blocking, 1)) + 4 <= capabilities.shared_bytes;
   }
-  const std::int64_t words = rows * head_pitch + std::max(keys * head_pitch, rows * pitch(keys)) +
-                             keys * pitch(value_size) + rows * (keys / 4 + 1);
+  const std::int64_t words = rows * head_pitch + std::max(keys * head_pitch, rows * pitch_of(keys, 1, tier)) +
+                             keys * pitch_of(value_size, 1, tier) + rows * (keys / 4 + 1);
   const std::int64_t partials = blocking.row_threads() > capabilities.subgroup_size ? 8 * threads : 0;
   return blocking.row_threads() >= 1 && blocking.row_threads() <= keys / tier.word_lanes &&
          threads % std::max(capabilities.subgroup_size, 1U) == 0 &&

@@ -45,8 +45,8 @@ Blocking choose_blocking(Encoder& encoder, const Workload& work, bool halves) {
   std::vector<std::string> names(blockings.size());
   std::ranges::transform(blockings, names.begin(), &Blocking::name);
   const std::string task =
-      formatted("{} attention {}x{}x{} of {} and {}{}", blockings[0].tier.name(), work.heads, work.rows, work.keys,
-                work.head_size, work.value_head_size, work.causal ? ", causal" : "");
+      formatted("{} attention {}x{}x{} of {} and {}{}{}", blockings[0].tier.name(), work.heads, work.rows, work.keys,
+                work.head_size, work.value_head_size, work.causal ? ", causal" : "", work.biased ? ", biased" : "");
   return blockings[encoder.choose(task, std::move(names), 0)];
 }
 
@@ -67,6 +67,23 @@ void define_blocking(Kernel& kernel, const Blocking& blocking, const Workload& w
   kernel.define("PADDED_HEAD_SIZE", round_up(work.head_size, blocking.tier.fragment.k));
   kernel.define("PADDED_VALUE_HEAD_SIZE", round_up(work.value_head_size, blocking.tier.fragment.n));
   kernel.define_flag("INTEGER", false);
+}
+
+/// What the workgroups that share a row's keys leave to be joined.
+struct SplitResults {
+  Value partials;
+  Value statistics;
+};
+
+SplitResults store_splits(Encoder& encoder, Kernel& kernel, const AttentionSize& size, std::int64_t splits,
+                          std::int64_t lanes) {
+  // One tensor, and so one binding, has each row's sums and then its statistics.
+  const Value both = encoder.scratch(
+      DataType::float32, {splits, size.batch, size.heads(), size.queries, round_up(size.value_head_size, 8) + 8});
+  SplitResults results{slice(both, -1, 0, size.value_head_size), slice(both, -1, both.size(-1) - 2, 2)};
+  kernel.write("statistics", results.statistics, results.statistics.shape, 2);
+  kernel.result({.outputs = {results.partials}}, results.partials.shape, lanes);
+  return results;
 }
 
 }  // namespace
@@ -185,25 +202,18 @@ void Attention::encode(Encoder& encoder, const Operation& operation) const {
   kernel.define_flag("PLAIN_BLOCKS", !hides || (!options_.window && work.keys > 4 * blocking.splits * blocking.keys()));
   allow_quotients(kernel, blocking.workgroups(work));
 
-  Operation stored = operation;
-  Value statistics;
+  std::optional<SplitResults> parts;
   if (blocking.splits > 1) {
-    // One tensor, and so one binding, has each row's sums and then its statistics.
-    const Value both = encoder.scratch(
-        DataType::float32, {blocking.splits, batch, size_.heads(), queries, round_up(value_head_size, 8) + 8});
-    stored = {.outputs = {slice(both, -1, 0, value_head_size)}};
-    statistics = slice(both, -1, both.size(-1) - 2, 2);
-    kernel.write("statistics", statistics, statistics.shape, 2);
+    parts = store_splits(encoder, kernel, size_, blocking.splits, value_lanes);
+  } else {
+    kernel.result(operation, {batch, size_.heads(), queries, value_head_size}, value_lanes);
   }
-  kernel.result(stored,
-                blocking.splits > 1 ? stored.outputs[0].shape : Sizes{batch, size_.heads(), queries, value_head_size},
-                value_lanes);
   const Size tiles = divide_up(queries * group, Size(blocking.rows()));
   kernel.pass("TILES_M", tiles);
   kernel.count_arithmetic(2.0 * static_cast<double>(work.heads * work.rows) *
                           static_cast<double>(work.keys * (head_size + value_head_size)));
   encoder.dispatch(std::move(kernel), blocking.threads(), blocking.splits * batch * kv_heads * tiles, blocking.name());
-  if (blocking.splits > 1) join_splits(encoder, operation, stored.outputs[0], statistics);
+  if (parts) join_splits(encoder, operation, parts->partials, parts->statistics);
 }
 
 }  // namespace hekla

@@ -16,14 +16,9 @@ bool lies_in_words(const MatmulTask& task, const Value& x, const Sizes& extents,
   const DeviceTensor tensor = task.encoder.tensor(x);
   const auto axes = runs_by_axis(x, extents);
   if (!axes || tensor.storage != DataType::float16 || tensor.format || tensor.image) return false;
-  const auto is_aligned = [](Size count) { return always_multiple(count, word_lanes); };
-  if (!is_aligned(x.offset) || !is_aligned(extents.back()) || axes->back() != Runs{Run{extents.back(), 1}})
-    return false;
-  for (std::size_t axis = 0; axis + 1 < axes->size(); ++axis) {
-    const Runs& runs = (*axes)[axis];
-    if (!std::ranges::all_of(runs, is_aligned, &Run::stride) || (axis >= first_even && runs.size() > 1)) return false;
-  }
-  return true;
+  const auto is_even = [](const Runs& runs) { return runs.size() <= 1; };
+  return always_multiple(extents.back(), word_lanes) && fills_words(x, runs_of(x), word_lanes, 16) &&
+         std::ranges::all_of(std::span(*axes).subspan(first_even), is_even);
 }
 
 bool is_quantized(const MatmulTask& task) { return task.encoder.tensor(task.operation.inputs[1]).format != nullptr; }
