@@ -1,12 +1,13 @@
 #include "generation/cache_write.hpp"
 
 #include "backend/base/formatted.hpp"
-#include "ops/passes/match.hpp"
+#include "ops/passes/few_rows.hpp"
 
 namespace hekla {
 namespace {
 
-/// Takes queries, keys, values, extents and perhaps the rotary table, and gives the queries and the pool.
+/// Takes queries, keys, values, extents and perhaps the rotary table and the norms' gains, and gives the queries and
+/// the pool.
 class CacheWrite final : public PassPrimitive {
  public:
   CacheWrite(Size batch, Size tokens, std::int64_t heads, std::int64_t kv_heads, std::int64_t head_size,
@@ -21,7 +22,31 @@ class CacheWrite final : public PassPrimitive {
     return formatted("rotate and cache {}x{}x{} of {}", batch_, tokens_, heads_[0] + 2 * heads_[1], head_size_);
   }
   [[nodiscard]] InputUse use_of(std::size_t input) const override {
+    if (input < 2 && epsilon_) return InputUse::normalized;
     return input < 3 ? InputUse::moved : InputUse::bias;
+  }
+
+  /// `operation`, which is this primitive, with the norms that make its queries and keys.
+  [[nodiscard]] std::optional<Operation> with_norms(Program& program, Operation operation) const {
+    if (!always_equal(tokens_, 1)) return std::nullopt;
+    auto own = std::make_shared<CacheWrite>(*this);
+    Values gains;
+    for (std::size_t part = 0; part < 2; ++part) {
+      Value& x = operation.inputs[part];
+      const std::optional<ScaledNorm> norm = scaled_norm_behind(program, x, head_size_);
+      if (!norm || !norm->gains || !program.is_known(*norm->gains) || !program.is_whole(x) ||
+          own->epsilon_.value_or(norm->epsilon) != norm->epsilon) {
+        return std::nullopt;
+      }
+      x = norm->operation->inputs[0];
+      own->epsilon_ = norm->epsilon;
+      gains.push_back(unsqueeze(*norm->gains, 0));
+      add_sources(operation, *norm->operation);
+    }
+    if (gains[0].type != gains[1].type) return std::nullopt;
+    operation.inputs.push_back(Builder(program).concat(gains, 0));
+    operation.primitive = std::move(own);
+    return operation;
   }
 
   void encode(Encoder& encoder, const Operation& operation) const override {
@@ -36,7 +61,7 @@ class CacheWrite final : public PassPrimitive {
   void encode_parts(Encoder& encoder, const Operation& operation, std::size_t first, std::size_t end) const {
     constexpr std::array sources{"queries", "keys", "values"};
     constexpr std::array counts{"QUERY_HEADS", "KEY_HEADS", "VALUE_HEADS"};
-    const bool rotates = operation.inputs.size() > 4 && first < 2;
+    const bool rotates = operation.inputs.size() > (epsilon_ ? 5 : 4) && first < 2;
     const std::int64_t pairs = rotates ? std::int64_t{operation.inputs[4].size(1) / 2} : 0;
     const std::int64_t lanes = lanes_for(pairs, lanes_for(head_size_ / 2, 4));
     const Value& pool = operation.outputs[1];
@@ -52,6 +77,10 @@ class CacheWrite final : public PassPrimitive {
     if (rotates) {
       kernel.read("angles", operation.inputs[4], operation.inputs[4].shape, lanes);
       kernel.count_unread(operation.inputs[4], operation.inputs[4].count());
+    }
+    if (epsilon_ && first < 2) {
+      kernel.read("gains", operation.inputs.back(), {2, head_size_}, lanes);
+      kernel.pass_real("EPSILON", *epsilon_);
     }
     if (first == 0) kernel.write("rotated", operation.outputs[0], {batch_, tokens_, heads_[0], head_size_}, lanes);
     if (end > 1) {
@@ -72,6 +101,7 @@ class CacheWrite final : public PassPrimitive {
   std::array<std::int64_t, 3> heads_;
   std::int64_t head_size_;
   bool interleaved_;
+  std::optional<double> epsilon_;
 };
 
 }  // namespace
@@ -87,6 +117,15 @@ Value write_cache(Builder& b, const GroupQuery& node, const Value& extents, cons
                    .inputs = std::move(inputs),
                    .outputs = {queries, pool}});
   return move_axis(queries, 2, 1);
+}
+
+void fuse_head_norms(Program& program, const Capabilities& capabilities) {
+  for (const std::size_t index : program.live_operations()) {
+    Operation& operation = program.operation(index);
+    const auto* const write = operation.as<CacheWrite>();
+    std::optional<Operation> fused = write == nullptr ? std::nullopt : write->with_norms(program, operation);
+    if (fused && fits_bindings(program, *fused, capabilities)) operation = *std::move(fused);
+  }
 }
 
 }  // namespace hekla

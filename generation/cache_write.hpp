@@ -9,4 +9,7 @@ namespace hekla {
 /// which the new tokens are the last. Returns the queries.
 Value write_cache(Builder& b, const GroupQuery& node, const Value& extents, const Value& pool);
 
+/// A pass: for decoded tokens, that write also does the RMS norms of the queries' and the keys' heads before it.
+void fuse_head_norms(Program& program, const Capabilities& capabilities);
+
 }  // namespace hekla

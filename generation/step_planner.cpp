@@ -4,8 +4,10 @@
 #include <ranges>
 
 #include "backend/base/formatted.hpp"
+#include "generation/cache_write.hpp"
 #include "generation/sampling.hpp"
 #include "ops/builtin.hpp"
+#include "ops/passes/few_rows.hpp"
 #include "runtime/guards.hpp"
 #include "runtime/planner.hpp"
 
@@ -54,6 +56,8 @@ StepPlanner::StepPlanner(const Graph& model, Gpu gpu, const GeneratorOptions& op
   check_memory(model, gpu_.device.info(), options.precision);
   add_step_rules(registry_, step_);
   registry_.add(widen_residual_stream);
+  registry_.add(fuse_head_norms);
+  registry_.add(fuse_branch_norms);
   read_tensors(decoder_.graph, [&] { survey(); });
 }
 

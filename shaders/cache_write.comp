@@ -3,7 +3,8 @@
 //
 // Expects `queries`, `keys` and `values` as [sequence, head, token, feature], unless QUERY_HEADS, KEY_HEADS or
 // VALUE_HEADS is 0; `rotated` and `pool` to write; `extents`; `angles`, with PAIRS cosines and then sines for each
-// position, unless PAIRS is 0; KV_HEADS, HEAD_SIZE, INTERLEAVED and TOKENS.
+// position, unless PAIRS is 0; KV_HEADS, HEAD_SIZE, INTERLEAVED and TOKENS. With `gains`, a row for the queries and
+// one for the keys, each head of those first passes an RMS norm with EPSILON.
 
 #define Run float[LANES]
 
@@ -42,6 +43,21 @@ void main() {
   const uint places[] = uint[2](apart ? pair : 2 * pair, apart ? pair + PAIRS : 2 * pair + LANES);
   float features[2][LANES];
   EACH(side, 2) features[side] = read_features(sequence, head, token, places[side]);
+#ifdef gains_LANES
+  if (head < QUERY_HEADS + KEY_HEADS) {
+    // The threads of a head all read the whole of it, at once, and need not meet.
+    float squares = 0;
+    EACH(step, HEAD_SIZE / LANES) {
+      const Run run = read_features(sequence, head, token, step * LANES);
+      EACH(lane, LANES) squares += run[lane] * run[lane];
+    }
+    const float scale = inversesqrt(squares / HEAD_SIZE + EPSILON);
+    EACH(side, 2) {
+      const Run factors = gains(head < QUERY_HEADS ? 0 : 1, places[side]);
+      EACH(lane, LANES) features[side][lane] *= scale * factors[lane];
+    }
+  }
+#endif
 #if PAIRS > 0
   if (turns) {
     const Run cosines = angles(position, pair), sines = angles(position, PAIRS + pair);

@@ -7,6 +7,7 @@
 //   `gains`    factors along K
 //   `experts`  the matrix of `right` for each of the batch
 //   `second`   further weights: the result is `of_first` of the one product times `of_second` of the other
+//   `stream`   the one left row is `joined` of `left` after an RMS norm with BRANCH_EPSILON, and is stored here
 
 #ifdef second_LANES
 #define PRODUCTS 2
@@ -44,13 +45,29 @@ shared float partials[SUBGROUPS][SUMS + TILE_M];
 #define WEIGHTS(operand, column) operand(matrix, min(first_n + column, N - 1), k)
 #endif
 
+#ifdef stream_LANES
+float branch_scale;
+
+float[left_LANES] stream_at(uint k) {
+  float run[] = left(0, 0, k);
+  EACH(lane, left_LANES) run[lane] *= branch_scale;
+  run = joined(k, run);
+  if (workgroup_index() == 0) stream_store(k, run);
+  return run;
+}
+#endif
+
 void multiply_run(uint batch, uint matrix, uint first_m, uint first_n, uint k) {
   READ_AHEAD(right)
 #if PRODUCTS == 2
   READ_AHEAD(second)
 #endif
   float x[TILE_M][left_LANES];
+#ifdef stream_LANES
+  x[0] = stream_at(k);
+#else
   EACH(row, TILE_M) x[row] = left(batch, min(first_m + row, M - 1), k);
+#endif
 #ifdef EPSILON
   EACH(row, TILE_M) EACH(lane, left_LANES) squares[row] += x[row][lane] * x[row][lane];
 #endif
@@ -114,6 +131,24 @@ float total_of(uint index) {
   return total;
 }
 
+#ifdef stream_LANES
+void measure_branch() {
+  float own = 0;
+  for (uint k = thread_index() * left_LANES; k < K; k += THREADS * left_LANES) {
+    const float run[] = left(0, 0, k);
+    EACH(lane, left_LANES) own += run[lane] * run[lane];
+  }
+#ifdef SUBGROUP_SIZE
+  [[unroll]] for (uint distance = 1; distance < SHUFFLED; distance *= 2)
+    own += subgroupShuffleXor(own, distance);
+#endif
+  if (thread_index() % SHUFFLED == 0) partials[thread_index() / SHUFFLED][0] = own;
+  barrier();
+  branch_scale = inversesqrt(total_of(0) / K + BRANCH_EPSILON);
+  barrier();
+}
+#endif
+
 void main() {
   if (workgroup_index() >= WORKGROUPS) return;
   // Neighbouring workgroups read the same weights, which the later ones find in the cache.
@@ -123,6 +158,9 @@ void main() {
   const uint matrix = experts(batch)[0];
 #else
   const uint matrix = batch;
+#endif
+#ifdef stream_LANES
+  measure_branch();
 #endif
   EACH(index, SUMS) sums[index] = 0;
   EACH(row, TILE_M) squares[row] = 0;

@@ -91,23 +91,25 @@ GemvRows::Operands GemvRows::operands_of(const Operation& operation) const {
 void GemvRows::assign(Operation& operation, Form form, const Operands& operands) {
   form.has_experts = operands.experts.has_value();
   form.has_gains = operands.gains.has_value();
-  operation.primitive = std::make_shared<GemvRows>(std::move(form));
   operation.inputs = {operands.left, operands.right};
   for (const std::optional<Value>& x : {operands.experts, operands.second, operands.gains}) {
     if (x) operation.inputs.push_back(*x);
   }
+  if (form.branch) std::ranges::copy(form.branch->epilogue.operands, std::back_inserter(operation.inputs));
+  operation.primitive = std::make_shared<GemvRows>(std::move(form));
 }
 
 InputUse GemvRows::use_of(std::size_t input) const {
-  if (input == 0 && form_.epsilon) return InputUse::normalized;
+  if (input == 0 && (form_.epsilon || form_.branch)) return InputUse::normalized;
   const bool is_second = form_.gate && input == (form_.has_experts ? 3U : 2U);
   return input < 2 || is_second ? InputUse::multiplied : InputUse::bias;
 }
 
 std::string GemvRows::describe() const {
   const auto& [batch, m, n, k] = form_.size;
-  return formatted("matmul {}x{}x{}x{}{}{}{}", batch, m, n, k, form_.has_experts ? ", by experts" : "",
-                   form_.epsilon ? ", normalized" : "", form_.gate ? ", gated" : "");
+  return formatted("matmul {}x{}x{}x{}{}{}{}{}", batch, m, n, k, form_.has_experts ? ", by experts" : "",
+                   form_.branch ? ", after a branch" : "", form_.epsilon ? ", normalized" : "",
+                   form_.gate ? ", gated" : "");
 }
 
 std::vector<Tensor> GemvRows::evaluate(const Operation& operation, std::span<const Tensor> inputs) const {
@@ -143,7 +145,14 @@ void GemvRows::encode(Encoder& encoder, const Operation& operation) const {
     kernel.read(name, as_floats(x), {matrices, n, k}, tile.lanes);
     kernel.count_unread(x, std::max<std::int64_t>(matrices.upper_bound() - most.batch, 0) * most.n * most.k);
   };
-  kernel.read("left", operands.left, {batch, m, k}, tile.lanes);
+  kernel.read("left", operands.left, {form_.branch ? Size(1) : batch, m, k}, tile.lanes);
+  if (form_.branch) {
+    Expression epilogue = form_.branch->epilogue;
+    std::ranges::copy(std::span(operation.inputs).last(epilogue.operands.size()), epilogue.operands.begin());
+    kernel.apply("joined", epilogue, DataType::float32, {k}, tile.lanes);
+    kernel.write("stream", operation.outputs[1], {k}, tile.lanes);
+    kernel.pass_real("BRANCH_EPSILON", form_.branch->epsilon);
+  }
   read_weights("right", operands.right);
   if (operands.experts) kernel.read("experts", *operands.experts, {batch});
   if (operands.gains) kernel.read("gains", *operands.gains, {k}, tile.lanes);

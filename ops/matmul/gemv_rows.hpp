@@ -6,7 +6,8 @@
 namespace hekla {
 
 /// A matmul of a few rows with weights, whose time is that of reading the weights once. It is what decoding a token
-/// consists of, so it can take in the work around it. Its inputs are the members of `Operands` that are present.
+/// consists of, so it can take in the work around it. Its inputs are the members of `Operands` that are present, and
+/// then those of a `Branch`.
 class GemvRows final : public Primitive {
  public:
   struct Operands {
@@ -24,6 +25,11 @@ class GemvRows final : public Primitive {
     Expression first;
     Expression second;
   };
+  /// The one left row is first made from `left`, by an RMS norm and then this epilogue. It is also the second output.
+  struct Branch {
+    double epsilon = 0;
+    Expression epilogue;
+  };
   struct Form {
     MatmulSize size;
     bool has_experts = false;
@@ -31,6 +37,7 @@ class GemvRows final : public Primitive {
     /// If set, each left row first passes an RMS norm with this epsilon.
     std::optional<double> epsilon;
     bool has_gains = false;
+    std::optional<Branch> branch;
   };
 
   explicit GemvRows(Form form) : form_(std::move(form)) {}

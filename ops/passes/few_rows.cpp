@@ -1,9 +1,10 @@
+#include "ops/passes/few_rows.hpp"
+
 #include <algorithm>
 
 #include "ops/matmul/gemv_rows.hpp"
 #include "ops/matmul/matmul.hpp"
 #include "ops/normalize/normalize.hpp"
-#include "ops/passes/match.hpp"
 #include "ops/passes/passes.hpp"
 
 namespace hekla {
@@ -81,6 +82,15 @@ bool only_scales(const Expression& epilogue) {
          std::ranges::count(epilogue.terms, Function::mul, &Term::function) == std::ssize(epilogue.operands);
 }
 
+/// The operation that makes the tensor of `x`, if that is an RMS norm of plain rows of `length`.
+const Operation* rms_norm_behind(const Program& program, const Value& x, Size length) {
+  const Operation* const producer = program.producer(x);
+  const Normalize* const norm = producer == nullptr ? nullptr : producer->as<Normalize>();
+  const bool suits = norm != nullptr && !norm->is_centred() && norm->layout().is_plain() &&
+                     always_equal(norm->layout().length, length);
+  return suits ? producer : nullptr;
+}
+
 class RowsFuser {
  public:
   RowsFuser(Program& program, const Capabilities& capabilities) : program_(program), capabilities_(capabilities) {}
@@ -104,23 +114,37 @@ class RowsFuser {
     if (!own) return;
     Value& left = own->operands.left;
     const Size k = own->form.size.k;
-    const Operation* const producer = program_.producer(left);
-    const Normalize* const norm = producer == nullptr ? nullptr : producer->as<Normalize>();
-    if (norm == nullptr || norm->is_centred() || !norm->layout().is_plain() ||
-        !always_equal(norm->layout().length, k) || !shows_whole_rows(left, k) || !is_contiguous(producer->inputs[0]) ||
-        !only_scales(producer->epilogue)) {
+    const std::optional<ScaledNorm> norm = scaled_norm_behind(program_, left, k);
+    if (!norm || !shows_whole_rows(left, k) || !is_contiguous(norm->operation->inputs[0])) return;
+    const Value& source = norm->operation->inputs[0];
+    left.tensor = source.tensor;
+    left.type = source.type;
+    left.offset += source.offset;
+    own->operands.gains = norm->gains;
+    own->form.epsilon = norm->epsilon;
+    replace(operation, *own, operation.epilogue, *norm->operation);
+  }
+
+  void take_in_branch(std::size_t index) {
+    // Every workgroup repeats the norm, which for the many columns of a vocabulary costs more than a dispatch.
+    constexpr std::int64_t most_widening = 8;
+    Operation& operation = program_.operation(index);
+    if (operation.as<GemvRows>() == nullptr) return;
+    FewRows own = few_rows_of(program_, operation, capabilities_).value();
+    const auto [batch, m, n, k] = own.form.size;
+    const Value stream = own.operands.left;
+    const Operation* const norm = rms_norm_behind(program_, stream, k);
+    if (norm == nullptr || !always_equal(m, 1) || !always_equal(program_.slot(stream.tensor).count, k) ||
+        !shows_whole_rows(stream, k) || (batch * n).upper_bound() > most_widening * k.upper_bound()) {
       return;
     }
-    for (const Value& x : producer->epilogue.operands) {
-      const std::optional<Value> rows = reshape_view(x, {x.count() / k, k});
-      if (!rows || !always_equal(unbroadcast(*rows).size(0), 1)) return;
-      own->operands.gains = pick(*rows, 0, 0);
-    }
-    left.tensor = producer->inputs[0].tensor;
-    left.type = producer->inputs[0].type;
-    left.offset += producer->inputs[0].offset;
-    own->form.epsilon = norm->epsilon();
-    replace(operation, *own, operation.epilogue, *producer);
+    own.operands.left = norm->inputs[0];
+    own.form.branch = {norm->as<Normalize>()->epsilon(), norm->epilogue};
+    Operation with_stream = operation;
+    with_stream.outputs.push_back(norm->outputs[0]);
+    if (!replace(with_stream, own, operation.epilogue, *norm)) return;
+    operation = std::move(with_stream);
+    program_.slot(stream.tensor).producers = {index};
   }
 
   void take_quantized(Operation& operation) {
@@ -147,11 +171,13 @@ class RowsFuser {
   }
 
   /// Unless the device has too few bindings.
-  void replace(Operation& operation, const FewRows& rows, const Expression& epilogue, const Operation& absorbed) {
+  bool replace(Operation& operation, const FewRows& rows, const Expression& epilogue, const Operation& absorbed) {
     Operation fused{.outputs = operation.outputs, .epilogue = epilogue, .sources = absorbed.sources};
     GemvRows::assign(fused, rows.form, rows.operands);
     add_sources(fused, operation);
-    if (fits_bindings(program_, fused, capabilities_)) operation = std::move(fused);
+    const bool fits = fits_bindings(program_, fused, capabilities_);
+    if (fits) operation = std::move(fused);
+    return fits;
   }
 
   Program& program_;
@@ -160,6 +186,23 @@ class RowsFuser {
 };
 
 }  // namespace
+
+std::optional<ScaledNorm> scaled_norm_behind(const Program& program, const Value& x, Size length) {
+  const Operation* const producer = rms_norm_behind(program, x, length);
+  if (producer == nullptr || !only_scales(producer->epilogue)) return std::nullopt;
+  ScaledNorm norm{.operation = producer, .epsilon = producer->as<Normalize>()->epsilon()};
+  for (const Value& factors : producer->epilogue.operands) {
+    const std::optional<Value> rows = reshape_view(factors, {factors.count() / length, length});
+    if (!rows || !always_equal(unbroadcast(*rows).size(0), 1)) return std::nullopt;
+    norm.gains = pick(*rows, 0, 0);
+  }
+  return norm;
+}
+
+void fuse_branch_norms(Program& program, const Capabilities& capabilities) {
+  RowsFuser fuser(program, capabilities);
+  for (const std::size_t index : program.live_operations()) fuser.take_in_branch(index);
+}
 
 void fuse_few_rows(Program& program, const Capabilities& capabilities) {
   RowsFuser fuser(program, capabilities);
