@@ -51,6 +51,9 @@ Value pooled_attention(Builder& b, const Call& call, StepLowering& step) {
   if (node.rotary) {
     const std::int64_t positions = node.rotary->cosines.size(0);
     step.rotary_positions = std::min(step.rotary_positions.value_or(positions), positions);
+    // The whole tables of a long context would be a good part of a small model's memory.
+    for (Value* const table : {&node.rotary->cosines, &node.rotary->sines})
+      *table = slice(*table, 0, 0, std::min(positions, step.longest));
   }
   const Value pool = pool_of(b, call, step, 2 * kv_heads, node.keys.size(3), node.keys.type).after;
   const Value queries = write_cache(b, node, step.extents, pool);

@@ -107,11 +107,21 @@ class PrecisionAnalysis {
   }
 
  private:
+  /// Whether it is a large weight that the model holds in 16 bits, so that fp32 would add nothing to it.
+  [[nodiscard]] bool is_widened_weight(TensorId tensor) const {
+    const Slot& slot = program_.slot(tensor);
+    if (!slot.is_folded() || slot.count <= small_constant || slot.producers.size() != 1 || unrounded_[tensor])
+      return false;
+    const auto& terms = program_.operation(slot.producers[0]).epilogue.terms;
+    return demands_[tensor].exactness == Exactness::stored && terms.size() == 2 &&
+           terms[1].function == Function::cast && is_float(terms[0].type) && size_of(terms[0].type) == 2;
+  }
+
   /// Whether halves would do for all that reads the tensor.
   [[nodiscard]] bool fits_halves(TensorId tensor) const {
     const Contents& contents = contents_[tensor];
     const bool declared = program_.slot(tensor).type == DataType::float16;
-    if (demands_[tensor].exactness != Exactness::any) return false;
+    if (demands_[tensor].exactness != Exactness::any && !is_widened_weight(tensor)) return false;
     if (declared && operands_[tensor]) return true;
     return contents.range <= Magnitude::ordinary && !contents.forbids_rounding();
   }
