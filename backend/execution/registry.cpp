@@ -19,6 +19,15 @@ bool note_refusal(const Node& node, Refusals& refusals, const Work& work) {
   }
 }
 
+std::vector<std::optional<Value>> weights_among(std::span<const std::string> names, const Graph& graph) {
+  std::vector<std::optional<Value>> weights(names.size());
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    if (const auto found = graph.initializers.find(names[index]); found != graph.initializers.end())
+      weights[index] = dense_view(0, found->second.type(), Shape(found->second.shape()));
+  }
+  return weights;
+}
+
 }  // namespace
 
 Registry::Operator& Registry::add(std::string domain, std::string name, Operator entry) {
@@ -41,7 +50,7 @@ const Registry::Operator& Registry::entry(const Node& node) const {
 void Registry::collect_refusals(const Graph& graph, Refusals& refusals) const {
   for (const Node& node : graph.nodes) {
     if (note_refusal(node, refusals, [&] { std::ignore = entry(node); })) {
-      const Call call(node, {}, {});
+      const Call call(node, weights_among(node.inputs, graph), {});
       for (const Check& reader : entry(node).readers) note_refusal(node, refusals, [&] { reader(call); });
     }
     for (const Graph* const subgraph : subgraphs(node)) {

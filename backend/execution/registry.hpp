@@ -15,7 +15,8 @@ class Refusals;
 /// Adds the operations that do a node's work, each with its `VulkanExecution`, and returns the node's outputs.
 using Rule = std::function<Values(Lowering&, const Call&)>;
 
-/// Throws for a node that its rule would refuse under any shapes. The call has attributes and outputs, but no inputs.
+/// Throws for a node that its rule would refuse under any shapes. The call has attributes and outputs. Of its inputs it
+/// has only the types and shapes of those that are the graph's initializers.
 using Check = std::function<void(const Call&)>;
 
 /// Rewrites a program for a device, without changing what it computes.

@@ -24,8 +24,19 @@ std::int64_t swiglu_fusion(const Call& call) {
 
 std::int64_t expert_bits(const Call& call) { return bits_attribute(call, "expert_weight_bits"); }
 
+/// The builder leaves the attribute out where it prepacks. Then only the shapes tell: the scales have a row for each
+/// output feature, and the codes do not.
 void refuse_prepacked(const Call& call) {
-  if (call.integer("weights_prepacked", 0) > 0) fail("weights that are prepacked for CUDA are not supported");
+  bool prepacked = call.integer("weights_prepacked", 0) > 0;
+  for (const std::size_t input : {2, 5, 8}) {
+    const std::optional<Value> codes = call.optional_input(input);
+    const std::optional<Value> scales = call.optional_input(input + 1);
+    if (codes && scales && codes->rank() == 3 && scales->rank() > 1 && codes->size(1) != scales->size(1))
+      prepacked = true;
+  }
+  if (!prepacked) return;
+  throw Error("the weights are prepacked for CUDA; build the model for the CPU, or with qmoe_weights_prepacked=0",
+              Cause::unsupported);
 }
 
 /// The layers of a MoE or a QMoE node, for the experts that each token has chosen.
@@ -57,11 +68,8 @@ class Experts {
       fail("weights of shape {} do not fit {} experts of {} features", to_string(given.shape), experts, k);
     const Sizes shape{experts, count / (experts * k), k};
     if (!quantized_) return b_.reshape(given, shape);
-    // The builder leaves the attribute out where it prepacks, and only this shape tells.
-    if (given.size(1) != shape[1]) {
-      fail("weights of shape {} are prepacked for CUDA; build the model for the CPU, or with qmoe_weights_prepacked=0",
-           to_string(given.shape));
-    }
+    refuse_prepacked(call_);
+    if (given.size(1) != shape[1]) fail("weights of shape {} do not have {} rows", to_string(given.shape), shape[1]);
     const std::int64_t block_size = call_.integer("block_size", 0) > 0 ? call_.integer("block_size", 0) : k;
     if (k % block_size != 0) fail("blocks of {} do not divide {} features", block_size, k);
     const PackedRows packed{.bits = expert_bits(call_),

@@ -335,12 +335,11 @@ def test_quantized_moe(random, bits, block, zeros):
     check("QMoE", operands, k=2, expert_weight_bits=bits, normalize_routing_weights=1, **attributes)
 
 
-def test_experts_that_are_prepacked_for_cuda_are_refused(random):
+def test_experts_that_are_prepacked_for_cuda_are_refused(command, random):
     first, second = np.zeros((5, 64, 96), np.uint8), np.zeros((5, 96, 32), np.uint8)
     layers = weights([first, normal(random, 5, 192), None, second, normal(random, 5, 64)])
-    model, inputs = one_node("QMoE", [normal(random, 3, 64), normal(random, 3, 5), *layers], **SWIGLU)
-    with pytest.raises(hekla.Error, match="prepacked for CUDA"):
-        hekla.Session(model.SerializeToString(), device="reference").run(inputs)
+    model, _ = one_node("QMoE", [normal(random, 3, 64), normal(random, 3, 5), *layers], **SWIGLU)
+    assert "prepacked for CUDA" in command.refuse("check", command.save(model))
 
 
 @pytest.mark.parametrize(
