@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "backend/graph/graph_limits.hpp"
 
@@ -65,7 +66,7 @@ DataType working_type(DataType type) {
 }
 
 void require_float(const Value& x) {
-  if (!is_float(x.type)) fail("floats are expected, not {}", name_of(x.type));
+  if (!is_float(x.type)) throw Error(formatted("floats are expected, not {}", name_of(x.type)), Cause::unsupported);
 }
 
 Values split_along(const Value& x, std::int64_t axis, const Sizes& sizes) {

@@ -54,6 +54,10 @@ void Context::begin_run(std::span<const Tensor> given, std::vector<bool> wanted)
     kind.types[kind.links[index].input] = state_.type(index);
     run_.shapes[kind.links[index].input] = state_.shape(index);
   }
+  for (const auto& [index, input] : run_.residents.inputs) {
+    kind.types[index] = input.type;
+    run_.shapes[index] = input.shape;
+  }
   run_.inputs.assign(given.begin(), given.end());
   run_.inputs.push_back(random_state_->next());
   run_.steps.clear();
@@ -63,12 +67,17 @@ void Context::begin_run(std::span<const Tensor> given, std::vector<bool> wanted)
   loops_ = {.device_seconds = 0};
 }
 
-std::vector<Tensor> Context::run(std::span<const Tensor> given, const std::stop_token& stop, std::vector<bool> wanted) {
+std::vector<Tensor> Context::run(std::span<const Tensor> given, const std::stop_token& stop, std::vector<bool> wanted,
+                                 Residents residents) {
   stop_ = stop;
   phases_.restart();
   if (model_->gpu().device.info().kind == DeviceKind::cpu) drop_old_recordings();
   // The inputs belong to the caller again once the run has ended, in whichever way.
-  const std::unique_ptr<RunProgress, void (*)(RunProgress*)> lent(&run_, [](RunProgress* run) { run->inputs.clear(); });
+  const std::unique_ptr<RunProgress, void (*)(RunProgress*)> lent(&run_, [](RunProgress* run) {
+    run->inputs.clear();
+    run->residents = {};
+  });
+  run_.residents = std::move(residents);
   begin_run(given, std::move(wanted));
 
   bool planned = false;
@@ -114,7 +123,7 @@ void Context::take(Step step, const std::function<void()>& meanwhile) {
   const Executable& executable = *step.segment->executable;
   const std::shared_ptr<Recorded> recorded = recorded_for(step.segment);
   step.results = recorded->replay.run(run_.inputs, step.sizes, {.state = state_.prepare(executable)}, carried_,
-                                      workspace_, run_.checkpoint, meanwhile);
+                                      workspace_, run_.checkpoint, meanwhile, run_.residents);
   if (executable.boundary().last) {
     state_.advance(executable, step.sizes);
     // Another context may have made the plan, and found the axes.

@@ -39,7 +39,7 @@ class Context {
   /// Takes and returns tensors in the graph's order. Those for bound inputs and outputs mean nothing, nor do those for
   /// outputs that are not `wanted`. Without that list, all are.
   std::vector<Tensor> run(std::span<const Tensor> given, const std::stop_token& stop = {},
-                          std::vector<bool> wanted = {});
+                          std::vector<bool> wanted = {}, Residents residents = {});
 
   [[nodiscard]] RunStatistics statistics() const;
 

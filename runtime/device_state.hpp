@@ -1,7 +1,10 @@
 #pragma once
 
+#include <mutex>
 #include <optional>
 
+#include "backend/base/forks.hpp"
+#include "backend/vulkan/commands.hpp"
 #include "backend/vulkan/pipelines.hpp"
 #include "hekla/device.hpp"
 
@@ -17,9 +20,17 @@ struct Gpu {
   bool validate = false;
 };
 
+/// For any thread that holds the mutex. They are made on first use.
+struct SharedPools {
+  std::mutex mutex;
+  std::shared_ptr<vulkan::Pools> pools;
+};
+
 struct Device::State {
   DeviceInfo info;
   std::optional<Gpu> gpu;  ///< Absent for the reference.
+  /// For copies of `DeviceMemory`.
+  std::shared_ptr<SharedPools> copy_pools = owned_by_process(new SharedPools);
 };
 
 /// The way between a `Device` and its state, for code inside Hekla.
@@ -28,6 +39,7 @@ struct DeviceAccess {
   static Device wrap(Gpu gpu);
   /// Throws for a Vulkan device that a forked child has inherited.
   static const std::optional<Gpu>& gpu(const Device& device);
+  static SharedPools& copy_pools(const Device& device) { return *device.state_->copy_pools; }
 };
 
 }  // namespace hekla

@@ -102,7 +102,7 @@ vulkan::Range Executable::locate(TensorId tensor, const Places& places) const {
     return places.nearby.part(found->second.offset, size);
   }
   const auto result = transfers_.results.tensors.find(tensor);
-  if (result != transfers_.results.tensors.end() && result->second.direct) {
+  if (result != transfers_.results.tensors.end() && result->second.direct && !places.kept.contains(tensor)) {
     return places.results.part(result->second.offset, size);
   }
   return places.arena.part(plan_.arena_offsets.at(tensor), size);

@@ -60,7 +60,8 @@ struct Planner::Draft {
   /// The elements that `x` shows, if its tensor is an input that the host has. Those then join the segment's key.
   std::optional<Tensor> read_input(const Value& x, const RunProgress& run) {
     const std::size_t index = std::ranges::find(program.inputs, x.tensor, &Value::tensor) - program.inputs.begin();
-    if (index >= program.inputs.size() || program.slot(x.tensor).is_carried()) return std::nullopt;
+    if (index >= program.inputs.size() || program.slot(x.tensor).is_carried() || run.residents.inputs.contains(index))
+      return std::nullopt;
     const Tensor& input = run.inputs[index];
     asking_node = lowering.source();
     // Equal bytes must mean equal elements.

@@ -148,7 +148,8 @@ void Recorder::copy_outputs() {
     return executable_.locate(tensor, places_).part(0, plan_.encoding.tensors[tensor].bytes());
   };
   for (const auto& [tensor, transfer] : executable_.transfers().results.tensors) {
-    if (!transfer.direct) commands_.copy(whole(tensor), transfer.within(places_.results));
+    if (!transfer.direct && !places_.kept.contains(tensor))
+      commands_.copy(whole(tensor), transfer.within(places_.results));
   }
   for (std::size_t index = 0; const StateUse& use : executable_.boundary().state) {
     const vulkan::Range& place = places_.state[index++].written;

@@ -11,6 +11,8 @@ namespace {
 // One core cannot fill the memory's bandwidth, but a thread is worth starting only for this much.
 constexpr std::size_t bytes_per_thread = std::size_t{2} << 20;
 
+}  // namespace
+
 void copy_bytes(std::span<const std::byte> from, std::byte* to) {
   const std::size_t parts = from.size() / bytes_per_thread;
   if (parts < 2) {
@@ -22,8 +24,6 @@ void copy_bytes(std::span<const std::byte> from, std::byte* to) {
     std::ranges::copy(from.subspan(start, part + 1 == parts ? std::dynamic_extent : bytes_per_thread), to + start);
   });
 }
-
-}  // namespace
 
 std::vector<double> Replay::time_dispatches(const SizeValues& sizes) const {
   const Plan& plan = executable_.plan();
@@ -102,16 +102,55 @@ void Replay::place_carried(Placement& carried, Places& places) {
   for (const TensorId tensor : executable_.carried()) places.carried[tensor] = carried.at(tensor);
 }
 
+Replay::Targets Replay::place_outputs(const Residents& residents, const SizeValues& sizes, Places& places) const {
+  Targets targets;
+  if (!residents.place_output || !executable_.boundary().last) return targets;
+  const Plan& plan = executable_.plan();
+  std::vector<TensorId> fetched;
+  for (std::size_t index = 0; index < plan.outputs.size(); ++index) {
+    if (executable_.constant_output(index) != nullptr) continue;
+    const Value& y = plan.outputs[index];
+    if (auto range = residents.place_output(index, plan.encoding.tensors[y.tensor].storage, sizes(y.shape))) {
+      targets[index] = *std::move(range);
+      places.kept.insert(y.tensor);
+    } else {
+      fetched.push_back(y.tensor);
+    }
+  }
+  for (const TensorId tensor : fetched) places.kept.erase(tensor);
+  return targets;
+}
+
+void Replay::run_between(const Residents& residents, const Targets& targets, const Recording& recording,
+                         const std::function<void()>& checkpoint, const std::function<void()>& meanwhile) const {
+  const Plan& plan = executable_.plan();
+  const auto own = [&](const Value& x, const vulkan::Range& callers) {
+    return executable_.locate(x.tensor, recording.places).part(0, callers.size);
+  };
+  std::optional<vulkan::Commands> before;
+  std::optional<vulkan::Commands> after;
+  for (const auto& [index, input] : residents.inputs) {
+    if (!plan.arena_offsets.contains(plan.inputs[index].tensor)) continue;
+    (before ? *before : before.emplace(pools_)).copy(input.range, own(plan.inputs[index], input.range));
+  }
+  if (before) before->wait_for_all();
+  if (!targets.empty()) after.emplace(pools_).wait_for_all();
+  for (const auto& [index, range] : targets) after.value().copy(own(plan.outputs[index], range), range);
+  recording.commands->run(checkpoint, meanwhile, before ? &*before : nullptr, after ? &*after : nullptr);
+}
+
 std::vector<Tensor> Replay::run(std::span<const Tensor> inputs, const SizeValues& sizes, Places places,
                                 Placement& carried, Workspace& workspace, const std::function<void()>& checkpoint,
-                                const std::function<void()>& meanwhile) {
+                                const std::function<void()>& meanwhile, const Residents& residents) {
   const Plan& plan = executable_.plan();
   const Transfers& transfers = executable_.transfers();
   for (std::size_t index = 0; index < plan.inputs.size(); ++index) {
     const TensorId tensor = plan.inputs[index].tensor;
     if (!transfers.staged.tensors.contains(tensor)) continue;
+    if (residents.inputs.contains(index)) places.given[tensor] = {};
     if (auto mapped = workspace.find_mapped(inputs[index].bytes())) places.given[tensor] = *std::move(mapped);
   }
+  const Targets targets = place_outputs(residents, sizes, places);
   place_carried(carried, places);
   const std::shared_ptr<const void> loan = executable_.boundary().last ? workspace.lend(transfers, places) : nullptr;
   workspace.reserve(plan, transfers, places);
@@ -123,7 +162,7 @@ std::vector<Tensor> Replay::run(std::span<const Tensor> inputs, const SizeValues
   if (executable_.gpu().validate) guards.emplace(executable_.gpu().device, plan, places, transfers.results);
   reset_error_flags(recording.error_flags);
   recording.timed = false;
-  recording.commands->run(checkpoint, meanwhile);
+  run_between(residents, targets, recording, checkpoint, meanwhile);
   recording.timed = true;
   if (guards) guards->check();
   phases_.end("run");
@@ -131,7 +170,7 @@ std::vector<Tensor> Replay::run(std::span<const Tensor> inputs, const SizeValues
 
   std::vector<Tensor> outputs(plan.outputs.size());
   for (std::size_t index = 0; index < outputs.size(); ++index) {
-    if (executable_.is_bound(index)) continue;
+    if (executable_.is_bound(index) || targets.contains(index)) continue;
     const Value& x = plan.outputs[index];
     const Tensor* const constant = executable_.constant_output(index);
     outputs[index] = constant == nullptr ? fetch(x.tensor, sizes(x.shape), loan) : constant->clone();

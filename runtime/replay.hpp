@@ -3,8 +3,12 @@
 #include <list>
 
 #include "runtime/recorder.hpp"
+#include "runtime/residents.hpp"
 
 namespace hekla {
+
+/// On several cores, if they are many.
+void copy_bytes(std::span<const std::byte> from, std::byte* to);
 
 /// One context's recordings of an executable: a run copies the inputs, submits what is recorded, and waits.
 class Replay {
@@ -15,11 +19,11 @@ class Replay {
       : executable_(executable), pools_(std::move(pools)), phases_(phases) {}
 
   /// Returns the outputs, or the questions. The tensors for bound inputs and outputs mean nothing. `places` comes with
-  /// the state. `carried` has what earlier segments have left, and gets what this one does. The last two are those of
+  /// the state. `carried` has what earlier segments have left, and gets what this one does. The callbacks are those of
   /// `Commands::run`.
   std::vector<Tensor> run(std::span<const Tensor> inputs, const SizeValues& sizes, Places places, Placement& carried,
                           Workspace& workspace, const std::function<void()>& checkpoint,
-                          const std::function<void()>& meanwhile);
+                          const std::function<void()>& meanwhile, const Residents& residents = {});
 
   /// Drops the recordings that use a buffer.
   void forget(const vulkan::Buffer& buffer);
@@ -46,6 +50,14 @@ class Replay {
     bool timed = false;  ///< Whether its latest run came to the last timestamp, for which a query would wait.
   };
 
+  /// The caller's device memory for some outputs, by their index.
+  using Targets = std::map<std::size_t, vulkan::Range>;
+
+  /// Also notes in `places` what need not go to the host.
+  Targets place_outputs(const Residents& residents, const SizeValues& sizes, Places& places) const;
+  /// The copies from and to the caller's memory differ from run to run, and so are recorded apart from the rest.
+  void run_between(const Residents& residents, const Targets& targets, const Recording& recording,
+                   const std::function<void()>& checkpoint, const std::function<void()>& meanwhile) const;
   void place_carried(Placement& carried, Places& places);
   Recording& recording_for(const Places& places);
   void send(std::span<const Tensor> inputs, const Places& places) const;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/executable.hpp"
+#include "runtime/residents.hpp"
 
 // Where a shape or a branch depends on computed data, a run is cut into segments, each with its own plan. A segment
 // ends with a question, the deciding value, and the answer selects the next. Nothing else comes back to the host.
@@ -64,6 +65,8 @@ struct RunProgress {
   std::vector<Shape> shapes;  ///< Of the graph's inputs.
   /// The graph's, of which the bound ones mean nothing; the random state; the results of each growing loop so far.
   std::vector<Tensor> inputs;
+  /// The tensors above mean nothing for these either.
+  Residents residents;
   std::vector<Step> steps;
   std::function<void()> checkpoint;
   /// Whether plans keep, by name, each node output that the device stores.

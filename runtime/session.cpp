@@ -5,7 +5,6 @@
 
 #include "backend/execution/host_tensor.hpp"
 #include "backend/graph/graph_limits.hpp"
-#include "backend/graph/refusals.hpp"
 #include "ops/builtin.hpp"
 #include "runtime/inputs.hpp"
 #include "runtime/reference.hpp"
@@ -199,13 +198,6 @@ RunStatistics Session::statistics() const {
   const auto lock = parts_->lock();
   const std::optional<Context>& context = parts_->context;
   return context ? context->statistics() : RunStatistics{};
-}
-
-std::string refusal_of(const Node& node) {
-  static const Registry builtin = builtin_registry();
-  Refusals refusals;
-  builtin.collect_refusals({.nodes = {node}}, refusals);
-  return refusals.empty() ? "" : refusals.text();
 }
 
 }  // namespace hekla

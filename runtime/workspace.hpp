@@ -24,8 +24,10 @@ struct Places {
   vulkan::Range nearby;
   vulkan::Range staged;
   vulkan::Range results;
-  /// The inputs that the device can reach where they are.
+  /// The inputs that the device can reach where they are. One without a range is put into the arena before the run.
   Placement given;
+  /// The outputs that stay in the arena, for a copy to the caller's device memory.
+  std::set<TensorId> kept;
   std::vector<StatePlace> state;
   /// What passes between this segment and others.
   Placement carried;

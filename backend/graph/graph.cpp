@@ -78,7 +78,8 @@ void verify_graph(const Graph& graph, Scope scope, std::size_t& nodes) {
 }  // namespace
 
 void check_rank(std::size_t rank) {
-  if (rank > max_rank) fail("a tensor has {} axes, and the limit is {}", rank, max_rank);
+  if (rank > max_rank)
+    throw Error(formatted("a tensor has {} axes, and the limit is {}", rank, max_rank), Cause::unsupported);
 }
 
 void check_value_limits(std::span<const std::int64_t> shape) {

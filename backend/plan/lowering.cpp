@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/base/formatted.hpp"
 #include "backend/graph/graph_limits.hpp"
 
 namespace hekla {
@@ -100,7 +101,7 @@ class Scope {
     Values outputs = registry_.rule(node)(lowering_, call);
     for (std::size_t index = 0; index < node.outputs.size(); ++index) {
       if (!call.wants_output(index)) continue;
-      if (index >= outputs.size()) fail("output {} is not supported", index);
+      if (index >= outputs.size()) throw Error(formatted("output {} is not supported", index), Cause::unsupported);
       const Value& y = values_[ends[node.inputs.size() + index]].emplace(std::move(outputs[index]));
       check_value_limits(upper_bounds(y.shape));
       if (program_.observed && outer_ == nullptr && !y.items) program_.observed->emplace(node.outputs[index], y);

@@ -53,7 +53,7 @@ struct Commands::State {
   void transfer(const Range& range, const std::shared_ptr<const Image>& image);
   vk::DescriptorSet take_set(const std::shared_ptr<const SetLayout>& layout);
   std::vector<vk::DescriptorSet> sets_for(const Layout& layout, std::span<const Bound> bindings);
-  void submit(const vk::raii::CommandBuffer& commands) const;
+  void submit(std::span<const vk::CommandBuffer> commands) const;
   /// In a submission of their own, since the recording is run again.
   void lay_out_new_images() const;
 };

@@ -124,9 +124,9 @@ std::vector<vk::DescriptorSet> Commands::State::sets_for(const Layout& layout, s
   return written;
 }
 
-void Commands::State::submit(const vk::raii::CommandBuffer& commands) const {
+void Commands::State::submit(std::span<const vk::CommandBuffer> commands) const {
   context.device.resetFences(*pools->fence);
-  context.submit(vk::SubmitInfo{}.setCommandBuffers(*commands), pools->fence);
+  context.submit(vk::SubmitInfo{}.setCommandBuffers(commands), pools->fence);
 }
 
 void Commands::State::lay_out_new_images() const {
@@ -145,7 +145,7 @@ void Commands::State::lay_out_new_images() const {
   const vk::raii::CommandBuffer commands = pools->take_command_buffer("layouts of new images");
   commands.pipelineBarrier(eTopOfPipe, eAllCommands, {}, {}, {}, transitions);
   commands.end();
-  submit(commands);
+  submit(std::array{*commands});
   pools->wait_for_fence();
   for (const auto& image : images) image->layout = general;
 }
@@ -266,6 +266,12 @@ void Commands::barrier() {
   state_->stages_since_barrier = {};
 }
 
+void Commands::wait_for_all() {
+  const vk::MemoryBarrier memory{.srcAccessMask = Access::eMemoryWrite,
+                                 .dstAccessMask = Access::eMemoryRead | Access::eMemoryWrite};
+  state_->buffer.pipelineBarrier(eAllCommands, eAllCommands, {}, memory, {}, {});
+}
+
 void Commands::timestamp() {
   if (!state_->queries) return;
   state_->buffer.writeTimestamp(eBottomOfPipe, *state_->queries, state_->first_query + state_->timestamps++);
@@ -294,15 +300,24 @@ void Commands::finish() {
 
 std::size_t Commands::submissions() const { return state_->ended.size(); }
 
-HostTimes Commands::run(const std::function<void()>& checkpoint, const std::function<void()>& meanwhile) {
+HostTimes Commands::run(const std::function<void()>& checkpoint, const std::function<void()>& meanwhile,
+                        Commands* before, Commands* after) {
   using Seconds = std::chrono::duration<double>;
   finish();
+  const auto whole = [](Commands& other) {
+    other.finish();
+    return *other.state_->ended.front();
+  };
   HostTimes times;
   for (const vk::raii::CommandBuffer& buffer : state_->ended) {
     if (checkpoint) checkpoint();
+    std::vector<vk::CommandBuffer> together;
+    if (before != nullptr && &buffer == &state_->ended.front()) together.push_back(whole(*before));
+    together.push_back(*buffer);
+    if (after != nullptr && &buffer == &state_->ended.back()) together.push_back(whole(*after));
     attempt("run on the device", [&] {
       const Clock::time_point start = Clock::now();
-      state_->submit(buffer);
+      state_->submit(together);
       const Clock::time_point submitted = Clock::now();
       if (meanwhile && &buffer == &state_->ended.front()) meanwhile();
       state_->pools->wait_for_fence();

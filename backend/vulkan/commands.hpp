@@ -78,6 +78,8 @@ class Commands {
 
   /// What follows waits for what precedes. Nothing between two barriers may depend on anything else there.
   void barrier();
+  /// The same across the recordings of one submission.
+  void wait_for_all();
 
   /// Notes the time at which all that precedes has finished.
   void timestamp();
@@ -90,8 +92,9 @@ class Commands {
 
   /// Finishes, then makes each submission and waits for it, after which the host sees all results.
   /// `checkpoint` is called before each, and may throw. `meanwhile` is called while the device works on the first, and
-  /// must not.
-  HostTimes run(const std::function<void()>& checkpoint = {}, const std::function<void()>& meanwhile = {});
+  /// must not. `before` and `after`, which are not divided, join the first and the last submission.
+  HostTimes run(const std::function<void()>& checkpoint = {}, const std::function<void()>& meanwhile = {},
+                Commands* before = nullptr, Commands* after = nullptr);
   /// The latest run's timestamps, in seconds since the first. Empty on a device without them.
   [[nodiscard]] std::vector<double> timestamps() const;
 

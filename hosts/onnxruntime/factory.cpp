@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <mutex>
 
 #include "hekla/error.hpp"
 #include "hosts/onnxruntime/options.hpp"
@@ -50,20 +49,18 @@ class Factory : public OrtEpFactory {
         own.warning = [log](std::string_view message) {
           ORT_CXX_LOG_NOEXCEPT(Ort::Logger(log), ORT_LOGGING_LEVEL_WARNING, std::string(message).c_str());
         };
-        *provider = std::make_unique<Provider>(static_cast<Factory*>(self)->open_best({chosen, count}), own).release();
+        *provider = std::make_unique<Provider>(static_cast<Factory*>(self)->best_of({chosen, count}), own).release();
       });
     };
     ReleaseEp = [](OrtEpFactory*, OrtEp* provider) noexcept { delete static_cast<Provider*>(provider); };
-    // Tensors pass in host memory. The runtime calls these without looking whether they are there.
-    CreateDataTransfer = [](OrtEpFactory*, OrtDataTransferImpl** transfer) noexcept -> OrtStatus* {
-      *transfer = nullptr;
-      return nullptr;
+    CreateDataTransfer = [](OrtEpFactory* self, OrtDataTransferImpl** transfer) noexcept {
+      return guarded([&] { *transfer = static_cast<Factory*>(self)->make_transfers().release(); });
     };
-    CreateAllocator = [](OrtEpFactory*, const OrtMemoryInfo*, const OrtKeyValuePairs*,
-                         OrtAllocator** allocator) noexcept -> OrtStatus* {
-      *allocator = nullptr;
-      return nullptr;
+    CreateAllocator = [](OrtEpFactory* self, const OrtMemoryInfo* info, const OrtKeyValuePairs*,
+                         OrtAllocator** allocator) noexcept {
+      return guarded([&] { *allocator = static_cast<Factory*>(self)->allocator_for(info); });
     };
+    // A device has one allocator, which lives as long as the factory.
     ReleaseAllocator = [](OrtEpFactory*, OrtAllocator*) noexcept {};
     IsStreamAware = [](const OrtEpFactory*) noexcept { return false; };
   }
@@ -75,8 +72,7 @@ class Factory : public OrtEpFactory {
 
   struct Offer {
     std::unique_ptr<OrtHardwareDevice, Release> hardware;
-    std::size_t index = 0;  ///< In `list_devices`.
-    std::weak_ptr<SharedDevice> open;
+    std::shared_ptr<Allocator> allocator;
   };
 
   /// The runtime's own search may not find a Vulkan device, so each gets an entry from here.
@@ -88,32 +84,39 @@ class Factory : public OrtEpFactory {
     const auto type = info.kind == DeviceKind::cpu ? OrtHardwareDeviceType_CPU : OrtHardwareDeviceType_GPU;
     OrtHardwareDevice* device = nullptr;
     Ort::ThrowOnError(Ort::GetEpApi().CreateHardwareDevice(type, 0, index, "Vulkan", metadata, &device));
-    devices_.push_back({.hardware{device, {}}, .index = index});
+    devices_.push_back({.hardware{device, {}}, .allocator = std::make_shared<Allocator>(index)});
   }
 
   void offer(std::span<OrtEpDevice*> offers, std::size_t& count) {
     for (count = 0; count < std::min(offers.size(), devices_.size()); ++count) {
       Ort::ThrowOnError(
           Ort::GetEpApi().CreateEpDevice(this, devices_[count].hardware.get(), nullptr, nullptr, &offers[count]));
+      Ort::ThrowOnError(Ort::GetEpApi().EpDevice_AddAllocatorInfo(offers[count], devices_[count].allocator->info()));
     }
   }
 
-  /// Sessions share a device, which closes with the last of them.
-  std::shared_ptr<SharedDevice> open_best(std::span<const OrtHardwareDevice* const> chosen) {
-    const std::scoped_lock lock(mutex_);
-    for (Offer& offered : devices_) {
-      if (std::ranges::count(chosen, offered.hardware.get()) == 0) continue;
-      std::shared_ptr<SharedDevice> shared = offered.open.lock();
-      if (!shared || shared->lost)
-        offered.open = shared = std::make_shared<SharedDevice>(Device::open(std::to_string(offered.index)));
-      return shared;
+  [[nodiscard]] std::shared_ptr<Allocator> best_of(std::span<const OrtHardwareDevice* const> chosen) const {
+    for (const Offer& offered : devices_) {
+      if (std::ranges::count(chosen, offered.hardware.get()) > 0) return offered.allocator;
     }
     throw Error("none of the chosen devices is one of Hekla's");
   }
 
+  [[nodiscard]] Allocator* allocator_for(const OrtMemoryInfo* info) const {
+    for (const Offer& offered : devices_) {
+      if (offered.allocator->serves(Ort::GetEpApi().MemoryInfo_GetMemoryDevice(info))) return offered.allocator.get();
+    }
+    throw Error("the memory is on none of Hekla's devices");
+  }
+
+  [[nodiscard]] std::unique_ptr<Transfers> make_transfers() const {
+    std::vector<std::shared_ptr<Allocator>> allocators(devices_.size());
+    std::ranges::transform(devices_, allocators.begin(), &Offer::allocator);
+    return std::make_unique<Transfers>(std::move(allocators));
+  }
+
   /// The best first.
   std::vector<Offer> devices_;
-  std::mutex mutex_;
 };
 
 }  // namespace

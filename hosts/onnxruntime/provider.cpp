@@ -13,9 +13,11 @@ namespace {
 /// Runs one fused node. Calls from several threads take turns in the session.
 class Computation : public OrtNodeComputeInfo {
  public:
-  Computation(Model model, std::shared_ptr<SharedDevice> device, const SessionOptions& options)
+  Computation(Model model, std::shared_ptr<Allocator> allocator, std::shared_ptr<SharedDevice> device,
+              const SessionOptions& options)
       : OrtNodeComputeInfo{},
         model_(std::move(model)),
+        allocator_(std::move(allocator)),
         device_(std::move(device)),
         session_(model_, device_->device, options) {
     ort_version_supported = api_version;
@@ -31,20 +33,16 @@ class Computation : public OrtNodeComputeInfo {
 
  private:
   void run(const Ort::KernelContext& context) {
-    Tensors inputs;
-    for (std::size_t index = 0; const TensorInfo& input : model_.inputs())
-      inputs.emplace(input.name, view_of(context.GetInput(index++)));
-    const Tensors outputs = run_session(inputs);
-    for (std::size_t index = 0; const TensorInfo& output : model_.outputs()) {
-      const Tensor& y = outputs.at(output.name);
-      Ort::UnownedValue place = context.GetOutput(index++, y.shape());
-      std::ranges::copy(y.bytes(), static_cast<std::byte*>(place.GetTensorMutableRawData()));
+    ResidentTensors inputs;
+    for (std::size_t index = 0; const TensorInfo& input : model_.inputs()) {
+      const Ort::ConstValue x = context.GetInput(index++);
+      inputs.emplace(input.name,
+                     ResidentTensor{input.type, x.GetTensorTypeAndShapeInfo().GetShape(), allocator_->memory_with(x)});
     }
-  }
-
-  Tensors run_session(const Tensors& inputs) {
     try {
-      return session_.run(inputs);
+      session_.run_resident(inputs, [&](std::size_t output, DataType /*type*/, const std::vector<std::int64_t>& shape) {
+        return allocator_->memory_of(Ort::ConstValue(context.GetOutput(output, shape)));
+      });
     } catch (const Error& error) {
       if (error.cause() == Cause::device_lost) device_->lost = true;
       throw;
@@ -52,6 +50,7 @@ class Computation : public OrtNodeComputeInfo {
   }
 
   Model model_;
+  std::shared_ptr<Allocator> allocator_;
   std::shared_ptr<SharedDevice> device_;
   Session session_;
 };
@@ -67,8 +66,8 @@ void claim(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* claims) {
 
 }  // namespace
 
-Provider::Provider(std::shared_ptr<SharedDevice> device, SessionOptions options)
-    : OrtEp{}, device_(std::move(device)), options_(std::move(options)) {
+Provider::Provider(std::shared_ptr<Allocator> allocator, SessionOptions options)
+    : OrtEp{}, allocator_(std::move(allocator)), device_(allocator_->open()), options_(std::move(options)) {
   ort_version_supported = api_version;
   GetName = [](const OrtEp*) noexcept { return provider_name; };
   GetCapability = [](OrtEp*, const OrtGraph* graph, OrtEpGraphSupportInfo* claims) noexcept {
@@ -100,7 +99,7 @@ void Provider::compile(std::span<const OrtGraph*> graphs, const OrtNode** fused,
     // A session refuses a pattern that names none of its own nodes.
     if (!names_a_node(options.keep_fp32, Ort::ConstGraph(graphs[index]))) options.keep_fp32.clear();
     pattern_found_ = pattern_found_ || !options.keep_fp32.empty();
-    made[index] = std::make_unique<Computation>(std::move(model), device_, options);
+    made[index] = std::make_unique<Computation>(std::move(model), allocator_, device_, options);
   }
   std::ranges::transform(made, results, [](std::unique_ptr<Computation>& one) { return one.release(); });
 }

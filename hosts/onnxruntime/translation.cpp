@@ -28,10 +28,30 @@ void check_inner_type(const Ort::ConstValueInfo& value) {
   if (value != nullptr && value.TypeInfo().GetONNXType() == ONNX_TYPE_TENSOR) declaration_of(value);
 }
 
+/// It refers to the value's memory.
+Tensor view_of(const Ort::ConstValue& value) {
+  const Ort::TensorTypeAndShapeInfo form = value.GetTensorTypeAndShapeInfo();
+  const DataType type = type_of(form.GetElementType());
+  return {type,
+          form.GetShape(),
+          {static_cast<const std::byte*>(value.GetTensorRawData()),
+           size_of(type, static_cast<std::int64_t>(form.GetElementCount()))}};
+}
+
 Tensor weight_of(const Ort::ConstValueInfo& info) {
   Ort::ConstValue value;
   Ort::ThrowOnError(info.GetInitializer(value));
-  return view_of(value).clone();
+  return view_of(value);
+}
+
+/// With its shape, if the runtime knows its rank.
+TensorInfo shaped_declaration_of(const Ort::ConstValueInfo& value) {
+  TensorInfo declared = declaration_of(value);
+  const Ort::ConstTensorTypeAndShapeInfo form = value.TypeInfo().GetTensorTypeAndShapeInfo();
+  if (!form.HasShape()) return declared;
+  declared.shape.emplace();
+  for (const std::int64_t size : form.GetShape()) declared.shape->push_back({.size = size});
+  return declared;
 }
 
 template <class T>
@@ -70,7 +90,7 @@ Node node_of(const Ort::ConstNode& given, const Opsets& opsets);
 Graph subgraph_of(const Ort::ConstGraph& given, const Opsets& opsets) {
   Graph graph;
   for (const Ort::ConstValueInfo& weight : given.GetInitializers()) {
-    if (!weight.IsFromOuterScope()) graph.initializers[weight.GetName()] = weight_of(weight);
+    if (!weight.IsFromOuterScope()) graph.initializers[weight.GetName()] = weight_of(weight).clone();
   }
   for (std::string& name : names_of(given.GetInputs())) {
     if (!graph.initializers.contains(name)) graph.inputs.push_back({.name = std::move(name)});
@@ -79,10 +99,8 @@ Graph subgraph_of(const Ort::ConstGraph& given, const Opsets& opsets) {
     // A loop of no iterations takes the type and the shape of its results from here.
     TensorInfo& output = graph.outputs.emplace_back(value.GetName());
     if (value.TypeInfo().GetONNXType() != ONNX_TYPE_TENSOR) continue;
-    output = declaration_of(value);
-    output.shape.emplace();
-    for (const std::int64_t size : value.TypeInfo().GetTensorTypeAndShapeInfo().GetShape())
-      output.shape->push_back({.size = size});
+    output = shaped_declaration_of(value);
+    if (!output.shape) output.shape.emplace();
   }
   for (const Ort::ConstNode& node : given.GetNodes()) {
     std::ranges::for_each(reads_of(node), check_inner_type);
@@ -132,11 +150,20 @@ std::vector<Ort::ConstValueInfo> reads_of(const Ort::ConstNode& node) {
 
 bool is_supported(const Ort::ConstNode& node, const Opsets& opsets) {
   try {
-    std::ranges::for_each(reads_of(node), declaration_of);
-    for (const Ort::ConstValueInfo& value : node.GetOutputs()) {
-      if (value != nullptr) declaration_of(value);
+    Graph alone{.nodes = {node_of(node, opsets)}};
+    std::set<std::string> defined;
+    for (const Ort::ConstValueInfo& value : reads_of(node)) {
+      if (!defined.insert(value.GetName()).second) continue;
+      if (value.IsConstantInitializer()) {
+        alone.initializers[value.GetName()] = weight_of(value);
+      } else {
+        alone.inputs.push_back(shaped_declaration_of(value));
+      }
     }
-    return refusal_of(node_of(node, opsets)).empty();
+    for (const Ort::ConstValueInfo& value : node.GetOutputs()) {
+      if (value != nullptr) alone.outputs.push_back(declaration_of(value));
+    }
+    return refusal_of(alone).empty();
   } catch (const Error&) {
     return false;
   } catch (const Ort::Exception&) {
@@ -154,21 +181,12 @@ Model model_of(const Ort::ConstGraph& graph, const Ort::ConstNode& fused) {
   for (const Ort::ConstNode& node : graph.GetNodes()) {
     for (const Ort::ConstValueInfo& value : reads_of(node)) {
       if (value.IsConstantInitializer() && defined.insert(value.GetName()).second) {
-        own.initializers[value.GetName()] = weight_of(value);
+        own.initializers[value.GetName()] = weight_of(value).clone();
       }
     }
     own.nodes.push_back(node_of(node, opsets));
   }
   return Model::from_graph(std::move(own));
-}
-
-Tensor view_of(const Ort::ConstValue& value) {
-  const Ort::TensorTypeAndShapeInfo form = value.GetTensorTypeAndShapeInfo();
-  const DataType type = type_of(form.GetElementType());
-  return {type,
-          form.GetShape(),
-          {static_cast<const std::byte*>(value.GetTensorRawData()),
-           size_of(type, static_cast<std::int64_t>(form.GetElementCount()))}};
 }
 
 }  // namespace hekla::ort

@@ -23,7 +23,4 @@ bool is_supported(const Ort::ConstNode& node, const Opsets& opsets);
 /// What a fused node stands for, with copies of its weights. Inputs and outputs are in that node's order.
 Model model_of(const Ort::ConstGraph& graph, const Ort::ConstNode& fused);
 
-/// It refers to the value's memory.
-Tensor view_of(const Ort::ConstValue& value);
-
 }  // namespace hekla::ort

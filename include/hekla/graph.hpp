@@ -41,5 +41,7 @@ struct Graph {
 
 /// Why a node cannot run, as far as its operator, opset and attributes tell. Empty if it can.
 HEKLA_API std::string refusal_of(const Node& node);
+/// Likewise for a graph, as far as its weights and its inputs' declared types and shapes tell too. It needs no device.
+HEKLA_API std::string refusal_of(const Graph& graph);
 
 }  // namespace hekla

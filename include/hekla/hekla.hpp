@@ -1,6 +1,7 @@
 #pragma once
 
 #include "hekla/device.hpp"
+#include "hekla/device_memory.hpp"
 #include "hekla/error.hpp"
 #include "hekla/generator.hpp"
 #include "hekla/graph.hpp"

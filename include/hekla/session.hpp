@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "hekla/device.hpp"
+#include "hekla/device_memory.hpp"
 #include "hekla/model.hpp"
 #include "hekla/operator.hpp"
 #include "hekla/tensor.hpp"
@@ -112,7 +113,12 @@ class Session {
   HEKLA_API Tensors run(const Tensors& inputs, const std::vector<std::string>& outputs,
                         const std::stop_token& stop = {});
 
-  /// The same without blocking. Runs that are started this way keep their order, and may outlive the session. The
+  /// A run from device memory into device memory, for a session without bound outputs. Inputs must have their declared
+  /// types. `place` is called once for each output, which may take the memory of an input.
+  HEKLA_API void run_resident(const ResidentTensors& inputs, const OutputPlacer& place,
+                              const std::stop_token& stop = {});
+
+  /// `run` without blocking. Runs that are started this way keep their order, and may outlive the session. The
   /// inputs' elements must not change until the future is ready; destroying it waits for that.
   HEKLA_API std::future<Tensors> start(Tensors inputs, std::stop_token stop = {});
 

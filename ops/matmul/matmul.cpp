@@ -112,7 +112,8 @@ Value matmul(Builder& b, const Value& left, const Value& right) {
 
 Value convolve(Builder& b, const Value& x, const Value& weights, const Window& window, std::int64_t groups) {
   check_types(x, weights);
-  if (!has_kernel(x.type)) fail("a convolution of {} is not supported", name_of(x.type));
+  if (!has_kernel(x.type))
+    throw Error(formatted("a convolution of {} is not supported", name_of(x.type)), Cause::unsupported);
   if (groups < 1 || weights.size(0) % groups != 0 || x.size(1) % groups != 0 || weights.size(1) != x.size(1) / groups) {
     fail("weights of shape {} in {} groups do not fit an input of shape {}", to_string(weights.shape), groups,
          to_string(x.shape));

@@ -97,7 +97,8 @@ Value table_of_bytes(Builder& b, const Call& call) {
   const Value& data = call.input(0);
   const Value& scales = call.input(2);
   if (data.axis(call.integer("quantize_axis", 1)) != data.rank() - 1 || data.axis(call.integer("gather_axis", 0)) != 0)
-    fail("a table of uint8 must be gathered along its first axis and quantized along its last");
+    throw Error("a table of uint8 must be gathered along its first axis and quantized along its last",
+                Cause::unsupported);
   const std::int64_t bits = code_bits(call);
   Sizes shape = data.shape;
   shape.back() *= 8 / bits;

@@ -49,10 +49,11 @@ def provided(devices, tmp_path):
 
 
 def check(session, model, inputs, providers, tolerance=1e-4):
-    """`providers` are those of the nodes that ran, in order."""
+    """`providers` are those of the model's nodes that ran, in order."""
     assert relative_error(run_session(session, inputs), expected_outputs(model, inputs)) <= tolerance
     events = json.loads(Path(session.end_profiling()).read_text())
-    assert [event["args"]["provider"] for event in events if event["name"].endswith("_kernel_time")] == providers
+    nodes = [event["args"] for event in events if event["name"].endswith("_kernel_time")]
+    assert [node["provider"] for node in nodes if not node["op_name"].startswith("Memcpy")] == providers
 
 
 def serialized(graph):
@@ -225,3 +226,46 @@ def test_four_bit_weights_run_in_the_provider(provided):
     model.graph.initializer.append(onnx.helper.make_tensor("codes", onnx.TensorProto.INT4, [4, 3], range(-8, 4)))
     wanted = X["x"] @ (np.arange(-8, 4).reshape(4, 3) * [0.5, 1, 2])
     np.testing.assert_allclose(provided(model.SerializeToString()).run(None, X)[0], wanted, rtol=1e-5)
+
+
+@pytest.mark.parametrize("size", [0, 3, 20_000, 600_000])
+def test_bound_tensors_stay_on_the_device_between_runs_and_sessions(provided, size):
+    grow = provided(serialized("g (float[n] x, float[m] more) => (float[?] y) { y = Concat<axis = 0>(x, more) }"))
+    negate = provided(serialized("g (float[n] x) => (float[n] y) { y = Neg(x) }"))
+
+    def run(session, x, **on_host):
+        binding = session.io_binding()
+        binding.bind_ortvalue_input("x", x)
+        for name, array in on_host.items():
+            binding.bind_cpu_input(name, array)
+        binding.bind_output("y", "gpu")
+        session.run_with_iobinding(binding)
+        assert binding.get_outputs()[0].device_name() != "cpu"
+        return binding
+
+    wanted = np.arange(size, dtype=np.float32)
+    x, held = onnxruntime.OrtValue.ortvalue_from_numpy(wanted), []
+    for count in (0, 1, 2):
+        more = np.ones(count, np.float32)
+        wanted = -np.append(wanted, more)
+        held.append(run(grow, x, more=more))
+        held.append(run(negate, held[-1].get_outputs()[0]))
+        x = held[-1].get_outputs()[0]
+        np.testing.assert_array_equal(held[-1].copy_outputs_to_cpu()[0], wanted)
+
+
+def test_a_node_that_only_its_rule_refuses_is_left_to_the_runtime(provided):
+    """Between the two products, tensors have more axes than Hekla's limit."""
+    model = serialized(f"""g (float[n] x) => (float[n] y) <int64[32] axes = {{{", ".join(map(str, range(32)))}}}> {{
+        a = Mul(x, x) b = Unsqueeze(a, axes) c = Softmax(b) d = Squeeze(c, axes) y = Mul(d, x)
+    }}""")
+    check(provided(model, whole=False), model, {"x": X["x"][0]}, [PROVIDER, CPU, CPU, CPU, PROVIDER])
+
+
+def test_the_provider_is_chosen_by_its_name(devices):
+    model = serialized("g (float[4, 4] x) => (float[4, 4] y) { y = Neg(x) }")
+    session = onnxruntime.InferenceSession(model, providers=[PROVIDER], enable_fallback=False)
+    assert session.get_providers()[0] == PROVIDER
+    assert (session.run(None, X)[0] == -X["x"]).all()
+    with pytest.raises(Exception, match="must be model, fp32 or fp16"):
+        onnxruntime.InferenceSession(model, providers=[(PROVIDER, {"precision": "int8"})], enable_fallback=False)

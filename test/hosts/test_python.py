@@ -387,7 +387,7 @@ def test_without_a_driver_the_message_says_what_to_install(command):
 
 @pytest.mark.parametrize(
     ("example", "printed"),
-    [("run_model", "{'y': [-1.0, 2.0]}\n[[-1.0, 2.0]]\n"), ("run_in_onnxruntime", "[[-1.0, 2.0]]\n")],
+    [("run_model", "{'y': [-1.0, 2.0]}\n[[-1.0, 2.0]]\n"), ("run_in_onnxruntime", "[-1.0, 2.0]\n[[-1.0, 2.0]]\n")],
 )
 def test_example(command, example, printed):
     np.save(command.folder / "x.npy", np.float32([1, -2]))
