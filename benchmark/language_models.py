@@ -1,22 +1,23 @@
-"""Times generation with seeded 4-bit weights of Llama's sizes beside `llama-bench`, and judges the targets."""
+"""Times generation with seeded 4-bit weights of Llama's sizes beside llama.cpp, and judges the targets."""
 
 import argparse
+import functools
+import importlib.util
 import json
-import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from benchmark.clock import Clock, has_nvidia_card, hold_full_clock
-from benchmark.seeded_gguf import write_gguf
+from benchmark.language_targets import chart, rates, verdicts
+from benchmark.seeded_gguf import gguf_logits, write_gguf
 from benchmark.tables import verdict_table
-from benchmark.targets import Verdict, at_most, speed_at_least
 from benchmark.worker import MeasurementError, run_program
 from benchmark.workloads import Record
 from zoo.options import existing_file
@@ -28,53 +29,61 @@ MODELS = {
     "8b": replace(LLAMA, layers=32, width=4096, hidden=14336, head_size=128, tied=False),
     "tiny": Architecture(width=256, hidden=256, head_size=64, context=16384, dtype="float16"),
 }
+FORMS = ("ONNX", "Q4_0", "Q4_K_M")
 CHECKED_LAYERS = 2
 CHECKED_TOKENS = list(range(100, 170))
 DEPTH = 8192
-TESTS = {"decode": ("128 tokens", 1.5), "decode_deep": ("128 tokens after a long prompt", 1.5)}
-TESTS |= {"prompt": ("a prompt of 512", 1.4)}
 WITHOUT_MATRICES = {"HEKLA_MATRICES": "0", "GGML_VK_DISABLE_COOPMAT": "1", "GGML_VK_DISABLE_COOPMAT2": "1"}
 
 
 class Bench:
-    def __init__(self, arguments: argparse.Namespace, folder: Path) -> None:
-        self.arguments, self.folder = arguments, folder
+    """For one model, whose files lie in `folder`."""
+
+    def __init__(self, arguments: argparse.Namespace, architecture: Architecture, folder: Path) -> None:
+        self.arguments, self.architecture, self.folder = arguments, architecture, folder
         self.device = [] if arguments.device is None else ["--device", arguments.device]
+        # The ONNX file has the same peers as the one in Q4_0.
+        self.gguf = functools.cache(lambda mixture: write_gguf(architecture, folder / f"{mixture}.gguf", mixture))
+        self.peers = functools.cache(self._peers)
+
+    def tiers(self, form: str) -> list[bool]:
+        return [False, True] if self.arguments.scalar and form != "Q4_K_M" else [False]
 
     def hekla(self, command: str, model: Path, *options: str | Path, scalar: bool = False) -> Record:
         words = [self.arguments.hekla.with_name("hekla_benchmark"), command, model, *self.device, *options]
         return dict(json.loads(run_program(words, self.arguments.time_limit, WITHOUT_MATRICES if scalar else {})))
 
-    def check(self, architecture: Architecture) -> None:
-        """The oracle computes in fp32, on the same weights. Rounding them to halves is within the tolerance."""
-        cut = replace(architecture, layers=CHECKED_LAYERS)
-        model = write_decoder(cut, self.folder / "cut")
-        exact = write_decoder(replace(cut, dtype="float32"), self.folder / "exact")
-        reference_logits(exact / "model.onnx", CHECKED_TOKENS).tofile(self.folder / "logits")
-        options: list[str | Path] = [
-            "--tokens",
-            ",".join(map(str, CHECKED_TOKENS)),
-            "--expected",
-            self.folder / "logits",
-        ]
-        for scalar in (False, True) if self.arguments.scalar else (False,):
-            self.hekla("check", model, *options, scalar=scalar)
+    def check(self, form: str) -> None:
+        """The oracles compute in fp32, on the same weights. Rounding them to halves is within the tolerance."""
+        cut, expected = replace(self.architecture, layers=CHECKED_LAYERS), self.folder / "logits"
+        if form == "ONNX":
+            model = write_decoder(cut, self.folder / "cut")
+            exact = write_decoder(replace(cut, dtype="float32"), self.folder / "exact")
+            reference_logits(exact / "model.onnx", CHECKED_TOKENS).tofile(expected)
+        else:
+            model = write_gguf(cut, self.folder / "cut.gguf", form)
+            gguf_logits(cut, model, CHECKED_TOKENS).tofile(expected)
+        tokens = ",".join(map(str, CHECKED_TOKENS))
+        for scalar in self.tiers(form):
+            self.hekla("check", model, "--tokens", tokens, "--expected", expected, scalar=scalar)
 
     def first_token(self, model: Path) -> Record:
         """Of a whole process, with warm caches. Its resident memory includes the mapped file."""
-        words = [self.arguments.hekla, "generate", model, "--tokens", "1,5,42", "--max-tokens", "1", *self.device]
-        run_program(words, self.arguments.time_limit, {})
+        words = [self.arguments.hekla, "generate", model, "--tokens", "1,5,42", "--ignore-end", *self.device]
+        run_program([*words, "--max-tokens", "1"], self.arguments.time_limit, {})
         start = time.monotonic()
         with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
             assert process.stdout is not None
-            process.stdout.readline()
+            token = process.stdout.read(1)
             seconds = time.monotonic() - start
-            _, status, usage = os.wait4(process.pid, 0)
-        if status != 0:
+            # What `wait4` reports would be at least this process's own peak.
+            peak = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())
+            process.kill()
+        if not token or peak is None:
             raise MeasurementError("hekla generate failed")
-        return {"first_token_seconds": seconds, "resident_bytes": usage.ru_maxrss * 1024}
+        return {"first_token_seconds": seconds, "resident_bytes": int(peak[1]) * 1024}
 
-    def llama(self, program: Path, model: Path, *, scalar: bool = False) -> Record:
+    def llama(self, program: Path, model: Path, *, scalar: bool) -> Record:
         """Its first test compiles pipelines, so the first repetition is left out."""
         tests = {"decode": ["-p", "0", "-n", "128"]}
         if not scalar:
@@ -83,93 +92,106 @@ class Bench:
         for name, options in tests.items():
             words = [str(program), "-m", str(model), "-fa", "1", "-ngl", "99", "-r", "4", "-o", "json", *options]
             (row,) = json.loads(run_program(words, self.arguments.time_limit, WITHOUT_MATRICES if scalar else {}))
-            record |= {name: float(np.median(row["samples_ts"][1:])), "backend": row["backends"]}
+            # It names its back ends even where it has fallen back to the CPU.
+            backend = next((name for name in ("CUDA", "Vulkan") if name in row["backends"]), row["backends"])
+            record |= {name: float(np.median(row["samples_ts"][1:])), "backend": backend if row["gpu_info"] else "CPU"}
             record |= {"device": row["gpu_info"], "build": row["build_commit"]}
         return record
 
-    def measure(self, architecture: Architecture, record: Record) -> None:
-        self.check(architecture)
-        model = write_decoder(architecture, self.folder / "model")
-        record |= {"layers": architecture.layers, "file_bytes": (model / DATA_FILE).stat().st_size}
+    def _peers(self, mixture: str) -> dict[str, Record]:
+        peers = {}
+        for program in self.arguments.llama_bench:
+            peer = self.llama(program, self.gguf(mixture), scalar=False)
+            peers[peer["backend"]] = peer
+            if peer["backend"] == "Vulkan" and True in self.tiers(mixture):
+                peers["Vulkan, scalar"] = self.llama(program, self.gguf(mixture), scalar=True)
+        return peers
+
+    def measure(self, form: str, record: Record) -> None:
+        self.check(form)
+        model = write_decoder(self.architecture, self.folder / "model") if form == "ONNX" else self.gguf(form)
+        record |= {"layers": self.architecture.layers}
+        record["file_bytes"] = (model / DATA_FILE if form == "ONNX" else model).stat().st_size
         record["hekla"] = self.hekla("generate", model, "--depth", self.arguments.depth) | self.first_token(model)
-        if self.arguments.scalar:
+        if True in self.tiers(form):
             record["hekla_scalar"] = self.hekla("generate", model, "--only-decoding", scalar=True)
-        if self.arguments.llama_bench:
-            gguf = write_gguf(architecture, self.folder / "model.gguf")
-            record["peers"] = [self.llama(program, gguf) for program in self.arguments.llama_bench]
-            for program, peer in zip(self.arguments.llama_bench, record["peers"], strict=True):
-                if self.arguments.scalar and "Vulkan" in peer["backend"]:
-                    record["peer_scalar"] = self.llama(program, gguf, scalar=True)
+        record["peers"] = self.peers("Q4_0" if form == "ONNX" else form)
+        if form == "Q4_0" and self.arguments.serving:
+            from benchmark.serving import serving_rates
 
-
-def verdicts(name: str, record: Record) -> Iterator[Verdict]:
-    own = record["hekla"]
-    for peer in record.get("peers", []):
-        for key, (title, target) in TESTS.items() if "Vulkan" in peer["backend"] else ():
-            yield speed_at_least(f"{name}, {title}: over llama.cpp Vulkan", target, own[key] / peer[key], {})
-    if "peer_scalar" in record:
-        ratio = record["hekla_scalar"]["decode"] / record["peer_scalar"]["decode"]
-        yield speed_at_least(f"{name}, 128 tokens without matrix units: over llama.cpp Vulkan", 1, ratio, {})
-    yield speed_at_least(f"{name}, 16 sequences: over one", 8, own["decode_together"] / own["decode"], {})
-    # The embedding, the last product and the draw belong to no layer.
-    yield at_most(f"{name}, dispatches a layer", 7, (own["dispatches"] - 3) / record["layers"], {})
-    yield at_most(f"{name}, submits a token", 1, own["submits"], {})
-    yield at_most(f"{name}, plans while timed", 0, own["late_plans"], {})
-    yield at_most(f"{name}, weights on the device: over the file", 1.05, own["weight_bytes"] / record["file_bytes"], {})
-    if name == "8b":
-        yield at_most("8b, seconds to the first token", 4, own["first_token_seconds"], {})
-        yield at_most(
-            "8b, GiB of host memory beyond the file", 1, (own["resident_bytes"] - record["file_bytes"]) / 2**30, {}
-        )
-
-
-def rates(name: str, record: Record) -> Iterator[str]:
-    engines = {"Hekla": record["hekla"], "Hekla, scalar": record.get("hekla_scalar")}
-    engines |= {f"llama.cpp {peer['backend']}": peer for peer in record.get("peers", [])}
-    for engine, figures in (engines | {"llama.cpp, scalar": record.get("peer_scalar")}).items():
-        keys = [key for key in (*TESTS, "decode_drawn", "decode_together") if key in (figures or {})]
-        if keys:
-            yield f"{name}, {engine}, tokens a second: " + ", ".join(f"{key} {figures[key]:,.0f}" for key in keys)
+            record["serving"] = serving_rates(model, self.arguments.llama_server, self.arguments.device)
 
 
 def parse(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmark.language_models", description=__doc__)
+    source = parser.add_mutually_exclusive_group(required=True).add_argument
+    source("--hekla", type=existing_file, metavar="PATH", help="with hekla_benchmark beside it")
+    source("--read", type=existing_file, nargs="+", default=[], metavar="FILE", help="judge earlier runs' results")
     add = parser.add_argument
     add("--models", nargs="+", choices=MODELS, default=["1b", "8b"], help="default: 1b 8b")
-    add("--hekla", type=existing_file, required=True, metavar="PATH", help="with hekla_benchmark beside it")
-    add("--llama-bench", type=existing_file, nargs="+", default=[], metavar="PATH", help="of any back ends")
+    add("--forms", nargs="+", choices=FORMS, default=FORMS, help="default: all")
+    add("--llama-bench", type=existing_file, nargs="+", default=[], metavar="PATH", help="one for each back end")
+    add("--llama-server", type=existing_file, metavar="PATH", help="to time beside hekla serve")
     add("--device", help="Hekla's")
     add("--depth", default=str(DEPTH), metavar="N", help="the long prompt's tokens")
     add("--scalar", action=argparse.BooleanOptionalAction, default=True, help="also decode without matrix units")
+    add("--serving", action=argparse.BooleanOptionalAction, default=True, help="also serve the file in Q4_0")
     add("--time-limit", type=float, default=300, metavar="SECONDS", help="for one program")
     add("--json", type=Path, default=Path("build/language_models.json"), metavar="FILE", help="the results")
-    return parser.parse_args(words)
+    add("--chart", type=Path, metavar="FILE.svg", help="draw the README's chart")
+    arguments = parser.parse_args(words)
+    needed = [
+        "gguf",
+        "onnxruntime",
+        *["hekla", "httpx", "tokenizers", "jinja2", "fastapi", "uvicorn"] * arguments.serving,
+    ]
+    if arguments.hekla and (missing := [name for name in needed if importlib.util.find_spec(name) is None]):
+        parser.error(f"it needs the Python packages {', '.join(missing)}")
+    return arguments
+
+
+def measure_all(arguments: argparse.Namespace) -> dict[str, Record]:
+    """The file is written after each form. One that fails keeps its error, and the others go on."""
+    results: dict[str, Record] = {}
+    arguments.json.parent.mkdir(parents=True, exist_ok=True)
+    if has_nvidia_card():
+        hold_full_clock()
+    clock = Clock()
+    try:
+        for model in arguments.models:
+            with tempfile.TemporaryDirectory() as folder:
+                bench = Bench(arguments, MODELS[model], Path(folder))
+                for form in arguments.forms:
+                    name = f"{model} {form}"
+                    record = results[name] = {"model": model, "form": form, "depth": int(arguments.depth)}
+                    try:
+                        bench.measure(form, record)
+                        record["clock_mhz"] = clock.recent_mhz()
+                        print(*rates(name, record), sep="\n", flush=True)
+                    except MeasurementError as error:
+                        record["error"] = str(error)
+                    arguments.json.write_text(json.dumps(results, indent=1) + "\n")
+    finally:
+        clock.close()
+    return results
 
 
 def main(words: list[str]) -> int:
     arguments = parse(words)
-    results: Record = {}
-    judged: list[Verdict] = []
-    clock = Clock()
     try:
-        arguments.json.parent.mkdir(parents=True, exist_ok=True)
-        if has_nvidia_card():
-            hold_full_clock()
-        for name in arguments.models:
-            record = results.setdefault(name, {"depth": int(arguments.depth)})
-            with tempfile.TemporaryDirectory() as folder:
-                try:
-                    Bench(arguments, Path(folder)).measure(MODELS[name], record)
-                    record["clock_mhz"] = clock.recent_mhz()
-                finally:
-                    arguments.json.write_text(json.dumps(results, indent=1) + "\n")
-            print(*rates(name, record), sep="\n", flush=True)
-            judged += verdicts(name, record)
+        results = measure_all(arguments) if arguments.hekla else {}
+        for path in arguments.read:
+            results |= json.loads(path.read_text())
+        timed = {name: record for name, record in results.items() if "peers" in record}
+        judged = [verdict for name, record in timed.items() for verdict in verdicts(name, record)]
+        print(verdict_table(judged))
+        errors = [f"{name}: {record['error']}" for name, record in results.items() if "error" in record]
+        if errors:
+            raise MeasurementError("\n".join(errors))
+        if arguments.chart:
+            arguments.chart.write_text(chart(timed), encoding="utf-8")
     except (MeasurementError, OSError, ValueError) as error:
         sys.exit(f"benchmark: {error}")
-    finally:
-        clock.close()
-    print(verdict_table(judged))
     return 0 if all(verdict.met or verdict.allowed for verdict in judged) else 1
 
 

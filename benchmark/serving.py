@@ -10,22 +10,28 @@ import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import httpx
 import numpy as np
 
+from benchmark.language_targets import CLIENTS, serving_verdict
 from benchmark.options import positive
 from benchmark.tables import table, verdict_table
-from benchmark.targets import figure, speed_at_least
+from benchmark.targets import figure
+from benchmark.worker import MeasurementError
+from benchmark.workloads import Record
 from zoo.options import existing_file
 
-CLIENTS = 16
+if TYPE_CHECKING:
+    import hekla
+
 PROMPT_TOKENS = 32
-SHARE_OF_GENERATOR = 0.85
+ANSWER_TOKENS = 256
 # Every vocabulary has these, and as whole characters: llama-server fails on an answer that begins within one.
 PROMPT_RANGE = (40, 90)
-# The first is not timed: it makes the plans.
-ROUNDS = 2
+# Only the last is timed. The others make the plans, also for the pool that finished sequences enlarge.
+ROUNDS = 3
 START_SECONDS = 600
 
 
@@ -34,10 +40,7 @@ def prompts(seed: int) -> list[list[int]]:
     return [[*map(int, row)] for row in np.random.default_rng(seed).integers(*PROMPT_RANGE, (CLIENTS, PROMPT_TOKENS))]
 
 
-def generator_rate(model: Path, tokens: int) -> float:
-    import hekla
-
-    generator = hekla.Generator(model, batch_sequences=CLIENTS)
+def generator_rate(generator: "hekla.Generator", tokens: int) -> float:
     for seed in range(ROUNDS):
         start, made = time.perf_counter(), 0
         for prompt in prompts(seed):
@@ -55,7 +58,7 @@ async def streamed_tokens(client: httpx.AsyncClient, prompt: list[int], tokens: 
         events = [line async for line in response.aiter_lines() if line.startswith("data: {")]
     last = json.loads(events[-1].removeprefix("data: "))
     if "usage" not in last:
-        raise RuntimeError(f"an answer ended with {last}")
+        raise MeasurementError(f"an answer ended with {last}")
     return int(last["usage"]["completion_tokens"])
 
 
@@ -66,7 +69,7 @@ async def clients_rate(port: int, server: subprocess.Popen[bytes], tokens: int) 
         deadline = time.monotonic() + START_SECONDS
         while True:
             if server.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError("the server did not start")
+                raise MeasurementError("the server did not start")
             with contextlib.suppress(httpx.TransportError):
                 if (await client.get("models")).is_success:
                     break
@@ -77,7 +80,7 @@ async def clients_rate(port: int, server: subprocess.Popen[bytes], tokens: int) 
         return sum(counts) / (time.perf_counter() - start)
 
 
-def server_rate(command: Sequence[str | Path], tokens: int) -> float:
+def server_rate(command: Sequence[str], tokens: int) -> float:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with subprocess.Popen([*command, "--port", str(port)], stdout=subprocess.DEVNULL) as server:
@@ -87,25 +90,35 @@ def server_rate(command: Sequence[str | Path], tokens: int) -> float:
             server.kill()
 
 
+def serving_rates(model: Path, llama_server: Path | None, device: str | None, tokens: int = ANSWER_TOKENS) -> Record:
+    import hekla
+
+    own = [sys.executable, "-m", "hekla", "serve", str(model), "--batch", str(CLIENTS)]
+    servers = {"hekla serve": own if device is None else [*own, "--device", device]}
+    if llama_server:
+        context = str(2 * CLIENTS * (PROMPT_TOKENS + tokens))
+        options = ["-np", str(CLIENTS), "-c", context, "-ngl", "999", "-fa", "on", "--log-disable"]
+        servers["llama-server"] = [str(llama_server), "-m", str(model), *options]
+    try:
+        rates = {name: server_rate(command, tokens) for name, command in servers.items()}
+        generator = hekla.Generator(model, device=device, batch_sequences=CLIENTS)
+        return rates | {"generator": generator_rate(generator, tokens)}
+    except (hekla.Error, OSError, httpx.HTTPError) as error:
+        raise MeasurementError(f"serving: {error}") from None
+
+
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmark.serving", description=__doc__)
     parser.add_argument("model", type=existing_file, metavar="MODEL.gguf")
     parser.add_argument("--llama-server", type=existing_file, metavar="PATH", help="also time this program")
-    parser.add_argument("--tokens", type=positive, default=256, metavar="N", help="of each answer")
+    parser.add_argument("--device", help="Hekla's")
+    parser.add_argument("--tokens", type=positive, default=ANSWER_TOKENS, metavar="N", help="of each answer")
     arguments = parser.parse_args()
-    model, tokens = arguments.model, arguments.tokens
-    servers = {"`hekla serve`": [sys.executable, "-m", "hekla", "serve", model, "--batch", str(CLIENTS)]}
-    if arguments.llama_server:
-        context = str(2 * CLIENTS * (PROMPT_TOKENS + tokens))
-        options = ["-np", str(CLIENTS), "-c", context, "-ngl", "999", "-fa", "on", "--log-disable"]
-        servers["`llama-server`"] = [arguments.llama_server, "-m", model, *options]
     try:
-        rates = {name: server_rate(command, tokens) for name, command in servers.items()}
-        own = rates["Hekla's generator alone"] = generator_rate(model, tokens)
-    except (RuntimeError, OSError, httpx.HTTPError) as error:
+        rates = serving_rates(arguments.model, arguments.llama_server, arguments.device, arguments.tokens)
+    except MeasurementError as error:
         sys.exit(f"benchmark: {error}")
-    subject = f"`hekla serve` with {CLIENTS} clients: rate over its generator's"
-    verdict = speed_at_least(subject, SHARE_OF_GENERATOR, rates["`hekla serve`"] / own, {})
+    verdict = serving_verdict("`hekla serve`", rates)
     print(table(["Engine", "Tokens a second"], [[name, figure(rate)] for name, rate in rates.items()]))
     print(verdict_table([verdict]))
     return 0 if verdict.met or verdict.allowed else 1
