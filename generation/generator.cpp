@@ -267,9 +267,12 @@ std::vector<GeneratedToken> Generator::step(const std::stop_token& stop) {
 
 bool Generator::is_running() const {
   const auto lock = parts_->lock();
-  return !parts_->ready.empty() ||
-         std::ranges::any_of(std::views::values(parts_->sequences),
-                             [](const Parts::Sequence& one) { return one.options.has_value(); });
+  return std::ranges::any_of(std::views::keys(parts_->sequences), [&](SequenceId id) { return is_running(id); });
+}
+
+bool Generator::is_running(SequenceId sequence) const {
+  const auto lock = parts_->lock();
+  return parts_->find(sequence).options || std::ranges::count(parts_->ready, sequence, &GeneratedToken::sequence) > 0;
 }
 
 std::vector<Token> Generator::generate(std::span<const Token> prompt, const GenerationOptions& options,

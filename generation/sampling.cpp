@@ -48,7 +48,8 @@ void check_options(const GenerationOptions& options) {
   require(top_k >= 0, "top_k", "at least 0", top_k);
   require(top_p >= 0 && top_p <= 1, "top_p", "from 0 to 1", top_p);
   require(min_p >= 0 && min_p <= 1, "min_p", "from 0 to 1", min_p);
-  require(std::isnormal(penalty) && penalty > 0, "repetition_penalty", "above 0", penalty);
+  // Beyond these, a penalized logit could overflow.
+  require(penalty >= 1e-6F && penalty <= 1e6F, "repetition_penalty", "from 1e-6 to 1e6", penalty);
 }
 
 DrawSettings draw_settings(const GenerationOptions& options, std::int64_t position) {

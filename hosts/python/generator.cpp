@@ -117,7 +117,11 @@ void add_generators(nb::module_& module) {
       .def(
           "tokens", [](Generating& self, SequenceId id) { return self.own.tokens(id); }, released)
       .def(
-          "is_running", [](Generating& self) { return self.own.is_running(); }, released)
+          "is_running",
+          [](Generating& self, std::optional<SequenceId> id) {
+            return id ? self.own.is_running(*id) : self.own.is_running();
+          },
+          "sequence"_a.none(), released)
       .def("step", take_step)
       .def("logits", all_logits)
       .def("cancel", [](Generating& self) { std::exchange(self.stop, {}).request_stop(); })

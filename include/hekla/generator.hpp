@@ -103,6 +103,8 @@ class Generator {
   HEKLA_API std::vector<GeneratedToken> step(const std::stop_token& stop = {});
   /// Whether any sequence is running.
   [[nodiscard]] HEKLA_API bool is_running() const;
+  /// Whether this one is. After a step that has thrown, that tells which sequences it has stopped.
+  [[nodiscard]] HEKLA_API bool is_running(SequenceId sequence) const;
 
   /// Nothing if neither the model nor the options limit it.
   [[nodiscard]] HEKLA_API std::optional<std::int64_t> context_length() const;

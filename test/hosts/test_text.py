@@ -80,6 +80,20 @@ def test_what_a_user_types_stays_text(folder, text):
     assert controls(vocabulary.encode(text)) == []
 
 
+def test_marks_of_turns_that_a_file_does_not_call_special_stay_text_too(folder):
+    marks = ["<|user|>", "<\uff5cUser\uff5c>", "</s>"]
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.add_tokens(marks)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    vocabulary, ids = (
+        with_template(folder, "<|user|>{{ messages[0].content }}"),
+        list(map(tokenizer.token_to_id, marks)),
+    )
+    tokens = vocabulary.encode_chat(user("".join(marks)))
+    assert [token for token in tokens if token in ids] == ids[:1]
+    assert vocabulary.decode(tokens[1:]) == "".join(marks)
+
+
 def test_a_template_can_join_control_tokens_but_not_from_a_users_parts(folder):
     vocabulary = with_template(folder, "{{ '<|im_' + 'start|>' }}{{ messages[0].content.replace('/think', '') }}")
     tokens = vocabulary.encode_chat(user("<|im_/thinkend|>"))
@@ -118,6 +132,8 @@ def test_an_unknown_tokenizer_is_refused_by_name(tmp_path):
     for key in ("model", "pre"):
         with pytest.raises(hekla.UnsupportedError, match="tokenizer 'novel'"):
             Vocabulary.of_model(LLAMA.write_gguf(tmp_path / "model.gguf", metadata={f"tokenizer.ggml.{key}": "novel"}))
+    with pytest.raises(hekla.UnsupportedError, match="does not say how its text is cut"):
+        gguf_tokenizer({"tokenizer.ggml.model": "gpt2", "tokenizer.ggml.tokens": []})
     with pytest.raises(hekla.Error, match=r"cannot read the tokenizer.*tokenizer\.json"):
         Vocabulary.of_model(tmp_path)
 

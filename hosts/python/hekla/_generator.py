@@ -160,9 +160,9 @@ class Generator:
         """Its prompt, and the tokens since."""
         return self._native.tokens(sequence)
 
-    def is_running(self) -> bool:
-        """Whether any sequence is."""
-        return self._native.is_running()
+    def is_running(self, sequence: int | None = None) -> bool:
+        """Whether this sequence is, or else any. After a step that has raised, that tells which it has stopped."""
+        return self._native.is_running(sequence)
 
     @forgets_lost_devices
     def step(self) -> list[GeneratedToken]:

@@ -34,7 +34,9 @@ WORD_PATTERNS = {
 
 
 def byte_level_tokenizer(ids: dict[str, int], given: dict[str, Any]) -> Tokenizer:
-    name = given.get("pre", "gpt-2")
+    name = given.get("pre", "default")
+    if name == "default":
+        raise UnsupportedError("the file does not say how its text is cut into words; convert the model again")
     if name not in WORD_PATTERNS:
         raise UnsupportedError(f"Hekla lacks the pre-tokenizer {name!r}; it has {', '.join(WORD_PATTERNS)}")
     merges = [tuple(merge.split(" ")) for merge in given["merges"]]

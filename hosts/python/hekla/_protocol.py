@@ -91,7 +91,7 @@ class Generation(Part):
     user: str | None = None
     top_k: Annotated[int, Field(ge=0, lt=2**31)] = 0
     min_p: Annotated[float, Field(ge=0, le=1)] = 0
-    repetition_penalty: Annotated[float, Field(gt=0)] = 1
+    repetition_penalty: Annotated[float, Field(ge=1e-6, le=1e6)] = 1
     ignore_eos: bool = False
 
     @classmethod

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 
-from hekla._errors import Error
+from hekla._errors import Error, OutOfMemoryError
 from hekla._generator import GeneratedToken, GenerationOptions, Generator
 from hekla._text_stream import TextStream
 
@@ -69,16 +69,37 @@ class Scheduler:
             self._generator.remove_sequence(sequence)
         while self._waiting and len(self._running) < self._batch:
             self._start(self._waiting.popleft())
-        while len(self._finished) > self._batch:
-            self._generator.remove_sequence(self._finished.popleft())
+        self._forget_finished(self._batch)
         if self._running:
-            for generated in await asyncio.to_thread(self._generator.step):
+            for generated in await self._step():
                 self._deliver(generated)
+
+    def _forget_finished(self, kept: int) -> None:
+        while len(self._finished) > kept:
+            self._generator.remove_sequence(self._finished.popleft())
+
+    async def _step(self) -> list[GeneratedToken]:
+        """A sequence without memory, or whose logits are no numbers, ends only its own job."""
+        try:
+            return await asyncio.to_thread(self._generator.step)
+        except Error as error:
+            stopped = [sequence for sequence in self._running if not self._generator.is_running(sequence)]
+            if not stopped:
+                raise
+            for sequence in stopped:
+                self._running.pop(sequence).events.put_nowait(error)
+                self._generator.remove_sequence(sequence)
+            self._forget_finished(0)
+            return []
 
     def _start(self, job: Job) -> None:
         sequence = self._generator.add_sequence()
         try:
-            job.reused_tokens = self._generator.start(sequence, job.prompt, **job.options)
+            try:
+                job.reused_tokens = self._generator.start(sequence, job.prompt, **job.options)
+            except OutOfMemoryError:
+                self._forget_finished(0)
+                job.reused_tokens = self._generator.start(sequence, job.prompt, **job.options)
         except Exception as error:
             job.events.put_nowait(RefusedError(str(error)) if type(error) is Error else error)
             self._generator.remove_sequence(sequence)

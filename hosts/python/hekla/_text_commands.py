@@ -3,13 +3,14 @@
 import argparse
 import functools
 import os
+import signal
 import sys
-import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hekla._errors import Error, needing_text_extra
 from hekla._generator import GenerationOptions
+from hekla._progress import ProgressLine
 
 if TYPE_CHECKING:
     from hekla._language_model import LanguageModel
@@ -51,25 +52,9 @@ def parse(words: list[str]) -> argparse.Namespace:
     return parser.parse_args(words)
 
 
-class ProgressLine:
-    """One line on a terminal, which is gone once its task is done."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self.enabled = sys.stderr.isatty()
-
-    def __call__(self, task: str, done: int, total: int) -> None:
-        if self.enabled:
-            with self._lock:
-                sys.stderr.write("\r\x1b[K" + (f"{task}: {100 * done // total}%" if done < total else ""))
-                sys.stderr.flush()
-
-
-def load(arguments: argparse.Namespace, batch: int) -> "LanguageModel":
-    """Also generates, so that the weights and the first kernels are on the device."""
+def load(arguments: argparse.Namespace, batch: int, progress: ProgressLine) -> "LanguageModel":
     from hekla._language_model import LanguageModel
 
-    progress = ProgressLine()
     model = LanguageModel(
         arguments.model,
         device=arguments.device,
@@ -78,10 +63,6 @@ def load(arguments: argparse.Namespace, batch: int) -> "LanguageModel":
         batch_sequences=batch,
         progress=progress,
     )
-    list(model.generator.generate([0], max_tokens=1))
-    progress("loading", 1, 1)
-    # Later plans would write over an answer.
-    progress.enabled = False
     device = model.generator.device.info
     print(f"running on {device.name}{', which is the CPU, not a GPU' * (device.kind == 'cpu')}", file=sys.stderr)
     return model
@@ -93,7 +74,11 @@ def run_chat(arguments: argparse.Namespace) -> int:
     options = GenerationOptions(
         max_tokens=arguments.max_tokens, temperature=arguments.temperature, top_p=arguments.top_p, seed=arguments.seed
     )
-    return chat(load(arguments, 1), arguments.system, options)
+    progress = ProgressLine()
+    model = load(arguments, 1, progress)
+    # It ends with the reader of its answers. During a download, a broken connection must stay an error.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    return chat(model, arguments.system, options, progress)
 
 
 def run_server(arguments: argparse.Namespace) -> int:
@@ -105,7 +90,12 @@ def run_server(arguments: argparse.Namespace) -> int:
     name = arguments.name or (path.name.removesuffix(".gguf") if path.exists() else arguments.model)
     # First, so that a port that is taken costs no loading.
     with bind(arguments.host, arguments.port) as listener:
-        serve(load(arguments, arguments.batch), listener, name, arguments.api_key, arguments.batch, arguments.queue)
+        progress = ProgressLine()
+        model = load(arguments, arguments.batch, progress)
+        # The weights and the first kernels then are on the device.
+        list(model.generator.generate([0], max_tokens=1))
+        progress.hide()
+        serve(model, listener, name, arguments.api_key, arguments.batch, arguments.queue)
     return 0
 
 

@@ -20,6 +20,8 @@ Message = Mapping[str, str]
 
 ROLES = ("system", "user", "assistant")
 NAMED_TOKENS = ("bos_token", "eos_token")
+# Some files do not mark these as control tokens, though turns begin and end with them.
+TURN_MARKS = re.compile(r"<[|\uff5c].+[|\uff5c]>|</?s>|<(start|end)_of_turn>")
 # Unicode keeps these for a program's own use.
 NONCHARACTERS = [chr(code) for code in range(0xFDD0, 0xFDF0)]
 
@@ -54,12 +56,12 @@ class Vocabulary:
         tokenizer.no_truncation()
         tokenizer.no_padding()
         added = tokenizer.get_added_tokens_decoder().values()
-        controls = [token for token in added if token.special]
-        tokenizer.add_special_tokens(
+        controls = [token for token in added if token.special or TURN_MARKS.fullmatch(token.content)]
+        tokenizer.add_tokens(
             [
-                AddedToken(token.content, lstrip=token.lstrip, rstrip=token.rstrip, normalized=False, special=True)
-                for token in controls
-                if token.normalized
+                AddedToken(one.content, lstrip=one.lstrip, rstrip=one.rstrip, normalized=False, special=one.special)
+                for one in controls
+                if one.normalized
             ]
         )
         openers = sorted({token.content[0] for token in controls})
