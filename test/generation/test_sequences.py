@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from tiny_decoders import FAMILIES
 
 import hekla
 
@@ -61,23 +62,33 @@ def test_only_what_follows_a_common_prefix_is_computed(generator, decoder, devic
     assert continued == list(fresh.generate(second, max_tokens=4, **DRAWN))
 
 
-def test_a_decoded_token_is_one_submit_of_seven_dispatches_a_layer_and_no_plan(decoder, device):
+@pytest.mark.parametrize("family", ["llama", "qwen3", "gemma3"])
+def test_a_decoded_token_is_one_submit_of_six_dispatches_a_layer_and_no_plan(decoder, device, family):
+    """A long cache takes a seventh, which joins the parts of its keys."""
+
     def statistics(layers):
-        generator = hekla.Generator(decoder(layers=layers), device=device())
+        generator = hekla.Generator(decoder(**FAMILIES[family], layers=layers), device=device())
         return [generator.statistics() for _ in generator.generate([1, 5, 9], max_tokens=40, **DRAWN)]
 
     shallow, deep = statistics(2), statistics(3)
-    assert deep[-1].dispatches - shallow[-1].dispatches <= 7
+    assert deep[-1].dispatches - shallow[-1].dispatches <= 6
     assert {(step.submits, step.plans) for step in deep[1:]} == {(1, 2)}
 
 
-@pytest.mark.parametrize("changes", [{}, {"head_norms": True, "tied": False}])
-def test_all_plans_share_one_copy_of_the_weights(decoder, device, changes):
-    folder = decoder(**changes)
+@pytest.mark.parametrize("family", ["llama", "qwen3"])
+def test_all_plans_share_one_copy_of_the_weights(decoder, device, family):
+    folder = decoder(**FAMILIES[family])
     generator = hekla.Generator(folder, device=device())
     for length in (3, 40):
         list(generator.generate(prompt(length), max_tokens=2, **DRAWN))
     assert generator.statistics().weight_bytes <= 1.05 * (folder / "model.onnx.data").stat().st_size
+
+
+def test_rotary_angles_follow_the_tokens(decoder, device):
+    generators = [hekla.Generator(decoder(context=context), device=device()) for context in (1024, 65536)]
+    for generator in generators:
+        list(generator.generate([1], max_tokens=1))
+    assert generators[0].statistics().weight_bytes == generators[1].statistics().weight_bytes
 
 
 def test_cache_memory_follows_the_tokens(generator):
@@ -138,7 +149,7 @@ def test_a_cancelled_step_can_be_taken_again(generator, decoder, device):
         ([1], {"temperature": float("nan")}, "temperature must be at least 0, not nan"),
         ([1], {"top_p": 1.5}, "top_p must be from 0 to 1, not 1.5"),
         ([1], {"max_tokens": 0}, "max_tokens must be at least 1"),
-        ([1], {"repetition_penalty": 0}, "repetition_penalty must be above 0"),
+        ([1], {"repetition_penalty": 1e-38}, "repetition_penalty must be from 1e-6 to 1e6"),
     ],
 )
 def test_bad_requests(generator, tokens, options, message):

@@ -1,5 +1,6 @@
 """`hekla.LanguageModel` and `hekla chat`, with a tiny seeded model."""
 
+import functools
 import os
 import pty
 import re
@@ -7,35 +8,42 @@ import select
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
+import ml_dtypes
 import pytest
-from tiny_checkpoints import CONTEXT, TINY, prompt_inputs
+from tiny_checkpoints import CONTEXT, HEAD, TINY
+from tiny_decoders import check_checkpoint
 
 import hekla
 
 LLAMA = TINY["llama"]
 HELLO = [{"role": "user", "content": "Hello"}]
-CHAT = [sys.executable, "-m", "hekla", "chat"]
+# In one precision, these tests and the server's share their pipelines.
+CHAT = [sys.executable, "-m", "hekla", "chat", "--precision", "fp32"]
 
 
 @pytest.fixture(scope="module")
 def file(tmp_path_factory):
-    return LLAMA.write_gguf(tmp_path_factory.mktemp("model") / "tiny.gguf", formats=["Q8_0"])
+    return LLAMA.write_gguf(tmp_path_factory.mktemp("model") / "tiny.gguf")
 
 
 @pytest.fixture(scope="module")
 def model(file):
-    return hekla.LanguageModel(file)
+    return hekla.LanguageModel(file, precision="fp32")
 
 
-@pytest.mark.parametrize("name", ["qwen3moe", "gemma3", "phi3"])
-def test_a_generator_gives_the_graphs_logits(tmp_path, name):
-    tiny, tokens = TINY[name], list(range(3, 15))
-    folder = tiny.write_folder(tmp_path)
-    expected = hekla.Session(folder, device="reference").run(prompt_inputs(tiny.layers, tokens))["logits"][0]
-    generator = hekla.Generator(folder, precision="fp32")
-    assert generator.logits(tokens) == pytest.approx(expected, abs=1e-3)
+def test_a_generator_gives_the_graphs_logits(tmp_path):
+    generator = check_checkpoint(TINY["phi3"], TINY["phi3"].write_folder(tmp_path), 1e-4, precision="fp32")
     assert (generator.end_tokens, generator.context_length) == ([0, 2], CONTEXT)
+
+
+def test_a_tied_table_in_bfloat16_takes_no_more_than_in_its_file(tmp_path):
+    folder = replace(LLAMA, layers=1).write_folder(tmp_path, ml_dtypes.bfloat16)
+    generator = hekla.Generator(folder)
+    list(generator.generate([1], max_tokens=1))
+    angles = 256 * HEAD * 4
+    assert generator.statistics().weight_bytes - angles <= 1.05 * (folder / "model.safetensors").stat().st_size
 
 
 def test_an_answer_is_its_tokens_and_the_next_turn_reuses_them(model):
@@ -69,7 +77,7 @@ def test_chat_from_a_pipe(file):
     assert result.stdout.strip()
     assert result.stdout == 2 * result.stdout[: len(result.stdout) // 2]
     assert result.stderr.count("[6 tokens, cut at the limit; the first after") == 2
-    assert re.search(f"hekla: .*{CONTEXT}", result.stderr)
+    assert re.search(f"hekla: .*{CONTEXT}; /new forgets it", result.stderr)
     assert result.returncode == 1
 
 
@@ -78,22 +86,23 @@ def test_ctrl_c_stops_an_answer_and_not_the_program(tmp_path):
     changes = {"eos_token_id": [], "max_position_embeddings": 1 << 20}
     ours, theirs = pty.openpty()
 
-    def read_until(text):
+    def read_until(pattern):
         shown = b""
-        while text.encode() not in shown:
+        while not re.search(pattern.encode(), shown, re.DOTALL):
             assert select.select([ours], [], [], 120)[0], shown
             shown += os.read(ours, 4096)
-        return shown.decode(errors="replace")
 
     command = [*CHAT, LLAMA.write_folder(tmp_path, **changes), "--temperature", "2", "--top-p", "1", "--seed", "0"]
-    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs) as process:
+    # A shell starts a background job with the signal ignored, and its children inherit that.
+    heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, preexec_fn=heed) as process:
         try:
             read_until("> ")
             for _ in range(2):
                 os.write(ours, b"Hi\n")
                 read_until("\ufffd")
                 process.send_signal(signal.SIGINT)
-                assert " tokens, stopped; the first after" in read_until("\r\n> ")
+                read_until(" tokens, stopped; the first after.*> ")
             os.write(ours, b"\x04")
             assert process.wait(60) == 0
         finally:
@@ -109,3 +118,12 @@ def test_without_the_extra_both_commands_say_what_to_install(command, name):
     result = subprocess.run([sys.executable, "-c", script, name, "m"], capture_output=True, text=True, check=False)
     assert result.returncode == 1
     assert re.fullmatch(r"hekla: .*tokenizers.*pip install 'hekla\[text\]'\n", result.stderr)
+
+
+def test_at_a_terminal_a_bad_option_is_refused_before_anything_is_typed(file):
+    ours, theirs = pty.openpty()
+    with os.fdopen(ours), os.fdopen(theirs) as terminal:
+        command = [*CHAT, file, "--top-p", "2"]
+        result = subprocess.run(command, stdin=terminal, capture_output=True, text=True, check=False, timeout=120)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "top_p must be from 0 to 1" in result.stderr

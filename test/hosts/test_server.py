@@ -1,13 +1,14 @@
 """`hekla serve`, driven by OpenAI's own client."""
 
 import asyncio
+import contextlib
 import json
 import subprocess
 import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 
 import httpx
+import numpy as np
 import openai
 import pytest
 from served_model import served
@@ -105,6 +106,7 @@ def test_requests_together_get_their_own_answers(client, model):
         {"novelty": 1},
         {"temperature": 3},
         {"max_tokens": 0},
+        {"repetition_penalty": 1e-38},
         {"stop": [""]},
         {"stream": "yes"},
         {"messages": []},
@@ -158,28 +160,25 @@ def test_a_full_queue_is_refused_and_dropped_requests_make_room(client):
     def ask(**options):
         return client.chat.completions.create(**ENDLESS, **options)
 
-    def until(status):
-        """A body that is wrong takes no place in the queue."""
-        deadline = time.monotonic() + 60
-        while post(client, "{").status_code != status:
-            assert time.monotonic() < deadline
+    def running_stream():
+        """The server takes a while to notice that a client has gone."""
+        while True:
+            with contextlib.suppress(openai.RateLimitError):
+                return ask(stream=True)
 
-    for _ in range(2):
-        streams = [ask(stream=True) for _ in range(3)]
-        with ThreadPoolExecutor(1) as pool:
-            waiting = pool.submit(ask, max_tokens=1)
-            time.sleep(1)
-            until(429)
-            with pytest.raises(openai.RateLimitError, match="limit of 4 requests"):
-                ask()
-            assert not waiting.done()
-            streams.pop().close()
-            assert waiting.result().usage.completion_tokens == 1
-        with pytest.raises(openai.APITimeoutError):
-            ask(timeout=0.5)
-        for stream in streams:
-            stream.close()
-        until(400)
+    streams = [running_stream() for _ in range(3)]
+    with ThreadPoolExecutor(2) as pool:
+        [refused], [waiting] = wait([pool.submit(ask, max_tokens=1) for _ in range(2)], return_when=FIRST_COMPLETED)
+        with pytest.raises(openai.RateLimitError, match="limit of 4 requests"):
+            refused.result()
+        streams.pop().close()
+        assert waiting.result().usage.completion_tokens == 1
+    with pytest.raises(openai.APITimeoutError):
+        ask(timeout=0.5)
+    for stream in streams:
+        stream.close()
+    for stream in [running_stream() for _ in range(3)]:
+        stream.close()
 
 
 def test_jobs_share_steps_and_a_dropped_one_is_freed(model, monkeypatch):
@@ -212,6 +211,29 @@ def test_jobs_share_steps_and_a_dropped_one_is_freed(model, monkeypatch):
     assert max(sizes) == 3
     assert len(removed) == 1
     assert not generator.is_running()
+
+
+def test_a_job_whose_logits_are_no_numbers_ends_no_other(tmp_path):
+    tensors = TINY["llama3"].gguf_tensors()
+    tensors["token_embd.weight"][7] = np.nan
+    model = hekla.LanguageModel(TINY["llama3"].write_gguf(tmp_path / "model.gguf", tensors), precision="fp32")
+    options = {"stops_at_end_tokens": False, "max_tokens": 6}
+    alone = "".join(model.complete("a", **options))
+
+    async def run():
+        scheduler = Scheduler(model.generator, batch=2)
+        prompts = model.vocabulary.encode("a"), [7]
+        good, bad = (Job(prompt, options, model.text_stream((), prompt, options)) for prompt in prompts)
+        scheduler.submit(good)
+        scheduler.submit(bad)
+        task = asyncio.create_task(scheduler.run())
+        with pytest.raises(hekla.Error, match="not finite"):
+            await anext(bad.pieces())
+        assert "".join([piece async for piece in good.pieces()]) == alone
+        assert good.stream.tokens == 6
+        task.cancel()
+
+    asyncio.run(run())
 
 
 def test_a_port_that_is_taken(client, folder):
