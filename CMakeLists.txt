@@ -69,7 +69,7 @@ target_include_directories(hekla_vulkan SYSTEM PRIVATE "${VMA_INCLUDE_DIR}")
 target_compile_definitions(hekla_vulkan PRIVATE VULKAN_HPP_NO_CONSTRUCTORS VULKAN_HPP_NO_SPACESHIP_OPERATOR
                                                 VULKAN_HPP_ENABLE_DYNAMIC_LOADER_TOOL=0)
 target_precompile_headers(hekla_vulkan PRIVATE <vulkan/vulkan_raii.hpp> <filesystem> <format>)
-target_link_libraries(hekla_vulkan PRIVATE Vulkan::Vulkan glslang::glslang glslang::glslang-default-resource-limits
+target_link_libraries(hekla_vulkan PRIVATE Vulkan::Headers ${CMAKE_DL_LIBS} glslang::glslang glslang::glslang-default-resource-limits
                                            SPIRV-Tools SPIRV-Tools-opt)
 set_source_files_properties(backend/vulkan/allocator.cpp backend/vulkan/features.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

@@ -11,6 +11,7 @@
 #include "hekla/vulkan.hpp"
 #include "runtime/device_state.hpp"
 #include "runtime/fragment_probe.hpp"
+#include "runtime/self_test.hpp"
 #include "runtime/stored_tuning.hpp"
 
 namespace hekla {
@@ -43,6 +44,7 @@ std::size_t select_device(std::span<const DeviceInfo> devices, std::string_view 
 Device with_caches(const vulkan::Device& device, const DeviceOptions& options, bool validate) {
   Capabilities capabilities = device.capabilities();
   capabilities.tuning = load_tuning(device.info());
+  avoid_faulty_kernels(vulkan::DiskCache(), device.info(), capabilities);
   if (variable_is("HEKLA_MATRICES", "0")) capabilities.matrices.clear();
   if (options.uniform_parameters || variable_is("HEKLA_UNIFORM_PARAMETERS", "1")) capabilities.push_constant_bytes = 0;
   Gpu gpu{.device = device,

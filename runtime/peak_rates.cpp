@@ -47,6 +47,8 @@ double workgroups_a_second(const Gpu& gpu, const std::vector<vulkan::Bound>& buf
   }
 }
 
+}  // namespace
+
 PeakRates measure_peak_rates(const Gpu& gpu) {
   std::vector<vulkan::Bound> buffers;
   vulkan::Commands clearing(gpu.device);
@@ -73,8 +75,6 @@ PeakRates measure_peak_rates(const Gpu& gpu) {
   }
   return rates;
 }
-
-}  // namespace
 
 double PeakRates::least_seconds(double arithmetic, double traffic, bool on_matrices) const {
   return std::max(arithmetic / std::max(on_matrices ? matrix_operations : 0, scalar_operations), traffic / bytes);

@@ -14,7 +14,10 @@ struct PeakRates {
   [[nodiscard]] double least_seconds(double arithmetic, double traffic, bool on_matrices) const;
 };
 
-/// Measured once for each device and driver, in a fraction of a second, and then kept in the cache.
+/// Takes a fraction of a second.
+PeakRates measure_peak_rates(const Gpu& gpu);
+
+/// The same, measured once for each device and driver, and then kept in the cache.
 PeakRates peak_rates(const Gpu& gpu);
 
 }  // namespace hekla

@@ -18,12 +18,20 @@ std::vector<PlacedErrorFlag> place_error_flags(const Executable& executable, con
 }
 
 void reset_error_flags(std::span<const PlacedErrorFlag> error_flags) {
-  for (const PlacedErrorFlag& error_flag : error_flags) std::ranges::fill(error_flag.word.mapped(), std::byte{0});
+  for (const PlacedErrorFlag& error_flag : error_flags) {
+    const vulkan::Range& word = error_flag.word;
+    std::ranges::fill(word.mapped(), std::byte{0});
+    word.buffer->flush(word.offset, word.size);
+  }
 }
 
 void check_error_flags(std::span<const PlacedErrorFlag> error_flags) {
-  const auto raised = std::ranges::find_if(
-      error_flags, [](const PlacedErrorFlag& error_flag) { return error_flag.word.mapped()[0] != std::byte{0}; });
+  const auto raised = std::ranges::find_if(error_flags, [](const PlacedErrorFlag& error_flag) {
+    // A host may have submitted the run itself.
+    const vulkan::Range& word = error_flag.word;
+    word.buffer->invalidate(word.offset, word.size);
+    return word.mapped()[0] != std::byte{0};
+  });
   if (raised == error_flags.end()) return;
   reset_error_flags(error_flags);
   throw Error(raised->message);

@@ -12,6 +12,7 @@ from pathlib import Path
 from scripts.private_library import demote_unique_symbols
 
 SYSTEM_FOLDERS = ("/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/")
+LOADER = "libvulkan.so.1"
 
 
 def libraries_of(binary: Path) -> dict[str, Path]:
@@ -20,6 +21,13 @@ def libraries_of(binary: Path) -> dict[str, Path]:
         sys.exit(f"{binary} lacks a library:\n{listing}")
     found = re.findall(r"(\S+) => (.+) \(0x", listing)
     return {name: Path(path).resolve() for name, path in found if not path.startswith(SYSTEM_FOLDERS)}
+
+
+def vulkan_loader(binary: Path) -> dict[str, Path]:
+    """It is opened at run time, so `ldd` does not list it. It is taken from where the binary would find it."""
+    folders = subprocess.check_output(["patchelf", "--print-rpath", binary], text=True).strip().split(":")
+    places = [Path(folder, LOADER) for folder in folders if folder.startswith("/")]
+    return next(({LOADER: path.resolve()} for path in places if path.exists()), {})
 
 
 def private_name(name: str) -> str:
@@ -74,6 +82,8 @@ def install_licences(libraries: list[Path], folder: Path) -> None:
 def vendor(binaries: dict[Path, Path], root: Path) -> None:
     """Copies each source to its target below `root`, and fills `lib` and `licenses` there."""
     libraries = {name: path for source in binaries for name, path in libraries_of(source).items()}
+    for source in binaries:
+        libraries |= vulkan_loader(source)
     folder = root / "lib"
     copies = [*binaries.items(), *((path, folder / private_name(name)) for name, path in libraries.items())]
     for source, target in copies:

@@ -5,6 +5,7 @@
 // Subgroups, or threads in the scalar tier, stand in a grid of SUBGROUPS_M by SUBGROUPS_N for both matmuls, with
 // FRAGMENTS_M by FRAGMENTS_N fragments of scores each. In between, ROW_GROUP_SIZE threads share each row. Also expects
 // HEAD_SIZE and VALUE_HEAD_SIZE, each with a PADDED_ twin, and the macros of fragments.glsl and attention_masking.glsl.
+// Where LEAN is defined, nothing is fetched ahead, which spares the registers that it would wait in.
 
 const uint tile_m = SUBGROUPS_M * FRAGMENTS_M * FRAGMENT_M;
 const uint block_keys = SUBGROUPS_N * FRAGMENTS_N * FRAGMENT_N;
@@ -129,6 +130,40 @@ void store_tile() {
   }
 }
 
+#ifdef LEAN
+// Moves a matrix from memory into the stage, with no more than four words in a thread's registers.
+#define STAGE_WORDS(rows, words, FROM, TO)                                                                      \
+  [[dont_unroll]] for (uint first = thread_index(); first < rows * words; first += 4 * THREADS) {               \
+    uvec4 held[4];                                                                                              \
+    EACH(turn, min(SHARE(rows, words), 4)) {                                                                    \
+      const uint item = min(first + turn * THREADS, rows * words - 1), row = item / words, word = item % words; \
+      held[turn] = FROM;                                                                                        \
+    }                                                                                                           \
+    EACH(turn, min(SHARE(rows, words), 4)) {                                                                    \
+      const uint item = first + turn * THREADS, row = item / words, word = item % words;                        \
+      if (row < rows) stage[TO + word] = held[turn];                                                            \
+    }                                                                                                           \
+  }
+
+void add_blocks() {
+  EACH(fragment, FRAGMENTS_M * result_fragments) sums[fragment] = Accumulator(0);
+  own = Partial(lowest_score, 0);
+  if (key_begin >= key_end) return;
+  STAGE_WORDS(tile_m, head_words, query_word(first_m + row, word * WORD_LANES), row * head_pitch);
+  [[dont_unroll]] for (uint first_key = key_begin; first_key < key_end; first_key += block_keys) {
+    STAGE_WORDS(block_keys, head_words, key_word(first_key + row, word * WORD_LANES), key_start(row));
+    STAGE_WORDS(block_keys, value_words, value_word(first_key + row, word * WORD_LANES),
+                values_start + row * value_pitch);
+    barrier();
+    stage_scores();
+    barrier();
+    stage_weights(first_key);
+    barrier();
+    add_values();
+    barrier();
+  }
+}
+#else
 void add_blocks() {
   uvec4 own_queries[SHARE(tile_m, head_words)];
   EACH_WORD(tile_m, head_words, own_queries[fetch] = query_word(first_m + row, word * WORD_LANES));
@@ -159,6 +194,7 @@ void add_blocks() {
     barrier();
   }
 }
+#endif
 
 void main() {
   if (workgroup_index() >= WORKGROUPS) return;

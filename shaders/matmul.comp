@@ -7,6 +7,7 @@
 //   FRAGMENTS_M, N, K  the fragments that a subgroup multiplies in one step
 //   PASS_FRAGMENTS     how many of its rows of accumulators leave through shared memory at once
 //   UNROLLS            whether to prefetch
+//   LEAN               if defined, only one step's fragments are loaded at a time
 //   TOGETHER           whether the epilogue starts all its reads before the first store
 //
 // A workgroup makes one tile. Operands, and at the end the accumulators, pass through shared memory as words of 16
@@ -63,6 +64,9 @@ void stage_step() {
 
 void multiply_step(uvec3 subgroup) {
   // Left to the driver: a GPU's unrolls it, and lavapipe would take seconds to compile it unrolled.
+#ifdef LEAN
+  [[dont_unroll]]
+#endif
   for (uint step = 0; step < FRAGMENTS_K; ++step) {
     const uint word = (step * SUBGROUPS_K + subgroup.z) * (FRAGMENT_K / WORD_LANES);
     Left lefts[FRAGMENTS_M];
@@ -92,7 +96,7 @@ void multiply(uvec3 subgroup, uint first_k, uint last_k) {
   multiply_step(subgroup);
   barrier();
 #else
-  // Half the code, for a CPU, which has no wait to hide.
+  // Half the code, for a CPU, which has no wait to hide, and fewer registers.
   [[dont_unroll]] for (uint k = first_k; k < last_k; k += tile_k) {
     fetch_step(k);
     stage_step();

@@ -35,6 +35,12 @@ float nearest_half(float x) {
 uint pack_halves(vec2 pair) {
 #if FLOAT16 && ROUNDS_HALVES
   return packFloat2x16(f16vec2(pair));
+#elif defined(MISPACKS_INFINITY)
+  const uvec2 bits = floatBitsToUint(vec2(nearest_half(pair.x), nearest_half(pair.y))), size = bits & 0x7FFFFFFFu;
+  const bvec2 finite = lessThan(size, uvec2(0x7F800000u));
+  const uvec2 others = bits >> 16 & 0x8000u | mix(uvec2(0x7E00u), uvec2(0x7C00u), equal(size, uvec2(0x7F800000u)));
+  const uvec2 by_hand = mix(others, uvec2(0), finite);
+  return packHalf2x16(uintBitsToFloat(mix(uvec2(0), bits, finite))) | by_hand.x | by_hand.y << 16;
 #else
   // A conversion may truncate, which drifts and hides an overflow. So it gets values that are already rounded.
   return packHalf2x16(vec2(nearest_half(pair.x), nearest_half(pair.y)));

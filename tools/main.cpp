@@ -20,6 +20,7 @@ struct Arguments {
   BenchArguments bench;
   ProfileArguments profile;
   KernelArguments kernel;
+  SelftestArguments selftest{.version = HEKLA_VERSION};
   bool all_variants = false;
   bool plan = false;
   bool clear = false;
@@ -174,6 +175,15 @@ void add_kernel(CLI::App& app, KernelArguments& arguments) {
   command.callback([&] { kernel(arguments); });
 }
 
+void add_selftest(CLI::App& app, SessionArguments& session, SelftestArguments& arguments) {
+  CLI::App& command = *app.add_subcommand("selftest", "Check every kernel on a device, and measure its rates");
+  command.add_option("-o,--output", arguments.output, "The report [hekla-selftest.json]")->type_name("FILE");
+  command.add_option("--only", arguments.only, "Only the cases with this in their name")->type_name("TEXT");
+  command.add_option("--device", session.device, "One of `hekla devices` [the best]")->type_name("INDEX|NAME");
+  add_limits_option(command, session.limits);
+  command.callback([&] { selftest(session, arguments); });
+}
+
 /// The Python package takes these two before this program starts.
 void add_text_commands(CLI::App& app) {
   for (const auto& [name, summary] :
@@ -238,6 +248,7 @@ void add_subcommands(CLI::App& app, Arguments& arguments) {
   });
 
   add_kernel(app, arguments.kernel);
+  add_selftest(app, arguments.session, arguments.selftest);
 
   CLI::App& caching = *app.add_subcommand("cache", "Show the caches of shaders, pipelines and tuning");
   caching.add_flag("--clear", arguments.clear, "Delete them first");

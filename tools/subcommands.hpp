@@ -74,6 +74,12 @@ struct KernelArguments {
   Limits limits = Limits::device;
 };
 
+struct SelftestArguments {
+  std::filesystem::path output = "hekla-selftest.json";
+  std::string only;
+  std::string version;
+};
+
 void run(const SessionArguments& arguments, const RunArguments& options);
 void generate(const SessionArguments& arguments, const GenerateArguments& options);
 void bench(const SessionArguments& arguments, const BenchArguments& options);
@@ -86,6 +92,7 @@ void check(const SessionArguments& arguments);
 void inspect(const std::filesystem::path& path);
 void inspect_plan(const SessionArguments& arguments, const std::vector<std::string>& shapes);
 void kernel(const KernelArguments& arguments);
+void selftest(const SessionArguments& session, const SelftestArguments& arguments);
 void cache(bool clear);
 void devices();
 

@@ -3,9 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/base/fail.hpp"
 #include "backend/graph/graph.hpp"
 
 namespace hekla {
+
+void refuse_faulty(std::string_view kernel) {
+  fail("it needs {}, which has failed `hekla selftest` on this driver; `hekla cache --clear` forgets that", kernel);
+}
 
 Value Encoder::scratch(DataType type, const Sizes& shape) {
   return scratch({.storage = is_float(type) && size_of(type) < 4 ? DataType::float32 : type,
@@ -87,6 +92,7 @@ void Encoder::go_back(const Mark& mark) {
 }
 
 void Encoder::add(Dispatch dispatch, std::string_view variant) {
+  if (!dispatch.shader.foreign && !capabilities_.trusts(dispatch.shader.name)) refuse_faulty(dispatch.shader.name);
   Dispatch& added = encoding_.dispatches.emplace_back(std::move(dispatch));
   added.label = operation_.primitive->describe();
   if (!variant.empty()) added.label.append(" (").append(variant).append(")");

@@ -40,6 +40,9 @@ struct Encoding {
   std::vector<LoopId> tensor_loops;  ///< Of the program's own tensors.
 };
 
+/// Throws for a shader that has failed `hekla selftest`.
+[[noreturn]] void refuse_faulty(std::string_view kernel);
+
 /// Collects the dispatches of one operation.
 class Encoder {
  public:

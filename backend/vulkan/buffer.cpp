@@ -8,20 +8,20 @@
 namespace hekla::vulkan {
 namespace {
 
-VmaAllocationCreateInfo allocation_for(Memory memory) {
+VmaAllocationCreateInfo allocation_for(Memory memory, bool coherent) {
   if (memory == Memory::device) return {.usage = VMA_MEMORY_USAGE_AUTO_PREFER_DEVICE};
   const bool host = memory == Memory::host;
   const VmaAllocationCreateFlags access =
       host ? VMA_ALLOCATION_CREATE_HOST_ACCESS_RANDOM_BIT : VMA_ALLOCATION_CREATE_HOST_ACCESS_SEQUENTIAL_WRITE_BIT;
   return {.flags = access | VMA_ALLOCATION_CREATE_MAPPED_BIT,
           .usage = host ? VMA_MEMORY_USAGE_AUTO_PREFER_HOST : VMA_MEMORY_USAGE_AUTO_PREFER_DEVICE,
-          .requiredFlags = VK_MEMORY_PROPERTY_HOST_COHERENT_BIT};
+          .requiredFlags = static_cast<VkMemoryPropertyFlags>(coherent ? VK_MEMORY_PROPERTY_HOST_COHERENT_BIT : 0)};
 }
 
 }  // namespace
 
 Buffer::Buffer(const Device& device, std::uint64_t bytes, Memory memory, const std::string& name)
-    : context_(device.context()), size_(bytes) {
+    : context_(device.context()), size_(bytes), coherent_(memory != Memory::host || !context_->incoherent_transfers) {
   using Usage = vk::BufferUsageFlagBits;
   const vk::BufferCreateInfo info{.size = std::max(bytes, binding_alignment),
                                   .usage = Usage::eStorageBuffer | Usage::eUniformBuffer | Usage::eVertexBuffer |
@@ -32,7 +32,7 @@ Buffer::Buffer(const Device& device, std::uint64_t bytes, Memory memory, const s
                           context_->info.name, context_->most_buffer_bytes),
                 Cause::out_of_memory);
   }
-  const VmaAllocationCreateInfo wanted = allocation_for(memory);
+  const VmaAllocationCreateInfo wanted = allocation_for(memory, coherent_);
   VmaAllocationInfo made{};
   context_->check_allocation(vmaCreateBuffer(context_->allocator.get(), info, &wanted, &handle_, &allocation_, &made),
                              bytes);
@@ -44,6 +44,16 @@ Buffer::Buffer(const Device& device, std::uint64_t bytes, Memory memory, const s
 Buffer::~Buffer() {
   // A caller's tensors hold buffers, and a forked child may drop them.
   if (!context_->origin.is_inherited()) vmaDestroyBuffer(context_->allocator.get(), handle_, allocation_);
+}
+
+void Buffer::flush(std::uint64_t offset, std::uint64_t bytes) const {
+  if (!coherent_)
+    context_->check_allocation(vmaFlushAllocation(context_->allocator.get(), allocation_, offset, bytes), bytes);
+}
+
+void Buffer::invalidate(std::uint64_t offset, std::uint64_t bytes) const {
+  if (!coherent_)
+    context_->check_allocation(vmaInvalidateAllocation(context_->allocator.get(), allocation_, offset, bytes), bytes);
 }
 
 Range allocate(const Device& device, std::uint64_t bytes, Memory memory, const std::string& name) {

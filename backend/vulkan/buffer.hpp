@@ -28,13 +28,20 @@ class Buffer {
   ~Buffer();
 
   [[nodiscard]] std::uint64_t size() const { return size_; }
-  /// Coherent with the device. Not for `Memory::device`.
+  /// Not for `Memory::device`. `Commands::run` keeps it in step with the device, even where it is not coherent.
   [[nodiscard]] std::span<std::byte> mapped() const { return {mapped_, size_}; }
   [[nodiscard]] VkBuffer_T* handle() const { return handle_; }
+
+  [[nodiscard]] bool is_coherent() const { return coherent_; }
+  /// Lets the device see what the host has written to some bytes.
+  void flush(std::uint64_t offset, std::uint64_t bytes) const;
+  /// Lets the host see what the device has written to them.
+  void invalidate(std::uint64_t offset, std::uint64_t bytes) const;
 
  private:
   std::shared_ptr<Context> context_;
   std::uint64_t size_;
+  bool coherent_;
   VkBuffer_T* handle_ = nullptr;
   VmaAllocation_T* allocation_ = nullptr;
   std::byte* mapped_ = nullptr;

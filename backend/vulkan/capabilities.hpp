@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -43,6 +44,21 @@ struct FragmentLayouts {
   bool operator==(const FragmentLayouts&) const = default;
 };
 
+/// A device's registers, in words of 32 bits. The defaults are NVIDIA's.
+struct Registers {
+  std::int64_t core = 65536;
+  std::int64_t thread = 255;
+  /// Those of a thread's that the driver's compiler needs for indices and for what it has in flight.
+  std::int64_t reserved = 19;
+  /// With so few, kernels fetch nothing ahead and keep their loops rolled.
+  bool scarce = false;
+
+  /// Whether each of a workgroup's threads can keep so many words of data without spilling.
+  [[nodiscard]] bool hold(std::int64_t words, std::int64_t threads) const {
+    return words + reserved <= std::min(thread, core / threads);
+  }
+};
+
 /// For each task that a kernel has several variants for, the name of the variant that was measured to be fastest.
 using Tuning = std::map<std::string, std::string>;
 
@@ -72,19 +88,30 @@ struct Capabilities {
   std::uint32_t preserved_widths = 0;
   /// False where the driver's `roundEven` takes a tie away from zero.
   bool rounds_to_even = true;
+  /// False where its `packHalf2x16` makes NaN of infinity, and spoils the other half.
+  bool packs_infinity = true;
   /// What a subgroup can multiply with VK_KHR_cooperative_matrix.
   std::vector<MatrixShape> matrices;
   /// Of `half_matrix()`, if the device has been asked for them and has passed a check.
   std::optional<FragmentLayouts> fragments;
 
-  /// How many workgroups it takes to occupy the device. A guess, where the driver does not say.
+  /// How many workgroups it takes to occupy the device. From known_devices.cpp, where the driver does not say.
   std::uint32_t compute_units = 16;
+  Registers registers;
+  /// Whether a large matmul must have a workgroup for every core, whatever estimates say that were fitted elsewhere.
+  bool fills_cores = false;
   /// False where unrolling large loops gains little and takes the driver seconds, as on a CPU.
   bool unrolls = false;
   /// Rates that the device can be trusted to keep up, from which the time of a submission is estimated.
   double operations_per_second = 80e9;
   double bytes_per_second = 8e9;
   std::shared_ptr<const Tuning> tuning;
+  /// With tuning, whether a task lists every variant that fits the device, and not only the promising ones.
+  bool lists_all_variants = false;
+  /// The shaders that have failed `hekla selftest` on this driver.
+  std::vector<std::string> faulty_kernels;
+
+  [[nodiscard]] bool trusts(std::string_view kernel) const { return std::ranges::count(faulty_kernels, kernel) == 0; }
 
   /// The largest matrix of fp16 operands and fp32 accumulators whose sides are 8 or 16, which the kernels' tiles need.
   [[nodiscard]] std::optional<MatrixShape> half_matrix() const {

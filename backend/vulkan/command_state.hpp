@@ -24,6 +24,8 @@ struct Commands::State {
   std::shared_ptr<Pools> pools;
   Context& context;
   std::set<std::shared_ptr<const void>> used;
+  /// Those among them that a run must flush and invalidate.
+  std::set<const Buffer*> incoherent;
   std::set<std::shared_ptr<const Image>> images;
   std::vector<vk::raii::Framebuffer> framebuffers;
   std::vector<std::pair<SetStock*, vk::DescriptorSet>> sets;
@@ -49,6 +51,7 @@ struct Commands::State {
                                                                      {vk::PipelineStageFlagBits::eHost, {}}};
 
   void enter(vk::PipelineStageFlagBits stage);
+  void hold(const Range& range);
   void hold(std::span<const Bound> bindings);
   void transfer(const Range& range, const std::shared_ptr<const Image>& image);
   vk::DescriptorSet take_set(const std::shared_ptr<const SetLayout>& layout);

@@ -91,9 +91,14 @@ void Commands::State::enter(vk::PipelineStageFlagBits stage) {
   stages_since_barrier |= stage;
 }
 
+void Commands::State::hold(const Range& range) {
+  used.insert(range.buffer);
+  if (!range.buffer->is_coherent()) incoherent.insert(range.buffer.get());
+}
+
 void Commands::State::hold(std::span<const Bound> bindings) {
   for (const Bound& given : bindings) {
-    if (given.range.buffer) used.insert(given.range.buffer);
+    if (given.range.buffer) hold(given.range);
     if (given.image) images.insert(given.image);
     if (given.sampler) used.insert(given.sampler);
   }
@@ -232,7 +237,8 @@ void Commands::record(std::size_t prepared) {
 
 void Commands::copy(const Range& from, const Range& to) {
   if (from.size == 0) return;
-  state_->used.insert({from.buffer, to.buffer});
+  state_->hold(from);
+  state_->hold(to);
   state_->enter(eTransfer);
   state_->buffer.copyBuffer(from.buffer->handle(), to.buffer->handle(),
                             vk::BufferCopy{.srcOffset = from.offset, .dstOffset = to.offset, .size = from.size});
@@ -308,6 +314,13 @@ HostTimes Commands::run(const std::function<void()>& checkpoint, const std::func
     other.finish();
     return *other.state_->ended.front();
   };
+  const auto each_incoherent = [&](void (Buffer::*action)(std::uint64_t, std::uint64_t) const) {
+    for (const Commands* const commands : {before, this, after}) {
+      if (commands == nullptr) continue;
+      for (const Buffer* const held : commands->state_->incoherent) (held->*action)(0, held->size());
+    }
+  };
+  each_incoherent(&Buffer::flush);
   HostTimes times;
   for (const vk::raii::CommandBuffer& buffer : state_->ended) {
     if (checkpoint) checkpoint();
@@ -325,6 +338,7 @@ HostTimes Commands::run(const std::function<void()>& checkpoint, const std::func
       times.wait += Seconds(Clock::now() - submitted).count();
     });
   }
+  each_incoherent(&Buffer::invalidate);
   if (state_->context.validate) state_->context.findings.throw_any();
   return times;
 }

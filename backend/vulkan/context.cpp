@@ -4,6 +4,7 @@
 
 #include "backend/base/arithmetic.hpp"
 #include "backend/base/formatted.hpp"
+#include "backend/vulkan/loader.hpp"
 
 namespace hekla::vulkan {
 namespace {
@@ -61,7 +62,7 @@ Context::Context(const DeviceOptions& options)
     : minimum(options.limits == Limits::minimum),
       api_version(minimum ? vk::ApiVersion11 : vk::ApiVersion13),
       descriptor_batch(options.descriptor_batch),
-      loader(options.get_instance_proc_addr == nullptr ? vkGetInstanceProcAddr : options.get_instance_proc_addr) {
+      loader(options.get_instance_proc_addr == nullptr ? open_loader() : options.get_instance_proc_addr) {
   if (descriptor_batch == 0) fail("a batch of descriptor sets cannot be empty");
   if (options.allocation_callbacks != nullptr) {
     host_callbacks = std::bit_cast<vk::AllocationCallbacks>(*options.allocation_callbacks);

@@ -12,6 +12,7 @@
 #include "backend/base/forks.hpp"
 #include "backend/vulkan/device.hpp"
 #include "backend/vulkan/features.hpp"
+#include "backend/vulkan/known_devices.hpp"
 
 namespace hekla::vulkan {
 
@@ -65,7 +66,10 @@ struct Context {
   vk::PhysicalDeviceProperties properties;
   std::uint64_t most_buffer_bytes = std::numeric_limits<std::uint64_t>::max();
   DeviceInfo info;
+  DeviceIdentity identity;
   Capabilities capabilities;
+  /// Whether `Memory::host` has to be flushed and invalidated.
+  bool incoherent_transfers = false;
   Features features;
   vk::raii::Device device{nullptr};
   std::unique_ptr<VmaAllocator_T, decltype(&vmaDestroyAllocator)> allocator{nullptr, vmaDestroyAllocator};

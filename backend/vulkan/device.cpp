@@ -6,6 +6,7 @@
 
 #include "backend/base/formatted.hpp"
 #include "backend/vulkan/context.hpp"
+#include "backend/vulkan/memory_types.hpp"
 #include "backend/vulkan/survey.hpp"
 
 namespace hekla::vulkan {
@@ -23,29 +24,37 @@ VKAPI_ATTR vk::Bool32 VKAPI_CALL note_finding(vk::DebugUtilsMessageSeverityFlagB
 void create_instance(Context& context) {
   const vk::ApplicationInfo application{.pEngineName = "Hekla", .apiVersion = context.api_version};
   vk::InstanceCreateInfo info{.pApplicationInfo = &application};
-  context.debug_names = context.validate ||
-                        std::ranges::any_of(context.loader.enumerateInstanceExtensionProperties(), [](const auto& own) {
-                          return std::string_view(own.extensionName) == vk::EXTDebugUtilsExtensionName;
-                        });
-  const std::array extensions{vk::EXTDebugUtilsExtensionName, vk::EXTLayerSettingsExtensionName};
-  if (!context.validate) {
-    if (context.debug_names) info.setPEnabledExtensionNames(extensions[0]);
-    context.instance = context.loader.createInstance(info, context.callbacks());
-    return;
-  }
-  const vk::Bool32 on = vk::True;
-  const auto enable = [&](const char* name) {
-    return vk::LayerSettingEXT{.pLayerName = validation_layer,
-                               .pSettingName = name,
-                               .type = vk::LayerSettingTypeEXT::eBool32,
-                               .valueCount = 1,
-                               .pValues = &on};
+  const std::vector<vk::ExtensionProperties> offered = context.loader.enumerateInstanceExtensionProperties();
+  std::vector<const char*> extensions;
+  const auto enable = [&](const char* name, bool in_layer) {
+    const bool found = (in_layer && context.validate) || std::ranges::any_of(offered, [&](const auto& own) {
+                         return std::string_view(own.extensionName) == name;
+                       });
+    if (found) extensions.push_back(name);
+    return found;
   };
-  // Without the second setting, synchronization validation ignores what shaders read and write.
-  const std::array settings{enable("validate_sync"), enable("syncval_shader_accesses_heuristic")};
-  const auto layer = vk::LayerSettingsCreateInfoEXT{}.setSettings(settings);
-  info.setPNext(&layer).setPEnabledLayerNames(validation_layer).setPEnabledExtensionNames(extensions);
-  context.instance = context.loader.createInstance(info, context.callbacks());
+  context.debug_names = enable(vk::EXTDebugUtilsExtensionName, true);
+  // Otherwise the loader hides drivers that stand on another API.
+  if (enable(vk::KHRPortabilityEnumerationExtensionName, false))
+    info.flags = vk::InstanceCreateFlagBits::eEnumeratePortabilityKHR;
+
+  const std::int32_t never = 0;
+  const vk::Bool32 on = vk::True;
+  using Type = vk::LayerSettingTypeEXT;
+  const auto setting = [](const char* layer, const char* name, Type type, const void* value) {
+    return vk::LayerSettingEXT{
+        .pLayerName = layer, .pSettingName = name, .type = type, .valueCount = 1, .pValues = value};
+  };
+  // Metal's fast math knows no infinity or NaN. Without the last setting, synchronization validation ignores what
+  // shaders read and write.
+  const std::array settings{setting("MoltenVK", "MVK_CONFIG_FAST_MATH_ENABLED", Type::eInt32, &never),
+                            setting(validation_layer, "validate_sync", Type::eBool32, &on),
+                            setting(validation_layer, "syncval_shader_accesses_heuristic", Type::eBool32, &on)};
+  const vk::LayerSettingsCreateInfoEXT layers{.settingCount = context.validate ? 3U : 1U, .pSettings = settings.data()};
+  if (enable(vk::EXTLayerSettingsExtensionName, true)) info.setPNext(&layers);
+  if (context.validate) info.setPEnabledLayerNames(validation_layer);
+  context.instance = context.loader.createInstance(info.setPEnabledExtensionNames(extensions), context.callbacks());
+  if (!context.validate) return;
   using Severity = vk::DebugUtilsMessageSeverityFlagBitsEXT;
   context.messenger =
       context.instance.createDebugUtilsMessengerEXT({.messageSeverity = Severity::eWarning | Severity::eError,
@@ -97,6 +106,17 @@ void create_allocator(Context& context) {
   context.allocator.reset(allocator);
 }
 
+std::vector<MappableType> mappable_types(const vk::raii::PhysicalDevice& physical) {
+  using Flag = vk::MemoryPropertyFlagBits;
+  const vk::PhysicalDeviceMemoryProperties memory = physical.getMemoryProperties();
+  std::vector<MappableType> types;
+  for (const vk::MemoryType& type : std::span(memory.memoryTypes).first(memory.memoryTypeCount)) {
+    const auto has = [&](Flag flag) { return static_cast<bool>(type.propertyFlags & flag); };
+    if (has(Flag::eHostVisible)) types.push_back({has(Flag::eHostCached), has(Flag::eHostCoherent)});
+  }
+  return types;
+}
+
 void take(Context& context, const Survey& chosen) {
   context.physical = chosen.physical;
   context.properties = chosen.properties;
@@ -104,7 +124,9 @@ void take(Context& context, const Survey& chosen) {
     context.most_buffer_bytes = properties_of<vk::PhysicalDeviceMaintenance4Properties>(chosen.physical).maxBufferSize;
   }
   context.info = chosen.info;
+  context.identity = chosen.identity;
   context.capabilities = chosen.capabilities;
+  context.incoherent_transfers = caches_only_incoherently(mappable_types(chosen.physical));
   context.queue_family = chosen.queue_family;
   const std::uint32_t bits = chosen.physical.getQueueFamilyProperties()[chosen.queue_family].timestampValidBits;
   context.timestamp_bits = context.minimum ? 0 : bits;

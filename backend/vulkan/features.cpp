@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "backend/vulkan/context.hpp"
-#include "backend/vulkan/lavapipe.hpp"
 #include "backend/vulkan/spirv.hpp"
 #include "backend/vulkan/survey.hpp"
 
@@ -22,19 +21,48 @@ struct FeatureSets {
   vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT atomics;
   vk::PhysicalDevicePipelineRobustnessFeaturesEXT robustness;
   vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR statistics;
+  // What kernels use of the above, as it is had before Vulkan 1.3.
+  vk::PhysicalDevice16BitStorageFeatures storage16;
+  vk::PhysicalDevice8BitStorageFeatures storage8;
+  vk::PhysicalDeviceShaderFloat16Int8Features narrow;
+  vk::PhysicalDeviceSubgroupSizeControlFeatures subgroups;
+
+  /// Sets each feature that has two places in both, if it is set in either.
+  void join_twins() {
+    const auto join = [](vk::Bool32& older, vk::Bool32& newer) { older = newer = older | newer; };
+    join(storage16.storageBuffer16BitAccess, v11.storageBuffer16BitAccess);
+    join(storage8.storageBuffer8BitAccess, v12.storageBuffer8BitAccess);
+    join(narrow.shaderFloat16, v12.shaderFloat16);
+    join(narrow.shaderInt8, v12.shaderInt8);
+    join(subgroups.subgroupSizeControl, v13.subgroupSizeControl);
+    join(subgroups.computeFullSubgroups, v13.computeFullSubgroups);
+  }
 
   /// Chains the sets that the device knows, and returns their extensions.
   std::vector<const char*> link(const Context& context) {
     std::vector<const char*> extensions;
-    if (context.properties.apiVersion < vk::ApiVersion13) return extensions;
+    const auto enable = [&](const char* extension) {
+      const bool found = has_extension(context.physical, extension);
+      if (found) extensions.push_back(extension);
+      return found;
+    };
+    const auto add = [&](auto& set, const char* extension, bool wanted) {
+      if (wanted && enable(extension)) set.pNext = std::exchange(base.pNext, &set);
+    };
+    // A device that has it may not be made without it.
+    enable("VK_KHR_portability_subset");
+    if (context.minimum) return extensions;
+    if (context.properties.apiVersion < vk::ApiVersion13) {
+      base.pNext = &storage16;
+      add(storage8, vk::KHR8BitStorageExtensionName, true);
+      add(narrow, vk::KHRShaderFloat16Int8ExtensionName, true);
+      add(subgroups, vk::EXTSubgroupSizeControlExtensionName, true);
+      enable(vk::KHRShaderFloatControlsExtensionName);
+      return extensions;
+    }
     base.pNext = &v11;
     v11.pNext = &v12;
     v12.pNext = &v13;
-    const auto add = [&](auto& set, const char* extension, bool wanted) {
-      if (!wanted || !has_extension(context.physical, extension)) return;
-      set.pNext = std::exchange(base.pNext, &set);
-      extensions.push_back(extension);
-    };
     add(matrices, vk::KHRCooperativeMatrixExtensionName, !context.capabilities.matrices.empty());
     add(tiles, vk::NVCooperativeMatrix2ExtensionName, !context.capabilities.matrices.empty());
     add(atomics, vk::EXTShaderAtomicFloatExtensionName, true);
@@ -62,7 +90,12 @@ struct FeatureSets {
       copy(atomics, vk::EXTShaderAtomicFloatExtensionName);
       copy(robustness, vk::EXTPipelineRobustnessExtensionName);
       copy(statistics, vk::KHRPipelineExecutablePropertiesExtensionName);
+      copy(storage16);
+      copy(storage8, vk::KHR8BitStorageExtensionName);
+      copy(narrow, vk::KHRShaderFloat16Int8ExtensionName);
+      copy(subgroups, vk::EXTSubgroupSizeControlExtensionName);
     }
+    join_twins();
   }
 };
 
@@ -143,9 +176,11 @@ std::vector<spv::Capability> capabilities_without_features(const Context& contex
   return capabilities;
 }
 
-/// Float controls are properties, which need no enabling.
-void allow_float_controls(Context& context, std::vector<spv::Capability>& allowed) {
-  if (context.minimum || context.properties.apiVersion < vk::ApiVersion13) return;
+/// Float controls are properties, which need no enabling but that of their extension before Vulkan 1.3.
+void allow_float_controls(Context& context, const VkDeviceCreateInfo& info, std::vector<spv::Capability>& allowed) {
+  const bool extended = std::ranges::count(std::span(info.ppEnabledExtensionNames, info.enabledExtensionCount),
+                                           std::string_view(vk::KHRShaderFloatControlsExtensionName)) > 0;
+  if (context.minimum || (context.properties.apiVersion < vk::ApiVersion13 && !extended)) return;
   const auto offered = properties_of<vk::PhysicalDeviceFloatControlsProperties>(context.physical);
   Capabilities& capabilities = context.capabilities;
   capabilities.rounds_halves = offered.shaderRoundingModeRTEFloat16 == vk::True;
@@ -158,7 +193,7 @@ void allow_float_controls(Context& context, std::vector<spv::Capability>& allowe
 
 void restrict_capabilities(Capabilities& capabilities, const FeatureSets& enabled) {
   const auto all = [](auto... flags) { return (... && (flags == vk::True)); };
-  const auto& [base, v11, v12, v13, matrices, tiles, atomics, robustness, statistics] = enabled;
+  const auto& [base, v11, v12, v13] = std::tie(enabled.base, enabled.v11, enabled.v12, enabled.v13);
   capabilities.int64 = all(base.features.shaderInt64);
   capabilities.float64 = all(base.features.shaderFloat64, base.features.shaderInt64);
   capabilities.storage16 = all(v11.storageBuffer16BitAccess);
@@ -167,16 +202,14 @@ void restrict_capabilities(Capabilities& capabilities, const FeatureSets& enable
   if (!all(v13.subgroupSizeControl, v13.computeFullSubgroups)) capabilities.subgroup_size = 0;
   // A cooperative matrix is converted as a whole, with no rounding by hand.
   if (capabilities.subgroup_size == 0 || !capabilities.rounds_halves ||
-      !all(matrices.cooperativeMatrix, v12.shaderFloat16, v12.vulkanMemoryModel, v12.vulkanMemoryModelDeviceScope)) {
+      !all(enabled.matrices.cooperativeMatrix, v12.shaderFloat16, v12.vulkanMemoryModel,
+           v12.vulkanMemoryModelDeviceScope)) {
     capabilities.matrices.clear();
   }
 }
 
-/// With more than eight lanes, lavapipe's compiler crashes on 64-bit integers, matrices and depth tests. Where its
-/// vectors are wider than the processor's, it also rounds ties wrongly.
 void avoid_driver_faults(Context& context) {
-  const std::uint32_t lanes = properties_of<vk::PhysicalDeviceSubgroupProperties>(context.physical).subgroupSize;
-  if (!is_lavapipe(context.info) || lanes <= 8) return;
+  if (context.identity.subgroups.usual <= known_device(context.identity).largest_sound_subgroup) return;
   context.capabilities.int64 = context.capabilities.float64 = false;
   context.capabilities.matrices.clear();
   context.capabilities.graphics = false;
@@ -201,8 +234,10 @@ DeviceWishes wishes_of(const Context& context) {
   FeatureSets offered;
   offered.link(context);
   if (!context.minimum) context.physical.getDispatcher()->vkGetPhysicalDeviceFeatures2(*context.physical, offered.base);
+  offered.join_twins();
   const auto wanted = std::make_shared<FeatureSets>();
   for (const Feature& feature : optional_features()) feature.flag(*wanted) = feature.flag(offered);
+  wanted->join_twins();
   return {.features = {wanted, wanted->base}, .extensions = wanted->link(context)};
 }
 
@@ -212,10 +247,15 @@ void keep_to_enabled(Context& context, const VkDeviceCreateInfo& info) {
   // Shaders for Vulkan 1.3 give their workgroup's size in a way that needs this.
   if (context.properties.apiVersion < vk::ApiVersion13 || enabled.v13.maintenance4 == vk::False) {
     context.properties.apiVersion = vk::ApiVersion11;
-    enabled = {.base = enabled.base};
+    enabled = {.base = enabled.base,
+               .storage16 = enabled.storage16,
+               .storage8 = enabled.storage8,
+               .narrow = enabled.narrow,
+               .subgroups = enabled.subgroups};
+    enabled.join_twins();
   }
   std::vector<spv::Capability> allowed = capabilities_without_features(context);
-  allow_float_controls(context, allowed);
+  allow_float_controls(context, info, allowed);
   for (const Feature& feature : optional_features()) {
     if (feature.flag(enabled) == vk::True) allowed.insert(allowed.end(), feature.allows.begin(), feature.allows.end());
   }

@@ -76,18 +76,20 @@ struct Pipelines::State {
   std::map<Digest, std::shared_ptr<const Pipeline>> pipelines;
 
   [[nodiscard]] std::string cache_key() const { return context->info.name + ", " + context->info.driver; }
-  [[nodiscard]] Target target() const {
+  [[nodiscard]] SubgroupControl subgroup_control() const { return subgroups_for(context->identity).control; }
+  [[nodiscard]] Target target(const Shader& shader) const {
+    if (shader.full_subgroups && subgroup_control() == SubgroupControl::old_spirv) return Target::vulkan11;
     return context->properties.apiVersion >= vk::ApiVersion13 ? Target::vulkan13 : Target::vulkan11;
   }
 
-  [[nodiscard]] std::vector<std::uint32_t> spirv_of(const std::string& code, const std::string& name,
+  [[nodiscard]] std::vector<std::uint32_t> spirv_of(const std::string& code, const std::string& name, Target target,
                                                     Stage stage) const {
-    if (is_spirv(code)) return compile_shader(code, target());
-    const std::string key = formatted("{} for {} {}\n{}", compiler_version(), word_of(target()), word_of(stage), code);
+    if (is_spirv(code)) return compile_shader(code, target);
+    const std::string key = formatted("{} for {} {}\n{}", compiler_version(), word_of(target), word_of(stage), code);
     const std::vector<std::byte> stored = disk.read(DiskCache::Kind::shaders, key);
     std::vector<std::uint32_t> spirv(stored.size() / sizeof(std::uint32_t));
     if (spirv.empty()) {
-      spirv = compile_shader(code, target(), name, stage);
+      spirv = compile_shader(code, target, name, stage);
       disk.write(DiskCache::Kind::shaders, key, std::as_bytes(std::span(spirv)));
     } else {
       std::memcpy(spirv.data(), stored.data(), std::span(spirv).size_bytes());
@@ -96,7 +98,7 @@ struct Pipelines::State {
   }
 
   void validate(const Shader& shader, std::span<const std::uint32_t> spirv) const {
-    if (context->validate || shader.foreign) validate_shader(spirv, target(), context->features.packing);
+    if (context->validate || shader.foreign) validate_shader(spirv, target(shader), context->features.packing);
   }
 
   vk::ShaderModule add_module(Pipeline& pipeline, std::span<const std::uint32_t> spirv, const std::string& name) {
@@ -108,7 +110,7 @@ struct Pipelines::State {
   }
 
   void create_compute(const Shader& shader, Pipeline& pipeline, const vk::raii::PipelineCache& through) {
-    std::vector<std::uint32_t> spirv = spirv_of(shader.source(), shader.name, Stage::compute);
+    std::vector<std::uint32_t> spirv = spirv_of(shader.source(), shader.name, target(shader), Stage::compute);
     validate(shader, spirv);
     pipeline.interface = shader.foreign ? reflect(spirv, shader.entry, shader.constants) : reflect(spirv, shader.entry);
     if (!pipeline.interface.computes) fail("its entry point is not a compute shader");
@@ -131,7 +133,8 @@ struct Pipelines::State {
     const vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo size{.requiredSubgroupSize =
                                                                          context->capabilities.subgroup_size};
     if (shader.full_subgroups) {
-      info.stage.setPNext(&size).setFlags(vk::PipelineShaderStageCreateFlagBits::eRequireFullSubgroups);
+      info.stage.setFlags(vk::PipelineShaderStageCreateFlagBits::eRequireFullSubgroups);
+      if (subgroup_control() == SubgroupControl::required) info.stage.setPNext(&size);
     }
     constexpr auto bounded = vk::PipelineRobustnessBufferBehavior::eRobustBufferAccess;
     const vk::PipelineRobustnessCreateInfo robustness{.storageBuffers = bounded, .uniformBuffers = bounded};
@@ -143,8 +146,8 @@ struct Pipelines::State {
 
   void create_drawing(const Shader& shader, Pipeline& pipeline, const vk::raii::PipelineCache& through) {
     const Drawing& drawing = *shader.drawing;
-    const auto vertex = spirv_of(shader.source(), shader.name, Stage::vertex);
-    const auto fragment = spirv_of(drawing.fragment_source, drawing.fragment_name, Stage::fragment);
+    const auto vertex = spirv_of(shader.source(), shader.name, target(shader), Stage::vertex);
+    const auto fragment = spirv_of(drawing.fragment_source, drawing.fragment_name, target(shader), Stage::fragment);
     validate(shader, vertex);
     validate(shader, fragment);
     pipeline.layout = layouts.get({}, false);

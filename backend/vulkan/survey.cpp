@@ -20,14 +20,45 @@ DeviceKind kind_of(vk::PhysicalDeviceType type) {
   }
 }
 
-std::uint32_t fixed_subgroup_size(const vk::raii::PhysicalDevice& physical) {
-  const auto features = features_of<vk::PhysicalDeviceVulkan13Features>(physical);
-  const auto control = properties_of<vk::PhysicalDeviceVulkan13Properties>(physical);
+/// Whether the device has what an extension brings and Vulkan 1.3 took over.
+bool has_promoted(const Context& context, const vk::raii::PhysicalDevice& physical, std::uint32_t version,
+                  std::string_view extension) {
+  return version >= vk::ApiVersion13 || (!context.minimum && has_extension(physical, extension));
+}
+
+DeviceIdentity identity_of(const Context& context, const vk::raii::PhysicalDevice& physical,
+                           const vk::PhysicalDeviceProperties& properties) {
   const auto subgroups = properties_of<vk::PhysicalDeviceSubgroupProperties>(physical);
-  const bool usable = features.subgroupSizeControl == vk::True && features.computeFullSubgroups == vk::True &&
-                      (control.requiredSubgroupSizeStages & vk::ShaderStageFlagBits::eCompute) &&
-                      (subgroups.supportedOperations & vk::SubgroupFeatureFlagBits::eShuffle);
-  return usable ? subgroups.subgroupSize : 0;
+  DeviceIdentity identity{
+      .vendor = properties.vendorID, .model = properties.deviceID, .subgroups = {.usual = subgroups.subgroupSize}};
+  if (has_promoted(context, physical, properties.apiVersion, vk::EXTSubgroupSizeControlExtensionName)) {
+    const auto features = features_of<vk::PhysicalDeviceSubgroupSizeControlFeatures>(physical);
+    const auto control = properties_of<vk::PhysicalDeviceSubgroupSizeControlProperties>(physical);
+    SubgroupOffer& offer = identity.subgroups;
+    offer.least = control.minSubgroupSize;
+    offer.most = control.maxSubgroupSize;
+    offer.full_with_shuffles = features.subgroupSizeControl == vk::True && features.computeFullSubgroups == vk::True &&
+                               (subgroups.supportedOperations & vk::SubgroupFeatureFlagBits::eShuffle);
+    offer.can_be_required = static_cast<bool>(control.requiredSubgroupSizeStages & vk::ShaderStageFlagBits::eCompute);
+  }
+  if (has_promoted(context, physical, properties.apiVersion, vk::KHRShaderIntegerDotProductExtensionName)) {
+    identity.mixed_dot_products = properties_of<vk::PhysicalDeviceShaderIntegerDotProductProperties>(physical)
+                                      .integerDotProduct4x8BitPackedMixedSignednessAccelerated == vk::True;
+  }
+  if (properties.apiVersion >= vk::ApiVersion12)
+    identity.driver = static_cast<std::uint32_t>(properties_of<vk::PhysicalDeviceDriverProperties>(physical).driverID);
+  return identity;
+}
+
+/// 0 if the driver does not say.
+std::uint32_t counted_cores(const vk::raii::PhysicalDevice& physical) {
+  if (has_extension(physical, vk::NVShaderSmBuiltinsExtensionName))
+    return properties_of<vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV>(physical).shaderSMCount;
+  if (has_extension(physical, vk::AMDShaderCoreProperties2ExtensionName))
+    return properties_of<vk::PhysicalDeviceShaderCoreProperties2AMD>(physical).activeComputeUnitCount;
+  if (has_extension(physical, vk::ARMShaderCoreBuiltinsExtensionName))
+    return properties_of<vk::PhysicalDeviceShaderCoreBuiltinsPropertiesARM>(physical).shaderCoreCount;
+  return 0;
 }
 
 std::optional<DataType> type_of(vk::ComponentTypeKHR type) {
@@ -92,7 +123,8 @@ void guess_rates(Capabilities& offered, vk::PhysicalDeviceType type) {
   }
 }
 
-Capabilities capabilities_of(const vk::raii::PhysicalDevice& physical, const vk::PhysicalDeviceProperties& properties) {
+Capabilities capabilities_of(const vk::raii::PhysicalDevice& physical, const vk::PhysicalDeviceProperties& properties,
+                             const DeviceIdentity& identity) {
   const vk::PhysicalDeviceLimits& limits = properties.limits;
   Capabilities offered{
       .workgroups = std::ranges::min(limits.maxComputeWorkGroupCount),
@@ -104,21 +136,26 @@ Capabilities capabilities_of(const vk::raii::PhysicalDevice& physical, const vk:
       .image_side = std::min({limits.maxImageDimension2D, limits.maxFramebufferWidth, limits.maxFramebufferHeight}),
   };
   offered.unrolls = properties.deviceType != vk::PhysicalDeviceType::eCpu;
-  if (!offered.unrolls) offered.compute_units = 4;
-  if (has_extension(physical, vk::NVShaderSmBuiltinsExtensionName)) {
-    offered.compute_units = properties_of<vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV>(physical).shaderSMCount;
-  }
+  const KnownDevice& known = known_device(identity);
+  offered.registers = known.registers;
+  offered.packs_infinity = known.packs_infinity;
+  offered.fills_cores = known.fills_cores;
+  offered.compute_units = offered.unrolls ? known.cores : 4;
+  if (const std::uint32_t cores = counted_cores(physical); cores != 0) offered.compute_units = cores;
   guess_rates(offered, properties.deviceType);
-  if (properties.apiVersion < vk::ApiVersion13) return offered;
 
-  offered.subgroup_size = fixed_subgroup_size(physical);
-  if (offered.subgroup_size != 0) {
-    const std::uint64_t subgroups =
-        properties_of<vk::PhysicalDeviceVulkan13Properties>(physical).maxComputeWorkgroupSubgroups;
-    offered.invocations = std::min<std::uint64_t>(offered.invocations, subgroups * offered.subgroup_size);
+  const Subgroups subgroups = subgroups_for(identity);
+  offered.subgroup_size = subgroups.size;
+  if (subgroups.size == 0) return offered;
+  if (subgroups.control == SubgroupControl::required) {
+    const std::uint64_t most =
+        properties_of<vk::PhysicalDeviceSubgroupSizeControlProperties>(physical).maxComputeWorkgroupSubgroups;
+    offered.invocations = std::min<std::uint64_t>(offered.invocations, most * subgroups.size);
   }
-  const bool halves = features_of<vk::PhysicalDeviceVulkan12Features>(physical).shaderFloat16 == vk::True;
-  if (halves && offered.subgroup_size != 0) offered.matrices = matrix_shapes(physical);
+  if (properties.apiVersion >= vk::ApiVersion13 && subgroups.control != SubgroupControl::old_spirv &&
+      !known.emulates_matrices && features_of<vk::PhysicalDeviceVulkan12Features>(physical).shaderFloat16 == vk::True) {
+    offered.matrices = matrix_shapes(physical);
+  }
   return offered;
 }
 
@@ -163,11 +200,13 @@ std::optional<Survey> survey_device(const Context& context, const vk::raii::Phys
   if (properties.apiVersion < vk::ApiVersion11 || family >= families.size() || !merit_of(families[family])[0]) {
     return std::nullopt;
   }
-  Capabilities capabilities = capabilities_of(physical, properties);
+  const DeviceIdentity identity = identity_of(context, physical, properties);
+  Capabilities capabilities = capabilities_of(physical, properties, identity);
   capabilities.graphics = merit_of(families[family])[1];
   return Survey{.physical = physical,
                 .properties = properties,
                 .info = info_of(physical, properties, capabilities),
+                .identity = identity,
                 .capabilities = capabilities,
                 .queue_family = family};
 }

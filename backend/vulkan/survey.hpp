@@ -10,6 +10,7 @@ struct Survey {
   /// Less than the device has, where the context says so.
   vk::PhysicalDeviceProperties properties;
   DeviceInfo info;
+  DeviceIdentity identity;
   Capabilities capabilities;
   std::uint32_t queue_family = 0;
 };

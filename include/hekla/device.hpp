@@ -38,7 +38,7 @@ using VulkanEntry = auto (*)(VkInstance_T* instance, const char* name) -> void (
 
 struct DeviceOptions {
   Limits limits = Limits::device;
-  /// Where every Vulkan function comes from, if not from the loader that Hekla is linked with.
+  /// Where every Vulkan function comes from, if not from the machine's loader, which is then not needed.
   VulkanEntry get_instance_proc_addr = nullptr;
   /// Given to every Vulkan call that takes them, from any thread. The structure is copied.
   const VkAllocationCallbacks* allocation_callbacks = nullptr;

@@ -150,7 +150,7 @@ struct VkInstance_T;
 typedef struct hekla_device_options {
   size_t size;
   int64_t limits;
-  /* A PFN_vkGetInstanceProcAddr, if Vulkan is not to come from the loader that Hekla is linked with. */
+  /* A PFN_vkGetInstanceProcAddr, if Vulkan is not to come from the machine's loader. */
   void (*(*get_instance_proc_addr)(struct VkInstance_T* instance, const char* name))(void);
   const struct VkAllocationCallbacks* allocation_callbacks;
 } hekla_device_options;

@@ -86,9 +86,7 @@ bool fits(const Blocking& blocking, const Workload& work, const Capabilities& ca
   const std::int64_t value_size = round_up(work.value_head_size, tier.fragment.n);
   if (std::cmp_greater(threads, capabilities.invocations) || keys % tier.fragment.k != 0) return false;
   if (blocking.in_registers) {
-    constexpr std::int64_t least_for_indices = 19;
-    return registers_of(blocking, work) + least_for_indices <=
-               std::min(timing::thread_registers, timing::core_registers / threads) &&
+    return capabilities.registers.hold(registers_of(blocking, work), threads) &&
            16 * std::max(block_words(blocking, work), result_words(blocking, 1)) + 4 <= capabilities.shared_bytes;
   }
   const std::int64_t words = rows * head_pitch + std::max(keys * head_pitch, rows * pitch_of(keys, 1, tier)) +
@@ -104,9 +102,18 @@ std::vector<Blocking> fitting(std::span<const Blocking> blockings, const Tier& t
   std::vector<Blocking> fitted;
   for (Blocking blocking : blockings) {
     blocking.tier = tier;
+    if (!blocking.in_registers) blocking.subgroups = widened(blocking.subgroups, tier, capabilities);
     if (fits(blocking, work, capabilities)) fitted.push_back(blocking);
   }
   return fitted;
+}
+
+/// Whether the accumulators and scores of a staged blocking are too many for scarce registers.
+bool spills(const Blocking& blocking, const Workload& work, const Registers& registers) {
+  const std::int64_t columns = round_up(work.value_head_size, blocking.subgroups.n * blocking.tier.fragment.n);
+  const std::int64_t held = blocking.rows() * (columns + blocking.keys()) / blocking.threads();
+  const std::int64_t for_fragments = blocking.tier.cooperative ? 48 : 16;
+  return registers.scarce && !registers.hold(2 * held + for_fragments, blocking.threads());
 }
 
 /// Splits long rows of keys while that leaves cores idle.
@@ -196,13 +203,18 @@ std::vector<Blocking> blockings_for(const Workload& work, const Capabilities& ca
   const std::int64_t cores = capabilities.compute_units;
   const Tier tier = Tier::of(capabilities, halves);
   std::vector<Blocking> staged;
+  if (!capabilities.trusts("attention.comp")) return staged;
   if (tier.cooperative) staged = fitting(cooperative_blockings, tier, work, capabilities);
+  const auto spilling = [&](const Blocking& blocking) { return spills(blocking, work, capabilities.registers); };
+  std::erase_if(staged, spilling);
   if (staged.empty()) staged = fitting(scalar_blockings, Tier(), work, capabilities);
+  if (!std::ranges::all_of(staged, spilling)) std::erase_if(staged, spilling);
   put_usual_staged_first(staged, work, cores);
   for (Blocking& blocking : staged) blocking = with_splits(blocking, work, cores);
 
   const std::optional<Fragments> fragments = Fragments::chaining(capabilities);
-  if (!halves || !fragments) return staged;
+  if (!halves || !fragments || capabilities.registers.scarce || !capabilities.trusts("attention_registers.comp"))
+    return staged;
   std::vector<Blocking> all = in_registers(*fragments, work, capabilities);
   all.insert(capabilities.unrolls ? all.end() : all.begin(), staged.begin(), staged.end());
   return all;

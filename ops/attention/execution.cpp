@@ -57,6 +57,7 @@ void define_blocking(Kernel& kernel, const Blocking& blocking, const Workload& w
     kernel.define("PASS_FRAGMENTS", blocking.pass_fragments(work));
   } else {
     if (capabilities.subgroup_size != 0) kernel.use_subgroups();
+    if (capabilities.registers.scarce) kernel.define_flag("LEAN", true);
     blocking.tier.define(kernel);
     kernel.define("ROW_GROUP_SIZE", blocking.row_threads());
   }

@@ -20,6 +20,8 @@ struct RowsTile {
   std::int64_t threads = 1;
 
   [[nodiscard]] std::int64_t sums() const { return rows * columns * products; }
+  /// A thread's runs of the rows and of one column, its packed weights, and its sums while they are exchanged.
+  [[nodiscard]] std::int64_t held_words() const { return (rows + 1) * lanes + 4 * columns * products + 2 * sums(); }
   [[nodiscard]] std::string name() const {
     return formatted("{}x{} by {} threads of {}", rows, columns, threads, lanes);
   }
@@ -47,6 +49,7 @@ RowsTile usual_tile(const MatmulSize& most, std::int64_t products, std::int64_t 
                 .products = products,
                 .lanes = lanes_for(lanes, rows > 2 ? 8 : 16),
                 .threads = std::max(capabilities.subgroup_size, 32U)};
+  while (tile.columns > 1 && !capabilities.registers.hold(tile.held_words(), tile.threads)) tile.columns /= 2;
   const std::int64_t workgroups = most.batch * divide_up(most.m, Size(rows)) * divide_up(most.n, Size(tile.columns));
   for (RowsTile wider = tile; wider.fits(capabilities); wider.threads *= 2) {
     tile = wider;

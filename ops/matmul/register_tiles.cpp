@@ -92,15 +92,12 @@ double tile_cycles(const RegisterTile& tile, const MatmulWorkload& work, const F
       static_cast<double>(size.m * size.n) * (0.15 + 0.057 * static_cast<double>(tile.splits > 1 ? 0 : terms) +
                                               0.072 * static_cast<double>(tile.subgroups.k > 1 ? tile.subgroups.k : 0));
 
-  const std::int64_t fetched_rows = size.m * (tile.staged == Staged::left ? 1 : tile.subgroups.n) +
-                                    size.n * (tile.staged == Staged::right ? 1 : tile.subgroups.m);
-  const double working =
-      timing::cycles_of({.count = tile.splits * batch * divide_up(m, size.m) * divide_up(n, size.n),
-                         .threads = tile.subgroup_count() * matrices.tier().subgroup_threads,
-                         .held_words = size.m * size.n * tile.subgroups.k + tile.ring() * fetched_rows * size.k / 2,
-                         .busy = static_cast<double>(steps) * step + 0.46 * ending,
-                         .alone = static_cast<double>(steps) * step_alone + ending},
-                        capabilities);
+  const double working = timing::cycles_of({.count = tile.splits * batch * divide_up(m, size.m) * divide_up(n, size.n),
+                                            .threads = tile.subgroup_count() * matrices.tier().subgroup_threads,
+                                            .held_words = tile.held_words(matrices),
+                                            .busy = static_cast<double>(steps) * step + 0.46 * ending,
+                                            .alone = static_cast<double>(steps) * step_alone + ending},
+                                           capabilities);
   const double results = static_cast<double>(batch * m) * static_cast<double>(n);
   const std::int64_t distinct_rows = m / taps + (decodes ? n / 3 : n);
   const double operands = static_cast<double>(batch * k) * static_cast<double>(distinct_rows);
@@ -123,11 +120,20 @@ Extent RegisterTile::size(const Fragments& matrices) const {
           subgroups.k * fragments.k * matrices.chunk()};
 }
 
+std::int64_t RegisterTile::held_words(const Fragments& matrices) const {
+  const Extent whole = size(matrices);
+  const std::int64_t fetched_rows =
+      whole.m * (staged == Staged::left ? 1 : subgroups.n) + whole.n * (staged == Staged::right ? 1 : subgroups.m);
+  return whole.m * whole.n * subgroups.k + ring() * fetched_rows * whole.k / 2 * matrices.copies();
+}
+
 std::int64_t RegisterTile::passes(const Fragments& matrices, const Capabilities& capabilities) const {
   const Extent whole = size(matrices);
   const std::int64_t staged_rows = (staged == Staged::left ? whole.m : 0) + (staged == Staged::right ? whole.n : 0);
+  const std::int64_t threads = subgroup_count() * matrices.tier().subgroup_threads;
   // The stage has two halves.
-  if (subgroup_count() * matrices.tier().subgroup_threads > capabilities.invocations ||
+  if (std::cmp_greater(threads, capabilities.invocations) ||
+      !capabilities.registers.hold(held_words(matrices) / threads, threads) ||
       4 * staged_rows * whole.k * matrices.copies() > capabilities.shared_bytes) {
     return 0;
   }
@@ -149,6 +155,7 @@ std::string RegisterTile::name(const Fragments& matrices) const {
 std::vector<RatedTile> register_tiles_for(const MatmulWorkload& work, const Fragments& matrices,
                                           const Capabilities& capabilities) {
   constexpr std::int64_t shortest_split = 256;
+  const double arithmetic = MatmulSize{work.batch, work.m, work.n, work.k}.arithmetic();
   std::vector<RatedTile> rated;
   for (const RegisterTile& row : register_tiles) {
     RegisterTile tile = capabilities.unrolls ? row : shrunk(row);
@@ -156,15 +163,19 @@ std::vector<RatedTile> register_tiles_for(const MatmulWorkload& work, const Frag
         std::ranges::count(rated, tile, &RatedTile::tile) > 0) {
       continue;
     }
-    rated.push_back({tile, tile_cycles(tile, work, matrices, capabilities)});
     const Extent size = tile.size(matrices);
     const std::int64_t workgroups = work.batch * divide_up(work.m, size.m) * divide_up(work.n, size.n);
+    const auto rate = [&] {
+      if (!timing::idles_cores(tile.splits * workgroups, arithmetic, capabilities))
+        rated.push_back({tile, tile_cycles(tile, work, matrices, capabilities)});
+    };
+    rate();
     for (const std::int64_t splits : split_counts) {
       tile.splits = splits;
       if (work.k < splits * std::max(size.k, shortest_split) ||
           splits * workgroups > 4 * std::int64_t{capabilities.compute_units})
         break;
-      rated.push_back({tile, tile_cycles(tile, work, matrices, capabilities)});
+      rate();
     }
   }
   std::ranges::stable_sort(rated, {}, &RatedTile::cycles);

@@ -22,6 +22,8 @@ struct RegisterTile {
   [[nodiscard]] std::int64_t subgroup_count() const { return subgroups.m * subgroups.n * subgroups.k; }
   /// How many steps have registers.
   [[nodiscard]] std::int64_t ring() const { return pipelined ? 2 : 1; }
+  /// The accumulators and the fetched operands of all threads.
+  [[nodiscard]] std::int64_t held_words(const Fragments& matrices) const;
   /// In how many parts the subgroups along K add up their sums, for lack of shared memory. 0 if the tile does not fit.
   [[nodiscard]] std::int64_t passes(const Fragments& matrices, const Capabilities& capabilities) const;
   [[nodiscard]] std::string name(const Fragments& matrices) const;

@@ -138,7 +138,7 @@ void add_register_tiles(const MatmulTask& task, Variants& variants) {
   for (std::size_t index = 0; index < rated.size(); ++index) {
     const RegisterTile& tile = rated[index].tile;
     const bool offered = index < most && rated[index].cycles < promising * rated[0].cycles;
-    if (!offered && (tuned.empty() || tile.name(matrices) != tuned)) continue;
+    if (!offered && !capabilities.lists_all_variants && (tuned.empty() || tile.name(matrices) != tuned)) continue;
     variants.push_back({.cycles = offered ? rated[index].cycles : Variant::unknown,
                         .name = [tile, matrices] { return tile.name(matrices); },
                         .encode = [tile](const MatmulTask& own) { encode_register_tiles(own, tile); }});

@@ -28,8 +28,11 @@ void encode_tiles(const MatmulTask& task, const Tile& tile) {
   tile.tier.define(kernel);
   tile.subgroups.define(kernel, "SUBGROUPS");
   tile.fragments.define(kernel, "FRAGMENTS");
-  kernel.define_flag("UNROLLS", task.capabilities().unrolls);
-  kernel.define_flag("TOGETHER", task.capabilities().unrolls && streams_operand(task.operation));
+  const bool lean = task.capabilities().registers.scarce;
+  const bool unrolls = task.capabilities().unrolls && !lean;
+  if (lean) kernel.define_flag("LEAN", true);
+  kernel.define_flag("UNROLLS", unrolls);
+  kernel.define_flag("TOGETHER", unrolls && streams_operand(task.operation));
   kernel.define("PASS_FRAGMENTS", tile.pass_fragments);
   dispatch_tiles(task, std::move(kernel),
                  {.tile = tile.size(),

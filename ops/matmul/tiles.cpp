@@ -48,14 +48,18 @@ constexpr std::int64_t most_splits = 16;
 
 /// Shrinks a tile's step in K, and its passes, until it suits the matmul and fits the device. False if it cannot.
 bool fit(Tile& tile, std::int64_t k, const Capabilities& capabilities) {
+  const auto spills = [&] {
+    return !capabilities.registers.hold(tile.held_words(capabilities.registers), tile.threads());
+  };
   while (tile.threads() > capabilities.invocations && tile.subgroups.k > 1) tile.subgroups.k /= 2;
   const auto too_long = [&] {
     return tile.size().k / 2 >= k || tile.size().k / tile.tier.word_lanes > tile.threads() ||
-           tile.shared_bytes() > capabilities.shared_bytes;
+           tile.shared_bytes() > capabilities.shared_bytes || spills();
   };
   while (too_long() && tile.fragments.k > 1) tile.fragments.k /= 2;
   while (tile.size().k / 2 >= k && tile.subgroups.k > 1) tile.subgroups.k /= 2;
-  if (tile.threads() > capabilities.invocations || tile.shared_bytes() > capabilities.shared_bytes) return false;
+  if (tile.threads() > capabilities.invocations || tile.shared_bytes() > capabilities.shared_bytes || spills())
+    return false;
   // Longer passes only where they take no more shared memory, or little, so that workgroups still share a core.
   const std::int64_t budget = std::max<std::int64_t>(tile.shared_bytes(), capabilities.shared_bytes / 2);
   for (tile.pass_fragments = tile.fragments.m;
@@ -69,6 +73,7 @@ std::vector<Tile> fitting(std::span<const Tile> tiles, std::int64_t k, const Cap
   std::vector<Tile> fitted;
   for (Tile tile : tiles) {
     tile.tier = tier;
+    tile.subgroups = widened(tile.subgroups, tier, capabilities);
     if (fit(tile, k, capabilities)) fitted.push_back(tile);
   }
   return fitted;
@@ -104,6 +109,14 @@ void allow_quotients(Kernel& kernel, std::int64_t most) {
   if (most < 1 << 20) kernel.define_flag("SMALL_QUOTIENTS", true);
 }
 
+Extent widened(Extent subgroups, const Tier& tier, const Capabilities& capabilities) {
+  constexpr std::int64_t side = 16;
+  if (!tier.cooperative || !capabilities.unrolls || tier.subgroup_threads >= 32) return subgroups;
+  subgroups.m *= side / tier.fragment.m;
+  subgroups.n *= side / tier.fragment.n;
+  return subgroups;
+}
+
 Tier Tier::of(const Capabilities& capabilities, bool halves) {
   const std::optional<MatrixShape> matrix = halves ? capabilities.half_matrix() : std::nullopt;
   if (!matrix) return {};
@@ -130,6 +143,17 @@ std::int64_t Tile::shared_bytes() const {
   const std::int64_t operand_words = (whole.m + whole.n) * (whole.k / tier.word_lanes + 1);
   const std::int64_t result_words = subgroups.k * pass_fragments * subgroups.m * tier.fragment.m * (whole.n / 4 + 1);
   return 16 * std::max(operand_words, result_words);
+}
+
+// Around a rolled loop, Intel's compiler keeps two copies of the accumulators.
+std::int64_t Tile::held_words(const Registers& registers) const {
+  const Extent whole = size();
+  const Extent& each = tier.fragment;
+  const std::int64_t sums = whole.m * whole.n * subgroups.k * (registers.scarce ? 2 : 1);
+  const std::int64_t fetched = (whole.m + whole.n) * whole.k * 4 / tier.word_lanes;
+  const std::int64_t multiplied =
+      ((tier.cooperative ? fragments.m : 1) * each.m + each.n) * each.k * 4 / tier.word_lanes;
+  return (sums + fetched) / threads() + multiplied / tier.subgroup_threads;
 }
 
 Size Tile::workgroups(const MatmulSize& whole) const {
@@ -161,6 +185,10 @@ double Tile::cycles(const MatmulSize& whole, const Capabilities& capabilities) c
 // workgroup, and is more than half full.
 Tile usual_tile(const MatmulSize& size, const Capabilities& capabilities, const Tier& tier) {
   std::vector<Tile> tiles = fitting(main_tiles(tier), size.k, capabilities, tier);
+  const auto idles = [&](const Tile& tile) {
+    return timing::idles_cores(tile.workgroups(size), size.arithmetic(), capabilities);
+  };
+  if (!std::ranges::all_of(tiles, idles)) std::erase_if(tiles, idles);
   if (tier.cooperative) {
     const auto cycles = [&](const Tile& tile) { return tile.cycles(size, capabilities); };
     // A driver for the CPU takes seconds to compile a subgroup's many fragments.
@@ -184,7 +212,9 @@ std::vector<Tile> other_tiles(const MatmulSize& size, const Capabilities& capabi
   const auto consider = [&](const Tile& tile) {
     const std::int64_t workgroups = tile.workgroups(size);
     const bool near = 2 * workgroups >= usual - 8 && workgroups <= 4 * usual;
-    if (near && is_half_full(tile, size) && std::ranges::count(worthy, tile) == 0) worthy.push_back(tile);
+    if ((capabilities.lists_all_variants || (near && is_half_full(tile, size))) &&
+        std::ranges::count(worthy, tile) == 0)
+      worthy.push_back(tile);
   };
   for (const Tile& tile : tiles) {
     consider(tile);

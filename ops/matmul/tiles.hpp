@@ -54,6 +54,9 @@ struct Tier {
   void define(Kernel& kernel) const;
 };
 
+/// The tables are for subgroups of 32 on matrices of 16 by 16. Where both are smaller, more subgroups make up for it.
+Extent widened(Extent subgroups, const Tier& tier, const Capabilities& capabilities);
+
 /// How shaders/matmul.comp divides a workgroup's work.
 struct Tile {
   Extent subgroups;
@@ -68,6 +71,8 @@ struct Tile {
   [[nodiscard]] Extent size() const;
   [[nodiscard]] std::int64_t threads() const { return subgroups.m * subgroups.n * subgroups.k * tier.subgroup_threads; }
   [[nodiscard]] std::int64_t shared_bytes() const;
+  /// The accumulators, fragments and prefetched operands in one thread's registers.
+  [[nodiscard]] std::int64_t held_words(const Registers& registers) const;
   [[nodiscard]] Size workgroups(const MatmulSize& whole) const;
   [[nodiscard]] std::string name() const;
   /// The estimated time of a matmul, in cycles of one core.

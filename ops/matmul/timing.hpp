@@ -15,11 +15,15 @@ constexpr std::int64_t elements_a_cycle = 48;  ///< That a core fetches.
 constexpr std::int64_t scalar_products_a_cycle = 64;
 constexpr std::int64_t cooperative_products_a_cycle = 1150;
 
-constexpr std::int64_t core_registers = 65536;
-constexpr std::int64_t thread_registers = 255;
-
 /// The time of two things that mostly overlap.
 inline double overlapped(double a, double b) { return std::cbrt(a * a * a + b * b * b); }
+
+/// Whether a variant with so many workgroups is to be passed over for any that has more.
+inline bool idles_cores(std::int64_t workgroups, double arithmetic, const Capabilities& capabilities) {
+  constexpr double large_for_a_core = 1 << 24;
+  return capabilities.fills_cores && workgroups < std::int64_t{capabilities.compute_units} &&
+         arithmetic >= large_for_a_core * capabilities.compute_units;
+}
 
 /// The workgroups of a kernel that stays in registers.
 struct Workgroups {
@@ -33,9 +37,9 @@ struct Workgroups {
 /// A core runs as many at once as its registers hold.
 inline double cycles_of(const Workgroups& workgroups, const Capabilities& capabilities) {
   constexpr std::int64_t for_indices = 40;
-  const std::int64_t registers = std::min(workgroups.held_words / workgroups.threads + for_indices, thread_registers);
-  const std::int64_t resident =
-      std::max<std::int64_t>(core_registers / (round_up(registers, 8) * workgroups.threads), 1);
+  const Registers& offered = capabilities.registers;
+  const std::int64_t registers = std::min(workgroups.held_words / workgroups.threads + for_indices, offered.thread);
+  const std::int64_t resident = std::max<std::int64_t>(offered.core / (round_up(registers, 8) * workgroups.threads), 1);
   const auto together = [&](std::int64_t count) {
     return count == 0 ? 0 : overlapped(static_cast<double>(count) * workgroups.busy, workgroups.alone);
   };

@@ -20,7 +20,8 @@ bool suits_subgroup_matrices(const MatmulTask& task) {
 }
 
 bool suits_registers(const MatmulTask& task) {
-  return task.capabilities().fragments && suits_subgroup_matrices(task) && has_plain_words(task);
+  return task.capabilities().fragments && !task.capabilities().registers.scarce && suits_subgroup_matrices(task) &&
+         has_plain_words(task);
 }
 
 bool is_depthwise(const MatmulTask& task) {
@@ -41,14 +42,14 @@ bool suits_grouped_strips(const MatmulTask& task) {
 
 // Among variants of equal cost the earliest is taken.
 constexpr auto matmul_kernels = std::to_array<MatmulKernel>({
-    {has_doubles, add_plain},
-    {is_gemv, add_gemv},
-    {suits_registers, add_register_tiles, true},
-    {suits_subgroup_matrices, add_cooperative_tiles},
-    {is_gemm, add_scalar_tiles},
-    {suits_strips, add_depthwise_strips},
-    {suits_grouped_strips, add_grouped_strips},
-    {is_depthwise, add_depthwise},
+    {"", has_doubles, add_plain},
+    {"gemv.comp", is_gemv, add_gemv},
+    {"matmul_registers.comp", suits_registers, add_register_tiles, true},
+    {"matmul.comp", suits_subgroup_matrices, add_cooperative_tiles},
+    {"matmul.comp", is_gemm, add_scalar_tiles},
+    {"depthwise_strips.comp", suits_strips, add_depthwise_strips},
+    {"grouped_strips.comp", suits_grouped_strips, add_grouped_strips},
+    {"depthwise.comp", is_depthwise, add_depthwise},
 });
 
 std::string sizes_of(const MatmulSize& size) { return formatted("{}x{}x{}x{}", size.batch, size.m, size.n, size.k); }
@@ -107,8 +108,13 @@ std::string MatmulTask::label(const std::string& variant) const {
 void encode_best_variant(const MatmulTask& task) {
   Variants variants;
   bool superseded = false;
+  std::string_view faulty;
   for (const MatmulKernel& kernel : matmul_kernels) {
     if (!kernel.supports(task)) continue;
+    if (!task.capabilities().trusts(kernel.shader)) {
+      faulty = kernel.shader;
+      continue;
+    }
     const std::size_t first = variants.size();
     kernel.add_variants(task, variants);
     for (Variant& variant : std::span(variants).subspan(first)) {
@@ -118,6 +124,7 @@ void encode_best_variant(const MatmulTask& task) {
         superseded || (kernel.supersedes && variants.size() > first && variants[first].cycles < Variant::unknown);
     if (superseded && !task.capabilities().tuning) break;
   }
+  if (variants.empty()) refuse_faulty(faulty);
   std::size_t best = std::ranges::min_element(variants, {}, &Variant::cycles) - variants.begin();
   if (task.capabilities().tuning) {
     std::vector<std::string> names;

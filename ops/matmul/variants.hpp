@@ -52,6 +52,7 @@ using Variants = std::vector<Variant>;
 
 /// A row of the table in variants.cpp.
 struct MatmulKernel {
+  std::string_view shader;  ///< The row is passed over where this is faulty.
   bool (*supports)(const MatmulTask& task);
   /// Adds its variants for a task that it supports. Those of unknown cost are needed only where the device has tuning.
   void (*add_variants)(const MatmulTask& task, Variants& variants);

@@ -20,7 +20,7 @@ std::optional<FewRows> few_rows_of(const Program& program, const Operation& oper
                                    const Capabilities& capabilities) {
   if (const auto* const gemv = operation.as<GemvRows>()) return FewRows{gemv->form(), gemv->operands_of(operation)};
   const auto* const matmul = operation.as<MatMul>();
-  if (matmul == nullptr) return std::nullopt;
+  if (matmul == nullptr || !capabilities.trusts("gemv_rows.comp")) return std::nullopt;
   const Value& weights = operation.inputs[1];
   const Slot& slot = program.slot(weights.tensor);
   // Past four rows the arithmetic takes longer than the reading, unless it is decoding that takes the time.

@@ -80,6 +80,21 @@ TEST_CASE("every blocking of attention and every strip of a depthwise convolutio
   CHECK(check_every_variant(depthwise, Precision::fp32).size() == 4);
 }
 
+TEST_CASE("the kernels for scarce registers are right", "[ops]") {
+  Gpu device = gpu();
+  device.capabilities.unrolls = true;
+  device.capabilities.registers = {.core = 114688, .thread = 128, .reserved = 16, .scarce = true};
+  const auto heads = [](std::int64_t tokens) { return random({1, 2, tokens, 40}, DataType::float16); };
+  const Network attention = single_node("Attention", {{"is_causal", 1}}, {heads(150), heads(150), heads(150)});
+  for (const auto& [network, precision] : {std::pair(dense_layer(19, 24, 136), Precision::fp16),
+                                           {attention, Precision::fp16},
+                                           {attention, Precision::fp32}}) {
+    const Graph graph = network.graph();
+    Context context(graph, registry(), device, {.precision = precision});
+    check_close(context.run(network.inputs())[0], run_reference(graph, registry(), network.inputs())[0], 5e-3);
+  }
+}
+
 TEST_CASE("the tuner leaves the usual variant only for a clear gain", "[session]") {
   CHECK(TaskTimes{.usual = "b", .seconds = {{"a", 0.99}, {"b", 1}, {"c", 2}}}.best() == "b");
   CHECK(TaskTimes{.usual = "b", .seconds = {{"a", 0.9}, {"b", 1}, {"c", 0.8}}}.best() == "c");

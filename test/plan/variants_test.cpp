@@ -2,7 +2,9 @@
 
 #include <catch2/catch_test_macros.hpp>
 
-#include "ops/matmul/tiles.hpp"
+#include "backend/vulkan/known_devices.hpp"
+#include "ops/attention/blockings.hpp"
+#include "ops/matmul/register_tiles.hpp"
 
 namespace hekla::test {
 namespace {
@@ -23,6 +25,18 @@ Capabilities h100() {
       .fragments = nvidia_fragments(),
       .compute_units = 132,
       .unrolls = true};
+}
+
+/// An H100's limits, with what the table knows of another device.
+Capabilities known_as(const vulkan::DeviceIdentity& identity, const MatrixShape& matrix, std::uint32_t cores) {
+  Capabilities capabilities = h100();
+  capabilities.subgroup_size = subgroups_for(identity).size;
+  capabilities.matrices = {matrix};
+  capabilities.fragments.reset();
+  capabilities.compute_units = cores;
+  capabilities.registers = known_device(identity).registers;
+  capabilities.fills_cores = known_device(identity).fills_cores;
+  return capabilities;
 }
 
 /// What an H100 would run for a node on inputs of two shapes.
@@ -71,6 +85,41 @@ TEST_CASE("the estimates choose the known variants for an H100", "[plan]") {
   CHECK(depthwise(1, 3) == "strips of 1");
   CHECK(depthwise(32, 3) == "strips of 4");
   CHECK(depthwise(1, 9) == "grouped strips of 2");
+}
+
+TEST_CASE("an H100's registers hold every tile of a matmul, and so decide nothing", "[plan]") {
+  Capabilities real = h100();
+  real.lists_all_variants = true;
+  Capabilities boundless = real;
+  boundless.registers.reserved = -1000;
+  const Fragments matrices = Fragments::of(real).value();
+  for (const std::int64_t k : {8, 200, 16384}) {
+    const MatmulSize size{1, 512, 512, k};
+    for (const hekla::Tier& tier : {hekla::Tier(), matrices.tier()})
+      CHECK(other_tiles(size, real, tier) == other_tiles(size, boundless, tier));
+    const MatmulWorkload work{1, 512, 512, k};
+    CHECK(register_tiles_for(work, matrices, real).size() == register_tiles_for(work, matrices, boundless).size());
+  }
+}
+
+TEST_CASE("on other GPUs a tile fits the registers, and a large matmul has work for every core", "[plan]") {
+  const Capabilities radeon = known_as({0x1002, 0x744C, {64, 32, 64, true, true}, true}, {16, 16, 16}, 96);
+  const Capabilities arc = known_as({0x8086, 0x56A0, {32, 8, 32, true, true}}, {8, 8, 16}, 32);
+  const Capabilities battlemage = known_as({0x8086, 0xE20B, {32, 16, 32, true, true}}, {8, 16, 16}, 20);
+  const Capabilities mali = known_as({0x13B5, 1, {16, 16, 16, true, true}}, {4, 4, 4}, 10);
+  for (const Capabilities& device : {radeon, arc, battlemage, mali}) {
+    for (const bool halves : {false, true}) {
+      for (const std::int64_t m : {128, 300, 512, 4096}) {
+        const MatmulSize size{1, m, 2048, 4096};
+        const Tile tile = usual_tile(size, device, hekla::Tier::of(device, halves));
+        CAPTURE(device.compute_units, m, tile.name());
+        CHECK(tile.held_words(device.registers) < device.registers.thread);
+        CHECK(tile.workgroups(size).upper_bound() >= std::int64_t{device.compute_units});
+        CHECK(std::min(tile.size().m, tile.size().n) >= 16);
+      }
+      CHECK_FALSE(blockings_for({8, 4, 1, 4096, 128, 128}, device, halves).empty());
+    }
+  }
 }
 
 TEST_CASE("halves go to an H100's tensor cores at every size, and one row to the GEMV", "[plan]") {
