@@ -1,7 +1,7 @@
 find_package(Catch2 3 REQUIRED)
 
 hekla_sources(sources .)
-list(FILTER sources EXCLUDE REGEX "/test/(\\./)?fuzz/")
+list(FILTER sources EXCLUDE REGEX "/test/(\\./)?(fuzz|soak)/")
 add_executable(hekla_tests ${sources})
 hekla_unite(hekla_tests "ops/[a-p]" "ops/[q-z]" "runtime/" "hosts/" "vulkan/")
 target_precompile_headers(hekla_tests PRIVATE <catch2/catch_test_macros.hpp> <Eigen/Core> <boost/container/small_vector.hpp> <filesystem> <format> <future> <map> <random>)
@@ -25,4 +25,12 @@ constexpr const char* operators_page = R"(@PROJECT_SOURCE_DIR@/docs/operators.md
 # Programs for `./dev soak`, which builds them with sanitizers.
 add_executable(hekla_thread_tests EXCLUDE_FROM_ALL runtime/threads_test.cpp)
 target_link_libraries(hekla_thread_tests PRIVATE hekla_runtime hekla_internal Catch2::Catch2WithMain)
+# A sanitizer's dlopen would not find the Vulkan loader by the program's RUNPATH, but does by an RPATH.
+target_link_options(hekla_thread_tests PRIVATE LINKER:--disable-new-dtags)
+
+# For `./dev drivers`.
+find_package(nlohmann_json REQUIRED CONFIG)
+add_executable(hekla_compile_plans EXCLUDE_FROM_ALL soak/compile_plans.cpp)
+target_link_libraries(hekla_compile_plans PRIVATE hekla_generation hekla_runtime hekla_converter hekla_internal hekla_graph
+                                                  nlohmann_json::nlohmann_json)
 add_subdirectory(fuzz EXCLUDE_FROM_ALL)

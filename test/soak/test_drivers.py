@@ -1,4 +1,4 @@
-"""The operator tests at other sizes of subgroup and on a second driver, and the node tests under minimum limits."""
+"""The operator tests and the self-test on other drivers and sizes of subgroup; plans compiled for other GPUs."""
 
 import os
 import subprocess
@@ -8,18 +8,23 @@ from pathlib import Path
 
 import pytest
 
+from scripts.drivers.shims import ROOT, SWIFTSHADER
+from scripts.drivers.targets import TARGETS
+
 SECOND_DRIVER = Path(os.environ.get("HEKLA_SECOND_DRIVER", "/usr/share/vulkan/icd.d/lvp_icd.x86_64.json"))
 
 
-def operator_tests(program, **variables):
+def operator_tests(program, launcher=(), **variables):
     """Returns the line that names the device."""
     shards = 4 * min(os.cpu_count(), 8)
 
     def run(shard):
         # In Catch2's random order, shards would overlap and leave tests out.
         selection = ["[ops]", "--order", "lex", "--shard-count", str(shards), "--shard-index", str(shard)]
-        words = [program.with_name("hekla_tests"), *selection]
-        result = subprocess.run(words, env=os.environ | variables, capture_output=True, text=True, check=False)
+        words = [*launcher, program.with_name("hekla_tests"), *selection]
+        result = subprocess.run(
+            words, env=os.environ | variables, capture_output=True, text=True, check=False, timeout=3600
+        )
         assert result.returncode == 0, result.stdout[-6000:] + result.stderr[-2000:]
         return result.stdout
 
@@ -53,3 +58,20 @@ def test_subgroup_size(program, size):
 )
 def test_second_driver(program):
     operator_tests(program, VK_DRIVER_FILES=str(SECOND_DRIVER))
+
+
+def test_swiftshader(program):
+    assert "SwiftShader" in operator_tests(program, SWIFTSHADER.launcher())
+
+
+@pytest.mark.parametrize("driver", ["default", "swiftshader"])
+def test_selftest(program, tmp_path, driver):
+    launcher = SWIFTSHADER.launcher() if driver == "swiftshader" else []
+    # What fails would stay barred in the cache.
+    environment = os.environ | {"HEKLA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([*launcher, program, "selftest"], cwd=tmp_path, env=environment, check=True)
+
+
+@pytest.mark.parametrize("device", TARGETS)
+def test_compiled_plans(device):
+    subprocess.run([ROOT / "dev", "drivers", "--devices", device], check=True)
