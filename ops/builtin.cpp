@@ -12,6 +12,7 @@ Registry builtin_registry(std::span<const Operator> users) {
   add_arithmetic_rules(rules);
   add_attention_rules(rules);
   add_bit_cast_rules(rules);
+  add_cast_rules(rules);
   add_control_rules(rules);
   add_determinant_rules(rules);
   add_einsum_rules(rules);
@@ -42,6 +43,14 @@ Registry builtin_registry(std::span<const Operator> users) {
   add_signal_rules(rules);
   add_sort_rules(rules);
   add_unique_rules(rules);
+  // These convert minifloats, or only move them.
+  // clang-format off
+  for (const char* const name : {
+      "BitCast", "Cast", "CastLike", "Concat", "Constant", "ConstantOfShape", "DequantizeLinear", "Dropout", "Expand",
+      "Flatten", "Gather", "Identity", "If", "IsInf", "IsNaN", "Loop", "Pad", "QLinearMatMul", "QuantizeLinear",
+      "Reshape", "Scan", "Shape", "Size", "Slice", "Split", "Squeeze", "TensorScatter", "Transpose", "Unsqueeze"})
+    registry.admit_minifloats(name);
+  // clang-format on
 
   Rules microsoft(registry, "com.microsoft", 1);
   add_microsoft_activation_rules(microsoft);

@@ -14,6 +14,7 @@ void add_activation_rules(Rules& rules);
 void add_arithmetic_rules(Rules& rules);
 void add_attention_rules(Rules& rules);
 void add_bit_cast_rules(Rules& rules);
+void add_cast_rules(Rules& rules);
 void add_control_rules(Rules& rules);
 void add_determinant_rules(Rules& rules);
 void add_einsum_rules(Rules& rules);

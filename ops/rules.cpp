@@ -7,9 +7,7 @@ namespace {
 
 std::string lacking_type_name(std::int64_t number) {
   static const std::map<std::int64_t, std::string> names{
-      {8, "STRING"},      {14, "COMPLEX64"},      {15, "COMPLEX128"}, {17, "FLOAT8E4M3FN"}, {18, "FLOAT8E4M3FNUZ"},
-      {19, "FLOAT8E5M2"}, {20, "FLOAT8E5M2FNUZ"}, {21, "UINT4"},      {22, "INT4"},         {23, "FLOAT4E2M1"},
-      {24, "FLOAT8E8M0"}, {25, "UINT2"},          {26, "INT2"}};
+      {8, "STRING"}, {14, "COMPLEX64"}, {15, "COMPLEX128"}, {25, "UINT2"}, {26, "INT2"}};
   return names.contains(number) ? names.at(number) : formatted("numbered {}", number);
 }
 

@@ -27,6 +27,8 @@ bool are_equal(const Tensor& integers, const Tensor& others) {
          (integers_of(convert(others, integers.type())) == integers_of(integers)).all();
 }
 
+bool are_same_reals(const Reals& a, const Reals& b) { return (a == b || (a.isNaN() && b.isNaN())).all(); }
+
 /// Whether rounding has made a finite float infinite.
 bool has_overflowed(const Tensor& given, const Tensor& rounded) {
   if (bits_of(rounded.type()) > bits_of(given.type())) return false;
@@ -40,9 +42,12 @@ bool has_overflowed(const Tensor& given, const Tensor& rounded) {
 
 Tensor with_declared_type(const TensorInfo& declared, const Tensor& given, std::string_view role) {
   if (declared.type == DataType::undefined) return given;
-  Tensor converted = convert(given, declared.type);
-  if (given.type() == declared.type) return converted;
+  if (given.type() == declared.type) return given;
+  // Through floats, since an integer would stand for a code.
+  if (is_minifloat(given.type())) return with_declared_type(declared, widened(given), role);
+  Tensor converted = convert(is_minifloat(declared.type) ? convert(given, DataType::float64) : given, declared.type);
   const auto keeps_values = [&] {
+    if (is_minifloat(declared.type)) return are_same_reals(reals_of(given), reals_of(converted));
     if (!is_float(given.type())) return are_equal(given, converted);
     return is_float(declared.type) ? !has_overflowed(given, converted) : are_equal(converted, given);
   };

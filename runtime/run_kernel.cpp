@@ -26,7 +26,7 @@ vulkan::Format format_of(const Tensor& tensor, const vulkan::Port& port) {
   vulkan::Format format{.number = with_sign ? Number::signed_integer : Number::unsigned_integer,
                         .bits = static_cast<std::uint32_t>(bits_of(type)),
                         .channels = static_cast<std::uint32_t>(channels)};
-  if (format.bits < 8 || format.bits > 32 || type == DataType::bfloat16)
+  if (format.bits < 8 || format.bits > 32 || type == DataType::bfloat16 || is_minifloat(type))
     fail("no image format holds {}", name_of(type));
   if (is_float(type)) format.number = Number::real;
   if (!is_float(type) && port.number == Number::real && format.bits < 32) {

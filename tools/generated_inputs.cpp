@@ -99,7 +99,9 @@ Tensor generate(DataType type, const Shape& shape, std::mt19937& random) {
     case DataType::float64: return normal_floats<double>(type, shape, random);
     case DataType::float16: return normal_floats<Eigen::half>(type, shape, random);
     case DataType::bfloat16: return normal_floats<Eigen::bfloat16>(type, shape, random);
-    default: return convert(ones(in_whole_bytes(type), shape), type);
+    default:
+      return is_minifloat(type) ? convert(convert(ones(DataType::uint8, shape), DataType::float32), type)
+                                : convert(ones(in_whole_bytes(type), shape), type);
   }
 }
 

@@ -8,7 +8,6 @@
 
 #include "backend/base/fail.hpp"
 #include "backend/base/formatted.hpp"
-#include "backend/execution/host_tensor.hpp"
 #include "backend/graph/file_format.hpp"
 #include "backend/graph/types.hpp"
 
@@ -159,12 +158,6 @@ std::vector<std::byte> to_row_major(std::span<const std::byte> bytes, const Shap
   return result;
 }
 
-Tensor widen_bfloat16(const Tensor& tensor) {
-  std::vector<std::uint32_t> bits;
-  for (const std::uint32_t upper : tensor.values<std::uint16_t>()) bits.push_back(upper << 16U);
-  return Tensor::of(DataType::float32, tensor.shape(), std::move(bits));
-}
-
 }  // namespace
 
 Tensor parse_npy(const MappedFile& file) {
@@ -198,8 +191,7 @@ Tensor read_npy(const std::filesystem::path& path) {
 }
 
 NpyFile encode_npy(const Tensor& tensor) {
-  const Tensor elements =
-      tensor.type() == DataType::bfloat16 ? widen_bfloat16(tensor) : convert(tensor, in_whole_bytes(tensor.type()));
+  const Tensor elements = widened(tensor);
   if (elements.shape().size() > numpy_max_rank) fail("NumPy cannot hold the shape {}", to_string(elements.shape()));
   std::string sizes;
   for (const std::int64_t size : elements.shape()) sizes += formatted("{}, ", size);

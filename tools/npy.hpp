@@ -19,7 +19,7 @@ struct NpyFile {
   Tensor elements;
 };
 
-/// NumPy has no bfloat16, so such a tensor is widened to float32. Integers of four bits become those of eight.
+/// A tensor of a type that NumPy lacks is `widened`.
 NpyFile encode_npy(const Tensor& tensor);
 
 void write_npy(const std::filesystem::path& path, const Tensor& tensor);

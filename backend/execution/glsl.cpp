@@ -150,7 +150,7 @@ std::string glsl_function(std::string_view name, const Expression& expression, D
       continue;
     }
     text.append("  const ").append(glsl_type(term.type)).append(" ").append(last).append(" = as_");
-    text.append(narrowed ? name_of(term.type) : "float32").append("(").append(value).append(");\n");
+    text.append(narrowed ? name_of(code_type(term.type)) : "float32").append("(").append(value).append(");\n");
   }
   return text + formatted("  return {};\n}}\n", last);
 }

@@ -10,6 +10,7 @@
 
 #include "backend/base/fail.hpp"
 #include "backend/execution/nibbles.hpp"
+#include "backend/graph/minifloats.hpp"
 
 namespace hekla {
 namespace {
@@ -31,9 +32,7 @@ auto with_element(DataType type, const Use& use) {
     case DataType::uint16: return use(std::uint16_t{});
     case DataType::uint32: return use(std::uint32_t{});
     case DataType::uint64: return use(std::uint64_t{});
-    case DataType::int4:
-    case DataType::uint4:
-    case DataType::undefined: break;
+    default: break;
   }
   fail("{} has no C++ type", name_of(type));
 }
@@ -53,7 +52,7 @@ To convert_element(From value) {
   }
 }
 
-/// Integers of four bits as those of eight.
+/// Integers or codes of four bits as those of eight.
 Tensor unpacked(const Tensor& tensor) {
   const bool is_signed = is_signed_integer(tensor.type());
   const std::byte* const bytes = tensor.bytes().data();
@@ -72,8 +71,14 @@ Tensor packed(const Tensor& tensor, DataType type) {
   return Tensor::of(type, tensor.shape(), std::move(bytes));
 }
 
+/// The same bytes as elements of another type.
+Tensor retyped(const Tensor& tensor, DataType type) {
+  return {type, tensor.shape(), tensor.bytes(), std::make_shared<const Tensor>(tensor)};
+}
+
 template <class Array>
 Array array_of(const Tensor& tensor) {
+  if (is_minifloat(tensor.type())) return array_of<Array>(retyped(tensor, code_type(tensor.type())));
   if (bits_of(tensor.type()) < 8) return array_of<Array>(unpacked(tensor));
   Array array(element_count(tensor.shape()));
   with_element(tensor.type(), [&]<class T>(T /*zero*/) {
@@ -84,6 +89,7 @@ Array array_of(const Tensor& tensor) {
 
 template <class Array>
 Tensor tensor_of(DataType type, Shape shape, const Array& array) {
+  if (is_minifloat(type)) return retyped(tensor_of(code_type(type), std::move(shape), array), type);
   if (bits_of(type) < 8) return packed(tensor_of(DataType::int8, std::move(shape), array), type);
   if (type == DataType::boolean) {
     std::vector<std::uint8_t> truths(array.size());
@@ -205,11 +211,18 @@ std::int64_t truncated(double value) {
   return static_cast<std::int64_t>(std::max(value, -0x1p63));
 }
 
-Reals reals_of(const Tensor& tensor) { return array_of<Reals>(tensor); }
+Reals reals_of(const Tensor& tensor) {
+  if (!is_minifloat(tensor.type())) return array_of<Reals>(tensor);
+  const Minifloat& format = Minifloat::of(tensor.type());
+  return integers_of(tensor).unaryExpr([&](std::int64_t code) { return format.value_of(code); });
+}
+
 Integers integers_of(const Tensor& tensor) { return array_of<Integers>(tensor); }
 
 Tensor make_tensor(DataType type, Shape shape, const Reals& values) {
-  return tensor_of(type, std::move(shape), values);
+  if (!is_minifloat(type)) return tensor_of(type, std::move(shape), values);
+  const Minifloat& format = Minifloat::of(type);
+  return tensor_of(type, std::move(shape), Integers(values.unaryExpr([&](double x) { return format.code_of(x); })));
 }
 
 Tensor make_tensor(DataType type, Shape shape, const Integers& values) {
@@ -218,6 +231,8 @@ Tensor make_tensor(DataType type, Shape shape, const Integers& values) {
 
 Tensor convert(const Tensor& tensor, DataType type) {
   if (tensor.type() == type) return tensor;
+  if (is_minifloat(tensor.type()) && is_float(type)) return make_tensor(type, tensor.shape(), reals_of(tensor));
+  if (is_minifloat(type) && is_float(tensor.type())) return make_tensor(type, tensor.shape(), reals_of(tensor));
   if (bits_of(tensor.type()) < 8) return convert(unpacked(tensor), type);
   if (type == DataType::float32) {
     return filled_tensor(type, tensor.shape(), [&](std::span<std::byte> bytes) {
@@ -233,6 +248,11 @@ Tensor convert(const Tensor& tensor, DataType type) {
   }
   if (is_float(tensor.type()) || is_float(type)) return make_tensor(type, tensor.shape(), reals_of(tensor));
   return make_tensor(type, tensor.shape(), integers_of(tensor));
+}
+
+Tensor widened(const Tensor& tensor) {
+  const DataType type = tensor.type();
+  return convert(tensor, is_minifloat(type) || type == DataType::bfloat16 ? DataType::float32 : in_whole_bytes(type));
 }
 
 void saturate_to_half(const Tensor& tensor, std::span<std::byte> halves) {

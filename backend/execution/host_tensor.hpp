@@ -14,7 +14,7 @@ using Integers = Eigen::Array<std::int64_t, Eigen::Dynamic, 1>;  ///< A uint64 k
 constexpr double half_limit = 65504;
 
 Reals reals_of(const Tensor& tensor);
-/// Floats are truncated.
+/// Floats are truncated. Here and below, the integer that stands for a minifloat is its code.
 Integers integers_of(const Tensor& tensor);
 /// Truncates, and takes the nearest end of the range, or 0 for NaN, where C++ leaves the result undefined.
 std::int64_t truncated(double value);

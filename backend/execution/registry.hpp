@@ -30,6 +30,8 @@ class Registry {
     std::int64_t last_version = 0;
     Rule rule;
     std::vector<Check> readers;
+    /// Other rules are not given minifloats, whose codes they would take for numbers.
+    bool takes_minifloats = false;
 
     /// Takes the very functions with which the rule reads its attributes, so that `check` refuses what it would.
     template <class... Readers>
@@ -49,7 +51,11 @@ class Registry {
   /// Passes run in the order in which they are added.
   void add(Pass pass) { passes_.push_back(std::move(pass)); }
 
+  /// For an operator of the default domain that has been added.
+  void admit_minifloats(std::string name) { operators_.at({"", std::move(name)}).takes_minifloats = true; }
+
   /// Throws, with the reason, if there is none for the node.
+  [[nodiscard]] const Operator& entry(const Node& node) const;
   [[nodiscard]] const Rule& rule(const Node& node) const { return entry(node).rule; }
   /// Adds each node, in subgraphs too, that is known not to run before any shape is.
   void collect_refusals(const Graph& graph, Refusals& refusals) const;
@@ -60,8 +66,6 @@ class Registry {
   [[nodiscard]] const std::vector<Pass>& passes() const { return passes_; }
 
  private:
-  [[nodiscard]] const Operator& entry(const Node& node) const;
-
   Operators operators_;
   std::vector<Pass> passes_;
 };

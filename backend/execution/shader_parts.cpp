@@ -51,7 +51,7 @@ class Instance {
 
 std::string glsl_of_part(const AccessPart& part) {
   Instance instance(part.signature);
-  const std::string_view format = part.saturate ? "saturated" : name_of(part.storage);
+  const std::string_view format = part.saturate ? "saturated" : name_of(code_type(part.storage));
   instance.define("BINDING", part.binding);
   instance.define("EACH_PAGE(DO)", repeat(part.pages, "DO(#)", " "));
   instance.define("PAGE_UNITS", formatted("{}u", part.page_units));

@@ -12,7 +12,7 @@ struct TypeRow {
   DataType type;
   std::string_view name;
   std::size_t bits;
-  char kind;  // As NumPy has it.
+  char kind;  // As NumPy has it, or 'm' for a minifloat.
 };
 
 constexpr auto type_rows = std::to_array<TypeRow>({
@@ -31,6 +31,12 @@ constexpr auto type_rows = std::to_array<TypeRow>({
     {DataType::bfloat16, "bfloat16", 16, 'f'},
     {DataType::uint4, "uint4", 4, 'u'},
     {DataType::int4, "int4", 4, 'i'},
+    {DataType::float8_e4m3fn, "float8_e4m3fn", 8, 'm'},
+    {DataType::float8_e4m3fnuz, "float8_e4m3fnuz", 8, 'm'},
+    {DataType::float8_e5m2, "float8_e5m2", 8, 'm'},
+    {DataType::float8_e5m2fnuz, "float8_e5m2fnuz", 8, 'm'},
+    {DataType::float8_e8m0fnu, "float8_e8m0fnu", 8, 'm'},
+    {DataType::float4_e2m1fn, "float4_e2m1fn", 4, 'm'},
 });
 
 const TypeRow& row_of(DataType type) {
@@ -61,6 +67,12 @@ std::size_t bits_of(DataType type) { return row_of(type).bits; }
 std::string_view name_of(DataType type) { return type == DataType::undefined ? "undefined" : row_of(type).name; }
 bool is_float(DataType type) { return row_of(type).kind == 'f'; }
 bool is_signed_integer(DataType type) { return row_of(type).kind == 'i'; }
+bool is_minifloat(DataType type) { return row_of(type).kind == 'm'; }
+
+DataType code_type(DataType type) {
+  if (!is_minifloat(type)) return type;
+  return bits_of(type) == 8 ? DataType::uint8 : DataType::uint4;
+}
 
 DataType in_whole_bytes(DataType type) {
   if (bits_of(type) >= 8) return type;

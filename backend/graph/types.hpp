@@ -16,9 +16,14 @@ using Shape = SmallVector<std::int64_t, 4>;
 /// The type with this ONNX number, if Hekla has it.
 std::optional<DataType> data_type_of(std::int64_t onnx_number);
 
+/// Of 16 bits or more.
 bool is_float(DataType type);
 bool is_signed_integer(DataType type);
-/// int8 or uint8 for an integer that is narrower, and otherwise the type itself.
+/// A float of 8 or 4 bits. Programs hold these as their codes: see backend/graph/minifloats.hpp.
+bool is_minifloat(DataType type);
+/// The unsigned integers that a minifloat's codes are, and otherwise the type itself.
+DataType code_type(DataType type);
+/// int8 or uint8 for a type that is narrower, and otherwise the type itself.
 DataType in_whole_bytes(DataType type);
 
 /// The product of the sizes. Throws for a negative size, and for a product that no machine could hold.

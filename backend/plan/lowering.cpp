@@ -83,12 +83,18 @@ class Scope {
 
  private:
   void lower(const Node& node) {
+    const Registry::Operator& entry = registry_.entry(node);
+    const auto check_type = [&](const Value& x) {
+      if (!entry.takes_minifloats && !x.items && is_minifloat(x.type))
+        throw Error(formatted("{} is not supported on {}; cast that to a wider float", node.op, name_of(x.type)),
+                    Cause::unsupported);
+    };
     std::vector<std::optional<Value>> inputs;
     inputs.reserve(node.inputs.size());
     const std::span<const std::uint32_t> ends = wiring_.ends_of(position_);
     for (std::size_t index = 0; index < node.inputs.size(); ++index) {
       std::optional<Value>& x = inputs.emplace_back();
-      if (ends[index] != Wiring::absent) x = find(node.inputs[index], ends[index]);
+      if (ends[index] != Wiring::absent) check_type(x.emplace(find(node.inputs[index], ends[index])));
     }
     if (program_.fp32_nodes.contains(&node)) keep_in_fp32(inputs);
     const Call call(
@@ -98,11 +104,12 @@ class Scope {
         },
         [this](std::string_view name) { return find(name); });
     lowering_.set_source(&node);
-    Values outputs = registry_.rule(node)(lowering_, call);
+    Values outputs = entry.rule(lowering_, call);
     for (std::size_t index = 0; index < node.outputs.size(); ++index) {
       if (!call.wants_output(index)) continue;
       if (index >= outputs.size()) throw Error(formatted("output {} is not supported", index), Cause::unsupported);
       const Value& y = values_[ends[node.inputs.size() + index]].emplace(std::move(outputs[index]));
+      check_type(y);
       check_value_limits(upper_bounds(y.shape));
       if (program_.observed && outer_ == nullptr && !y.items) program_.observed->emplace(node.outputs[index], y);
     }

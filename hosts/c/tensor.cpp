@@ -3,7 +3,7 @@
 namespace hekla::c {
 
 DataType type_of(const hekla_tensor& tensor) {
-  const DataType type = choice_of(tensor.type, DataType::int4, "a tensor's type");
+  const DataType type = choice_of(tensor.type, DataType::float8_e8m0fnu, "a tensor's type");
   bits_of(type);
   return type;
 }

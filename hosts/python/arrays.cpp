@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <numeric>
 
 #include "hekla/error.hpp"
 
@@ -70,27 +69,6 @@ std::vector<std::byte> gathered(const Array& array) {
   return bytes;
 }
 
-Tensor in_bytes(const Tensor& tensor) {
-  const bool is_signed = tensor.type() == DataType::int4;
-  const int sign_bit = is_signed ? 8 : 0;
-  std::vector<std::int8_t> elements(
-      std::reduce(tensor.shape().begin(), tensor.shape().end(), std::int64_t{1}, std::multiplies()));
-  for (std::size_t index = 0; index < elements.size(); ++index) {
-    const int bits = std::to_integer<int>(tensor.bytes()[index / 2] >> (index % 2 * 4) & std::byte{0xF});
-    elements[index] = static_cast<std::int8_t>((bits ^ sign_bit) - sign_bit);
-  }
-  return Tensor::of(is_signed ? DataType::int8 : DataType::uint8, tensor.shape(), std::move(elements));
-}
-
-/// In the nearest type that NumPy has.
-Tensor widened(Tensor tensor) {
-  if (bits_of(tensor.type()) < 8) return in_bytes(tensor);
-  if (tensor.type() != DataType::bfloat16) return tensor;
-  std::vector<std::uint32_t> bits;
-  for (const std::uint32_t upper : tensor.values<std::uint16_t>()) bits.push_back(upper << 16U);
-  return Tensor::of(DataType::float32, tensor.shape(), std::move(bits));
-}
-
 }  // namespace
 
 Tensor tensor_of(const Array& array) {
@@ -101,8 +79,8 @@ Tensor tensor_of(const Array& array) {
   return {type, std::move(shape), {static_cast<const std::byte*>(array.data()), array.nbytes()}};
 }
 
-nb::object array_of(Tensor tensor) {
-  auto held = std::make_unique<Tensor>(widened(std::move(tensor)));
+nb::object array_of(const Tensor& tensor) {
+  auto held = std::make_unique<Tensor>(widened(tensor));
   const nb::capsule owner(held.get(), [](void* pointer) noexcept { delete static_cast<Tensor*>(pointer); });
   const Tensor& own = *held.release();
   const std::vector<std::size_t> shape(own.shape().begin(), own.shape().end());

@@ -51,9 +51,15 @@ enum {
   HEKLA_UINT32 = 12,
   HEKLA_UINT64 = 13,
   HEKLA_BFLOAT16 = 16,
-  /* Two to a byte, the first in the low half. */
+  HEKLA_FLOAT8_E4M3FN = 17,
+  HEKLA_FLOAT8_E4M3FNUZ = 18,
+  HEKLA_FLOAT8_E5M2 = 19,
+  HEKLA_FLOAT8_E5M2FNUZ = 20,
+  /* These three lie two to a byte, the first in the low half. */
   HEKLA_UINT4 = 21,
-  HEKLA_INT4 = 22
+  HEKLA_INT4 = 22,
+  HEKLA_FLOAT4_E2M1FN = 23,
+  HEKLA_FLOAT8_E8M0FNU = 24
 };
 
 /* Dense and row-major. As a model's declaration it has no data, and an open size or an open rank is -1. */

@@ -13,7 +13,7 @@
 
 namespace hekla {
 
-/// An element type, numbered as in ONNX. A boolean takes one byte. Integers of four bits lie two to a byte, the first
+/// An element type, numbered as in ONNX. A boolean takes one byte. Elements of four bits lie two to a byte, the first
 /// in the low half; after an odd number of them, the spare half means nothing.
 enum class DataType : std::uint8_t {
   undefined = 0,  ///< No tensor has it: see `TensorInfo`.
@@ -30,8 +30,14 @@ enum class DataType : std::uint8_t {
   uint32 = 12,
   uint64 = 13,
   bfloat16 = 16,
+  float8_e4m3fn = 17,
+  float8_e4m3fnuz = 18,
+  float8_e5m2 = 19,
+  float8_e5m2fnuz = 20,
   uint4 = 21,
   int4 = 22,
+  float4_e2m1fn = 23,
+  float8_e8m0fnu = 24,
 };
 
 /// The bits that one element takes.
@@ -83,6 +89,10 @@ class Tensor {
   std::span<const std::byte> bytes_;
   std::shared_ptr<const void> owner_;
 };
+
+/// The same values in a type that NumPy has: float32 for bfloat16 and the floats of 8 and 4 bits, and a byte for an
+/// integer of four bits. Any other tensor comes back as it is.
+HEKLA_API Tensor widened(const Tensor& tensor);
 
 /// A model's inputs or outputs, by name.
 using Tensors = std::map<std::string, Tensor, std::less<>>;

@@ -1,3 +1,5 @@
+#include "ops/bit_cast/bit_cast.hpp"
+
 #include "backend/base/formatted.hpp"
 #include "backend/execution/encoder.hpp"
 #include "ops/builtin.hpp"
@@ -36,17 +38,18 @@ class BitCast final : public Primitive {
   DataType type_;
 };
 
-Value bit_cast(Builder& b, const Call& call) {
-  const Value& x = call.input(0);
-  const DataType type = call.type("to");
+}  // namespace
+
+Value bit_cast(Builder& b, const Value& x, DataType type) {
   if (size_of(type) != size_of(x.type)) fail("{} and {} differ in width", name_of(x.type), name_of(type));
   if (type == x.type || (!is_float(type) && !is_float(x.type))) return b.cast(x, type);
   b.keep_node_in_fp32();
   return b.emit(std::make_shared<BitCast>(type), {x}, type, x.shape);
 }
 
-}  // namespace
-
-void add_bit_cast_rules(Rules& rules) { rules.add("BitCast", bit_cast, 26).checks(element_type("to")); }
+void add_bit_cast_rules(Rules& rules) {
+  const auto rule = [](Builder& b, const Call& call) { return bit_cast(b, call.input(0), call.type("to")); };
+  rules.add("BitCast", rule, 26).checks(element_type("to"));
+}
 
 }  // namespace hekla

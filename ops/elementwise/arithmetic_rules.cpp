@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "ops/builtin.hpp"
+#include "ops/quantize/minifloats.hpp"
 #include "ops/reduce/reduce.hpp"
 #include "ops/rules.hpp"
 
@@ -92,8 +93,9 @@ Value clip(Builder& b, const Call& call) {
 }
 
 Value is_inf(Builder& b, const Call& call) {
+  const Value x = decode_minifloats(b, call.input(0));
   const auto is = [&](std::string_view attribute, double value) {
-    return b.equal(call.input(0), call.flag(attribute, true) ? value : std::numeric_limits<double>::quiet_NaN());
+    return b.equal(x, call.flag(attribute, true) ? value : std::numeric_limits<double>::quiet_NaN());
   };
   return b.either(is("detect_positive", infinity), is("detect_negative", -infinity));
 }
@@ -177,11 +179,6 @@ void add_arithmetic_rules(Rules& rules) {
   rules.add("BitwiseNot", unary([](Builder& b, const Value& x) { return b.apply(Function::bit_xor, {x, -1.0}); }));
   rules.add("BitwiseOr", binary(Function::bit_or));
   rules.add("BitwiseXor", binary(Function::bit_xor));
-  rules.add(
-           "Cast", [](Builder& b, const Call& call) { return b.cast_as_asked(call.input(0), call.type("to")); }, 6)
-      .checks(element_type("to"));
-  rules.add("CastLike",
-            [](Builder& b, const Call& call) { return b.cast_as_asked(call.input(0), call.input(1).type); });
   rules.add("Ceil", unary([](Builder& b, const Value& x) { return b.neg(b.floor(b.neg(x))); }));
   rules.add("Clip", clip);
   rules.add("Cos", unary(Function::cos));
@@ -194,7 +191,8 @@ void add_arithmetic_rules(Rules& rules) {
   rules.add("Greater", swapped(Function::less));
   rules.add("GreaterOrEqual", swapped(Function::less_equal));
   rules.add("IsInf", is_inf);
-  rules.add("IsNaN", unary(Function::is_nan));
+  rules.add("IsNaN",
+            unary([](Builder& b, const Value& x) { return b.apply(Function::is_nan, {decode_minifloats(b, x)}); }));
   rules.add("Less", binary(Function::less));
   rules.add("LessOrEqual", binary(Function::less_equal));
   rules.add("Log", unary(Function::log));

@@ -42,6 +42,20 @@ std::vector<float> two_bit_codes(std::span<const std::byte> block, const WeightF
   return codes;
 }
 
+constexpr std::array<float, 16> fp4_levels{0,     1.0F / 192,  2.0F / 3,  1,  1.0F / 3,  0.5F,  1.0F / 6,  0.25F,
+                                           -0.0F, -1.0F / 192, -2.0F / 3, -1, -1.0F / 3, -0.5F, -1.0F / 6, -0.25F};
+constexpr std::array<float, 16> nf4_levels{
+    -1,         -0.6961928F, -0.52507305F, -0.3949175F, -0.28444138F, -0.18477343F, -0.091050036F, 0,
+    0.0795803F, 0.1609302F,  0.2461123F,   0.33791524F, 0.44070983F,  0.562617F,    0.72295684F,   1};
+
+template <const std::array<float, 16>& Levels>
+std::vector<float> bnb4_levels(std::span<const std::byte> block, const WeightFormat::Field& field, std::int64_t count) {
+  std::vector<float> levels(count);
+  for (std::int64_t index = 0; index < count; ++index)
+    levels[index] = Levels[nibble_at(&block[field.start], index ^ 1)];
+  return levels;
+}
+
 template <auto CodesOf>
 void decode_affine(const WeightFormat& format, std::span<const std::byte> block, std::span<float> elements) {
   const std::int64_t groups = format.block_size / format.group_size;
@@ -57,6 +71,15 @@ void decode_affine(const WeightFormat& format, std::span<const std::byte> block,
 
 constexpr BlockDecoder affine_decoder{.shader = "decode_affine.glsl", .decode = decode_affine<field_of>};
 constexpr BlockDecoder two_bit_decoder{.shader = "decode_affine_two_bits.glsl", .decode = decode_affine<two_bit_codes>};
+constexpr BlockDecoder minifloat_decoder{.shader = "decode_minifloats.glsl", .decode = decode_affine<field_of>};
+constexpr BlockDecoder fp4_decoder{.shader = "decode_bnb_fp4.glsl", .decode = decode_affine<bnb4_levels<fp4_levels>>};
+constexpr BlockDecoder nf4_decoder{.shader = "decode_bnb_nf4.glsl", .decode = decode_affine<bnb4_levels<nf4_levels>>};
+
+const BlockDecoder* decoder_of(const AffineWeight& weight) {
+  if (weight.decoder != nullptr) return weight.decoder;
+  if (is_minifloat(weight.codes.type)) return &minifloat_decoder;
+  return weight.two_bits ? &two_bit_decoder : &affine_decoder;
+}
 
 /// The elements of `WeightFormat::codes` that a block has.
 std::int64_t stored_codes(const WeightFormat& format) {
@@ -67,9 +90,7 @@ std::int64_t stored_codes(const WeightFormat& format) {
 WeightFormat affine_format(const AffineWeight& weight, std::int64_t group_size) {
   const std::uint64_t sharing = divide_up(usual_block, group_size);
   const auto groups = static_cast<std::int64_t>(group_size < least_lone_group ? std::bit_ceil(sharing) : 1);
-  WeightFormat format{.decoder = weight.two_bits ? &two_bit_decoder : &affine_decoder,
-                      .block_size = groups * group_size,
-                      .group_size = group_size};
+  WeightFormat format{.decoder = decoder_of(weight), .block_size = groups * group_size, .group_size = group_size};
   const auto add_field = [&](DataType type, std::int64_t count) {
     const auto start = round_up<std::int64_t>(format.block_bytes, size_of(type, 1));
     format.block_bytes = start + static_cast<std::int64_t>(size_of(type, count));
@@ -179,6 +200,8 @@ Value one_for_each_element(const Value& x, std::int64_t group_size) {
 
 }  // namespace
 
+const BlockDecoder& bnb4_decoder(bool normal_float) { return normal_float ? nf4_decoder : fp4_decoder; }
+
 std::optional<Value> pack_affine(Builder& b, const AffineWeight& weight, DataType type, const Shape& shape) {
   const std::int64_t count = weight.codes.count() * (weight.two_bits ? 4 : 1);
   std::int64_t group_size = count;
@@ -201,7 +224,7 @@ std::optional<Value> pack_affine(Builder& b, const AffineWeight& weight, DataTyp
 std::optional<Value> repack_affine(Builder& b, const Value& x) {
   const Program& program = b.program();
   const std::shared_ptr<const WeightFormat> format = program.slot(x.tensor).format;
-  if (!format || format->decoder != &affine_decoder) return std::nullopt;
+  if (!format || (format->decoder != &affine_decoder && format->decoder != &minifloat_decoder)) return std::nullopt;
   const Slot& bytes = program.slot(program.blocks_of(x.tensor).tensor);
   if (bytes.producers.empty() || program.operation(bytes.producers[0]).as<PackAffine>() == nullptr) return std::nullopt;
 

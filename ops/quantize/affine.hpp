@@ -14,7 +14,12 @@ struct AffineWeight {
   bool excess = false;
   /// The codes are declared as bytes, of which each holds four. It then needs scales.
   bool two_bits = false;
+  /// For codes that are no numbers by themselves. It then needs scales and has no zero points, as with minifloats.
+  const BlockDecoder* decoder = nullptr;
 };
+
+/// For bitsandbytes' FP4 and NF4, declared as uint4. The first of two codes lies in the high half of their byte.
+const BlockDecoder& bnb4_decoder(bool normal_float);
 
 /// Packs a weight into blocks, in row-major order, and gives its elements as `type` with the given shape. Nothing if
 /// too few neighbours share a scale for that to save memory.

@@ -7,6 +7,7 @@
 #include "ops/builtin.hpp"
 #include "ops/matmul/matmul.hpp"
 #include "ops/quantize/affine.hpp"
+#include "ops/quantize/minifloats.hpp"
 #include "ops/reduce/reduce.hpp"
 
 namespace hekla {
@@ -17,7 +18,7 @@ using ZeroPoint = std::optional<Value>;
 /// Shapes a scale or a zero point so that it broadcasts to the tensor that it belongs to.
 using Spread = std::function<Value(const Value&)>;
 
-Value as_float(Builder& b, const Value& x) { return b.cast(x, DataType::float32); }
+Value as_float(Builder& b, const Value& x) { return b.cast(decode_minifloats(b, x), DataType::float32); }
 
 Value scalar(Builder& b, const Value& parameter) {
   if (parameter.count() != 1) fail("one scale or zero point is expected, not {}", to_string(parameter.shape));
@@ -72,10 +73,12 @@ DataType type_or(const Call& call, std::string_view name, DataType otherwise) {
   return call.integer(name, 0) == 0 ? otherwise : call.type(name);
 }
 
-bool is_short_integer(DataType type) { return !is_float(type) && type != DataType::boolean && bits_of(type) <= 16; }
+bool is_short_code(DataType type) {
+  return !is_float(type) && type != DataType::boolean && type != DataType::float8_e8m0fnu && bits_of(type) <= 16;
+}
 
 void check_quantized(const Value& x, const ZeroPoint& zero) {
-  if (!is_short_integer(x.type) && x.type != DataType::int32) fail("{} is not a quantized type", name_of(x.type));
+  if (!is_short_code(x.type) && x.type != DataType::int32) fail("{} is not a quantized type", name_of(x.type));
   if (zero && zero->type != x.type) fail("{} cannot have a zero point of {}", name_of(x.type), name_of(zero->type));
 }
 
@@ -125,19 +128,20 @@ std::optional<Value> pack_along_blocks(Builder& b, AffineWeight weight, DataType
   return y ? std::optional(slice(move_axis(*y, -1, axis), axis, 0, x.size(axis))) : y;
 }
 
-/// The distance of each element from its zero point, as int32.
+/// The distance of each element from its zero point, as int32, or as float32 for minifloats.
 Value centred(Builder& b, const Value& x, const ZeroPoint& zero, const Spread& spread) {
   check_quantized(x, zero);
-  const Value whole = b.cast(x, DataType::int32);
+  const auto widen = [&](const Value& y) { return is_minifloat(y.type) ? as_float(b, y) : b.cast(y, DataType::int32); };
+  const Value whole = widen(x);
   if (stays_quantized(b, x)) b.program().slot(whole.tensor).residence = Residence::arena;
-  return zero ? b.sub(whole, broadcast(b.cast(spread(*zero), DataType::int32), x.shape)) : whole;
+  return zero ? b.sub(whole, broadcast(widen(spread(*zero)), x.shape)) : whole;
 }
 
 /// The same for an operand of an integer matmul or convolution, which decodes a weight as it reads it.
 Value centred_operand(Builder& b, const Value& x, const ZeroPoint& zero, const Spread& spread) {
   check_quantized(x, zero);
   std::optional<Value> packed;
-  if (is_worth_packing(b, {.codes = x, .zero_points = zero})) {
+  if (!is_minifloat(x.type) && is_worth_packing(b, {.codes = x, .zero_points = zero})) {
     packed =
         pack_along_axes(b, {.codes = x, .zero_points = zero ? std::optional(spread(*zero)) : zero}, DataType::int32);
   }
@@ -146,23 +150,29 @@ Value centred_operand(Builder& b, const Value& x, const ZeroPoint& zero, const S
 
 /// The result of a DequantizeLinear in a weight format, if it is a weight that has one.
 std::optional<Value> packed_weight(Builder& b, const Call& call, DataType type) {
-  AffineWeight weight{.codes = call.input(0), .scales = call.input(1), .zero_points = call.optional_input(2)};
-  if (!is_worth_packing(b, weight) || !is_float(call.input(1).type) || bits_of(type) > 32) return std::nullopt;
+  const Value scales = decode_minifloats(b, call.input(1));
+  AffineWeight weight{.codes = call.input(0), .scales = scales, .zero_points = call.optional_input(2)};
+  if (!is_worth_packing(b, weight) || !is_float(scales.type) || bits_of(type) > 32) return std::nullopt;
   check_quantized(weight.codes, weight.zero_points);
+  if (is_minifloat(weight.codes.type) && weight.zero_points) {
+    if (std::ranges::count(b.reals(*weight.zero_points), 0.0) != weight.zero_points->count()) return std::nullopt;
+    weight.zero_points.reset();
+  }
   if (const std::int64_t block = call.integer("block_size", 0); block > 0 && call.input(1).count() > 1) {
     if (weight.zero_points && weight.zero_points->count() == 1) {
       weight.zero_points = broadcast(scalar(b, *weight.zero_points), call.input(1).shape);
     }
     return pack_along_blocks(b, weight, type, call.integer("axis", 1), block);
   }
-  weight.scales = by_attributes(b, call, call.input(1));
+  weight.scales = by_attributes(b, call, scales);
   if (weight.zero_points) weight.zero_points = by_attributes(b, call, *weight.zero_points);
   return pack_along_axes(b, weight, type);
 }
 
 /// Rounds a number of steps from the zero point, and saturates it to the zero point's type.
-Value quantized(Builder& b, const Value& steps, const Value& zero) {
-  if (!is_short_integer(zero.type)) fail("quantizing to {} is not supported", name_of(zero.type));
+Value quantized(Builder& b, const Call& call, const Value& steps, const Value& zero) {
+  if (!is_short_code(zero.type)) fail("quantizing to {} is not supported", name_of(zero.type));
+  if (is_minifloat(zero.type)) return encode_minifloats(b, call, b.add(steps, as_float(b, zero)), zero.type);
   const auto levels = static_cast<double>(std::int64_t{1} << bits_of(zero.type));
   const double lowest = is_signed_integer(zero.type) ? -levels / 2 : 0;
   const Value level = b.add(b.round(steps), as_float(b, zero));
@@ -178,9 +188,9 @@ Value quantize_linear(Builder& b, const Call& call) {
   const DataType precision = type_or(call, "precision", is_float(scale.type) ? scale.type : DataType::float32);
   if (!is_float(precision)) fail("the precision cannot be {}", name_of(precision));
   // Kernels compute in fp32, so only a cast rounds to a lower precision.
-  const auto rounded = [&](const Value& x) { return as_float(b, b.cast(x, precision)); };
+  const auto rounded = [&](const Value& x) { return as_float(b, b.cast(decode_minifloats(b, x), precision)); };
   const Value steps = rounded(b.div(rounded(call.input(0)), by_attributes(b, call, rounded(scale))));
-  return quantized(b, steps, given ? by_attributes(b, call, *given) : b.filled({}, 0, type));
+  return quantized(b, call, steps, given ? by_attributes(b, call, *given) : b.filled({}, 0, type));
 }
 
 Value dequantize_linear(Builder& b, const Call& call) {
@@ -202,8 +212,8 @@ Values dynamic_quantize_linear(Builder& b, const Call& call) {
   };
   const Value low = b.min(extreme(Reduction::minimum), 0.0);
   const Value scale = b.div(b.sub(b.max(extreme(Reduction::maximum), 0.0), low), 255.0);
-  const Value zero = quantized(b, b.div(b.neg(low), scale), b.filled({}, 0, DataType::uint8));
-  return {quantized(b, b.div(x, scale), zero), scale, zero};
+  const Value zero = quantized(b, call, b.div(b.neg(low), scale), b.filled({}, 0, DataType::uint8));
+  return {quantized(b, call, b.div(x, scale), zero), scale, zero};
 }
 
 /// For a parameter of the whole of a product's operand, or of each row (axis -2) or column (axis -1).
@@ -219,9 +229,9 @@ Value integer_matmul(Builder& b, const Value& left, const ZeroPoint& left_zero, 
                      const ZeroPoint& right_zero) {
   const Value rows =
       centred_operand(b, left, left_zero, [&](const Value& zero) { return along_matrix(b, zero, left, -2); });
-  return matmul(b, rows, centred_operand(b, right, right_zero, [&](const Value& zero) {
-                  return along_matrix(b, zero, right, -1);
-                }));
+  const Value columns =
+      centred_operand(b, right, right_zero, [&](const Value& zero) { return along_matrix(b, zero, right, -1); });
+  return rows.type == columns.type ? matmul(b, rows, columns) : matmul(b, as_float(b, rows), as_float(b, columns));
 }
 
 /// Centring comes first, so that padding stands for the zero point.
@@ -238,7 +248,7 @@ Value integer_convolution(Builder& b, const Call& call, const ZeroPoint& x_zero,
 Value requantized(Builder& b, const Call& call, const Value& sums, const Value& left_scale, const Value& right_scale) {
   const Value factor =
       b.div(b.mul(as_float(b, left_scale), as_float(b, right_scale)), as_float(b, scalar(b, call.input(6))));
-  return quantized(b, b.mul(as_float(b, sums), factor), scalar(b, call.input(7)));
+  return quantized(b, call, b.mul(as_float(b, sums), factor), scalar(b, call.input(7)));
 }
 
 Value quantized_matmul(Builder& b, const Call& call) {

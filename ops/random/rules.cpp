@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "ops/builtin.hpp"
+#include "ops/quantize/minifloats.hpp"
 
 namespace hekla {
 namespace {
@@ -75,7 +76,9 @@ Values dropout(Builder& b, const Call& call) {
   const std::optional<Value> training = call.optional_input(2);
   if (!training || b.integer(*training) == 0)
     return {x, b.filled(x.shape, 1, call.version() < 10 ? x.type : DataType::boolean)};
-  const Value ratio = b.cast_as_asked(call.optional_input(1).value_or(b.filled({}, 0.5, x.type)), working_type(x.type));
+  require_float(x);
+  const Value given = call.optional_input(1).value_or(b.filled({}, 0.5, x.type));
+  const Value ratio = b.cast_as_asked(decode_minifloats(b, given), working_type(x.type));
   const Value kept = b.less_equal(b.cast_as_asked(ratio, DataType::float32),
                                   uniform(b, std::optional<float>(call.find<std::int64_t>("seed")), x.shape));
   return {b.select(kept, b.div(x, b.cast(b.sub(1.0, ratio), x.type)), 0.0), kept};

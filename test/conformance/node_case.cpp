@@ -71,8 +71,9 @@ std::string difference(const Tensor& found, const Tensor& expected, bool values_
                      to_string(expected.shape()));
   }
   if (!values_count) return {};
-  if (!is_float(expected.type())) return first_difference(integers_of(found), integers_of(expected), std::equal_to());
-  const double scale = size_of(expected.type()) == 2 ? 10 : 1;
+  const bool has_reals = is_float(expected.type()) || is_minifloat(expected.type());
+  if (!has_reals) return first_difference(integers_of(found), integers_of(expected), std::equal_to());
+  const double scale = bits_of(expected.type()) == 16 ? 10 : 1;
   return first_difference(reals_of(found), reals_of(expected), [&](double value, double wanted) {
     if (std::isfinite(wanted)) return std::abs(value - wanted) <= scale * (1e-5 + 1e-3 * std::abs(wanted));
     return std::isnan(wanted) ? std::isnan(value) : value == wanted;

@@ -19,7 +19,7 @@ using Outcomes = std::map<std::string, Outcome>;
 
 // In onnx 1.22. These are pinned so that no test drops out unseen.
 constexpr std::size_t all_cases = 1882;
-constexpr std::ptrdiff_t skipped_cases = 185;
+constexpr std::ptrdiff_t skipped_cases = 89;
 
 std::vector<std::filesystem::path> case_folders() {
   const char* const given = std::getenv("HEKLA_NODE_TESTS");
