@@ -82,7 +82,9 @@ class GraphReader {
     check_graph_limits(nodes_ + inlined_size(stored.node()), nesting_);
     const auto declaration = [&](std::string_view role, const onnx::ValueInfoProto& value) {
       if (nesting_ > 0) return read_inner_declaration(value, scope);
-      return reading(formatted("{} \"{}\"", role, value.name()), [&] { return read_declaration(value); });
+      const auto declared = [&] { return std::optional(read_declaration(value)); };
+      return reading(formatted("{} \"{}\"", role, value.name()), declared)
+          .value_or(TensorInfo{.name = value.name(), .type = DataType::undefined});
     };
     Graph graph;
     const auto initializer = [&](const std::string& name, const auto& tensor) {

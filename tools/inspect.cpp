@@ -5,6 +5,7 @@
 #include "backend/base/formatted.hpp"
 #include "backend/graph/graph.hpp"
 #include "backend/graph/types.hpp"
+#include "converter/unsupported_model.hpp"
 #include "tools/file_kinds.hpp"
 #include "tools/phrases.hpp"
 #include "tools/subcommands.hpp"
@@ -53,16 +54,13 @@ void print_declarations(std::string_view title, const std::vector<TensorInfo>& d
   }
 }
 
-}  // namespace
-
-void inspect(const std::filesystem::path& path) {
-  const Model model = load_model(path);
+void print_graph(const Graph& graph) {
   Census census;
-  census.add(*ModelAccess::graph(model));
+  census.add(graph);
 
-  print_declarations("inputs", model.inputs());
-  if (!model.optional_inputs().empty()) print_declarations("optional inputs", model.optional_inputs());
-  print_declarations("outputs", model.outputs());
+  print_declarations("inputs", graph.inputs);
+  if (!graph.optional_inputs.empty()) print_declarations("optional inputs", graph.optional_inputs);
+  print_declarations("outputs", graph.outputs);
   std::cout << "opsets\n";
   for (const auto& [domain, version] : census.opsets) std::cout << formatted("  {} {}\n", domain, version);
 
@@ -71,6 +69,15 @@ void inspect(const std::filesystem::path& path) {
   std::cout << formatted("operators ({})\n", counted(census.nodes, "node"));
   for (const auto& [name, count] : operators) std::cout << formatted("  {:>5}  {}\n", count, name);
   std::cout << formatted("weights\n  {} in {}\n", bytes_phrase(census.weight_bytes), counted(census.tensors, "tensor"));
+}
+
+}  // namespace
+
+void inspect(const std::filesystem::path& path) try {
+  print_graph(*ModelAccess::graph(load_model(path)));
+} catch (const UnsupportedModel& unsupported) {
+  print_graph(unsupported.findings().graph);
+  std::cout << unsupported.findings().refusals.text() << '\n';
 }
 
 }  // namespace hekla::tools

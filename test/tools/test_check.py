@@ -40,12 +40,19 @@ def test_every_node_is_listed_before_any_input_is_read(command):
 def test_what_the_converter_lacks_hides_nothing(command):
     model = onnx.load(command.folder / command.save(FAULTY))
     model.graph.input.append(onnx.helper.make_tensor_value_info("words", onnx.TensorProto.STRING, [1]))
-    model.graph.initializer.extend(
-        onnx.helper.make_tensor(name, onnx.TensorProto.FLOAT8E5M2, [1], [3]) for name in "uv"
-    )
-    narrow = 'run:\n  Hekla lacks the element type FLOAT8E5M2:\n    initializer "u"\n    initializer "v"\n'
+    model.graph.initializer.extend(onnx.helper.make_tensor(name, onnx.TensorProto.COMPLEX64, [1], [3]) for name in "uv")
+    narrow = 'run:\n  Hekla lacks the element type COMPLEX64:\n    initializer "u"\n    initializer "v"\n'
     expected = LIST.replace("run:\n", narrow).replace("STRING:\n", 'STRING:\n    input "words"\n')
     assert command.refuse("check", command.save(model)) == expected
+
+
+def test_inspect_opens_a_model_with_types_that_hekla_lacks(command):
+    model = command.save("""g (string[2] words, seq(float[3]) rows) => (int64[1] y, float[3] z)
+        <int64 first = {0}> { y = Shape(words) z = SequenceAt(rows, first) }""")
+    text = command.succeed("inspect", model).stdout
+    assert text.startswith("inputs\n  words  undefined of any shape\n  rows   undefined of any shape\n")
+    assert "1  SequenceAt\n" in text
+    assert 'lacks the element type STRING:\n    input "words"\n' in text
 
 
 def test_long_lists_are_counted(command):
