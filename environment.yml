@@ -50,6 +50,8 @@ dependencies:
   - vulkan-validation-layers 1.4.*
   - numpy
   - onnxruntime * *cpu*
+  - sympy  # Its optimizer imports this, and its 4-bit quantizer the next.
+  - onnx-ir
   - huggingface_hub
   - tokenizers
   - pillow

@@ -55,9 +55,13 @@ Registry builtin_registry(std::span<const Operator> users) {
   Rules microsoft(registry, "com.microsoft", 1);
   add_microsoft_activation_rules(microsoft);
   add_microsoft_attention_rules(microsoft);
+  add_microsoft_encoder_rules(microsoft);
   add_microsoft_expert_rules(microsoft);
+  add_microsoft_fused_rules(microsoft, rules);
+  add_microsoft_integer_rules(microsoft);
   add_microsoft_norm_rules(microsoft, rules);
-  add_microsoft_quantized_rules(microsoft, registry);
+  add_microsoft_qlinear_rules(microsoft);
+  add_microsoft_quantized_rules(microsoft);
 
   Rules own(registry, "hekla", 1);
   add_gguf_rules(own);

@@ -27,10 +27,13 @@ void add_mask_rules(Rules& rules);
 void add_mesh_rules(Rules& rules);
 void add_microsoft_activation_rules(Rules& rules);
 void add_microsoft_attention_rules(Rules& rules);
+void add_microsoft_encoder_rules(Rules& rules);
 void add_microsoft_expert_rules(Rules& rules);
+void add_microsoft_fused_rules(Rules& rules, Rules& default_domain);
+void add_microsoft_integer_rules(Rules& rules);
 void add_microsoft_norm_rules(Rules& rules, Rules& default_domain);
-/// After the rules of quantization, on one of which it draws.
-void add_microsoft_quantized_rules(Rules& rules, const Registry& registry);
+void add_microsoft_qlinear_rules(Rules& rules);
+void add_microsoft_quantized_rules(Rules& rules);
 void add_ngram_rules(Rules& rules);
 void add_normalize_rules(Rules& rules);
 void add_pool_rules(Rules& rules);

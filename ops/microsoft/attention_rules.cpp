@@ -1,10 +1,12 @@
 #include <cmath>
 
+#include "backend/base/formatted.hpp"
 #include "ops/attention/heads.hpp"
 #include "ops/builtin.hpp"
 #include "ops/gather/gather.hpp"
 #include "ops/microsoft/contract.hpp"
 #include "ops/microsoft/group_query.hpp"
+#include "ops/microsoft/multi_head.hpp"
 #include "ops/normalize/normalize.hpp"
 
 namespace hekla {
@@ -161,32 +163,46 @@ std::array<Value, 3> multi_head_operands(Builder& b, const Call& call) {
 /// Which keys a key_padding_mask leaves, as booleans that broadcast to the scores.
 Value kept_keys(Builder& b, const Value& mask, const Size& batch, const Size& keys) {
   if (mask.rank() == 1) {
-    require_shape(mask, "a key_padding_mask of lengths", {batch});
-    return b.less(b.iota(keys, mask.type), b.reshape(mask, {batch, 1, 1, 1}));
+    const auto part = [&](std::int64_t index) {
+      return b.reshape(slice(mask, 0, index * batch, batch), {batch, 1, 1, 1});
+    };
+    // The end of each sequence, which its start may follow.
+    const bool has_starts = !always_equal(mask.size(0), batch) && mask.size(0) == 2 * batch;
+    if (!has_starts) require_shape(mask, "a key_padding_mask of lengths", {batch});
+    const Value places = b.iota(keys, mask.type);
+    return has_starts ? b.both(b.less(places, part(0)), b.less_equal(part(1), places)) : b.less(places, part(0));
   }
+  if (mask.rank() > 3)
+    throw Error(formatted("a mask of shape {} is not supported", to_string(mask.shape)), Cause::unsupported);
   return b.less(0.0, unsqueeze(mask.rank() == 2 ? unsqueeze(mask, 1) : mask, 1));
 }
 
 Values multi_head_attention(Builder& b, const Call& call) {
   auto [queries, keys, values] = multi_head_operands(b, call);
-  AttentionOptions options{.scale = scale_or_default(call, queries),
-                           .causal = call.flag("unidirectional") && queries.size(2) > 1};
-  if (const std::optional<Value> past = call.optional_input(6)) {
-    options.offset = past->size(2);
+  const std::optional<Value> past = call.optional_input(6);
+  if (past) {
     keys = b.concat(Values{*past, keys}, 2);
     values = b.concat(Values{call.input(7), values}, 2);
   }
-  std::optional<Value> bias = call.optional_input(5);
-  if (const std::optional<Value> mask = call.optional_input(4)) {
-    const Value added = b.select(kept_keys(b, *mask, queries.size(0), keys.size(2)), b.filled({}, 0, queries.type),
-                                 call.real("mask_filter_value", -10000));
-    bias = bias ? b.add(*bias, added) : added;
-  }
-  const Value y = attention(b, {.queries = queries, .keys = keys, .values = values, .bias = bias}, options);
-  return {join_heads(b, y), keys, values};
+  const AttentionOperands operands{.queries = queries, .keys = keys, .values = values, .bias = call.optional_input(5)};
+  return {multi_head(b, call, operands, call.optional_input(4), past ? past->size(2) : Size(0)), keys, values};
 }
 
 }  // namespace
+
+Value multi_head(Builder& b, const Call& call, AttentionOperands operands, const std::optional<Value>& mask,
+                 Size past) {
+  const Value& queries = operands.queries;
+  if (mask) {
+    const Value added = b.select(kept_keys(b, *mask, queries.size(0), operands.keys.size(2)),
+                                 b.filled({}, 0, queries.type), call.real("mask_filter_value", -10000));
+    operands.bias = operands.bias ? b.add(*operands.bias, added) : added;
+  }
+  const AttentionOptions options{.scale = scale_or_default(call, queries),
+                                 .offset = past,
+                                 .causal = call.flag("unidirectional") && queries.size(2) > 1};
+  return join_heads(b, attention(b, operands, options));
+}
 
 GroupQuery::GroupQuery(Builder& b, const Call& call) {
   const std::int64_t heads = positive_attribute(call, "num_heads");

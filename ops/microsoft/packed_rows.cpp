@@ -105,6 +105,26 @@ Value dequantize_rows(Builder& b, const PackedRows& packed, DataType type,
   return b.cast(b.mul(centred, spread(scales)), type);
 }
 
+Value dequantize_bnb4(Builder& b, const Value& bytes, const Value& scales, const Shape& shape, std::int64_t block_size,
+                      bool normal_float, DataType type) {
+  const std::int64_t count = element_count(shape);
+  const std::int64_t blocks = divide_up(count, block_size);
+  require_bytes(bytes, "quantized weights");
+  require_count(bytes, "the quantized weights", divide_up(count, 2));
+  require_float(scales);
+  require_count(scales, "the scales", blocks);
+  if (!b.program().is_known(bytes) || !b.program().is_known(scales))
+    throw Error("the quantized weights and their scales must depend on no input", Cause::unsupported);
+  if (type == DataType::float64 || scales.type == DataType::float64)
+    throw Error("bnb4 weights are not supported in float64", Cause::unsupported);
+  const Value whole = b.pad(b.reshape(bytes, {bytes.count()}), {0}, {blocks * block_size / 2 - bytes.count()},
+                            b.filled({}, 0, bytes.type));
+  const AffineWeight weight{.codes = reinterpreted(b, whole, DataType::uint4),
+                            .scales = broadcast(b.reshape(scales, {blocks, 1}), {blocks, block_size}),
+                            .decoder = &bnb4_decoder(normal_float)};
+  return pack_affine(b, weight, type, shape).value();
+}
+
 std::int64_t bits_attribute(const Call& call, std::string_view name) {
   const std::int64_t bits = call.integer(name, 4);
   if (bits != 2 && bits != 4 && bits != 8) fail("the attribute \"{}\" must be 2, 4 or 8, not {}", name, bits);

@@ -24,6 +24,10 @@ void check_packed_bytes(const PackedRows& packed);
 Value dequantize_rows(Builder& b, const PackedRows& packed, DataType type,
                       const std::optional<Value>& block_of_column = {});
 
+/// A weight from bitsandbytes, whose blocks run on from row to row. It stays quantized on the device.
+Value dequantize_bnb4(Builder& b, const Value& bytes, const Value& scales, const Shape& shape, std::int64_t block_size,
+                      bool normal_float, DataType type);
+
 /// An attribute that must be 2, 4 or 8, and is 4 by default.
 std::int64_t bits_attribute(const Call& call, std::string_view name);
 

@@ -6,6 +6,7 @@
 #include "ops/matmul/matmul.hpp"
 #include "ops/microsoft/contract.hpp"
 #include "ops/microsoft/packed_rows.hpp"
+#include "ops/microsoft/standard.hpp"
 #include "ops/quantize/affine.hpp"
 #include "ops/quantize/blocks.hpp"
 
@@ -13,7 +14,7 @@ namespace hekla {
 namespace {
 
 std::int64_t block_size_of(const Call& call) {
-  const bool given = call.node().op == "MatMulNBits" || call.node().attributes.contains("block_size");
+  const bool given = call.node().op != "GatherBlockQuantized" || call.node().attributes.contains("block_size");
   const std::int64_t size = given ? positive_attribute(call, "block_size") : 128;
   if (size < 16 || !std::has_single_bit(static_cast<std::uint64_t>(size)))
     fail("block_size must be a power of two from 16 on, not {}", size);
@@ -92,6 +93,21 @@ Value matmul_n_bits(Builder& b, const Call& call) {
   return bias ? b.add(y, along_axis(*bias, y, -1)) : y;
 }
 
+bool has_normal_floats(const Call& call) {
+  const auto type = call.require<std::int64_t>("quant_type");
+  if (type != 0 && type != 1) fail("the attribute \"quant_type\" cannot be {}", type);
+  return type == 1;
+}
+
+Value matmul_bnb4(Builder& b, const Call& call) {
+  const Value& x = call.input(0);
+  require_float(x);
+  const Shape shape{positive_attribute(call, "N"), positive_attribute(call, "K")};
+  const Value weights =
+      dequantize_bnb4(b, call.input(1), call.input(2), shape, block_size_of(call), has_normal_floats(call), x.type);
+  return matmul(b, x, call.flag("transB", true) ? permute(weights, {1, 0}) : weights);
+}
+
 /// For a table of bytes, whose last axis has the blocks.
 Value table_of_bytes(Builder& b, const Call& call) {
   const Value& data = call.input(0);
@@ -117,29 +133,31 @@ Value table_of_bytes(Builder& b, const Call& call) {
   return b.reshape(slice(dequantize_rows(b, packed, scales.type), 1, 0, shape.back()), shape);
 }
 
-Value gather_block_quantized(Builder& b, const Call& call, const Rule& dequantize_linear) {
+Value gather_block_quantized(Builder& b, const Call& call) {
   const Value& data = call.input(0);
   const std::int64_t axis = call.integer("gather_axis", 0);
   if (data.type == DataType::uint8) return gather(b, table_of_bytes(b, call), call.input(1), axis);
   if (bits_of(data.type) != 4 || code_bits(call) != 4)
     fail("a table of {} cannot have codes of {} bits", name_of(data.type), code_bits(call));
-  const Node node{.version = Rules::last_opset,
-                  .attributes = {{"axis", call.integer("quantize_axis", 1)}, {"block_size", block_size_of(call)}}};
-  const Call dequantize(node, {data, call.input(2), call.optional_input(3)}, {});
-  return gather(b, dequantize_linear(b.lowering(), dequantize)[0], call.input(1), axis);
+  const Value table = standard(b, "DequantizeLinear", {data, call.input(2), call.optional_input(3)},
+                               {{"axis", call.integer("quantize_axis", 1)}, {"block_size", block_size_of(call)}});
+  return gather(b, table, call.input(1), axis);
 }
 
 }  // namespace
 
-void add_microsoft_quantized_rules(Rules& rules, const Registry& registry) {
+void add_microsoft_quantized_rules(Rules& rules) {
+  rules.add("MatMulBnb4", matmul_bnb4)
+      .checks(Contract{.attributes = {"K", "N", "block_size", "quant_type", "transB"},
+                       .fixed = {{"training_mode", 0}},
+                       .inputs = {"A", "B", "absmax"}},
+              block_size_of, has_normal_floats);
   rules.add("MatMulNBits", matmul_n_bits)
       .checks(Contract{.attributes = {"K", "N", "bits", "block_size", "accuracy_level"},
                        .fixed = {{"weight_prepacked", 0}},
                        .inputs = {"A", "B", "scales", "zero_points", "g_idx", "bias"}},
               code_bits, block_size_of);
-  const auto gather_rule = [dequantize = registry.rule({.op = "DequantizeLinear", .version = Rules::last_opset})](
-                               Builder& b, const Call& call) { return gather_block_quantized(b, call, dequantize); };
-  rules.add("GatherBlockQuantized", gather_rule)
+  rules.add("GatherBlockQuantized", gather_block_quantized)
       .checks(Contract{.attributes = {"bits", "block_size", "gather_axis", "quantize_axis"},
                        .inputs = {"data", "indices", "scales", "zero_points"}},
               code_bits, block_size_of);

@@ -9,6 +9,7 @@ void add_passes(Registry& registry) {
   registry.add(look_through_operands);
   registry.add(join_halves);
   registry.add(fuse_elementwise);
+  registry.add(share_attention_biases);
   registry.add(split_phases);
   registry.add(convert_layouts);
   registry.add(split_gated_matmuls);

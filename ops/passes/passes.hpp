@@ -26,6 +26,9 @@ void join_halves(Program& program, const Capabilities& capabilities);
 /// Joins elementwise operations into one expression, and makes that the epilogue of the primitive before it.
 void fuse_elementwise(Program& program, const Capabilities& capabilities);
 
+/// Lets layers of attention read one bias, where each has made the same from a mask.
+void share_attention_biases(Program& program, const Capabilities& capabilities);
+
 /// Makes plain convolutions of a transposed one, and of one after nearest upsampling: one for each phase of the result.
 void split_phases(Program& program, const Capabilities& capabilities);
 

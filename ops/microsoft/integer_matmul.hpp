@@ -1,0 +1,17 @@
+#pragma once
+
+#include "ops/builder.hpp"
+
+namespace hekla {
+
+struct ScaledIntegers {
+  Value codes;
+  /// It broadcasts to the product.
+  Value scale;
+  std::optional<Value> zero_point;
+};
+
+/// The exact sums of MatMulInteger, times both scales.
+Value scaled_integer_matmul(Builder& b, const ScaledIntegers& left, const ScaledIntegers& right);
+
+}  // namespace hekla
