@@ -52,6 +52,7 @@ MINILM = "Xenova/all-MiniLM-L6-v2"
 BERT = "google-bert/bert-base-uncased"
 # A sound's duration is rounded up to whole frames, so a small error there shifts all that follows.
 PIPER_DURATIONS = r"^/(enc_p/(?!encoder/ffn_layers\.5|proj)|dp/|[A-Z])"
+KOKORO_DURATIONS = r"^(/encoder/(bert|predictor/(text_encoder|lstm|duration))|SkipLayerNorm|FastGelu)"
 
 MODELS = {
     "resnet18": classifier("ResNet-18", "resnet18", "a1_in1k"),
@@ -127,5 +128,8 @@ MODELS = {
     ),
     "piper": Model("Piper", Source(sound.PIPER), sound.piper_synthesis, PIPER_DURATIONS),
     "kokoro": Model("Kokoro-82M", Source(sound.KOKORO), sound.kokoro_synthesis),
+    "kokoro-int8": Model(
+        "Kokoro-82M in int8", Source(sound.QUANTIZED_KOKORO), sound.quantized_kokoro_synthesis, KOKORO_DURATIONS
+    ),
     "kokoro-cut": Model("Kokoro-82M around its excitation", Source(sound.KOKORO_CUT), sound.kokoro_cut_synthesis),
 }

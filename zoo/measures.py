@@ -117,3 +117,5 @@ def spectral_ratio(actual: Tensors, expected: Tensors) -> float:
 
 
 SIMILAR_SOUND = Measure("dB of the spectrogram over its error", spectral_ratio, 20, bounds_error=False)
+# Quantized activations make noise of any rounding: ONNX Runtime scores 22 against itself if its input changes by 1e-4.
+SIMILAR_QUANTIZED_SOUND = Measure(SIMILAR_SOUND.description, spectral_ratio, 12, bounds_error=False)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from zoo.accuracy import Run, expected_outputs
 from zoo.inputs import Tensors, noise, tokens
-from zoo.measures import SAME_SPEECH, SAME_TEXT, SAME_TOKENS, SIMILAR_SOUND
+from zoo.measures import SAME_SPEECH, SAME_TEXT, SAME_TOKENS, SIMILAR_QUANTIZED_SOUND, SIMILAR_SOUND
 from zoo.sources import Cut, HubFile
 from zoo.store import Store, make_once
 from zoo.trials import Case, Setting
@@ -20,6 +20,7 @@ from zoo.trials.decoding import decode, merged_decoder_start
 PIPER = HubFile("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
 PIPER_RATE = 22050
 KOKORO = HubFile("onnx-community/Kokoro-82M-v1.0-ONNX")
+QUANTIZED_KOKORO = HubFile(KOKORO.repository, "onnx/model_quantized.onnx")
 # Kokoro sums its pitch into a phase, and gives its vocoder the angles of that signal's spectrum, empty bins included.
 # Rounding is a source of noise there.
 KOKORO_CUT = Cut(
@@ -136,6 +137,11 @@ def kokoro_inputs(store: Store) -> list[Tensors]:
 
 def kokoro_synthesis(setting: Setting) -> list[Case]:
     return [Case(inputs, measure=SIMILAR_SOUND) for inputs in kokoro_inputs(setting.store)]
+
+
+def quantized_kokoro_synthesis(setting: Setting) -> list[Case]:
+    """Only the short phrase, since integer convolutions take minutes on a CPU."""
+    return [Case(kokoro_inputs(setting.store)[-1], measure=SIMILAR_QUANTIZED_SOUND)]
 
 
 def kokoro_cut_synthesis(setting: Setting) -> list[Case]:
