@@ -111,7 +111,7 @@ void allow_quotients(Kernel& kernel, std::int64_t most) {
 
 Extent widened(Extent subgroups, const Tier& tier, const Capabilities& capabilities) {
   constexpr std::int64_t side = 16;
-  if (!tier.cooperative || !capabilities.unrolls || tier.subgroup_threads >= 32) return subgroups;
+  if (!tier.cooperative || !capabilities.registers.scarce || tier.subgroup_threads >= 32) return subgroups;
   subgroups.m *= side / tier.fragment.m;
   subgroups.n *= side / tier.fragment.n;
   return subgroups;

@@ -54,7 +54,8 @@ struct Tier {
   void define(Kernel& kernel) const;
 };
 
-/// The tables are for subgroups of 32 on matrices of 16 by 16. Where both are smaller, more subgroups make up for it.
+/// The tables are for subgroups of 32 on matrices of 16 by 16. Where both are smaller and registers are scarce, more
+/// subgroups make up for it.
 Extent widened(Extent subgroups, const Tier& tier, const Capabilities& capabilities);
 
 /// How shaders/matmul.comp divides a workgroup's work.
