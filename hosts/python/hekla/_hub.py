@@ -4,8 +4,10 @@ import glob
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub
+from huggingface_hub.utils.tqdm import tqdm
 
 from hekla._errors import Error
 
@@ -24,6 +26,22 @@ FOLDER_FILES = [
 ]
 
 
+def download(repository: str, patterns: list[str]) -> Path:
+    """The library leaves its progress bars open, and they would be drawn over the conversation."""
+    bars: list[Any] = []
+
+    class Bar(tqdm):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options | {"leave": False})  # type: ignore[no-untyped-call]
+            bars.append(self)
+
+    try:
+        return Path(huggingface_hub.snapshot_download(repository, allow_patterns=patterns, tqdm_class=Bar))
+    finally:
+        for bar in reversed(bars):
+            bar.close()
+
+
 def locate(model: str | os.PathLike[str]) -> Path:
     """Only a string that cannot be a mistyped path is taken for a name on the hub."""
     path = Path(model)
@@ -37,7 +55,7 @@ def locate(model: str | os.PathLike[str]) -> Path:
     repository, file = name.groups()
     patterns = [re.sub(r"-\d{5}(?=-of-\d{5}\.gguf$)", "-*", glob.escape(file))] if file else FOLDER_FILES
     try:
-        folder = Path(huggingface_hub.snapshot_download(repository, allow_patterns=patterns))
+        folder = download(repository, patterns)
     # Its errors and those of its HTTP library have no common base.
     except Exception as error:
         raise Error(f'"{model}" is no file or folder, and cannot be fetched from the hub: {error}') from error
