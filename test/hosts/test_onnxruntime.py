@@ -269,3 +269,8 @@ def test_the_provider_is_chosen_by_its_name(devices):
     assert (session.run(None, X)[0] == -X["x"]).all()
     with pytest.raises(Exception, match="must be model, fp32 or fp16"):
         onnxruntime.InferenceSession(model, providers=[(PROVIDER, {"precision": "int8"})], enable_fallback=False)
+
+
+def test_a_tensor_past_the_devices_memory_is_an_error(devices):
+    with pytest.raises(Exception, match="cannot allocate"):
+        onnxruntime.OrtValue.ortvalue_from_shape_and_type([1 << 40], np.float32, "gpu", 0)
