@@ -95,6 +95,7 @@ std::vector<Tensor> Context::run(std::span<const Tensor> given, const std::stop_
 
 void Context::plan_rest() {
   model_->check_files();
+  run_.held_bytes = workspace_.activation_bytes();
   try {
     Planner(*model_, run_, growth_axes_, wirings_, phases_)
         .finish_run([this](Step step, const std::function<void()>& meanwhile) { take(std::move(step), meanwhile); });
@@ -106,6 +107,7 @@ void Context::plan_rest() {
 
 std::vector<std::string> Context::describe_range(std::span<const Tensor> given) {
   begin_run(given, {});
+  run_.held_bytes = workspace_.activation_bytes();
   return Planner(*model_, run_, growth_axes_, wirings_, phases_).describe_range();
 }
 

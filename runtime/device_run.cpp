@@ -119,7 +119,7 @@ struct DeviceRun::Parts {
     Places places;
     workspace.reserve(plan, executable.transfers(), places);
     const auto range_of = [&](const Value& x) {
-      if (!plan.arena_offsets.contains(x.tensor)) return vulkan::Range();
+      if (!plan.arena_places.contains(x.tensor)) return vulkan::Range();
       return executable.locate(x.tensor, places).part(0, plan.encoding.tensors[x.tensor].bytes());
     };
     for (std::size_t index = 0; index < sources.size(); ++index) {

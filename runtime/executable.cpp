@@ -105,7 +105,8 @@ vulkan::Range Executable::locate(TensorId tensor, const Places& places) const {
   if (result != transfers_.results.tensors.end() && result->second.direct && !places.kept.contains(tensor)) {
     return places.results.part(result->second.offset, size);
   }
-  return places.arena.part(plan_.arena_offsets.at(tensor), size);
+  const auto [buffer, offset] = plan_.arena_places.at(tensor);
+  return places.arena[buffer].part(offset, size);
 }
 
 }  // namespace hekla

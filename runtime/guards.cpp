@@ -18,29 +18,28 @@ void check_untouched(std::span<const std::byte> bytes, std::string_view name) {
 }  // namespace
 
 Guards::Guards(const vulkan::Device& device, const Plan& plan, const Places& places, const Area& area)
-    : device_(device),
-      plan_(plan),
-      arena_(places.arena.part(0, plan.arena_bytes)),
-      mirror_(allocate(device, plan.arena_bytes, vulkan::Memory::host, "mirror of the arena")),
-      area_(area),
-      results_(places.results.mapped().first(area.bytes)) {
+    : device_(device), plan_(plan), area_(area), results_(places.results.mapped().first(area.bytes)) {
   std::ranges::fill(results_, poison);
-  std::ranges::fill(mirror_.mapped(), poison);
   vulkan::Commands commands(device_);
-  commands.copy(mirror_, arena_);
+  for (const std::uint64_t size : plan.arena_buffers) {
+    const Mirrored& added = arena_.emplace_back(places.arena[arena_.size()].part(0, size),
+                                                allocate(device, size, vulkan::Memory::host, "mirror of the arena"));
+    std::ranges::fill(added.mirror.mapped(), poison);
+    commands.copy(added.mirror, added.buffer);
+  }
   for (const auto& image : places.images) commands.fill(image, std::numeric_limits<float>::quiet_NaN());
   commands.run();
 }
 
 void Guards::check() const {
   vulkan::Commands commands(device_);
-  commands.copy(arena_, mirror_);
+  for (const auto& [buffer, mirror] : arena_) commands.copy(buffer, mirror);
   commands.run();
-  const std::span<std::byte> seen = mirror_.mapped();
-  for (const auto& [tensor, offset] : plan_.arena_offsets) {
-    std::ranges::fill(seen.subspan(offset, plan_.encoding.tensors[tensor].bytes()), poison);
+  for (const auto& [tensor, place] : plan_.arena_places) {
+    const std::span<std::byte> seen = arena_[place.buffer].mirror.mapped();
+    std::ranges::fill(seen.subspan(place.offset, plan_.encoding.tensors[tensor].bytes()), poison);
   }
-  check_untouched(seen, "the arena");
+  for (const Mirrored& part : arena_) check_untouched(part.mirror.mapped(), "the arena");
   std::vector<std::byte> results(results_.begin(), results_.end());
   for (const auto& [tensor, transfer] : area_.tensors) {
     std::ranges::fill(std::span(results).subspan(transfer.offset, transfer.size), poison);

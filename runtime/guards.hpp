@@ -17,10 +17,14 @@ class Guards {
   void check() const;
 
  private:
+  struct Mirrored {
+    vulkan::Range buffer;
+    vulkan::Range mirror;
+  };
+
   const vulkan::Device& device_;
   const Plan& plan_;
-  vulkan::Range arena_;
-  vulkan::Range mirror_;
+  std::vector<Mirrored> arena_;
   const Area& area_;
   std::span<std::byte> results_;
 };

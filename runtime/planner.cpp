@@ -23,13 +23,19 @@ double submission_limit(const CompiledModel& model) {
   return model.options().submission_seconds.value_or(usual_submission_seconds(model.gpu()));
 }
 
-Plan plan_for(const CompiledModel& model, Program& program, double submission_seconds) {
+/// `held_bytes` are those of the context's activations, which the plan can take over.
+Plan plan_for(CompiledModel& model, Program& program, double submission_seconds, std::uint64_t held_bytes) {
+  const vulkan::Device& device = model.gpu().device;
+  const MemoryLimits memory{.activation_bytes = model.options().memory_limit.value_or(MemoryLimits::none),
+                            .free_bytes = device.free_bytes() + model.weights().bytes() + held_bytes,
+                            .buffer_bytes = device.buffer_bytes()};
   return make_plan(program, model.registry(),
                    {.capabilities = model.gpu().capabilities,
                     .precision = model.options().precision,
                     .storage = model.options().storage,
                     .guard_bytes = model.gpu().validate ? Guards::bytes : 0,
-                    .submission_seconds = submission_seconds});
+                    .submission_seconds = submission_seconds,
+                    .memory = memory});
 }
 
 }  // namespace
@@ -141,7 +147,7 @@ std::unique_ptr<Planner::Draft> Planner::plan_whole(const std::vector<Shape>& pa
     ++index;
   }
   route_state(draft->program, draft->given, draft->state);
-  draft->plan = plan_for(model_, draft->program, submission_limit(model_));
+  draft->plan = plan_for(model_, draft->program, submission_limit(model_), run_.held_bytes);
   return draft;
 }
 
@@ -155,7 +161,7 @@ void Planner::finish_run(const Take& take) {
   try {
     try {
       draft = plan_whole(pattern, !run_.observing);
-      if (draft->pattern != run_.shapes && draft->plan.arena_bytes > most_ranged_arena_bytes) draft = nullptr;
+      if (draft->pattern != run_.shapes && draft->plan.arena_bytes() > most_ranged_arena_bytes) draft = nullptr;
     } catch (const Error& error) {
       // The end of a range may be past a limit that this run is within.
       if (error.cause() == Cause::cancelled || (pattern == run_.shapes && run_.kind.links.empty())) throw;
@@ -179,7 +185,7 @@ void Planner::take_in_segments(const Take& take) {
   draft->lowering.run_loop = [&](const LoopCall& call) { return hand_over(*draft, call, take); };
   lower_graph(*draft);
   route_state(draft->program, draft->given, draft->state);
-  Plan plan = plan_for(model_, draft->program, submission_limit(model_));
+  Plan plan = plan_for(model_, draft->program, submission_limit(model_), run_.held_bytes);
   compile_and_take(*draft, draft->program, std::move(plan), {.state = draft->state}, take);
 }
 
@@ -217,7 +223,7 @@ const Step& Planner::take_question(Draft& draft, const Values& questions, std::o
     draft.loop = std::move(loop);
     Boundary boundary{.last = false, .state = draft.state};
     for (const Value& x : std::span(so_far.outputs).subspan(questions.size())) boundary.handed_on.push_back(x.tensor);
-    Plan plan = plan_for(model_, so_far, submission_limit(model_));
+    Plan plan = plan_for(model_, so_far, submission_limit(model_), run_.held_bytes);
     compile_and_take(draft, so_far, std::move(plan), std::move(boundary), take);
   }
   return run_.steps[draft.cuts++];
@@ -261,7 +267,7 @@ std::vector<std::string> Planner::describe_range() {
       lines.push_back(formatted("the present values of {}, pinned by {}", run_.kind.graph->inputs[input].name,
                                 describe(*draft->asking_node)));
     }
-    if (draft->plan.arena_bytes <= most_ranged_arena_bytes) return lines;
+    if (draft->plan.arena_bytes() <= most_ranged_arena_bytes) return lines;
     return {"only these sizes, since a range would take too much memory"};
   } catch (const NeedsSegments& cut) {
     return {formatted("only these sizes, pinned by {}, which depends on computed data", describe(*cut.node))};
@@ -273,7 +279,7 @@ std::vector<std::string> Planner::describe_range() {
 std::unique_ptr<const Executable> plan_on_device(CompiledModel& model, Program& program) {
   Phases phases;
   const Boundary boundary{.on_device = true};
-  Plan plan = plan_for(model, program, boundary.submission_seconds);
+  Plan plan = plan_for(model, program, boundary.submission_seconds, 0);
   return std::make_unique<const Executable>(std::move(plan), program, std::make_shared<Symbols>(), boundary,
                                             model.gpu(), model.weights(), model.options().progress, phases);
 }

@@ -71,6 +71,8 @@ struct RunProgress {
   std::function<void()> checkpoint;
   /// Whether plans keep, by name, each node output that the device stores.
   bool observing = false;
+  /// Of the context's activations, when planning began.
+  std::uint64_t held_bytes = 0;
 
   [[nodiscard]] bool has_ended() const { return !steps.empty() && steps.back().segment->executable->boundary().last; }
 };

@@ -102,6 +102,7 @@ Session::Session(const Model& model, const Device& device, SessionOptions option
                                                   options.precision, options.is_interrupted),
                     ModelAccess::graph(model)})) {
   if (options.submission_seconds && !(*options.submission_seconds > 0)) fail("a submission's time must be above zero");
+  if (options.memory_limit == 0) fail("a memory limit must be above zero");
   parts_->shared->registry.check(*parts_->graph);
   if (const std::optional<Gpu>& gpu = DeviceAccess::gpu(device)) {
     parts_->context.emplace(*parts_->graph, parts_->shared->registry, *gpu, std::move(options));

@@ -48,13 +48,13 @@ Transfers plan_transfers(const Program& program, const Plan& plan, std::span<con
   const std::vector<Use> uses = uses_of(plan.encoding);
   Transfers transfers;
   for (const Value& x : sent) {
-    if (!plan.arena_offsets.contains(x.tensor)) continue;
+    if (!plan.arena_places.contains(x.tensor)) continue;
     const bool small = tensors[x.tensor].bytes() <= most_nearby_bytes;
     add(small ? transfers.nearby : transfers.staged, x.tensor, small);
   }
   for (const TensorId tensor : fetched) {
     add(transfers.results, tensor,
-        plan.arena_offsets.contains(tensor) &&
+        plan.arena_places.contains(tensor) &&
             is_worth_writing_directly(program, tensor, tensors[tensor], uses[tensor]));
   }
   for (const ErrorFlag& error_flag : plan.encoding.error_flags) add(transfers.results, error_flag.tensor, true);

@@ -20,7 +20,7 @@ struct StatePlace {
 
 /// The memory of one run, apart from weights. A plan has a recording for each set of places that it meets.
 struct Places {
-  vulkan::Range arena;
+  SmallVector<vulkan::Range, 1> arena;
   vulkan::Range nearby;
   vulkan::Range staged;
   vulkan::Range results;
@@ -78,11 +78,14 @@ class Workspace {
 
   const vulkan::Range& grow(vulkan::Range& range, std::uint64_t bytes, vulkan::Memory memory, const char* name);
   const std::shared_ptr<const vulkan::Image>& grow(HeldImage& held, const PooledImage& wanted);
+  /// What the arena and the images would take once they have grown for a plan.
+  [[nodiscard]] std::uint64_t bytes_with(const Plan& plan) const;
+  void reserve_activations(const Plan& plan, Places& places);
   void drop_unused_mappings();
 
   vulkan::Device device_;
   std::function<void(const vulkan::Buffer&)> retire_;
-  vulkan::Range arena_;
+  std::vector<vulkan::Range> arena_;
   vulkan::Range nearby_;
   vulkan::Range staged_;
   vulkan::Range results_;

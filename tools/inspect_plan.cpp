@@ -14,7 +14,7 @@ std::string_view role_of(const Plan& plan, TensorId tensor, const std::set<Tenso
   if (std::ranges::count(plan.inputs, tensor, &Value::tensor) > 0) return "input";
   if (std::ranges::count(plan.outputs, tensor, &Value::tensor) > 0) return "output";
   if (std::ranges::count(plan.encoding.error_flags, tensor, &ErrorFlag::tensor) > 0) return "error flag";
-  return plan.arena_offsets.contains(tensor) || plan.images.places.contains(tensor) ? "activation" : "carried";
+  return plan.arena_places.contains(tensor) || plan.images.places.contains(tensor) ? "activation" : "carried";
 }
 
 std::string storage_of(const Plan& plan, TensorId id) {
@@ -22,8 +22,11 @@ std::string storage_of(const Plan& plan, TensorId id) {
     return formatted("image {}: {}x{} texels, {} channels", plan.images.places.at(id), image->width, image->height,
                      image->geometry.channels);
   }
-  const auto offset = plan.arena_offsets.find(id);
-  return offset == plan.arena_offsets.end() ? "buffer" : formatted("buffer: at {} in the arena", offset->second);
+  const auto found = plan.arena_places.find(id);
+  if (found == plan.arena_places.end()) return "buffer";
+  const auto [buffer, offset] = found->second;
+  return formatted("buffer: at {} in the arena{}", offset,
+                   plan.arena_buffers.size() > 1 ? formatted("'s buffer {}", buffer) : "");
 }
 
 std::string line_of(const Dispatch& dispatch, std::size_t level) {
@@ -57,6 +60,7 @@ void print(const Plan& plan) {
       shown[index] = true;
     }
   }
+  if (plan.bands > 0) std::cout << formatted("in {} bands, to fit the memory\n", plan.bands);
 }
 
 }  // namespace

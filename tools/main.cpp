@@ -98,6 +98,9 @@ void add_session_options(CLI::App& command, SessionArguments& arguments) {
   command.add_option("--submission", arguments.submission_seconds, "Divide longer runs [0.5 on a GPU]")
       ->check(CLI::PositiveNumber)
       ->option_text("SECONDS");
+  command.add_option("--memory-limit", arguments.memory_limit, "For activations, such as 2GiB [what is free]")
+      ->transform(CLI::AsSizeValue(true))
+      ->option_text("BYTES");
 }
 
 void add_shape_option(CLI::App& command, std::vector<std::string>& shapes) {

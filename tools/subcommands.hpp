@@ -18,6 +18,7 @@ struct SessionArguments {
   std::string device;
   Limits limits = Limits::device;
   std::optional<double> submission_seconds;
+  std::optional<std::uint64_t> memory_limit;
   Precision precision = Precision::model;
   Storage storage = Storage::buffer;
   std::vector<std::string> keep_fp32;
@@ -30,7 +31,8 @@ struct SessionArguments {
             .keep_fp32 = keep_fp32,
             .operators = operators,
             .submission_seconds = submission_seconds,
-            .progress = progress.callback()};
+            .progress = progress.callback(),
+            .memory_limit = memory_limit};
   }
 };
 

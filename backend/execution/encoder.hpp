@@ -34,6 +34,8 @@ struct Encoding {
   std::vector<Dispatch> dispatches;
   std::vector<ErrorFlag> error_flags;
   std::vector<Choice> choices;
+  /// The dispatches, in rising order, that wait for all before them: each band is such a stage.
+  std::vector<std::size_t> stage_starts;
   /// By `LoopId`. All three are empty for a program without loops.
   std::vector<Repetition> loops;
   std::vector<LoopId> dispatch_loops;

@@ -7,16 +7,10 @@ namespace {
 constexpr std::int64_t lanes = 8;
 
 std::optional<Halves> split_at(const Operation& operation, const SplitAxis& split_axis, std::int64_t place) {
-  Halves halves{operation, operation};
-  const auto narrow = [&](Operation& part, std::int64_t first, std::int64_t count) {
-    const auto along = [&](Value& x) {
-      return split_axis.inner == 0 || narrow_axis(x, split_axis.size, split_axis.inner, first, count);
-    };
-    return split_axis.narrow(part, first, count) && std::ranges::all_of(part.outputs, along) &&
-           std::ranges::all_of(part.epilogue.operands, along);
-  };
-  if (narrow(halves[0], 0, place) && narrow(halves[1], place, split_axis.size - place)) return halves;
-  return std::nullopt;
+  std::optional<Operation> before = part_along(operation, split_axis, 0, place);
+  std::optional<Operation> after = part_along(operation, split_axis, place, split_axis.size - place);
+  if (!before || !after) return std::nullopt;
+  return Halves{*std::move(before), *std::move(after)};
 }
 
 /// Near the middle. Where an operand's axis is made of several, only a multiple of the inner ones will do.
@@ -49,15 +43,30 @@ std::uint64_t paged_bytes(const Encoder& encoder, const Operation& operation) {
 
 }  // namespace
 
+std::optional<Operation> part_along(Operation operation, const SplitAxis& split_axis, std::int64_t first,
+                                    std::int64_t count) {
+  const auto along = [&](Value& x) {
+    return split_axis.inner == 0 || narrow_axis(x, split_axis.size, split_axis.inner, first, count);
+  };
+  const bool narrowed = split_axis.narrow(operation, first, count) && std::ranges::all_of(operation.outputs, along) &&
+                        std::ranges::all_of(operation.epilogue.operands, along);
+  return narrowed ? std::optional(std::move(operation)) : std::nullopt;
+}
+
 std::optional<Halves> best_split(const Encoder& encoder, const Operation& operation,
                                  std::span<const SplitAxis> split_axes) {
+  return best_split(operation, split_axes, [&](const Operation& part) { return paged_bytes(encoder, part); });
+}
+
+std::optional<Halves> best_split(const Operation& operation, std::span<const SplitAxis> split_axes,
+                                 const std::function<std::uint64_t(const Operation&)>& spanned) {
   // A split axis across an operand's inner axis hardly shortens what it spans, and would be taken over and over.
-  std::uint64_t least = paged_bytes(encoder, operation) / 16 * 15;
+  std::uint64_t least = spanned(operation) / 16 * 15;
   std::optional<Halves> best;
   for (const SplitAxis& split_axis : split_axes) {
     std::optional<Halves> halves = split(operation, split_axis);
     if (!halves) continue;
-    const std::uint64_t bytes = (paged_bytes(encoder, (*halves)[0]) + paged_bytes(encoder, (*halves)[1])) / 2;
+    const std::uint64_t bytes = (spanned((*halves)[0]) + spanned((*halves)[1])) / 2;
     if (bytes >= least) continue;
     least = bytes;
     best = std::move(halves);

@@ -4,7 +4,7 @@
 
 #include "backend/execution/encoder.hpp"
 
-// Splitting an operation whose tensors are too large to be bound together.
+// Splitting an operation whose tensors are too large to be bound together, or to be held whole.
 namespace hekla {
 
 /// Keeps `count` positions from `first` on of an axis of `x`, which is seen as [any, size, inner]. False if strides
@@ -18,9 +18,16 @@ std::vector<SplitAxis> split_axes_between_elements(const Operation& operation);
 std::vector<SplitAxis> split_axes_between_rows(const Operation& operation, std::int64_t rows,
                                                std::function<std::shared_ptr<const Primitive>(std::int64_t)> with_rows);
 
+/// The part of an operation for `count` positions from `first` on. Nothing if strides cannot express it.
+std::optional<Operation> part_along(Operation operation, const SplitAxis& split_axis, std::int64_t first,
+                                    std::int64_t count);
+
 using Halves = std::array<Operation, 2>;
 
-/// At the split axis that most shortens the operands that take several bindings. Nothing if none does.
+/// At the split axis that most shortens the memory which is `spanned` by a part. Nothing if none does.
+std::optional<Halves> best_split(const Operation& operation, std::span<const SplitAxis> split_axes,
+                                 const std::function<std::uint64_t(const Operation&)>& spanned);
+/// For the operands that take several bindings.
 std::optional<Halves> best_split(const Encoder& encoder, const Operation& operation,
                                  std::span<const SplitAxis> split_axes);
 

@@ -164,4 +164,30 @@ Arena pack(std::span<const Lifetime> lifetimes) {
   return best;
 }
 
+// A buffer takes the bottom of an arena, and what reaches higher is packed again for the next.
+SplitArena pack_in_buffers(std::span<const Lifetime> lifetimes, std::uint64_t buffer_bytes) {
+  SplitArena split{.places = std::vector<ArenaPlace>(lifetimes.size())};
+  Indices left(lifetimes.size());
+  std::iota(left.begin(), left.end(), 0);
+  while (!left.empty() || split.buffers.empty()) {
+    std::vector<Lifetime> own;
+    own.reserve(left.size());
+    for (const std::size_t index : left) own.push_back(lifetimes[index]);
+    const Arena arena = pack(own);
+    std::uint64_t bytes = 0;
+    for (std::size_t place = 0; const std::size_t index : std::exchange(left, {})) {
+      const std::uint64_t offset = arena.offsets[place++];
+      const std::uint64_t end = offset + lifetimes[index].bytes;
+      if (end > buffer_bytes && offset > 0) {
+        left.push_back(index);
+      } else {
+        split.places[index] = {.buffer = split.buffers.size(), .offset = offset};
+        bytes = std::max(bytes, end);
+      }
+    }
+    split.buffers.push_back(bytes);
+  }
+  return split;
+}
+
 }  // namespace hekla

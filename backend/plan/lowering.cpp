@@ -110,7 +110,9 @@ class Scope {
       if (index >= outputs.size()) throw Error(formatted("output {} is not supported", index), Cause::unsupported);
       const Value& y = values_[ends[node.inputs.size() + index]].emplace(std::move(outputs[index]));
       check_type(y);
-      check_value_limits(upper_bounds(y.shape));
+      check_rank(y.shape.size());
+      // The host may have to make a constant whole. Of any other value, the device may hold only bands.
+      if (!y.items && program_.slot(y.tensor).constant) check_value_limits(upper_bounds(y.shape));
       if (program_.observed && outer_ == nullptr && !y.items) program_.observed->emplace(node.outputs[index], y);
     }
   }

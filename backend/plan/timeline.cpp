@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "backend/base/fail.hpp"
 
@@ -23,6 +24,7 @@ class Arranger {
     }
     // A loop stands where its last dispatch does: after all that it reads, and before all that reads it.
     for (std::size_t index = 0; index < encoding_.dispatches.size(); ++index) {
+      if (std::ranges::binary_search(encoding_.stage_starts, index)) append(std::exchange(bodies_[0], {}));
       LoopId loop = loop_of(index);
       bodies_[loop].add({.dispatch = index}, encoding_.dispatches[index].bindings);
       for (; loop != 0 && bodies_[loop].last_dispatch == index; loop = encoding_.loops[loop].parent) {

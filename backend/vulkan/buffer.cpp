@@ -8,8 +8,9 @@
 namespace hekla::vulkan {
 namespace {
 
-VmaAllocationCreateInfo allocation_for(Memory memory, bool coherent) {
-  if (memory == Memory::device) return {.usage = VMA_MEMORY_USAGE_AUTO_PREFER_DEVICE};
+VmaAllocationCreateInfo allocation_for(Memory memory, bool coherent, const Context& context) {
+  if (memory == Memory::device)
+    return {.usage = VMA_MEMORY_USAGE_AUTO_PREFER_DEVICE, .requiredFlags = context.required_for_kernels()};
   const bool host = memory == Memory::host;
   const VmaAllocationCreateFlags access =
       host ? VMA_ALLOCATION_CREATE_HOST_ACCESS_RANDOM_BIT : VMA_ALLOCATION_CREATE_HOST_ACCESS_SEQUENTIAL_WRITE_BIT;
@@ -32,7 +33,7 @@ Buffer::Buffer(const Device& device, std::uint64_t bytes, Memory memory, const s
                           context_->info.name, context_->most_buffer_bytes),
                 Cause::out_of_memory);
   }
-  const VmaAllocationCreateInfo wanted = allocation_for(memory, coherent_);
+  const VmaAllocationCreateInfo wanted = allocation_for(memory, coherent_, *context_);
   VmaAllocationInfo made{};
   context_->check_allocation(vmaCreateBuffer(context_->allocator.get(), info, &wanted, &handle_, &allocation_, &made),
                              bytes);

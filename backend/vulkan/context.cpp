@@ -86,8 +86,31 @@ void Context::check_allocation(VkResult result, std::uint64_t bytes) const {
   throw Error(message, cause_of(result));
 }
 
+std::uint64_t Context::free_bytes() const {
+  vk::StructureChain<vk::PhysicalDeviceMemoryProperties2, vk::PhysicalDeviceMemoryBudgetPropertiesEXT> chain;
+  if (!reports_budget) chain.unlink<vk::PhysicalDeviceMemoryBudgetPropertiesEXT>();
+  physical.getDispatcher()->vkGetPhysicalDeviceMemoryProperties2(*physical, chain.get());
+  const auto& memory = chain.get().memoryProperties;
+  const auto& reported = chain.get<vk::PhysicalDeviceMemoryBudgetPropertiesEXT>();
+  std::array<VmaBudget, VK_MAX_MEMORY_HEAPS> own{};
+  vmaGetHeapBudgets(allocator.get(), own.data());
+
+  std::uint64_t bytes = 0;
+  for (std::uint32_t heap = 0; heap < memory.memoryHeapCount; ++heap) {
+    const bool local = static_cast<bool>(memory.memoryHeaps[heap].flags & vk::MemoryHeapFlagBits::eDeviceLocal);
+    if (!local && required_for_kernels() != 0) continue;
+    const VmaStatistics& held = own.at(heap).statistics;
+    const std::uint64_t budget = reports_budget ? reported.heapBudget[heap] : memory.memoryHeaps[heap].size;
+    const std::uint64_t used = reports_budget ? reported.heapUsage[heap] : held.blockBytes;
+    bytes += budget - std::min(budget, used) + held.blockBytes - std::min(held.blockBytes, held.allocationBytes);
+  }
+  return bytes;
+}
+
 void Context::check_room(std::uint64_t bytes) const {
-  if (bytes > info.memory_bytes) check_allocation(VK_ERROR_OUT_OF_DEVICE_MEMORY, bytes);
+  // Past its budget, a discrete GPU's driver may succeed by moving memory to the host.
+  if (bytes > info.memory_bytes || (required_for_kernels() != 0 && bytes > free_bytes()))
+    check_allocation(VK_ERROR_OUT_OF_DEVICE_MEMORY, bytes);
   if (held_by(allocator.get()).blockCount >= properties.limits.maxMemoryAllocationCount) {
     check_allocation(VK_ERROR_TOO_MANY_OBJECTS, bytes);
   }

@@ -65,6 +65,8 @@ struct Context {
   /// With the version and the limits that are in force, against which every use is checked.
   vk::PhysicalDeviceProperties properties;
   std::uint64_t most_buffer_bytes = std::numeric_limits<std::uint64_t>::max();
+  std::uint64_t most_allocation_bytes = 0;
+  bool reports_budget = false;
   DeviceInfo info;
   DeviceIdentity identity;
   Capabilities capabilities;
@@ -104,6 +106,14 @@ struct Context {
   [[nodiscard]] bool supports(vk::Format format, vk::FormatFeatureFlags wanted) const {
     return (physical.getFormatProperties(format).optimalTilingFeatures & wanted) == wanted;
   }
+
+  /// What memory for kernels must be. Left to choose, a discrete GPU would take the host's once its own is full, and
+  /// run many times slower.
+  [[nodiscard]] VkMemoryPropertyFlags required_for_kernels() const {
+    return info.kind == DeviceKind::discrete_gpu ? VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT : 0;
+  }
+  /// Of the heaps that have such memory.
+  [[nodiscard]] std::uint64_t free_bytes() const;
 
   /// Throws unless the allocation of so many bytes has succeeded.
   void check_allocation(VkResult result, std::uint64_t bytes) const;

@@ -123,6 +123,9 @@ void take(Context& context, const Survey& chosen) {
   if (chosen.properties.apiVersion >= vk::ApiVersion13) {
     context.most_buffer_bytes = properties_of<vk::PhysicalDeviceMaintenance4Properties>(chosen.physical).maxBufferSize;
   }
+  context.most_allocation_bytes =
+      properties_of<vk::PhysicalDeviceMaintenance3Properties>(chosen.physical).maxMemoryAllocationSize;
+  context.reports_budget = has_extension(chosen.physical, vk::EXTMemoryBudgetExtensionName);
   context.info = chosen.info;
   context.identity = chosen.identity;
   context.capabilities = chosen.capabilities;
@@ -203,5 +206,11 @@ void Device::check_process() const { context_->origin.check(); }
 
 const DeviceInfo& Device::info() const { return context_->info; }
 const Capabilities& Device::capabilities() const { return context_->capabilities; }
+
+std::uint64_t Device::buffer_bytes() const {
+  return std::min(context_->most_buffer_bytes, context_->most_allocation_bytes);
+}
+
+std::uint64_t Device::free_bytes() const { return context_->free_bytes(); }
 
 }  // namespace hekla::vulkan

@@ -39,6 +39,10 @@ class Device {
 
   [[nodiscard]] const DeviceInfo& info() const;
   [[nodiscard]] const Capabilities& capabilities() const;
+  /// The most that one buffer can hold, and one allocation can be trusted to.
+  [[nodiscard]] std::uint64_t buffer_bytes() const;
+  /// What can still be allocated for kernels. Other programs' use counts only where the driver reports it.
+  [[nodiscard]] std::uint64_t free_bytes() const;
   [[nodiscard]] const std::shared_ptr<Context>& context() const { return context_; }
 
  private:

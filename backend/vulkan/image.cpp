@@ -45,7 +45,8 @@ std::shared_ptr<const Image> create_image(const std::shared_ptr<Context>& contex
                                                                         .usage = usage},
                                                     name);
     VmaAllocator allocator = context->allocator.get();
-    const VmaAllocationCreateInfo wanted{.preferredFlags = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT};
+    const VmaAllocationCreateInfo wanted{.requiredFlags = context->required_for_kernels(),
+                                         .preferredFlags = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT};
     VmaAllocation memory = nullptr;
     const std::uint64_t bytes = image.handle.getMemoryRequirements().size;
     context->check_room(bytes);

@@ -62,6 +62,7 @@ hekla_status hekla_session_create(const hekla_model* model, const hekla_device* 
       own.keep_fp32.push_back(text_of(pattern, "a pattern"));
     }
     if (given.submission_seconds != 0) own.submission_seconds = given.submission_seconds;
+    if (given.memory_limit != 0) own.memory_limit = given.memory_limit;
     if (given.warning != nullptr) {
       own.warning = [given](std::string_view message) {
         given.warning(given.warning_context, std::string(message).c_str());

@@ -1,6 +1,7 @@
 #include "hosts/onnxruntime/options.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <regex>
 
 #include "hekla/error.hpp"
@@ -17,6 +18,14 @@ Precision precision_named(const std::string& name) {
   if (name == "fp32") return Precision::fp32;
   if (name == "fp16") return Precision::fp16;
   throw Error("the option `precision` must be model, fp32 or fp16, not " + name);
+}
+
+std::uint64_t bytes_in(const std::string& text) {
+  std::uint64_t bytes = 0;
+  const auto [end, error] = std::from_chars(text.data(), std::to_address(text.end()), bytes);
+  if (error != std::errc() || end != std::to_address(text.end()) || bytes == 0)
+    throw Error("the option `memory_limit` must be a number of bytes above zero, not " + text);
+  return bytes;
 }
 
 std::regex expression_of(const std::string& pattern) {
@@ -55,8 +64,11 @@ SessionOptions options_of(const OrtSessionOptions* given) {
     } else if (name == "keep_fp32") {
       expression_of(value);
       if (!value.empty()) options.keep_fp32 = {value};
+    } else if (name == "memory_limit") {
+      options.memory_limit = bytes_in(value);
     } else {
-      throw Error("there is no option `" + name + "`; Hekla's provider has `precision` and `keep_fp32`");
+      throw Error("there is no option `" + name +
+                  "`; Hekla's provider has `precision`, `keep_fp32` and `memory_limit`");
     }
   }
   return options;

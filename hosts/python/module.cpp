@@ -209,18 +209,20 @@ void add_sessions(nb::module_& module) {
       .value("fp16", Precision::fp16);
   nb::enum_<Storage>(module, "Storage").value("buffer", Storage::buffer).value("image", Storage::image);
   const auto create = [](Running* self, const Model& model, const Device& device, Precision precision, Storage storage,
-                         std::vector<std::string> keep_fp32, std::optional<double> seconds) {
+                         std::vector<std::string> keep_fp32, std::optional<double> seconds,
+                         std::optional<std::uint64_t> memory_limit) {
     new (self) Running{Session(model, device,
                                {.precision = precision,
                                 .storage = storage,
                                 .keep_fp32 = std::move(keep_fp32),
                                 .submission_seconds = seconds,
                                 .is_interrupted = SignalWatch::is_interrupted,
-                                .warning = [](std::string_view message) { pending_warning() = message; }})};
+                                .warning = [](std::string_view message) { pending_warning() = message; },
+                                .memory_limit = memory_limit})};
   };
   nb::class_<Running>(module, "Session")
       .def("__init__", create, "model"_a, "device"_a, "precision"_a, "storage"_a, "keep_fp32"_a,
-           "submission_seconds"_a.none())
+           "submission_seconds"_a.none(), "memory_limit"_a.none())
       .def(
           "clone", [](Running& running) { return Running{running.session().clone(), running.family}; }, WithoutGil())
       .def("run", run)

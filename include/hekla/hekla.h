@@ -187,6 +187,8 @@ typedef struct hekla_session_options {
    * while the session or a clone of it is. */
   void (*warning)(void* context, const char* message);
   void* warning_context;
+  /* The most bytes for activations, by default what the device has free. A larger run is done in bands, or refused. */
+  uint64_t memory_limit;
 } hekla_session_options;
 
 typedef struct hekla_session hekla_session;

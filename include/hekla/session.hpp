@@ -51,6 +51,10 @@ struct SessionOptions {
 
   /// Told once, during a run, if every run needs a new plan, and because of which node. By default that goes to stderr.
   std::function<void(std::string_view message)> warning;
+
+  /// The most bytes for `RunStatistics::activation_bytes`; by default, what the device has free. A run that would take
+  /// more is done in bands, or else refused with the least that it needs. Each clone may take as much.
+  std::optional<std::uint64_t> memory_limit;
 };
 
 /// What the latest run took, and two counts since the session began.

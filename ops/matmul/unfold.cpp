@@ -1,18 +1,38 @@
 #include "ops/matmul/unfold.hpp"
 
 #include "backend/execution/encoder.hpp"
+#include "backend/execution/host_tensor.hpp"
 #include "ops/matmul/matmul.hpp"
-#include "ops/passes/match.hpp"
 
 namespace hekla {
 namespace {
 
-class Unfold final : public PassPrimitive {
+class Unfold final : public Primitive {
  public:
   explicit Unfold(Window window) : window_(std::move(window)) {}
 
   [[nodiscard]] std::string describe() const override { return "unfold " + window_.describe(); }
   [[nodiscard]] bool moves_elements() const override { return true; }
+
+  [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
+                                             std::span<const Tensor> inputs) const override {
+    const Value& y = operation.outputs[0];
+    const std::int64_t channels = inputs[0].shape().back();
+    const std::int64_t given = element_count(window_.input);
+    const std::int64_t made = element_count(window_.output);
+    const std::int64_t pixels = inputs[0].shape()[0] * made;
+    const Reals x = reals_of(inputs[0]);
+    Reals unfolded = Reals::Zero(y.count());
+    for (std::int64_t pixel = 0; pixel < pixels; ++pixel) {
+      for (std::int64_t tap = 0; tap < window_.taps(); ++tap) {
+        const std::int64_t source = window_.source(pixel % made, tap);
+        if (source < 0) continue;
+        unfolded.segment(pixel * (unfolded.size() / pixels) + tap * channels, channels) =
+            x.segment((pixel / made * given + source) * channels, channels);
+      }
+    }
+    return {make_tensor(y.type, y.shape, unfolded)};
+  }
 
   [[nodiscard]] std::vector<SplitAxis> split_axes(const Operation& operation) const override {
     return window_.split_axes(operation, [](const Window& part) { return std::make_shared<Unfold>(part); });

@@ -114,6 +114,16 @@ TEST_CASE("through the C API a session that plans for every run warns once", "[h
   CHECK_THAT(messages[0], ContainsSubstring("(ConstantOfShape)"));
 }
 
+TEST_CASE("a session's options limit its memory", "[hosts]") {
+  const hekla_session_options options{.size = sizeof options, .memory_limit = 3};
+  const auto session = made(hekla_session_free, hekla_session_create, running_sum().get(),
+                            made(hekla_device_free, hekla_device_open, nullptr, nullptr).get(), &options);
+  const std::array inputs{pair_of("x", ones), pair_of("sum", ones)};
+  hekla_tensors* outputs = nullptr;
+  CHECK(hekla_session_run(session.get(), inputs.data(), inputs.size(), &outputs) != HEKLA_OK);
+  CHECK_THAT(hekla_last_error(), ContainsSubstring("the memory limit is 3 bytes"));
+}
+
 TEST_CASE("statistics fill a structure of any version", "[hosts]") {
   const auto device = made(hekla_device_free, hekla_device_open, nullptr, nullptr);
   const auto session = made(hekla_session_free, hekla_session_create, running_sum().get(), device.get(), nullptr);

@@ -188,6 +188,10 @@ def test_what_the_provider_cannot_do_is_refused(provided):
     model = serialized("g (float[4, 4] x) => (float[4, 4] y) { y = Neg(x) }")
     with pytest.raises(Exception, match="there is no option `precison`"):
         provided(model, precison="fp16")
+    with pytest.raises(Exception, match="`memory_limit` must be a number of bytes above zero, not 2GiB"):
+        provided(model, memory_limit="2GiB")
+    with pytest.raises(Exception, match="the memory limit is 8 bytes"):
+        provided(model, memory_limit="8").run(None, X)
     with pytest.raises(Exception, match=r"`ep\.context_enable` is not supported"):
         provided(model, entries=[("ep.context_enable", "1")])
 

@@ -143,7 +143,7 @@ TEST_CASE("the tensors within an iteration share memory", "[loop]") {
   }
   const Network n =
       single_node("Loop", body({"i", "on", "x0"}, {"on", "x20"}, chain), {count(5), {}, random({16, 16})});
-  CHECK(plan_of(n).arena_bytes == sizeof(float) * 4 * 16 * 16);
+  CHECK(plan_of(n).arena_bytes() == sizeof(float) * 4 * 16 * 16);
 }
 
 TEST_CASE("a computed condition takes few segments, and iterations past the end raise no error flag", "[loop]") {

@@ -4,7 +4,7 @@
 #include <random>
 #include <utility>
 
-#include "test/harness.hpp"
+#include "test/bands.hpp"
 
 namespace hekla::test {
 namespace {
@@ -12,28 +12,45 @@ namespace {
 /// Grows a network of rank-4 values. Each step takes recent ones, so there are both branches and chains to fuse.
 class RandomGraph {
  public:
-  explicit RandomGraph(unsigned seed) : dice_(seed) {
-    const Shape shape{1 + roll(2), channels(), 2 + roll(6), 2 + roll(6)};
+  explicit RandomGraph(unsigned seed, std::int64_t least_rows = 2) : dice_(seed) {
+    const Shape shape{1 + roll(2), channels(), least_rows + roll(6), 2 + roll(6)};
     known_.push_back({network_.add(between(-1, 1, shape)), shape});
   }
 
   const Network& grown(int steps) {
-    using Self = RandomGraph;
-    constexpr std::array kinds{&Self::activate, &Self::combine, &Self::scale,  &Self::transpose, &Self::cut,
-                               &Self::join,     &Self::reshape, &Self::reduce, &Self::multiply,  &Self::convolve,
-                               &Self::convolve, &Self::pad,     &Self::pool,   &Self::normalize};
-    for (int step = 0; step < steps; ++step) {
-      const Known x = known_[known_.size() - 1 - roll(std::min<std::int64_t>(3, std::ssize(known_)))];
-      known_.push_back((this->*kinds.at(roll(kinds.size())))(x));
-    }
+    return grown(steps, 3,
+                 std::array{&Self::activate, &Self::combine, &Self::scale, &Self::transpose, &Self::cut, &Self::join,
+                            &Self::reshape, &Self::reduce, &Self::multiply, &Self::convolve, &Self::convolve,
+                            &Self::pad, &Self::pool, &Self::normalize});
+  }
+
+  /// One chain, mostly of local steps, with few channels at its ends: so its activations are what takes the memory.
+  const Network& grown_for_bands(int steps) {
+    known_.push_back(filter(known_.back(), 16));
+    grown(steps, 1,
+          std::array{&Self::activate, &Self::combine, &Self::scale, &Self::cut, &Self::join, &Self::convolve,
+                     &Self::convolve, &Self::pad, &Self::pool, &Self::normalize, &Self::widen, &Self::widen,
+                     &Self::stride, &Self::enlarge, &Self::mirror, &Self::multiply, &Self::reduce, &Self::transpose});
+    filter(known_.back(), 1);
     return network_;
   }
 
  private:
+  using Self = RandomGraph;
+
   struct Known {
     std::string name;
     Shape shape;
   };
+
+  /// Each step takes one of the `recent` last values.
+  const Network& grown(int steps, std::int64_t recent, const auto& kinds) {
+    for (int step = 0; step < steps; ++step) {
+      const Known x = known_[known_.size() - 1 - roll(std::min(recent, std::ssize(known_)))];
+      known_.push_back((this->*kinds.at(roll(std::ssize(kinds))))(x));
+    }
+    return network_;
+  }
 
   std::int64_t roll(std::int64_t sides) { return static_cast<std::int64_t>(dice_() % sides); }
   std::int64_t channels() { return std::array{1, 3, 5, 8, 13, 16}.at(roll(6)); }
@@ -124,6 +141,35 @@ class RandomGraph {
         x.shape};
   }
 
+  Known filter(Known x, std::int64_t filters, Attributes attributes = {}, const char* op = "Conv") {
+    const std::int64_t depth = std::exchange(x.shape[1], filters);
+    const Shape shape = op == std::string_view("Conv") ? Shape{filters, depth, 3, 3} : Shape{depth, filters, 3, 3};
+    attributes.try_emplace("pads", Shape(4, 1));
+    return {network_.add(op, {x.name, small(shape, 9 * depth)}, std::move(attributes)), x.shape};
+  }
+
+  Known widen(Known x) { return filter(std::move(x), 24, {{"dilations", Shape{2, 1}}, {"pads", Shape{3, 1, 1, 1}}}); }
+
+  Known stride(Known x) {
+    x.shape[2] = (x.shape[2] + 1) / 2;
+    return filter(std::move(x), 16, {{"strides", Shape{2, 1}}});
+  }
+
+  Known enlarge(Known x) {
+    const std::int64_t way = roll(3);
+    x.shape[2] *= 2;
+    if (way == 0) return filter(x, 8, {{"strides", Shape{2, 1}}, {"output_padding", Shape{1, 0}}}, "ConvTranspose");
+    const std::string mode = way == 1 ? "nearest" : "linear";
+    return {network_.add("Resize", {x.name, "", "", constant(x.shape)}, {{"mode", mode}}), x.shape};
+  }
+
+  Known mirror(Known x) {
+    const std::int64_t margin = std::min<std::int64_t>(x.shape[2] - 1, 2);
+    x.shape[2] += 2 * margin;
+    const std::string margins = constant({margin, margin});
+    return {network_.add("Pad", {x.name, margins, "", constant({2})}, {{"mode", std::string("reflect")}}), x.shape};
+  }
+
   Known pad(Known x) {
     const std::int64_t axis = roll(4);
     const Shape margins{roll(3), roll(3)};
@@ -149,6 +195,31 @@ TEST_CASE("random graphs give the unfused reference's results", "[passes]") {
   const unsigned seed = GENERATE(range(0U, 16U));
   CAPTURE(seed);
   check(RandomGraph(seed).grown(10));
+}
+
+TEST_CASE("every way to run a random graph in bands makes the same numbers", "[bands]") {
+  std::size_t banded = 0;
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    CAPTURE(seed);
+    banded += check_all_bandings(RandomGraph(seed, 33).grown_for_bands(7)) > 0 ? 1 : 0;
+  }
+  CHECK(banded > 40);
+}
+
+TEST_CASE("random graphs run within the least memory that they ask for", "[bands]") {
+  std::size_t banded = 0;
+  for (unsigned seed = 100; seed < 106; ++seed) {
+    CAPTURE(seed);
+    banded += check_in_least_memory(RandomGraph(seed, 48).grown_for_bands(5)) > 0 ? 1 : 0;
+  }
+  CHECK(banded >= 3);
+}
+
+TEST_CASE("many more random graphs run in bands", "[.][long]") {
+  const unsigned seed = GENERATE(range(106U, 200U));
+  CAPTURE(seed);
+  check_in_least_memory(RandomGraph(seed, 48).grown_for_bands(9));
+  for (unsigned more = 0; more < 20; ++more) check_all_bandings(RandomGraph(1000 * seed + more, 33).grown_for_bands(9));
 }
 
 TEST_CASE("many more random graphs do too", "[.][long]") {

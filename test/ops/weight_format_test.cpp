@@ -44,7 +44,7 @@ void check_stored(const Network& network, double bytes, double slack = 1.3) {
   for (const TensorId tensor : plan.weights) held += static_cast<double>(plan.encoding.tensors[tensor].bytes());
   CHECK(held >= bytes);
   CHECK(held < slack * bytes);
-  CHECK(static_cast<double>(plan.arena_bytes) < bytes);
+  CHECK(static_cast<double>(plan.arena_bytes()) < bytes);
 }
 
 Network matmul_with(const Quantized& weights, std::int64_t rows) {

@@ -83,8 +83,8 @@ TEST_CASE("the arena is at most 1.15 times the peak of live bytes", "[plan]") {
   for (unsigned seed = 0; seed < 30; ++seed) {
     INFO("seed " << seed);
     const Plan plan = plan_of(random_network(seed));
-    CHECK(plan.arena_bytes >= plan.live_bytes);
-    CHECK(plan.arena_bytes * 100 <= plan.live_bytes * 115);
+    CHECK(plan.arena_bytes() >= plan.live_bytes);
+    CHECK(plan.arena_bytes() * 100 <= plan.live_bytes * 115);
   }
 }
 
@@ -114,8 +114,8 @@ TEST_CASE("a chain of any length takes the memory of two tensors", "[plan]") {
   std::string x = n.add(random({16, 16}));
   for (int step = 0; step < 20; ++step) x = n.add("Softmax", {x});
   const Plan plan = plan_of(n);
-  CHECK(plan.arena_bytes == sizeof(float) * 2 * 16 * 16);
-  CHECK(plan.live_bytes == plan.arena_bytes);
+  CHECK(plan.arena_bytes() == sizeof(float) * 2 * 16 * 16);
+  CHECK(plan.live_bytes == plan.arena_bytes());
 }
 
 TEST_CASE("shape arithmetic costs no dispatch", "[plan]") {

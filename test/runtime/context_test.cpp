@@ -117,10 +117,10 @@ TEST_CASE("constants that depend on a shape are not confused between plans", "[s
 
 TEST_CASE("the guards notice a write outside every tensor", "[session]") {
   const Plan plan = plan_of(single_node("Neg", {}, {random({3})}), {.guard_bytes = Guards::bytes});
-  const vulkan::Range arena = allocate(gpu().device, plan.arena_bytes, vulkan::Memory::host, "test");
+  const vulkan::Range arena = allocate(gpu().device, plan.arena_bytes(), vulkan::Memory::host, "test");
   const Area area{.tensors = {{0, {.size = 12}}}, .bytes = 256};
   const vulkan::Range results = allocate(gpu().device, area.bytes, vulkan::Memory::host, "test");
-  const Guards guards(gpu().device, plan, {.arena = arena, .results = results}, area);
+  const Guards guards(gpu().device, plan, {.arena = {arena}, .results = results}, area);
   results.mapped()[11] = std::byte{0};
   arena.mapped()[11] = std::byte{0};
   CHECK_NOTHROW(guards.check());

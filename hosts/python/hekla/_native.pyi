@@ -41,6 +41,7 @@ class Session:
         storage: Storage,
         keep_fp32: list[str],
         submission_seconds: float | None,
+        memory_limit: int | None,
     ) -> None: ...
     def run(
         self, inputs: dict[str, object], order: list[str], only_those: bool, handles_signals: bool, /

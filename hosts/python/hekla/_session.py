@@ -96,7 +96,8 @@ class Session:
     `model` is an `.onnx` or a `.hekla` file, as its path or its bytes. `device` is a `Device`, or a selector; sessions
     with the same selector share one device, which stays open. Nodes in whose names one of the regular expressions
     `keep_fp32` is found stay in fp32. A run that is estimated to take longer than `submission_seconds` is divided: by
-    default half a second on a GPU, and no limit on a CPU.
+    default half a second on a GPU, and no limit on a CPU. One whose activations would take more than `memory_limit`
+    bytes, or than the device has free, is done in bands.
     """
 
     @forgets_lost_devices
@@ -109,6 +110,7 @@ class Session:
         storage: Literal["buffer", "image"] = "buffer",
         keep_fp32: str | Iterable[str] = (),
         submission_seconds: float | None = None,
+        memory_limit: int | None = None,
     ) -> None:
         options = choose(_native.Precision, precision), choose(_native.Storage, storage)
         patterns = [keep_fp32] if isinstance(keep_fp32, str) else list(keep_fp32)
@@ -118,7 +120,7 @@ class Session:
         self.outputs = [TensorInfo(*declared) for declared in loaded.outputs]
         self.device = device if isinstance(device, Device) else shared_device(device)
         self._order = [output.name for output in self.outputs]
-        self._native = _native.Session(loaded, self.device._native, *options, patterns, submission_seconds)
+        self._native = _native.Session(loaded, self.device._native, *options, patterns, submission_seconds, memory_limit)
 
     @forgets_lost_devices
     def clone(self) -> Self:
