@@ -130,7 +130,7 @@ void Replay::run_between(const Residents& residents, const Targets& targets, con
   std::optional<vulkan::Commands> before;
   std::optional<vulkan::Commands> after;
   for (const auto& [index, input] : residents.inputs) {
-    if (!plan.arena_offsets.contains(plan.inputs[index].tensor)) continue;
+    if (!plan.arena_places.contains(plan.inputs[index].tensor)) continue;
     (before ? *before : before.emplace(pools_)).copy(input.range, own(plan.inputs[index], input.range));
   }
   if (before) before->wait_for_all();

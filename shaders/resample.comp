@@ -1,6 +1,7 @@
 // Separable resampling of `source` [outer, row, column, inner], both axes at once. An entry of `table` is a position
 // and the bits of its weight; each output row has ROW_TAPS of them from ROW_ENTRIES on, and columns likewise. Expects a
 // result, its ROWS, COLUMNS and WORDS, and COLUMNS_FIRST if neighbouring threads should take neighbouring columns.
+// `source` may be a band, which begins at FIRST_ROW.
 
 #if ROW_TAPS * COLUMN_TAPS <= 16
 #define EACH_TAP EACH
@@ -28,7 +29,7 @@ void main() {
     EACH(lane, source_LANES) along[lane] = 0;
     EACH_TAP(column_tap, COLUMN_TAPS) {
       const int across[] = table(COLUMN_ENTRIES + column * COLUMN_TAPS + column_tap, 0);
-      add_tap(along, source(outer, down[0], across[0], inner), across[1]);
+      add_tap(along, source(outer, down[0] - FIRST_ROW, across[0], inner), across[1]);
     }
     add_tap(sums, along, down[1]);
   }

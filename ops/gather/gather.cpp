@@ -15,12 +15,13 @@ namespace {
 /// result[outer, pick, inner] = table[outer, indices[outer, pick, inner], inner]
 class Gather final : public Primitive {
  public:
-  Gather(const Value& table, const Value& indices, std::int64_t axis)
+  Gather(const Value& table, const Value& indices, std::int64_t axis, std::shared_ptr<const Shape> known)
       : outer_(table.count(0, axis)),
         choices_(table.shape[axis]),
         inner_(table.count(axis + 1, table.rank())),
         picks_(indices.count() / std::max<Size>(outer_ * inner_, 1)),
-        held_(choices_) {}
+        held_(choices_),
+        known_(std::move(known)) {}
 
   [[nodiscard]] std::string describe() const override {
     return formatted("gather {}x{}x{} from {}", outer_, picks_, inner_, choices_);
@@ -34,12 +35,13 @@ class Gather final : public Primitive {
     const std::int64_t choices = choices_;
     const std::int64_t inner = inner_;
     const std::int64_t picks = picks_;
+    const std::int64_t held = held_;
     if ((indices < -choices).any() || (indices >= choices).any()) throw Error(complaint());
     const Tensor table = convert(inputs[0], in_whole_bytes(inputs[0].type()));
     const std::size_t size = size_of(table.type());
     std::vector<std::byte> bytes(indices.size() * size);
     for (std::int64_t place = 0; place < indices.size(); ++place) {
-      const std::int64_t row = place / (picks * inner) * choices + (indices[place] + choices) % choices;
+      const std::int64_t row = place / (picks * inner) * held + (indices[place] + choices) % choices - first_held_;
       std::memcpy(&bytes[place * size], &table.bytes()[(row * inner + place % inner) * size], size);
     }
     return {convert(Tensor::of(table.type(), operation.outputs[0].shape, std::move(bytes)), inputs[0].type())};
@@ -52,6 +54,7 @@ class Gather final : public Primitive {
         const auto narrowed = std::make_shared<Gather>(*this);
         (*narrowed).*axis = count;
         if (axis == &Gather::held_) narrowed->first_held_ += first;
+        if (axis == &Gather::picks_ && known_) narrowed->keep_picked(part.inputs[0], first);
         part.primitive = narrowed;
         return (table == 0 || narrow_axis(part.inputs[0], this->*axis, table, first, count)) &&
                (indices == 0 || narrow_axis(part.inputs[1], this->*axis, indices, first, count));
@@ -87,6 +90,17 @@ class Gather final : public Primitive {
   }
 
  private:
+  /// For a part whose picks begin `first` later: narrows its table to what they choose.
+  void keep_picked(Value& table, std::int64_t first) {
+    first_pick_ += first;
+    const auto [least, most] = std::ranges::minmax(std::span(*known_).subspan(first_pick_, picks_));
+    const std::int64_t start = std::max(least, first_held_);
+    const std::int64_t end = std::min<std::int64_t>(most + 1, first_held_ + held_);
+    if (start >= end || !narrow_axis(table, held_, inner_, start - first_held_, end - start)) return;
+    first_held_ = start;
+    held_ = end - start;
+  }
+
   [[nodiscard]] std::string complaint() const {
     return choices_.is_fixed() ? formatted("an index is out of range for an axis of size {}", choices_)
                                : "an index is out of range for its axis";
@@ -99,10 +113,14 @@ class Gather final : public Primitive {
   /// The choices that the table holds. If it is a part, the elements that pick others are left to the other parts.
   std::int64_t first_held_ = 0;
   Size held_;
+  /// If set, the indices are this list from `first_pick_` on, all in range: as those of a mirrored border are.
+  std::shared_ptr<const Shape> known_;
+  std::int64_t first_pick_ = 0;
 };
 
 /// `indices` has the shape of the result.
-Value emit_gather(Builder& b, const Value& table, const Value& indices, std::int64_t axis) {
+Value emit_gather(Builder& b, const Value& table, const Value& indices, std::int64_t axis,
+                  std::shared_ptr<const Shape> known = nullptr) {
   if (indices.type != DataType::int64 && indices.type != DataType::int32) {
     fail("indices must be int32 or int64, not {}", name_of(indices.type));
   }
@@ -111,7 +129,19 @@ Value emit_gather(Builder& b, const Value& table, const Value& indices, std::int
     if (b.lowering().imagines) return b.filled(indices.shape, 0, table.type);
     fail("an index is out of range for an axis of size 0");
   }
-  return b.emit(std::make_shared<Gather>(table, indices, axis), {table, indices}, table.type, indices.shape);
+  return b.emit(std::make_shared<Gather>(table, indices, axis, std::move(known)), {table, indices}, table.type,
+                indices.shape);
+}
+
+/// The indices, if they are a known list that is no longer than a picture's side, and all from 0 up to `choices`.
+std::shared_ptr<const Shape> known_list(Builder& b, const Value& indices, Size choices) {
+  constexpr std::int64_t longest = 1 << 17;
+  if (indices.rank() != 1 || !is_signed_integer(indices.type) || !b.program().is_known(indices) ||
+      !choices.is_fixed() || b.program().slot(indices.tensor).count.upper_bound() > longest ||
+      indices.count() > longest)
+    return nullptr;
+  auto list = std::make_shared<const Shape>(b.integers(indices));
+  return std::ranges::all_of(*list, [&](std::int64_t index) { return index >= 0 && index < choices; }) ? list : nullptr;
 }
 
 /// The gather as a view, if its indices are known, in range and evenly spaced, as the positions of tokens are.
@@ -159,7 +189,8 @@ Value gather(Builder& b, const Value& table, const Value& indices, std::int64_t 
   const std::int64_t place = std::ranges::find(order, axis) - order.begin();
   Sizes shape = ordered.shape;
   shape.insert(shape.erase(shape.begin() + place), indices.shape.begin(), indices.shape.end());
-  const Value y = emit_gather(b, ordered, broadcast(ending_at(indices, ordered, place), shape), place);
+  const Value y = emit_gather(b, ordered, broadcast(ending_at(indices, ordered, place), shape), place,
+                              known_list(b, indices, table.shape[axis]));
   return indices.rank() == 1 ? unpermute(y, order) : y;
 }
 

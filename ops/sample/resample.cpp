@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 
 #include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
@@ -24,10 +25,12 @@ class Resample final : public Primitive {
     std::int64_t output = 1;
     std::int64_t taps = 1;
     std::int64_t first_entry = 0;
+    /// The position in the table's terms at which the input begins.
+    std::int64_t first_input = 0;
   };
 
-  Resample(Size outer, Axis rows, Axis columns, Size inner)
-      : outer_(outer), rows_(rows), columns_(columns), inner_(inner) {}
+  Resample(Size outer, Axis rows, Axis columns, Size inner, std::shared_ptr<const Shape> table)
+      : outer_(outer), rows_(rows), columns_(columns), inner_(inner), table_(std::move(table)) {}
 
   [[nodiscard]] std::string describe() const override {
     return formatted("resample {}x{}x{}x{} to {}x{} by {}x{} taps", outer_, rows_.input, columns_.input, inner_,
@@ -48,12 +51,20 @@ class Resample final : public Primitive {
   [[nodiscard]] std::vector<SplitAxis> split_axes(const Operation& operation) const override {
     const std::int64_t each = operation.outputs[0].count() / outer_;
     const auto band = [this](Operation& part, std::int64_t first, std::int64_t count) {
-      const Axis rows{rows_.input, count, rows_.taps, rows_.first_entry + first * rows_.taps};
-      part.primitive = std::make_shared<Resample>(outer_, rows, columns_, inner_);
+      const std::int64_t first_entry = rows_.first_entry + first * rows_.taps;
+      const auto position = [this](std::int64_t entry) { return (*table_)[2 * entry]; };
+      const auto [least, most] = std::ranges::minmax(std::views::iota(first_entry, first_entry + count * rows_.taps) |
+                                                     std::views::transform(position));
+      Axis rows{most + 1 - least, count, rows_.taps, first_entry, least};
+      if (!narrow_axis(part.inputs[0], rows_.input, columns_.input * inner_, least - rows_.first_input, rows.input)) {
+        rows.input = rows_.input;
+        rows.first_input = rows_.first_input;
+      }
+      part.primitive = std::make_shared<Resample>(outer_, rows, columns_, inner_, table_);
       return true;
     };
     std::vector<SplitAxis> split_axes = split_axes_between_rows(operation, outer_, [this](std::int64_t outer) {
-      return std::make_shared<Resample>(outer, rows_, columns_, inner_);
+      return std::make_shared<Resample>(outer, rows_, columns_, inner_, table_);
     });
     split_axes.push_back({rows_.output, each / rows_.output, band});
     return split_axes;
@@ -69,6 +80,8 @@ class Resample final : public Primitive {
     kernel.define_flag("COLUMNS_FIRST", !written.empty() && written.back().stride != 1);
     kernel.define("ROW_TAPS", rows_.taps);
     kernel.define("COLUMN_TAPS", columns_.taps);
+    if (rows_.first_input == 0) kernel.define("FIRST_ROW", "0");
+    if (rows_.first_input != 0) kernel.pass("FIRST_ROW", rows_.first_input);
     kernel.pass("ROW_ENTRIES", rows_.first_entry);
     kernel.pass("COLUMN_ENTRIES", columns_.first_entry);
     kernel.pass("ROWS", rows_.output);
@@ -85,7 +98,7 @@ class Resample final : public Primitive {
       for (std::int64_t tap = 0; tap < axis.taps; ++tap) {
         const std::int64_t entry = 2 * (axis.first_entry + line % axis.output * axis.taps + tap);
         const double weight = std::bit_cast<float>(static_cast<std::int32_t>(table[entry + 1]));
-        const std::int64_t source = line / axis.output * axis.input + table[entry];
+        const std::int64_t source = line / axis.output * axis.input + table[entry] - axis.first_input;
         if (weight != 0) y.segment(line * inner, inner) += weight * x.segment(source * inner, inner);
       }
     }
@@ -96,6 +109,8 @@ class Resample final : public Primitive {
   Axis rows_;
   Axis columns_;
   Size inner_;
+  /// The second input's elements, from which a band knows the rows that it reads.
+  std::shared_ptr<const Shape> table_;
 };
 
 Resample::Axis add_entries(Shape& table, const AxisFilter& filter, std::int64_t input) {
@@ -122,15 +137,18 @@ Value resample_together(Builder& b, const Value& x, const AxisFilter& rows, cons
   shape[first] = outer.output;
   if (columns != nullptr) shape[first + 1] = inner.output;
   const auto primitive = std::make_shared<Resample>(ordered.count(0, first), outer, inner,
-                                                    ordered.count(first + (columns == nullptr ? 1 : 2), x.rank()));
+                                                    ordered.count(first + (columns == nullptr ? 1 : 2), x.rank()),
+                                                    std::make_shared<const Shape>(table));
   const Value entries = b.reshape(b.constant(table, DataType::int32), {std::ssize(table) / 2, 2});
   return unpermute(b.emit(primitive, {ordered, entries}, DataType::float32, shape), order);
 }
 
-/// The kernel computes in floats, and binds each image whole: in two bindings of the smallest size at most.
+/// The kernel computes in floats, and binds at least one sample's taps: in two bindings of the smallest size at most.
 bool suits_kernel(const Value& x, const AxisFilter& filter) {
   constexpr std::int64_t most_elements = std::int64_t{1} << 26;
-  return working_type(x.type) == DataType::float32 && x.count().upper_bound() <= most_elements &&
+  const std::int64_t reach =
+      std::min(x.count().upper_bound(), filter.taps * std::abs(x.strides[filter.axis].upper_bound()));
+  return working_type(x.type) == DataType::float32 && reach <= most_elements &&
          std::ssize(filter.sources) <= most_elements / 16;
 }
 

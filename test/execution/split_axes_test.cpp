@@ -77,6 +77,12 @@ TEST_CASE("windows past the bindings are split between images and into bands", "
               {random({1, 1, 4500})});
 }
 
+TEST_CASE("parts of a resampling, or of a gather with known indices, read their own rows", "[execution][ops]") {
+  check_split("Resize", {{"mode", std::string("linear")}},
+              {random({1, 1, 101, 47}), {}, weight(values({4}, {1, 1, 0.6, 1.2}))});
+  check_split("Pad", {{"mode", std::string("reflect")}}, {random({101, 47}), list({3, 0, 2, 0})});
+}
+
 TEST_CASE("a table past the bindings is gathered from part by part", "[execution][ops]") {
   check_split("Gather", {}, {weight(random({301, 16})), between(-301, 301, {5, 30}, DataType::int64)});
   const Network network =

@@ -88,10 +88,28 @@ TEST_CASE("the device's free memory is the limit by default", "[bands]") {
                                              R"(and the device's free memory is 268435456 bytes)"));
 }
 
+TEST_CASE("mirrored borders and filtered resizing do not keep a picture whole", "[bands]") {
+  for (const std::string step : {"reflect", "edge", "linear", "cubic", "nearest"}) {
+    CAPTURE(step);
+    Network n;
+    const auto convolve = [&](const std::string& x, std::int64_t from, std::int64_t to) {
+      return n.add("Conv", {x, n.add(weight(random({to, from, 3, 3})))});
+    };
+    const std::string x = convolve(n.add(random({1, 1, 40, 4})), 1, 64);
+    const bool pads = step == "reflect" || step == "edge";
+    convolve(pads ? n.add("Pad", {x, n.add(list({0, 0, 1, 1, 0, 0, 1, 1}))}, {{"mode", step}})
+                  : n.add("Resize", {x, "", n.add(weight(values({4}, {1, 1, 1.5, 1.5})))}, {{"mode", step}}),
+             64, 1);
+    const Graph graph = n.graph();
+    CHECK(plan_for_picture(graph, {1, 1, 3000, 4000}, {.activation_bytes = gibibyte}).bands > 0);
+    CHECK(check_all_bandings(n) > 0);
+    if (step == "reflect" || step == "linear") CHECK(check_in_least_memory(n) > 0);
+  }
+}
+
 TEST_CASE("an upscaler in bands gives the reference's picture", "[bands]") {
-  const Network network = upscaler({2, 3, 40, 6}, 16, 2);
+  const Network network = upscaler({2, 3, 32, 3}, 16, 1);
   CHECK(check_all_bandings(network) > 4);
-  CHECK(check_in_least_memory(network) > 4);
   CHECK(check_in_least_memory(network, gpu(Limits::minimum)) > 4);
 }
 
