@@ -43,7 +43,7 @@ void add_trials(std::size_t index, const SelfTestCase& given, const Registry& re
   gpu.capabilities.tuning = std::make_shared<const Tuning>();
   gpu.capabilities.lists_all_variants = given.all_variants;
   const std::vector<Choice> choices = plan_case(given, registry, gpu.capabilities).encoding.choices;
-  if (choices.empty()) {
+  if (choices.empty() || !given.varies) {
     trials.push_back({index, gpu, {.name = given.name}});
     return;
   }
@@ -71,7 +71,7 @@ bool note_failure(SelfTestResult& result, const std::function<void()>& work) {
 void compile_trial(const SelfTestCase& given, const Registry& registry, VariantTrial& trial) {
   const Encoding encoding = plan_case(given, registry, trial.gpu.capabilities).encoding;
   std::span<const Dispatch> tested = encoding.dispatches;
-  if (!encoding.choices.empty()) tested = tested.subspan(encoding.choices[0].first, 1);
+  if (!trial.result.variant.empty()) tested = tested.subspan(encoding.choices[0].first, 1);
   for (const Dispatch& dispatch : tested) trial.result.kernels.push_back(dispatch.shader.name);
   if (trial.result.variant.starts_with("cooperative")) trial.result.kernels = {std::string(all_matrices)};
   std::vector<const vulkan::Shader*> shaders;

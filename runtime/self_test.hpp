@@ -13,6 +13,8 @@ struct SelfTestCase {
   Precision precision = Precision::model;
   /// Whether to try every variant that fits the device, and not only those that the tuner would.
   bool all_variants = false;
+  /// False if its first task with variants only prepares the kernel that it is meant for.
+  bool varies = true;
 };
 
 /// One variant of one case.

@@ -130,7 +130,8 @@ void add_others(CaseTable& t) {
   t.add("cumulative sum", node_of("CumSum"), {t({7, 900}), as_weight(t({}, int64, 1, 2))});
   t.add("top-k", {.op = "TopK", .outputs = {"indices"}}, {t({7, 900}), constant_list({20})});
   t.add("recurrence", node_of("LSTM", {{"hidden_size", 24}}),
-        {t({9, 2, 16}), as_weight(t({1, 96, 16})), as_weight(t({1, 96, 24}, float32, -0.3, 0.3))});
+        {t({9, 2, 16}), as_weight(t({1, 96, 16})), as_weight(t({1, 96, 24}, float32, -0.3, 0.3))})
+      .varies = false;
 }
 
 }  // namespace
