@@ -53,7 +53,7 @@ dependencies:
   - sympy  # Its optimizer imports this, and its 4-bit quantizer the next.
   - onnx-ir
   - huggingface_hub
-  - tokenizers
+  - tokenizers <1
   - pillow
   - pytest
   - pytest-xdist
