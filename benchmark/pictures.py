@@ -54,7 +54,7 @@ def check(subject: str, actual: Tensors, expected: Tensors) -> None:
 
 
 def verdicts(arguments: argparse.Namespace, folder: Path) -> list[Verdict]:
-    """Whole tensors are checked against ONNX Runtime, and bands against whole tensors, for which the card needs room."""
+    """Whole tensors are checked against ONNX Runtime, and bands against whole tensors, which must fit the card."""
     model = export("esrgan", arguments.exports)
     device = [] if arguments.device is None else ["--device", arguments.device]
     upscaler = Upscaler([arguments.hekla, model, "--precision", "fp16", *device], folder)

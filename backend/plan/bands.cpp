@@ -21,7 +21,9 @@ class BandWriter {
       // Even one that is made from constants alone is held as the whole would be.
       program.slot(own).constant = false;
       program.slot(own).residence = Residence::arena;
-      work.tensors.emplace_back(DeviceTensor(work.tensors[tensor])).count = interval.size();
+      DeviceTensor part = work.tensors[tensor];
+      part.count = interval.size();
+      work.tensors.push_back(std::move(part));
       tensors_[tensor] = own;
     }
   }
@@ -66,6 +68,7 @@ Banding::Banding(const Program& program, const Work& work, Chains chains, std::u
     const Chain& chain = chains_.chains[number];
     if (chain.inner.empty()) continue;
     std::vector<Operation> last;
+    last.reserve(chain.last.size());
     for (const std::size_t index : chain.last) last.push_back(program.operation(index));
     // Half of what is left, since kernels have scratch and the arena has gaps. Beside the tensors that are whole, bands
     // of less than an eighth would save little.

@@ -1,6 +1,7 @@
 #include "backend/plan/fitting.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "backend/base/formatted.hpp"
 #include "backend/plan/bands.hpp"

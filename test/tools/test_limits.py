@@ -57,7 +57,9 @@ def test_a_memory_limit_makes_bands_or_is_refused_with_the_least(command):
     command.succeed("run", *arguments, "-o", "bands", "--memory-limit", "512KiB")
     wanted = np.load(command.folder / "whole/y.npy")
     assert_array_equal(np.load(command.folder / "bands/y.npy"), wanted)
-    assert "bands, to fit the memory" in command.succeed("inspect", *arguments, "--plan", "--memory-limit", "500kB").stdout
+    assert (
+        "bands, to fit the memory" in command.succeed("inspect", *arguments, "--plan", "--memory-limit", "500kB").stdout
+    )
 
     refusal = command.refuse("run", *arguments, "-o", "none", "--memory-limit", "2kB")
     least = int(re.search(r"need at least (\d+) bytes .* the memory limit is 2000 bytes", refusal)[1])

@@ -120,7 +120,9 @@ class Session:
         self.outputs = [TensorInfo(*declared) for declared in loaded.outputs]
         self.device = device if isinstance(device, Device) else shared_device(device)
         self._order = [output.name for output in self.outputs]
-        self._native = _native.Session(loaded, self.device._native, *options, patterns, submission_seconds, memory_limit)
+        self._native = _native.Session(
+            loaded, self.device._native, *options, patterns, submission_seconds, memory_limit
+        )
 
     @forgets_lost_devices
     def clone(self) -> Self:
