@@ -17,7 +17,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 list(PREPEND CMAKE_INSTALL_RPATH "$ORIGIN")
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 include(GNUInstallDirs)
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+include(cmake/platform.cmake)
 
 include(CheckIncludeFileCXX)
 check_include_file_cxx(format HEKLA_HAS_FORMAT)
@@ -26,22 +26,23 @@ if(NOT HEKLA_HAS_FORMAT)
 endif()
 
 find_package(Eigen3 REQUIRED NO_MODULE)
-find_package(flatbuffers REQUIRED CONFIG)
 find_package(glslang REQUIRED CONFIG)
 find_package(SPIRV-Tools REQUIRED CONFIG)
 find_package(SPIRV-Tools-opt REQUIRED CONFIG)
 find_package(Threads REQUIRED)
-find_package(Vulkan REQUIRED)
+find_package(VulkanHeaders REQUIRED CONFIG)
 find_path(BOOST_INCLUDE_DIR boost/container/small_vector.hpp REQUIRED)
+find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 find_path(VMA_INCLUDE_DIR vk_mem_alloc.h PATH_SUFFIXES vma REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_program(FLATC flatc REQUIRED)
 
 include(cmake/sources.cmake)
 
 set(generated "${PROJECT_BINARY_DIR}/generated")
 add_custom_command(
   OUTPUT "${generated}/model_generated.h"
-  COMMAND flatbuffers::flatc --cpp --scoped-enums -o "${generated}" "${PROJECT_SOURCE_DIR}/schema/model.fbs"
+  COMMAND "${FLATC}" --cpp --scoped-enums -o "${generated}" "${PROJECT_SOURCE_DIR}/schema/model.fbs"
   DEPENDS schema/model.fbs)
 file(GLOB shaders CONFIGURE_DEPENDS shaders/*)
 add_custom_command(
@@ -55,12 +56,14 @@ add_custom_target(hekla_generated DEPENDS "${generated}/model_generated.h" "${ge
 add_library(hekla_internal INTERFACE)
 target_include_directories(hekla_internal INTERFACE . include)
 target_include_directories(hekla_internal SYSTEM INTERFACE "${generated}" "${BOOST_INCLUDE_DIR}" "${XXHASH_INCLUDE_DIR}")
+target_compile_definitions(hekla_internal INTERFACE HEKLA_EXPORTING)
 target_link_libraries(hekla_internal INTERFACE Eigen3::Eigen Threads::Threads)
 add_dependencies(hekla_internal hekla_generated)
 
 # The layers, each of which may include only those before it.
 include(cmake/layers.cmake)
 hekla_add_layer(hekla_base backend/base)
+target_link_libraries(hekla_base PRIVATE ${CMAKE_DL_LIBS})
 target_precompile_headers(hekla_base PRIVATE <Eigen/Core> <algorithm> <boost/container/small_vector.hpp> <filesystem> <format>
                                              <functional> <future> <map> <ranges>)
 
@@ -69,12 +72,12 @@ target_include_directories(hekla_vulkan SYSTEM PRIVATE "${VMA_INCLUDE_DIR}")
 target_compile_definitions(hekla_vulkan PRIVATE VULKAN_HPP_NO_CONSTRUCTORS VULKAN_HPP_NO_SPACESHIP_OPERATOR
                                                 VULKAN_HPP_ENABLE_DYNAMIC_LOADER_TOOL=0)
 target_precompile_headers(hekla_vulkan PRIVATE <vulkan/vulkan_raii.hpp> <filesystem> <format>)
-target_link_libraries(hekla_vulkan PRIVATE Vulkan::Headers ${CMAKE_DL_LIBS} glslang::glslang glslang::glslang-default-resource-limits
+target_link_libraries(hekla_vulkan PRIVATE Vulkan::Headers glslang::glslang glslang::glslang-default-resource-limits
                                            SPIRV-Tools SPIRV-Tools-opt)
 set_source_files_properties(backend/vulkan/allocator.cpp backend/vulkan/features.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 hekla_add_layer(hekla_graph backend/graph hekla_base)
-target_link_libraries(hekla_graph PRIVATE flatbuffers::flatbuffers)
+target_include_directories(hekla_graph SYSTEM PRIVATE "${FLATBUFFERS_INCLUDE_DIR}")
 hekla_add_layer(hekla_execution backend/execution hekla_graph hekla_vulkan)
 hekla_add_layer(hekla_plan backend/plan hekla_execution)
 hekla_add_layer(hekla_ops ops hekla_plan)
@@ -101,7 +104,9 @@ hekla_check_layers()
 include(cmake/install.cmake)
 if(HEKLA_BUILD_TESTS)
   enable_testing()
-  add_subdirectory(benchmark)
-  add_subdirectory(examples EXCLUDE_FROM_ALL)
   add_subdirectory(test)
+  if(NOT CMAKE_CROSSCOMPILING)
+    add_subdirectory(benchmark)
+    add_subdirectory(examples EXCLUDE_FROM_ALL)
+  endif()
 endif()

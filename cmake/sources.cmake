@@ -1,7 +1,8 @@
-# Sets `variable` to the C++ sources below the given folders.
+# Sets `variable` to the C++ sources below the given folders, without those of another operating system.
 function(hekla_sources variable)
   list(TRANSFORM ARGN APPEND "/*.cpp")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  list(FILTER sources EXCLUDE REGEX "/backend/base/${other_system}/")
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 

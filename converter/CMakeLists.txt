@@ -1,5 +1,6 @@
 find_package(nlohmann_json REQUIRED CONFIG)
 find_package(protobuf REQUIRED CONFIG)
+set(PROTOC protobuf::protoc CACHE STRING "The compiler of that release of Protocol Buffers, for the machine that builds")
 # ONNX's definition of its files comes with its headers or with its Python package.
 set(python_packages "")
 foreach(prefix ${CMAKE_PREFIX_PATH} $ENV{CMAKE_PREFIX_PATH})
@@ -16,7 +17,7 @@ string(REPLACE "package onnx;" "package hekla.onnx; option optimize_for = LITE_R
 file(CONFIGURE OUTPUT "${generated}/hekla_onnx.proto" CONTENT "@messages@" @ONLY)
 add_custom_command(
   OUTPUT "${generated}/hekla_onnx.pb.cc" "${generated}/hekla_onnx.pb.h"
-  COMMAND protobuf::protoc "--proto_path=${generated}" "--cpp_out=${generated}" hekla_onnx.proto
+  COMMAND "${PROTOC}" "--proto_path=${generated}" "--cpp_out=${generated}" hekla_onnx.proto
   DEPENDS "${generated}/hekla_onnx.proto")
 add_custom_target(hekla_messages DEPENDS "${generated}/hekla_onnx.pb.h")
 add_dependencies(hekla_generated hekla_messages)

@@ -38,7 +38,7 @@ struct DecoderSettings {
       if (const auto* const length = find(context_key); length != nullptr && !context_length)
         context_length = length->get<std::int64_t>();
     } catch (const nlohmann::json::exception& error) {
-      fail("cannot read \"{}\": {}", path.string(), error.what());
+      fail("cannot read \"{}\": {}", utf8(path), error.what());
     }
   }
 };
@@ -46,8 +46,8 @@ struct DecoderSettings {
 /// Nothing if the folder has only its publisher's weights.
 std::optional<fs::path> model_within(const fs::path& folder, const std::optional<std::string>& named) {
   if (named) {
-    const fs::path name(*named);
-    if (name.is_absolute() || std::ranges::count(name, "..") > 0)
+    const fs::path name = path_from_utf8(*named);
+    if (name.has_root_path() || std::ranges::count(name, "..") > 0)
       fail("genai_config.json names the model \"{}\", which is outside its folder", *named);
     return folder / name;
   }
@@ -55,7 +55,7 @@ std::optional<fs::path> model_within(const fs::path& folder, const std::optional
     if (fs::exists(folder / name)) return folder / name;
   }
   if (is_checkpoint(folder)) return std::nullopt;
-  fail("the folder \"{}\" has no genai_config.json, model.onnx, model.hekla or model.safetensors", folder.string());
+  fail("the folder \"{}\" has no genai_config.json, model.onnx, model.hekla or model.safetensors", utf8(folder));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/files.hpp"
 #include "backend/graph/file_format.hpp"
 
 namespace hekla {
@@ -13,7 +14,7 @@ namespace fs = std::filesystem;
 fs::path real_path(const fs::path& path) {
   std::error_code error;
   fs::path real = fs::canonical(path, error);
-  if (error) fail("cannot read the external data \"{}\": {}", path.string(), error.message());
+  if (error) fail("cannot read the external data \"{}\": {}", utf8(path), error.message());
   return real;
 }
 
@@ -25,7 +26,7 @@ bool lies_within(const fs::path& path, const fs::path& folder) {
 
 fs::path ExternalData::resolve(const std::string& location) const {
   if (model_.empty()) fail("it is in external data, which only a model that is loaded from a path can have");
-  const fs::path relative = fs::path(location).lexically_normal();
+  const fs::path relative = path_from_utf8(location).lexically_normal();
   if (relative.empty() || location.find('\0') != std::string::npos) fail("its external data names no file");
   if (!relative.has_root_path() && *relative.begin() != "..") {
     const fs::path folder = real_path(fs::absolute(model_).parent_path());

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/files.hpp"
 #include "backend/base/formatted.hpp"
 #include "backend/base/watched_file.hpp"
 #include "backend/graph/file_format.hpp"
@@ -39,7 +40,7 @@ std::shared_ptr<const onnx::ModelProto> parse(std::span<const std::byte> file) {
 
 /// The model is `bytes` if there is no `file`, and then `path` is empty.
 Model convert(std::span<const std::byte> bytes, std::unique_ptr<WatchedFile> file, const std::filesystem::path& path) {
-  const std::string subject = path.empty() ? "cannot load the model" : formatted("cannot load \"{}\"", path.string());
+  const std::string subject = path.empty() ? "cannot load the model" : formatted("cannot load \"{}\"", utf8(path));
   UnsupportedModel::Findings findings;
   try {
     const std::shared_ptr<const onnx::ModelProto> model = parse(file ? file->contents().bytes : bytes);

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/files.hpp"
 #include "backend/graph/file_format.hpp"
 #include "converter/tensor_reader.hpp"
 
@@ -19,7 +20,7 @@ Tensor read_onnx_tensor(const std::filesystem::path& path) {
     }
     return TensorReader(stored, path).read(*stored);
   } catch (const Error& error) {
-    fail("cannot read \"{}\": {}", path.string(), error.what());
+    fail("cannot read \"{}\": {}", utf8(path), error.what());
   }
 }
 

@@ -121,7 +121,7 @@ void StepPlanner::lower_step(Program& program, const StepKind& kind, const StepS
     program.outputs.push_back(
         sample_tokens(b, pick(logits, 1, 0), settings, kind.penalizes ? std::optional(seen) : std::nullopt));
   if (kind.output != StepOutput::tokens) program.outputs.push_back(b.cast(logits, DataType::float32));
-  if (std::ranges::count(step_.pools, false, &std::optional<StepLowering::Pool>::has_value) > 0)
+  if (std::ranges::any_of(step_.pools, [](const auto& pool) { return !pool; }))
     fail("the decoder has a cache that its logits do not depend on");
 }
 

@@ -8,7 +8,7 @@
 namespace hekla {
 namespace {
 
-using Resource = Resources::mapped_type;
+using HostResource = Resources::mapped_type;
 
 TexelFormat format_of(const HostImage& image) {
   if (image.image == nullptr || image.extent.width == 0 || image.extent.height == 0) fail("its image is null or empty");
@@ -47,7 +47,7 @@ void check_buffer(const HostBuffer& buffer, DataType type) {
   }
 }
 
-Value read(Builder& b, const Resource& resource, const TensorInfo& declared, Precision precision) {
+Value read(Builder& b, const HostResource& resource, const TensorInfo& declared, Precision precision) {
   if (const auto* const tensor = std::get_if<Tensor>(&resource))
     return b.constant(accept_input(declared, *tensor, precision));
   Value x = in_context(formatted("input \"{}\"", declared.name), [&] {
@@ -65,7 +65,7 @@ Value read(Builder& b, const Resource& resource, const TensorInfo& declared, Pre
   return x;
 }
 
-Value written(Builder& b, const Value& y, const Resource& resource) {
+Value written(Builder& b, const Value& y, const HostResource& resource) {
   if (const auto* const image = std::get_if<HostImage>(&resource)) {
     check_layouts(*image, false);
     return to_texels(b, y, format_of(*image), image->extent.height, image->extent.width);
@@ -79,8 +79,8 @@ Value written(Builder& b, const Value& y, const Resource& resource) {
 }
 
 /// Lowers a graph between resources. The program's inputs are the returned ones, and its outputs are `outputs`.
-std::vector<const Resource*> lower_between(Program& program, const Graph& graph, const Registry& registry,
-                                           Precision precision, const Resources& inputs, const Resources& outputs) {
+std::vector<const HostResource*> lower_between(Program& program, const Graph& graph, const Registry& registry,
+                                               Precision precision, const Resources& inputs, const Resources& outputs) {
   Lowering lowering(program);
   Wirings wirings;
   Builder b(lowering);
@@ -90,7 +90,7 @@ std::vector<const Resource*> lower_between(Program& program, const Graph& graph,
   lowering.random_state = b.constant(RandomState().next());
   for (const auto& [name, resource] : inputs) index_of(name, graph.inputs, "input");
   Values given;
-  std::vector<const Resource*> sources;
+  std::vector<const HostResource*> sources;
   for (const TensorInfo& declared : graph.inputs) {
     const auto found = inputs.find(declared.name);
     if (found == inputs.end()) fail("input \"{}\" is missing", declared.name);
@@ -112,7 +112,7 @@ std::vector<const Resource*> lower_between(Program& program, const Graph& graph,
 struct DeviceRun::Parts {
   explicit Parts(const vulkan::Device& device) : recording(device) {}
 
-  void record(const Executable& executable, const vulkan::Device& device, std::span<const Resource* const> sources,
+  void record(const Executable& executable, const vulkan::Device& device, std::span<const HostResource* const> sources,
               const Resources& outputs) {
     Workspace workspace(device, [](const vulkan::Buffer& /*buffer*/) {});
     const Plan& plan = executable.plan();
@@ -157,7 +157,7 @@ DeviceRun::DeviceRun(Session& session, const Resources& inputs, const Resources&
   const vulkan::Device& device = model.gpu().device;
   parts_ = owned_by_process(new Parts(device));
   read_tensors(graph, [&] {
-    const std::vector<const Resource*> sources =
+    const std::vector<const HostResource*> sources =
         lower_between(program, graph, model.registry(), own.shared->precision, inputs, outputs);
     parts_->record(*plan_on_device(model, program), device, sources, outputs);
   });

@@ -1,7 +1,6 @@
-"""Packs the program and the environment's libraries that it loads into a relocatable archive."""
+"""Packs Hekla into an archive that runs from any folder."""
 
 import argparse
-import platform
 import re
 import shutil
 import subprocess
@@ -10,38 +9,52 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from scripts.environments import ROOT
+from scripts.platforms.builds import AARCH64, WINDOWS
 from scripts.vendor import vendor
 
-ROOT = Path(__file__).resolve().parent.parent
 SIZE_LIMIT_MIB = 30
+PLATFORMS = {"linux": "linux-x86_64", "windows": "windows-x86_64", "aarch64": "linux-aarch64"}
 
 
 def owned_by_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
     return entry.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", type=Path)
-    parser.add_argument("destination", type=Path)
-    arguments = parser.parse_args()
+def install_native(tree: Path) -> None:
+    subprocess.run([ROOT / "dev", "build", "bin/hekla"], check=True, stdout=sys.stderr)
+    vendor({ROOT / "build/bin/hekla": tree / "bin" / "hekla"}, tree)
+    subprocess.run([tree / "bin" / "hekla", "--help"], check=True, env={}, stdout=subprocess.DEVNULL)
+
+
+def pack(tree: Path, as_zip: bool) -> Path:
+    if as_zip:
+        return Path(shutil.make_archive(str(tree), "zip", tree.parent, tree.name))
+    archive = tree.with_name(f"{tree.name}.tar.gz")
+    with tarfile.open(archive, "w:gz", compresslevel=6) as output:
+        output.add(tree, tree.name, filter=owned_by_root)
+    return archive
+
+
+def bundle(target: str) -> Path:
     version = re.findall(r"project\(hekla VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[0]
-    name = f"hekla-{version}-linux-{platform.machine()}"
-
     with tempfile.TemporaryDirectory() as folder:
-        tree = Path(folder, name)
-        vendor({arguments.program: tree / "bin" / "hekla"}, tree)
+        tree = Path(folder, f"hekla-{version}-{PLATFORMS[target]}")
+        {"linux": install_native, "windows": WINDOWS.install, "aarch64": AARCH64.install}[target](tree)
         shutil.copy(ROOT / "LICENSE", tree)
-        subprocess.run([tree / "bin" / "hekla", "--help"], check=True, env={}, stdout=subprocess.DEVNULL)
-
-        archive = Path(folder, f"{name}.tar.gz")
-        with tarfile.open(archive, "w:gz", compresslevel=6) as output:
-            output.add(tree, name, filter=owned_by_root)
+        archive = pack(tree, as_zip=target == "windows")
         size = archive.stat().st_size / 2**20
         if size >= SIZE_LIMIT_MIB:
             sys.exit(f"bundle: the archive has {size:.1f} MiB, and must stay under {SIZE_LIMIT_MIB}")
-        arguments.destination.mkdir(exist_ok=True)
-        print(f"{shutil.copy(archive, arguments.destination)} ({size:.1f} MiB)")
+        (ROOT / "dist").mkdir(exist_ok=True)
+        return Path(shutil.copy(archive, ROOT / "dist"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev bundle", description=__doc__)
+    parser.add_argument("--target", choices=PLATFORMS, default="linux")
+    archive = bundle(parser.parse_args().target)
+    print(f"{archive} ({archive.stat().st_size / 2**20:.1f} MiB)")
 
 
 if __name__ == "__main__":

@@ -42,7 +42,8 @@ def main() -> int:
         "ruff format": passes(["ruff", "format", *([] if arguments.fix else ["--diff"])], python),
         "ruff check": passes(["ruff", "check"], python),
         "mypy": passes(["mypy"], typed),
-        "clang-tidy": tidy(cpp),
+        # The soak compiles these, with warnings as errors.
+        "clang-tidy": tidy([path for path in cpp if path.parent != ROOT / "backend/base/windows"]),
     }
     failed = [name for name, passed in results.items() if not passed]
     print(f"lint: {', '.join(failed)} failed" if failed else "lint: clean")

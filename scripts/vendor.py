@@ -64,18 +64,26 @@ def install(source: Path, target: Path, folder: Path, libraries: dict[str, Path]
     make_private(target, set(filter(None, map(environment_of, libraries.values()))))
 
 
-def install_licences(libraries: list[Path], folder: Path) -> None:
-    """Names the package behind each library, with the licence texts that it came with."""
+def records_of(libraries: list[Path]) -> list[Path]:
+    """Those of the packages behind the libraries."""
+    return [
+        record
+        for environment in set(filter(None, map(environment_of, libraries)))
+        for record in sorted((environment / "conda-meta").glob("*.json"))
+        if any(environment / name in libraries for name in json.loads(record.read_text())["files"])
+    ]
+
+
+def install_licences(records: list[Path], folder: Path) -> None:
+    """Names each package, with the licence texts that it came with."""
     lines = []
     folder.mkdir()
-    for environment in set(filter(None, map(environment_of, libraries))):
-        for record in sorted((environment / "conda-meta").glob("*.json")):
-            package = json.loads(record.read_text())
-            if any(environment / name in libraries for name in package["files"]):
-                lines.append(f"{package['name']} {package['version']}: {package['license']}\n")
-                texts = Path(package.get("extracted_package_dir") or package["link"]["source"], "info", "licenses")
-                if texts.is_dir():
-                    shutil.copytree(texts, folder / package["name"])
+    for record in records:
+        package = json.loads(record.read_text())
+        lines.append(f"{package['name']} {package['version']}: {package['license']}\n")
+        texts = Path(package.get("extracted_package_dir") or package["link"]["source"], "info", "licenses")
+        if texts.is_dir():
+            shutil.copytree(texts, folder / package["name"])
     (folder / "packages.txt").write_text("".join(lines))
 
 
@@ -88,7 +96,7 @@ def vendor(binaries: dict[Path, Path], root: Path) -> None:
     copies = [*binaries.items(), *((path, folder / private_name(name)) for name, path in libraries.items())]
     for source, target in copies:
         install(source, target, folder, libraries)
-    install_licences(list(libraries.values()), root / "licenses")
+    install_licences(records_of(list(libraries.values())), root / "licenses")
 
 
 def main() -> None:

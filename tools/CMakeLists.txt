@@ -17,12 +17,12 @@ target_link_libraries(hekla_tensor_files PRIVATE hekla_internal hekla_graph libz
 
 hekla_sources(sources .)
 list(FILTER sources EXCLUDE REGEX "/np[yz]\\.cpp$")
-add_executable(hekla_command ${sources})
+add_executable(hekla_command ${sources} ${command_resources})
 hekla_unite(hekla_command "tools/[a-h]")
 add_executable(hekla::command ALIAS hekla_command)
 set_target_properties(hekla_command PROPERTIES OUTPUT_NAME hekla EXPORT_NAME command)
 # Optimizing the parser of arguments would take longer than any other file, and gain nothing.
-set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS "HEKLA_VERSION=\"${PROJECT_VERSION}\"")
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS ${unoptimized} SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS "HEKLA_VERSION=\"${PROJECT_VERSION}\"")
 target_include_directories(hekla_command SYSTEM PRIVATE "${PNG_INCLUDE_DIR}" "${EXIF_INCLUDE_DIR}")
 target_precompile_headers(hekla_command PRIVATE <Eigen/Core> <algorithm> <filesystem> <format> <functional> <future> <iostream> <map>)
 target_link_libraries(hekla_command PRIVATE hekla_generation hekla_runtime hekla_converter hekla_internal hekla_graph CLI11::CLI11

@@ -28,7 +28,7 @@ std::string decode_text(std::span<const std::byte> bytes) try {
     text = std::filesystem::path(encoded).u16string();
   }
   if (text.find(u'\0') != std::u16string::npos) fail("it is not UTF-8 text");
-  return std::filesystem::path(text.substr(text.starts_with(u'\uFEFF') ? 1 : 0)).string();
+  return utf8(text.substr(text.starts_with(u'\uFEFF') ? 1 : 0));
 } catch (const std::filesystem::filesystem_error&) {
   fail("it is not UTF-8 text");
 }
@@ -87,7 +87,7 @@ std::vector<std::string> read_labels(const std::filesystem::path& path) {
     if (labels.empty()) fail("it has no labels");
     return labels;
   } catch (const Error& error) {
-    fail("cannot read \"{}\": {}", path.string(), error.what());
+    fail("cannot read \"{}\": {}", utf8(path), error.what());
   }
 }
 

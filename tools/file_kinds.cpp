@@ -14,7 +14,7 @@ namespace hekla::tools {
 
 bool has_extension(const std::filesystem::path& path, std::string_view extension) {
   const auto lower = [](unsigned char letter) { return std::tolower(letter); };
-  return std::ranges::equal(path.extension().string(), extension, {}, lower);
+  return std::ranges::equal(utf8(path.extension()), extension, {}, lower);
 }
 
 Model load_model(const std::filesystem::path& path) {

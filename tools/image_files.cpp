@@ -190,7 +190,7 @@ Image read_image(const std::filesystem::path& path) {
     refuse_placeholder(file.bytes);
     fail("it is neither a PNG nor a JPEG; convert it to one of them");
   } catch (const Error& error) {
-    fail("cannot read \"{}\": {}", path.string(), error.what());
+    fail("cannot read \"{}\": {}", utf8(path), error.what());
   }
 }
 
@@ -204,7 +204,7 @@ void write_png(const std::filesystem::path& path, const Image& image) {
   png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
   std::vector<std::byte> encoded(size);
   if (png_image_write_to_memory(&png, encoded.data(), &size, 0, samples.data(), 0, nullptr) == 0) {
-    fail("cannot write \"{}\": {}", path.string(), static_cast<const char*>(png.message));
+    fail("cannot write \"{}\": {}", utf8(path), static_cast<const char*>(png.message));
   }
   PendingFile file(path);
   file.write(std::span(encoded).first(size));

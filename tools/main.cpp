@@ -1,7 +1,7 @@
 #include <CLI/CLI.hpp>
-#include <csignal>
 #include <iostream>
 
+#include "backend/base/system.hpp"
 #include "hekla/error.hpp"
 #include "tools/operator_files.hpp"
 #include "tools/subcommands.hpp"
@@ -269,6 +269,8 @@ int execute(int count, char** words) {
   Arguments arguments;
   CLI::App app("Runs neural networks on Vulkan.", "hekla");
   app.set_version_flag("--version", "hekla " HEKLA_VERSION);
+  // On Windows too, a word that begins with a slash is a path.
+  app.allow_windows_style_options(false);
   // Were one required, CLI11 would report that in place of a misspelt name.
   app.require_subcommand(0, 1);
   add_subcommands(app, arguments);
@@ -292,8 +294,7 @@ int execute(int count, char** words) {
 
 int main(int count, char** words) {
   namespace tools = hekla::tools;
-  // Past the limit on file size a write then fails like any other, and is cleaned up.
-  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+  hekla::os::prepare_command();
   try {
     return tools::execute(count, words);
   } catch (const std::bad_alloc&) {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/files.hpp"
 #include "backend/base/formatted.hpp"
 #include "backend/graph/file_format.hpp"
 #include "backend/graph/types.hpp"
@@ -186,7 +187,7 @@ Tensor read_npy(const std::filesystem::path& path) {
   try {
     return parse_npy(file);
   } catch (const Error& error) {
-    fail("cannot read \"{}\": {}", path.string(), error.what());
+    fail("cannot read \"{}\": {}", utf8(path), error.what());
   }
 }
 

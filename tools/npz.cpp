@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/files.hpp"
 #include "backend/graph/file_format.hpp"
 #include "tools/npy.hpp"
 
@@ -80,11 +81,11 @@ Tensors read_npz(const std::filesystem::path& path, std::optional<std::string_vi
   try {
     refuse_placeholder(file.bytes);
     int code = 0;
-    const Archive archive(zip_open(path.c_str(), ZIP_RDONLY, &code), zip_discard);
+    const Archive archive(zip_open(utf8(path).c_str(), ZIP_RDONLY, &code), zip_discard);
     if (!archive) fail("the file is cut short, damaged or not an .npz archive ({})", explain(code));
     return read_entries(archive.get(), only);
   } catch (const Error& error) {
-    fail("cannot read \"{}\": {}", path.string(), error.what());
+    fail("cannot read \"{}\": {}", utf8(path), error.what());
   }
 }
 
@@ -93,7 +94,7 @@ void write_npz(const std::filesystem::path& path, const Tensors& tensors) {
     // libzip reads its sources only when the archive is closed, so they must stay where they are until then.
     std::deque<NpyFile> files;
     int code = 0;
-    Archive archive(zip_open(path.c_str(), ZIP_CREATE | ZIP_TRUNCATE, &code), zip_discard);
+    Archive archive(zip_open(utf8(path).c_str(), ZIP_CREATE | ZIP_TRUNCATE, &code), zip_discard);
     if (!archive) fail("{}", explain(code));
     for (const auto& [name, tensor] : tensors) add_entry(archive.get(), name, files.emplace_back(encode_npy(tensor)));
     zip_t* const closing = archive.release();
@@ -101,7 +102,7 @@ void write_npz(const std::filesystem::path& path, const Tensors& tensors) {
     archive.reset(closing);
     fail("{}", zip_strerror(closing));
   } catch (const Error& error) {
-    fail("cannot write \"{}\": {}", path.string(), error.what());
+    fail("cannot write \"{}\": {}", utf8(path), error.what());
   }
 }
 

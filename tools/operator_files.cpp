@@ -72,13 +72,13 @@ Operator read_operator(const std::filesystem::path& path) try {
 std::vector<Operator> read_operators(const std::filesystem::path& folder) {
   std::error_code error;
   const std::set<std::filesystem::path> paths(std::filesystem::directory_iterator(folder, error), {});
-  if (error) fail("cannot read the folder {}: {}", folder.string(), error.message());
+  if (error) fail("cannot read the folder {}: {}", utf8(folder), error.message());
   std::vector<Operator> operators;
   for (const std::filesystem::path& path : paths) {
-    if (!has_extension(path, ".json") || path.filename().string().starts_with('.')) continue;
-    operators.push_back(in_context(path.string(), [&] { return read_operator(path); }));
+    if (!has_extension(path, ".json") || utf8(path.filename()).starts_with('.')) continue;
+    operators.push_back(in_context(utf8(path), [&] { return read_operator(path); }));
   }
-  if (operators.empty()) fail("{} has no .json file of an operator", folder.string());
+  if (operators.empty()) fail("{} has no .json file of an operator", utf8(folder));
   return operators;
 }
 

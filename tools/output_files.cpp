@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/files.hpp"
 #include "backend/base/formatted.hpp"
 #include "backend/graph/types.hpp"
 #include "tools/file_kinds.hpp"
@@ -81,7 +82,7 @@ void write_first_image(const fs::path& destination, const Model& model, const Te
 
 void write_outputs(const fs::path& destination, const Model& model, const Tensors& outputs) {
   if (has_extension(destination, ".jpg") || has_extension(destination, ".jpeg")) {
-    fail("images are written only as PNG; end \"{}\" in .png", destination.string());
+    fail("images are written only as PNG; end \"{}\" in .png", utf8(destination));
   }
   if (has_extension(destination, ".png")) {
     write_first_image(destination, model, outputs);
@@ -94,7 +95,7 @@ void write_outputs(const fs::path& destination, const Model& model, const Tensor
   if (has_extension(destination, ".npy")) {
     if (outputs.size() != 1) {
       fail("\"{}\" would hold one array, and the model has {} outputs; name a folder or an .npz file",
-           destination.string(), outputs.size());
+           utf8(destination), outputs.size());
     }
     write_whole(destination, [&](const fs::path& path) { write_npy(path, outputs.begin()->second); });
     return;

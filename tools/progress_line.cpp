@@ -1,16 +1,16 @@
 #include "tools/progress_line.hpp"
 
-#include <unistd.h>
-
 #include <indicators/progress_bar.hpp>
 #include <iostream>
+
+#include "backend/base/system.hpp"
 
 namespace hekla::tools {
 
 namespace option = indicators::option;
 
 ProgressLine::ProgressLine() {
-  if (isatty(STDERR_FILENO) == 0) return;
+  if (!os::errors_go_to_terminal()) return;
   bar_ = std::make_unique<indicators::ProgressBar>(option::BarWidth{30}, option::ShowPercentage{true},
                                                    option::Stream{std::cerr});
 }

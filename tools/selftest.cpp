@@ -80,7 +80,7 @@ void selftest(const SessionArguments& session, const SelftestArguments& argument
   file.write(std::as_bytes(std::span(text)));
   file.commit();
   std::cout << formatted("{} of {} variants are right; the report is {}\n", results.size() - failures, results.size(),
-                         arguments.output.string());
+                         utf8(arguments.output));
   for (const std::string& kernel : store_faulty_kernels(vulkan::DiskCache(), device.info(), results))
     std::cout << formatted("not used on this driver, until `hekla cache --clear`: {}\n", kernel);
   if (failures > 0) fail("the device has failed; please attach the report to a bug");

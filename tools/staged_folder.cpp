@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/files.hpp"
 #include "backend/base/formatted.hpp"
 
 namespace hekla::tools {
@@ -22,7 +23,7 @@ StagedFolder::StagedFolder(fs::path folder)
     if (!error) continue;
     discard();
     if (error == std::errc::file_exists) error = std::make_error_code(std::errc::not_a_directory);
-    fail("cannot write into \"{}\": {}", folder_.string(), error.message());
+    fail("cannot write into \"{}\": {}", utf8(folder_), error.message());
   }
 }
 
@@ -38,13 +39,13 @@ void StagedFolder::discard() noexcept {
 void StagedFolder::stage(const fs::path& name, const std::function<void(const fs::path&)>& write) {
   // Found only by `commit`, this would leave some of the files replaced.
   std::error_code ignored;
-  if (fs::is_directory(folder_ / name, ignored)) fail("cannot write \"{}\": it is a folder", (folder_ / name).string());
+  if (fs::is_directory(folder_ / name, ignored)) fail("cannot write \"{}\": it is a folder", utf8(folder_ / name));
   try {
     write(staging_ / names_.emplace_back(name));
   } catch (const Error& error) {
     // The message should name the file that was asked for.
     std::string message = error.what();
-    const std::string detour = staging_.filename().string() + "/";
+    const std::string detour = utf8(staging_.filename() / "");
     if (const std::size_t at = message.find(detour); at != std::string::npos) message.erase(at, detour.size());
     throw Error(message);
   }
@@ -54,7 +55,7 @@ void StagedFolder::commit() {
   for (const fs::path& name : names_) {
     std::error_code error;
     fs::rename(staging_ / name, folder_ / name, error);
-    if (error) fail("cannot write \"{}\": {}", (folder_ / name).string(), error.message());
+    if (error) fail("cannot write \"{}\": {}", utf8(folder_ / name), error.message());
   }
 }
 

@@ -1,8 +1,5 @@
 #include "backend/base/files.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <boost/align/aligned_allocator.hpp>
 #include <boost/interprocess/file_mapping.hpp>
 #include <boost/interprocess/mapped_region.hpp>
@@ -15,20 +12,29 @@
 
 #include "backend/base/fail.hpp"
 #include "backend/base/formatted.hpp"
+#include "backend/base/system.hpp"
 
 namespace hekla {
 namespace {
 
-[[noreturn]] void fail_on(std::string_view action, const std::filesystem::path& path, int code = errno) {
-  fail("cannot {} \"{}\": {}", action, path.string(), std::generic_category().message(code));
+[[noreturn]] void fail_on(std::string_view action, const std::filesystem::path& path,
+                          std::error_code error = {errno, std::generic_category()}) {
+  fail("cannot {} \"{}\": {}", action, utf8(path), error.message());
 }
 
 }  // namespace
 
+std::string utf8(const std::filesystem::path& path) {
+  const std::u8string text = path.u8string();
+  return {text.begin(), text.end()};
+}
+
+std::filesystem::path path_from_utf8(std::string_view text) { return std::u8string(text.begin(), text.end()); }
+
 std::size_t size_of_file(const std::filesystem::path& path) {
   std::error_code error;
   const std::size_t size = std::filesystem::file_size(path, error);
-  if (error) fail_on("read", path, error.value());
+  if (error) fail_on("read", path, error);
   return size;
 }
 
@@ -40,7 +46,7 @@ MappedFile map_file(const std::filesystem::path& path) {
         mapping::file_mapping(path.c_str(), mapping::read_only), mapping::read_only);
     return {.bytes = {static_cast<const std::byte*>(region->get_address()), region->get_size()}, .owner = region};
   } catch (const mapping::interprocess_exception& error) {
-    fail_on("read", path, error.get_native_error());
+    fail_on("read", path, {static_cast<int>(error.get_native_error()), std::system_category()});
   }
 }
 
@@ -57,26 +63,25 @@ MappedFile copy_of_file(const std::filesystem::path& path) {
 PendingFile::PendingFile(std::filesystem::path path)
     : path_(std::move(path)),
       temporary_(path_.parent_path() / formatted(".hekla-{:08x}.part", std::random_device{}())),
-      descriptor_(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
-  if (descriptor_ < 0) fail_on("write", path_);
+      file_(os::create_file(temporary_)) {
+  if (file_ == nullptr) fail_on("write", path_);
 }
 
 PendingFile::~PendingFile() {
-  if (descriptor_ >= 0) close(descriptor_);
-  if (!temporary_.empty()) unlink(temporary_.c_str());
+  if (file_ != nullptr) static_cast<void>(std::fclose(file_));
+  std::error_code ignored;
+  if (!temporary_.empty()) std::filesystem::remove(temporary_, ignored);
 }
 
 void PendingFile::write(std::span<const std::byte> bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) fail_on("write", path_);
-    if (written > 0) bytes = bytes.subspan(static_cast<std::size_t>(written));
-  }
+  if (!bytes.empty() && std::fwrite(bytes.data(), bytes.size(), 1, file_) != 1) fail_on("write", path_);
 }
 
 void PendingFile::commit() {
-  if (close(std::exchange(descriptor_, -1)) != 0) fail_on("write", path_);
-  if (rename(temporary_.c_str(), path_.c_str()) != 0) fail_on("write", path_);
+  if (std::fclose(std::exchange(file_, nullptr)) != 0) fail_on("write", path_);
+  std::error_code error;
+  std::filesystem::rename(temporary_, path_, error);
+  if (error) fail_on("write", path_, error);
   temporary_.clear();
 }
 

@@ -1,11 +1,18 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdio>
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <string>
+#include <string_view>
 
 namespace hekla {
+
+/// Text is UTF-8 everywhere. On Windows a path's own conversions follow the host's code page instead.
+std::string utf8(const std::filesystem::path& path);
+std::filesystem::path path_from_utf8(std::string_view text);
 
 /// A file's contents, mapped read-only for as long as `owner` lives.
 struct MappedFile {
@@ -34,7 +41,7 @@ class PendingFile {
  private:
   std::filesystem::path path_;
   std::filesystem::path temporary_;
-  int descriptor_ = -1;
+  std::FILE* file_;
 };
 
 }  // namespace hekla

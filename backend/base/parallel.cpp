@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "backend/base/forks.hpp"
+#include "backend/base/system.hpp"
 
 namespace hekla {
 namespace {
@@ -24,6 +25,7 @@ class ThreadPool {
     static std::atomic<ThreadPool*> current = nullptr;
     ThreadPool* known = current;
     if (known != nullptr && !known->origin_.is_inherited()) return *known;
+    os::stay_loaded();
     auto fresh = std::make_unique<ThreadPool>();
     return current.compare_exchange_strong(known, fresh.get()) ? *fresh.release() : *known;
   }

@@ -1,11 +1,8 @@
 #pragma once
 
-#include <sys/stat.h>
-
 #include <mutex>
-#include <optional>
 
-#include "backend/base/files.hpp"
+#include "backend/base/system.hpp"
 
 namespace hekla {
 
@@ -18,34 +15,15 @@ class WatchedFile {
   static constexpr std::size_t most_copied_bytes = std::size_t{1} << 20;
 
   explicit WatchedFile(const std::filesystem::path& path);
-  WatchedFile(const WatchedFile&) = delete;
-  WatchedFile& operator=(const WatchedFile&) = delete;
-  WatchedFile(WatchedFile&&) = delete;
-  WatchedFile& operator=(WatchedFile&&) = delete;
-  ~WatchedFile();
 
-  [[nodiscard]] const MappedFile& contents() const { return contents_; }
+  [[nodiscard]] const MappedFile& contents() const { return file_.contents; }
   /// Throws, naming the file, if it has ever been written to since it was opened.
   void check() const;
 
  private:
-  /// What the file system says of the file.
-  struct Stamp {
-    struct stat status{};
-    bool at_path = false;
-  };
-  struct Mapping;
-
-  void open();
-  /// Nothing for a file that is out of reach.
-  [[nodiscard]] std::optional<Stamp> stamp() const;
-  [[nodiscard]] bool has_changed() const;
-
   std::filesystem::path path_;
-  MappedFile contents_;
-  std::shared_ptr<Mapping> mapping_;  ///< Null for a copy.
+  os::WatchedMapping file_;  ///< A copy has nothing to ask.
   mutable std::mutex mutex_;
-  mutable Stamp latest_;
   mutable bool changed_ = false;
 };
 

@@ -6,7 +6,7 @@ namespace hekla {
 
 Shader Shader::load(const std::filesystem::path& path) {
   const MappedFile file = map_file(path);
-  return {.name = path.string(), .code = {reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()}};
+  return {.name = utf8(path), .code = {reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()}};
 }
 
 vulkan::Shader foreign_shader(const Shader& shader) {

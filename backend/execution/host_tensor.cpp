@@ -4,10 +4,7 @@
 #include <cmath>
 #include <cstring>
 
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
-
+#include "backend/base/compiler.hpp"
 #include "backend/base/fail.hpp"
 #include "backend/execution/nibbles.hpp"
 #include "backend/graph/minifloats.hpp"
@@ -180,10 +177,10 @@ void copy_elements(const Value& view, std::size_t bits, const std::byte* from, s
   }
 }
 
-#ifdef __x86_64__
+#ifdef HEKLA_F16C
 /// Converts whole groups of eight, several times as fast as portable code, and returns how many elements that was.
 // NOLINTBEGIN(portability-simd-intrinsics)
-[[gnu::target("avx,f16c")]] std::size_t saturate_with_f16c(std::span<const float> floats, std::byte* halves) {
+HEKLA_F16C std::size_t saturate_with_f16c(std::span<const float> floats, std::byte* halves) {
   const __m256 sign = _mm256_set1_ps(-0.0F);
   const __m256 limit = _mm256_set1_ps(half_limit);
   const __m256 infinity = _mm256_set1_ps(std::numeric_limits<float>::infinity());
@@ -263,8 +260,9 @@ void saturate_to_half(const Tensor& tensor, std::span<std::byte> halves) {
   const Tensor converted = convert(tensor, DataType::float32);
   const std::span<const float> floats = converted.values<float>();
   std::size_t done = 0;
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("f16c")) done = saturate_with_f16c(floats, halves.data());
+#ifdef HEKLA_F16C
+  static const bool f16c = has_f16c();
+  if (f16c) done = saturate_with_f16c(floats, halves.data());
 #endif
   for (; done < floats.size(); ++done) {
     const float value = floats[done];

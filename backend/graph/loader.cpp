@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/base/fail.hpp"
+#include "backend/base/files.hpp"
 #include "backend/base/formatted.hpp"
 #include "backend/base/watched_file.hpp"
 #include "backend/graph/file_format.hpp"
@@ -171,7 +172,7 @@ Graph read_file(const MappedFile& file) {
 
 Model Model::load(const std::filesystem::path& path) {
   const auto file = std::make_shared<const WatchedFile>(path);
-  return in_context(formatted("cannot load \"{}\"", path.string()), [&] {
+  return in_context(formatted("cannot load \"{}\"", utf8(path)), [&] {
     Graph graph = read_file(file->contents());
     graph.files = {file};
     file->check();

@@ -1,10 +1,8 @@
 #include "backend/vulkan/context.hpp"
 
-#include <unistd.h>
-
 #include "backend/base/arithmetic.hpp"
 #include "backend/base/formatted.hpp"
-#include "backend/vulkan/loader.hpp"
+#include "backend/base/system.hpp"
 
 namespace hekla::vulkan {
 namespace {
@@ -29,7 +27,7 @@ Cause cause_of(int result) {
 
 struct DriverUsers {
   std::atomic<int> count = 0;
-  std::atomic<pid_t> process = 0;
+  std::atomic<std::uint32_t> forks = 0;
 };
 
 DriverUsers& driver_users() {
@@ -41,8 +39,8 @@ DriverUsers& driver_users() {
 
 DriverUse::DriverUse() {
   DriverUsers& users = driver_users();
-  if (users.count > 0 && users.process != getpid()) fail_after_fork();
-  users.process = getpid();
+  if (users.count > 0 && users.forks != os::forks_so_far()) fail_after_fork();
+  users.forks = os::forks_so_far();
   ++users.count;
 }
 
@@ -62,7 +60,8 @@ Context::Context(const DeviceOptions& options)
     : minimum(options.limits == Limits::minimum),
       api_version(minimum ? vk::ApiVersion11 : vk::ApiVersion13),
       descriptor_batch(options.descriptor_batch),
-      loader(options.get_instance_proc_addr == nullptr ? open_loader() : options.get_instance_proc_addr) {
+      loader(options.get_instance_proc_addr == nullptr ? reinterpret_cast<VulkanEntry>(os::open_vulkan_loader())
+                                                       : options.get_instance_proc_addr) {
   if (descriptor_batch == 0) fail("a batch of descriptor sets cannot be empty");
   if (options.allocation_callbacks != nullptr) {
     host_callbacks = std::bit_cast<vk::AllocationCallbacks>(*options.allocation_callbacks);

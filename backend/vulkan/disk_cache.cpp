@@ -1,26 +1,21 @@
 #include "backend/vulkan/disk_cache.hpp"
 
 #include <algorithm>
-#include <cstdlib>
+#include <array>
 
 #include "backend/base/digest.hpp"
 #include "backend/base/fail.hpp"
 #include "backend/base/files.hpp"
 #include "backend/base/formatted.hpp"
+#include "backend/base/system.hpp"
 
 namespace hekla::vulkan {
 namespace {
 
-std::filesystem::path environment_path(const char* name) {
-  const char* const value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 std::filesystem::path users_folder() {
-  if (auto own = environment_path("HEKLA_CACHE_DIR"); !own.empty()) return own;
-  if (const auto caches = environment_path("XDG_CACHE_HOME"); !caches.empty()) return caches / "hekla";
-  if (const auto home = environment_path("HOME"); !home.empty()) return home / ".cache" / "hekla";
-  return {};
+  if (auto own = os::path_variable("HEKLA_CACHE_DIR"); !own.empty()) return own;
+  const std::filesystem::path caches = os::users_caches();
+  return caches.empty() ? caches : caches / "hekla";
 }
 
 constexpr std::array<std::string_view, 4> kind_names{"shaders", "pipelines", "tuning", "devices"};
@@ -70,7 +65,7 @@ std::vector<CacheContents> DiskCache::contents() const {
   std::ranges::transform(kind_names, kinds.begin(), [](std::string_view name) { return CacheContents{name}; });
   std::error_code gone;
   for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(folder_, gone)) {
-    const std::string name = entry.path().filename().string();
+    const std::string name = utf8(entry.path().filename());
     const auto kind = std::ranges::find_if(kinds, [&](const CacheContents& own) {
       return name.find('.') == digest_digits && name.substr(digest_digits + 1) == own.kind;
     });
@@ -87,7 +82,7 @@ void DiskCache::clear() const {
     for (const std::filesystem::path& file : kind.files) {
       std::error_code error;
       std::filesystem::remove(file, error);
-      if (error) fail("cannot delete {}: {}", file.string(), error.message());
+      if (error) fail("cannot delete {}: {}", utf8(file), error.message());
     }
   }
 }

@@ -101,7 +101,7 @@ std::vector<std::int64_t> config_windows(Settings& config, Weights& weights, con
   std::vector windows = layer_windows(config.size("num_hidden_layers"), window,
                                       family.is_gemma ? config.size("sliding_window_pattern", 6) : 0);
   if (is_qwen && model.experts == 0)
-    std::fill_n(windows.begin(), std::min(config.count("max_window_layers"), std::ssize(windows)), 0);
+    std::fill_n(windows.begin(), std::min<std::int64_t>(config.count("max_window_layers"), std::ssize(windows)), 0);
   const std::vector<std::string> kinds = config.texts("layer_types");
   if (!kinds.empty() && kinds.size() != windows.size()) fail("\"layer_types\" must have an entry for each layer");
   for (std::size_t layer = 0; layer < kinds.size(); ++layer) {

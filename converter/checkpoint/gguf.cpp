@@ -6,6 +6,7 @@
 
 #include "backend/base/arithmetic.hpp"
 #include "backend/base/fail.hpp"
+#include "backend/base/files.hpp"
 #include "backend/base/formatted.hpp"
 #include "backend/graph/graph_limits.hpp"
 
@@ -146,7 +147,7 @@ Json read_gguf_parts(const std::filesystem::path& path, Weights& weights) {
   const std::int64_t given = Settings(metadata).count("split.no");
   if (count <= 1) return metadata;
 
-  std::string stem = path.filename().string();
+  std::string stem = utf8(path.filename());
   const std::string suffix = part_suffix(given, count);
   if (!stem.ends_with(suffix)) fail("it is one of {} parts, so its name must end in {}", count, suffix);
   stem.resize(stem.size() - suffix.size());
@@ -154,7 +155,7 @@ Json read_gguf_parts(const std::filesystem::path& path, Weights& weights) {
     if (index == given) continue;
     const std::string name = stem + part_suffix(index, count);
     in_context(formatted("its part \"{}\"", name), [&] {
-      Json own = read_gguf(weights.open(path.parent_path() / name), weights);
+      Json own = read_gguf(weights.open(path.parent_path() / path_from_utf8(name)), weights);
       if (Settings(own).count("split.no") != index || Settings(own).count("split.count") != count)
         fail("it says that it is another part");
       if (index == 0) metadata = std::move(own);

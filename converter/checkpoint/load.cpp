@@ -1,4 +1,5 @@
 #include "backend/base/fail.hpp"
+#include "backend/base/files.hpp"
 #include "backend/base/formatted.hpp"
 #include "converter/checkpoint/decoder_graph.hpp"
 #include "converter/checkpoint/gguf.hpp"
@@ -20,7 +21,7 @@ bool is_folder(const std::filesystem::path& path) {
 
 checkpoint::Json read_settings(const std::filesystem::path& path) {
   constexpr std::size_t most_bytes = 16 << 20;
-  return in_context(path.filename().string(), [&] {
+  return in_context(utf8(path.filename()), [&] {
     if (size_of_file(path) > most_bytes) fail("it has more than {} bytes", most_bytes);
     return checkpoint::parse_object(copy_of_file(path).bytes);
   });
@@ -43,7 +44,7 @@ bool is_checkpoint(const std::filesystem::path& path) {
 }
 
 Model load_checkpoint(const std::filesystem::path& path) {
-  return in_context(formatted("cannot load \"{}\"", path.string()), [&] {
+  return in_context(formatted("cannot load \"{}\"", utf8(path)), [&] {
     checkpoint::Weights weights;
     if (is_folder(path)) return load_folder(path, weights);
     const checkpoint::Json metadata = read_gguf_parts(path, weights);
@@ -52,7 +53,7 @@ Model load_checkpoint(const std::filesystem::path& path) {
 }
 
 std::string gguf_metadata(const std::filesystem::path& path) {
-  return in_context(formatted("cannot load \"{}\"", path.string()), [&] {
+  return in_context(formatted("cannot load \"{}\"", utf8(path)), [&] {
     checkpoint::Weights weights;
     return read_gguf_parts(path, weights).dump(-1, ' ', false, checkpoint::Json::error_handler_t::replace);
   });

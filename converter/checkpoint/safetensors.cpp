@@ -31,7 +31,7 @@ std::set<std::string> shard_names(const std::filesystem::path& index) {
   const Json listing = parse_object(copy_of_file(index).bytes);
   std::set<std::string> names;
   for (const std::string& name : Settings(listing).texts("weight_map")) {
-    if (std::filesystem::path(name).filename() != name) fail("\"{}\" lies outside the model's folder", name);
+    if (utf8(path_from_utf8(name).filename()) != name) fail("\"{}\" lies outside the model's folder", name);
     names.insert(name);
   }
   return names;
@@ -73,7 +73,7 @@ void read_safetensors_folder(const std::filesystem::path& folder, Weights& weigh
   if (std::error_code ignored; !exists(folder / *names.begin(), ignored))
     names = in_context(index, [&] { return shard_names(folder / index); });
   for (const std::string& name : names)
-    in_context(name, [&] { read_safetensors(weights.open(folder / name), weights); });
+    in_context(name, [&] { read_safetensors(weights.open(folder / path_from_utf8(name)), weights); });
 }
 
 }  // namespace hekla::checkpoint

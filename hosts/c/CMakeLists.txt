@@ -16,9 +16,10 @@ hekla_add_shared_library(hekla_onnx onnx.cpp $<TARGET_OBJECTS:hekla_converter>)
 add_library(hekla::onnx ALIAS hekla_onnx)
 include("${PROJECT_SOURCE_DIR}/cmake/private_protobuf.cmake")
 hekla_link_private_protobuf(hekla_onnx)
-target_link_libraries(hekla_onnx PUBLIC hekla PRIVATE hekla_internal hekla_converter)
+# On Windows a static library cannot replace what was already imported, so those come first.
+target_link_libraries(hekla_onnx PRIVATE $<$<PLATFORM_ID:Windows>:hekla_graph> PUBLIC hekla PRIVATE hekla_internal hekla_converter)
 # It takes a few internal functions from the static libraries, and must not export their neighbours a second time.
-target_link_options(hekla_onnx PRIVATE LINKER:--exclude-libs,ALL)
+target_link_options(hekla_onnx PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
 
 set_target_properties(hekla hekla_onnx PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 set_target_properties(hekla_onnx PROPERTIES EXPORT_NAME onnx)

@@ -1,10 +1,11 @@
+#include "backend/base/files.hpp"
 #include "hosts/c/handles.hpp"
 
 using namespace hekla;
 using namespace hekla::c;
 
 hekla_status hekla_model_load(const char* path, hekla_model** model) {
-  return create(model, [&] { return Model::load(text_of(path, "path")); });
+  return create(model, [&] { return Model::load(path_from_utf8(text_of(path, "path"))); });
 }
 
 hekla_status hekla_model_load_bytes(const void* bytes, size_t size, hekla_model** model) {
@@ -12,7 +13,7 @@ hekla_status hekla_model_load_bytes(const void* bytes, size_t size, hekla_model*
 }
 
 hekla_status hekla_model_save(const hekla_model* model, const char* path) {
-  return guarded([&] { required(model, "model").model.save(text_of(path, "path")); });
+  return guarded([&] { required(model, "model").model.save(path_from_utf8(text_of(path, "path"))); });
 }
 
 const hekla_tensor* hekla_model_inputs(const hekla_model* model, size_t* count) {

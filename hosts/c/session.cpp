@@ -1,5 +1,4 @@
-#include <unistd.h>
-
+#include "backend/base/forks.hpp"
 #include "hosts/c/handles.hpp"
 
 using namespace hekla;
@@ -14,10 +13,10 @@ struct hekla_run {
   Model model;
   std::stop_source stop;
   std::shared_future<Tensors> outputs;
-  pid_t process = getpid();
+  Origin origin;
 
   /// A forked child lacks the thread that would finish it.
-  [[nodiscard]] bool is_inherited() const { return process != getpid(); }
+  [[nodiscard]] bool is_inherited() const { return origin.is_inherited(); }
 };
 
 namespace {

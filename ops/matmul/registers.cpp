@@ -9,7 +9,7 @@
 namespace hekla {
 namespace {
 
-constexpr std::int64_t word_lanes = 8;
+constexpr std::int64_t halves_in_word = 8;
 
 /// Whether `x` is halves whose last axis is aligned words, and whose axes from `first_even` on each have one stride.
 bool lies_in_words(const MatmulTask& task, const Value& x, const Sizes& extents, std::size_t first_even) {
@@ -17,7 +17,7 @@ bool lies_in_words(const MatmulTask& task, const Value& x, const Sizes& extents,
   const auto axes = runs_by_axis(x, extents);
   if (!axes || tensor.storage != DataType::float16 || tensor.format || tensor.image) return false;
   const auto is_even = [](const Runs& runs) { return runs.size() <= 1; };
-  return always_multiple(extents.back(), word_lanes) && fills_words(x, runs_of(x), word_lanes, 16) &&
+  return always_multiple(extents.back(), halves_in_word) && fills_words(x, runs_of(x), halves_in_word, 16) &&
          std::ranges::all_of(std::span(*axes).subspan(first_even), is_even);
 }
 
@@ -72,7 +72,7 @@ void encode_register_tiles(const MatmulTask& task, const RegisterTile& tile) {
   const Fragments matrices = Fragments::of(task.capabilities()).value();
   const Extent size = tile.size(matrices);
   const std::int64_t threads = tile.subgroup_count() * matrices.tier().subgroup_threads;
-  Kernel kernel = task.tiled_kernel("matmul_registers.comp", size, word_lanes);
+  Kernel kernel = task.tiled_kernel("matmul_registers.comp", size, halves_in_word);
   matrices.define_for_matmul(kernel, tile.fragments.n);
   tile.subgroups.define(kernel, "SUBGROUPS");
   kernel.define("left_FRAGMENTS", tile.fragments.m);
@@ -99,7 +99,7 @@ void encode_register_tiles(const MatmulTask& task, const RegisterTile& tile) {
                  {.tile = size,
                   .threads = threads,
                   .splits = tile.splits,
-                  .most_lanes = std::min(matrices.run(tile.fragments.n), word_lanes),
+                  .most_lanes = std::min(matrices.run(tile.fragments.n), halves_in_word),
                   .name = tile.name(matrices)});
 }
 

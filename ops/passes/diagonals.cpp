@@ -246,7 +246,7 @@ Bounds DiagonalBounds::of_constant(const Value& x, const Diagonals& diagonals) {
     return diagonal && (*diagonal - lowest).is_fixed() ? std::int64_t{*diagonal - lowest} : otherwise;
   };
   const std::int64_t first = std::max<std::int64_t>(index_of(diagonals.first, 0), 0);
-  const std::int64_t last = std::min(index_of(diagonals.last, std::ssize(each)), std::ssize(each) - 1);
+  const std::int64_t last = std::min<std::int64_t>(index_of(diagonals.last, std::ssize(each)), std::ssize(each) - 1);
   if (first > last) return any_of_type(x.type);
   Bounds bounds = each[first];
   for (std::int64_t index = first + 1; index <= last; ++index) bounds = hull(bounds, each[index]);

@@ -10,7 +10,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from scripts.drivers.debian import Apt
+from scripts.debian import BACKPORTS, Apt
+from scripts.environments import ensure_environment
 from zoo.store import make_once
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -47,12 +48,10 @@ def debian_tree() -> Path:
 
 def intel_shim() -> Path:
     def build(library: Path) -> None:
-        tools = ROOT / ".env" / "shims"
-        script = 'root=$0; source "$root/scripts/environment.sh"; ensure_environment "$@"'
-        subprocess.run(["bash", "-ec", script, ROOT, Path(__file__).with_name("environment.yml"), tools], check=True)
+        tools = ensure_environment("shims", Path(__file__).with_name("environment.yml"))
         with tempfile.TemporaryDirectory() as folder:
             source = Path(folder, "mesa")
-            Apt.create(Path(folder)).unpack_source(source, "mesa")
+            Apt.create(Path(folder)).unpack_source(source, "mesa", BACKPORTS)
             (source / "src/intel/meson.build").write_text(INTEL_SHIM_ALONE)
             with (source / "src/meson.build").open("a") as text:
                 text.write("subdir('intel')\n")

@@ -50,7 +50,8 @@ Outcomes run_all_cases(Limits limits = Limits::device) {
       count(Verdict::narrowed), count(Verdict::refused), count(Verdict::wrong), count(Verdict::skipped));
   CHECK(count(Verdict::skipped) == skipped_cases);
   Outcomes outcomes;
-  for (std::size_t index = 0; index < folders.size(); ++index) outcomes[folders[index].filename()] = results[index];
+  for (std::size_t index = 0; index < folders.size(); ++index)
+    outcomes[folders[index].filename().string()] = results[index];
   REQUIRE(outcomes.size() == folders.size());
   for (const auto& [name, outcome] : outcomes) {
     if (outcome.verdict == Verdict::wrong) FAIL_CHECK(name << " is wrong: " << outcome.reason);

@@ -97,7 +97,7 @@ struct WrittenOut : Network {
 
 }  // namespace
 
-TEST_CASE("windows, lengths and sinks mean what they say", "[ops]") {
+TEST_CASE("windows, lengths and sinks mean what they say", "[ops][quick]") {
   // Equal scores make each output the mean of the values in sight, and a sink of 0 counts as one more value of 0.
   const Input queries = values({1, 1, 2, 1}, {0, 0});
   const Input keys = values({1, 1, 5, 1}, {2, 4, 9, 1, std::numeric_limits<double>::quiet_NaN()});

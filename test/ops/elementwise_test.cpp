@@ -22,7 +22,7 @@ Network side_by_side(std::initializer_list<const char*> ops, const std::vector<I
 
 }  // namespace
 
-TEST_CASE("elementwise functions agree with their reference", "[ops]") {
+TEST_CASE("elementwise functions agree with their reference", "[ops][quick]") {
   check(side_by_side({"Neg", "Abs", "Floor", "Ceil", "Round", "Exp", "Atan", "Tanh", "Erf", "Gelu", "Sigmoid"},
                      {random({3, 37})}));
   check(side_by_side({"Sin", "Cos"}, {between(-1000, 1000, {201})}));
@@ -59,7 +59,7 @@ TEST_CASE("integer arithmetic is exact in every width", "[ops]") {
   expect("Range", {}, {scalar(7 * far), scalar(-7 * far), scalar(-5 * far)}, longs({7 * far, 2 * far, -3 * far}));
 }
 
-TEST_CASE("casts agree with their reference", "[ops]") {
+TEST_CASE("casts agree with their reference", "[ops][quick]") {
   for (const DataType type :
        {DataType::boolean, DataType::int8, DataType::int64, DataType::float16, DataType::bfloat16}) {
     check("Cast", {{"to", static_cast<std::int64_t>(type)}}, {between(-100, 100, {27})});

@@ -4,7 +4,7 @@
 
 namespace hekla::test {
 
-TEST_CASE("gather agrees with its reference", "[ops]") {
+TEST_CASE("gather agrees with its reference", "[ops][quick]") {
   check("Gather", {}, {weight(random({1001, 24})), between(-1001, 1001, {2, 7}, DataType::int64)});
   check("Gather", {{"axis", 1}}, {random({3, 5, 7}), between(-5, 5, {9}, DataType::int32)});
   check("Gather", {{"axis", -1}}, {random({3, 5}, DataType::int8), between(0, 5, {}, DataType::int64)});

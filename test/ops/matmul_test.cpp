@@ -45,11 +45,11 @@ TEST_CASE("convolution agrees with its reference", "[ops]") {
          values({1, 1, 5}, {1, 10, 102, 20, 200}));
 }
 
-TEST_CASE("a first layer keeps a NaN within the windows that hold it", "[ops]") {
-  const double nan = std::numeric_limits<double>::quiet_NaN();
+TEST_CASE("a first layer keeps a NaN within the windows that hold it", "[ops][quick]") {
+  const double not_a_number = std::numeric_limits<double>::quiet_NaN();
   expect("Conv", {{"strides", Shape{2}}, {"pads", Shape{1, 1}}},
-         {values({1, 1, 7}, {1, 2, nan, 4, 5, 6, 7}), weight(values({1, 1, 3}, {1, 10, 100}))},
-         values({1, 1, 4}, {210, nan, 654, 76}));
+         {values({1, 1, 7}, {1, 2, not_a_number, 4, 5, 6, 7}), weight(values({1, 1, 3}, {1, 10, 100}))},
+         values({1, 1, 4}, {210, not_a_number, 654, 76}));
 }
 
 TEST_CASE("tiles keep within any device's limits", "[plan]") {

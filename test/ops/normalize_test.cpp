@@ -6,7 +6,7 @@
 
 namespace hekla::test {
 
-TEST_CASE("normalize agrees with its reference", "[ops]") {
+TEST_CASE("normalize agrees with its reference", "[ops][quick]") {
   check("LayerNormalization", {}, {random({2, 5, 96}), weight(random({96})), weight(random({96}))});
   check("LayerNormalization", {{"axis", 1}}, {between(900, 1100, {3, 7, 29}), random({7, 29})}, 3);
   check("RMSNormalization", {}, {random({9, 5}), random({5})});
@@ -15,7 +15,7 @@ TEST_CASE("normalize agrees with its reference", "[ops]") {
   expect("LayerNormalization", {{"epsilon", 3.0F}}, {values({2}, {1, 3}), values({2}, {1, 4})}, values({2}, {-0.5, 2}));
 }
 
-TEST_CASE("softmax agrees with its reference", "[ops]") {
+TEST_CASE("softmax agrees with its reference", "[ops][quick]") {
   check("Softmax", {}, {random({3, 7})});
   check("Softmax", {}, {between(-20, 20, {2, 3, 128})});
   check("Softmax", {}, {random({2, 1001})});

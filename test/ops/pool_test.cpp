@@ -4,7 +4,7 @@
 
 namespace hekla::test {
 
-TEST_CASE("pool agrees with its reference", "[ops]") {
+TEST_CASE("pool agrees with its reference", "[ops][quick]") {
   check("MaxPool", {{"kernel_shape", Shape{3, 3}}, {"strides", Shape{2, 2}}, {"pads", Shape{1, 1, 1, 1}}},
         {random({2, 8, 9, 11})});
   check("MaxPool", {{"kernel_shape", Shape{2}}, {"dilations", Shape{3}}}, {random({1, 3, 13}, DataType::int8)});

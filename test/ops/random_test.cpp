@@ -5,7 +5,7 @@
 
 namespace hekla::test {
 
-TEST_CASE("seeded random numbers are the reference's", "[ops]") {
+TEST_CASE("seeded random numbers are the reference's", "[ops][quick]") {
   check("RandomUniform", {{"shape", Shape{5, 7}}, {"seed", 3.0F}, {"low", -2.0F}}, {});
 }
 

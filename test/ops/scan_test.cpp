@@ -5,7 +5,7 @@
 
 namespace hekla::test {
 
-TEST_CASE("scan agrees with its reference", "[ops]") {
+TEST_CASE("scan agrees with its reference", "[ops][quick]") {
   check("CumSum", {{"reverse", 1}}, {random({2, 257, 3}), number(1, DataType::int64)});
   check(single_node("CumProd", {}, {between(0.9, 1.1, {3, 9}), number(-1, DataType::int32)}, 1, 26));
 }

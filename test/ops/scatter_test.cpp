@@ -4,7 +4,7 @@
 
 namespace hekla::test {
 
-TEST_CASE("scatter agrees with its reference", "[ops]") {
+TEST_CASE("scatter agrees with its reference", "[ops][quick]") {
   check("ScatterElements", {{"axis", 1}},
         {random({4, 7, 3}), between(-7, 7, {3, 9, 2}, DataType::int64), random({3, 9, 2})});
   check("ScatterND", {{"reduction", std::string("max")}},

@@ -5,7 +5,7 @@
 
 namespace hekla::test {
 
-TEST_CASE("sort agrees with its reference", "[ops]") {
+TEST_CASE("sort agrees with its reference", "[ops][quick]") {
   check("TopK", {}, {random({2, 100000}), list({50})}, 2);
   check("TopK", {{"axis", 1}, {"largest", 0}}, {random({2, 77, 3}, DataType::int64), list({77})}, 2);
 }

@@ -46,7 +46,7 @@ TEST_CASE("every tile of a matmul is right", "[ops]") {
   CHECK(check_every_variant(convolution, Precision::fp32).size() >= 4);
 }
 
-TEST_CASE("the tuner may try every tier for a matmul of one row, and each is right", "[ops]") {
+TEST_CASE("the tuner may try every tier for a matmul of one row, and each is right", "[ops][quick]") {
   const Network network = dense_layer(1, 8, 8);
   const Graph graph = network.graph();
   const Tensor wanted = run_reference(graph, registry(), network.inputs())[0];

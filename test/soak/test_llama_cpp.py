@@ -20,6 +20,7 @@ from tokenizers import Tokenizer
 import hekla
 from hekla._gguf_tokenizer import WORD_PATTERNS
 from hekla._vocabulary import Vocabulary
+from scripts.environments import ensure_environment
 
 ROOT = Path(__file__).parents[2]
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -28,12 +29,10 @@ CHUNK, CHUNKS = 256, 4
 
 @pytest.fixture(scope="module")
 def llama_cpp():
-    folder = Path(os.environ.get("HEKLA_LLAMA_CPP", ROOT / "build/llama.cpp/bin"))
-    if "HEKLA_LLAMA_CPP" not in os.environ:
-        script = 'root=$0; source "$root/scripts/environment.sh"; ensure_environment "$@"'
-        subprocess.run(
-            ["bash", "-ec", script, ROOT, Path(__file__).with_name("llama_cpp.yml"), folder.parent], check=True
-        )
+    given = os.environ.get("HEKLA_LLAMA_CPP")
+    folder = (
+        Path(given) if given else ensure_environment("llama.cpp", Path(__file__).with_name("llama_cpp.yml")) / "bin"
+    )
 
     def run(program, *arguments):
         # Its CPU is the oracle, even where it could use a Vulkan device.

@@ -1,4 +1,4 @@
-#include "backend/base/bus_errors.hpp"
+#include "backend/base/posix/bus_errors.hpp"
 
 #include <sys/mman.h>
 

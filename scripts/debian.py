@@ -26,18 +26,20 @@ class Apt:
     """An apt of its own, in `folder`, on which nothing is installed."""
 
     folder: Path
+    architecture: str
 
     @classmethod
-    def create(cls, folder: Path) -> "Apt":
+    def create(cls, folder: Path, architecture: str = "amd64") -> "Apt":
         if not KEYRING.exists():
-            sys.exit("the drivers are Debian's, and need apt and the package debian-archive-keyring")
+            sys.exit("this takes packages from Debian, and needs apt and the package debian-archive-keyring")
         for name in ("lists/partial", "archives/partial", "parts"):
             (folder / name).mkdir(parents=True)
         (folder / "status").touch()
         source = f"[signed-by={KEYRING}] {mirror()}"
-        lines = [f"deb {source} {RELEASE}", f"deb {source} {BACKPORTS}", f"deb-src {source} {BACKPORTS}"]
+        lines = [f"deb-src {source.rstrip('/')}-security {RELEASE}-security"]
+        lines += [f"{kind} {source} {suite}" for kind in ("deb", "deb-src") for suite in (RELEASE, BACKPORTS)]
         (folder / "sources.list").write_text("".join(f"{line} main\n" for line in lines))
-        apt = cls(folder)
+        apt = cls(folder, architecture)
         apt.run("update", "--error-on=any")
         return apt
 
@@ -49,6 +51,8 @@ class Apt:
             "Dir::Etc::sourcelist": self.folder / "sources.list",
             "Dir::Etc::sourceparts": self.folder / "parts",
             "Debug::NoLocking": "true",
+            "APT::Architecture": self.architecture,
+            "APT::Architectures": self.architecture,
         }
         options = [f"-o{name}={value}" for name, value in settings.items()]
         subprocess.run(["apt-get", "-qq", *options, *arguments], cwd=self.folder, check=True, stdout=sys.stderr)
@@ -56,12 +60,20 @@ class Apt:
     def unpack(self, tree: Path, packages: list[str], alone: list[str]) -> None:
         """The `packages` come with their dependencies, and the newest release of each is taken."""
         self.run("install", "--download-only", "--no-install-recommends", "--target-release", BACKPORTS, *packages)
-        self.run("download", *alone)
+        if alone:
+            self.run("download", *alone)
         for archive in self.folder.rglob("*.deb"):
             subprocess.run(["dpkg-deb", "--extract", archive, tree], check=True)
 
-    def unpack_source(self, tree: Path, package: str) -> None:
-        self.run("source", "--download-only", f"{package}/{BACKPORTS}")
+    def unpack_source(self, tree: Path, package: str, suite: str = RELEASE) -> None:
+        """As its authors released it."""
+        self.run("source", "--download-only", "--tar-only", f"{package}/{suite}")
         [archive] = self.folder.glob(f"{package}_*.orig.tar.?z")
         tree.mkdir()
         subprocess.run(["tar", "--extract", "--strip-components=1", "--file", archive], cwd=tree, check=True)
+
+    def unpack_patched_source(self, tree: Path, package: str) -> None:
+        """With Debian's security fixes. This needs the package dpkg-dev."""
+        self.run("source", "--download-only", package)
+        [description] = self.folder.glob(f"{package}_*.dsc")
+        subprocess.run(["dpkg-source", "-q", "--no-copy", "--extract", description, tree], check=True)

@@ -1,0 +1,8 @@
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(tools "${CMAKE_CURRENT_LIST_DIR}/../../.env/platforms/bin/aarch64-conda-linux-gnu")
+set(CMAKE_C_COMPILER "${tools}-gcc")
+set(CMAKE_CXX_COMPILER "${tools}-g++")
+set(CMAKE_CXX_FLAGS_INIT -Wno-psabi)
+set(CMAKE_EXE_LINKER_FLAGS_INIT "-s -static-libstdc++ -Wl,--gc-sections")
+set(CMAKE_SHARED_LINKER_FLAGS_INIT "-s -static-libstdc++")
