@@ -12,6 +12,8 @@ namespace {
 
 /// Stands for all kernels on them. The staged ones share their shaders with the scalar tier, which is to remain.
 constexpr std::string_view all_matrices = "cooperative matrices";
+constexpr std::string_view byte_matrices = "cooperative matrices of int8";
+constexpr std::string_view dot_products = "dot products of int8";
 
 std::string faults_key(const DeviceInfo& device) { return "faulty kernels, " + device.name + ", " + device.driver; }
 
@@ -73,7 +75,11 @@ void compile_trial(const SelfTestCase& given, const Registry& registry, VariantT
   std::span<const Dispatch> tested = encoding.dispatches;
   if (!trial.result.variant.empty()) tested = tested.subspan(encoding.choices[0].first, 1);
   for (const Dispatch& dispatch : tested) trial.result.kernels.push_back(dispatch.shader.name);
-  if (trial.result.variant.starts_with("cooperative")) trial.result.kernels = {std::string(all_matrices)};
+  const std::string& variant = trial.result.variant;
+  if (variant.starts_with("cooperative"))
+    trial.result.kernels = {std::string(variant.starts_with("cooperative int8") ? byte_matrices : all_matrices)};
+  if (variant.starts_with("scalar int8") && trial.gpu.capabilities.dot_products)
+    trial.result.kernels = {std::string(dot_products)};
   std::vector<const vulkan::Shader*> shaders;
   shaders.reserve(encoding.dispatches.size());
   for (const Dispatch& dispatch : encoding.dispatches) shaders.push_back(&dispatch.shader);
@@ -153,6 +159,8 @@ std::vector<std::string> store_faulty_kernels(const vulkan::DiskCache& cache, co
 void avoid_faulty_kernels(const vulkan::DiskCache& cache, const DeviceInfo& device, Capabilities& capabilities) {
   capabilities.faulty_kernels = stored_faults(cache, device);
   if (!capabilities.trusts(all_matrices)) capabilities.matrices.clear();
+  if (!capabilities.trusts(byte_matrices)) capabilities.drop_byte_matrices();
+  if (!capabilities.trusts(dot_products)) capabilities.dot_products = false;
 }
 
 }  // namespace hekla

@@ -2,9 +2,12 @@
 // is given by its first word and the words from one row to the next. The right operand has a row for each column of the
 // result, at `staged_row` among its `rows`, unless it is loaded `across`.
 //
-// Expects what `Tier::define` gives (COOPERATIVE, FRAGMENT_M, N and K, SUBGROUP_THREADS, WORD_LANES), and INTEGER.
+// Expects what `Tier::define` gives (COOPERATIVE, FRAGMENT_M, N and K, SUBGROUP_THREADS, WORD_LANES, BYTES), and
+// INTEGER.
 
-#if COOPERATIVE
+#ifdef BYTES
+#include "fragments_bytes.glsl"
+#elif COOPERATIVE
 #include "fragments_cooperative.glsl"
 #else
 #include "fragments_scalar.glsl"
@@ -17,9 +20,13 @@
   const uint index = operand##_index(AT(k)); \
   return found ? operand##_unit(index) : uvec4(0)
 
-#define ASSEMBLED_WORD(operand, FIND, AT)                                              \
-  Lane lanes[WORD_LANES];                                                              \
-  EACH(lane, WORD_LANES) lanes[lane] = Lane(0);                                        \
+#define ASSEMBLED_WORD(operand, FIND, AT)       \
+  Lane lanes[WORD_LANES];                       \
+  EACH(lane, WORD_LANES) lanes[lane] = Lane(0); \
+  FILL_LANES(operand, FIND, AT);                \
+  return pack_word(lanes)
+
+#define FILL_LANES(operand, FIND, AT)                                                  \
   for (uint part = 0; part < WORD_LANES / operand##_LANES; ++part) {                   \
     const uint part_k = k + part * operand##_LANES;                                    \
     FIND(part_k);                                                                      \
@@ -27,5 +34,4 @@
       const Lane values[] = operand(AT(part_k));                                       \
       EACH(lane, operand##_LANES) lanes[part * operand##_LANES + lane] = values[lane]; \
     }                                                                                  \
-  }                                                                                    \
-  return pack_word(lanes)
+  }

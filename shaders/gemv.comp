@@ -1,5 +1,6 @@
 // GEMV: a matmul whose left operand has one row. A group of threads takes the dot product with one row of the right
-// operand. Expects that as `source`, with the macros of rows.glsl; the operand `left`; a result; and N.
+// operand. Expects that as `source`, with the macros of rows.glsl; the operand `left`; a result; N; and for bytes
+// LEFT_EXCESS.
 
 #define Partial source_TYPE
 Partial combine(Partial a, Partial b) { return a + b; }
@@ -19,7 +20,11 @@ void main() {
       const uint nearest = min(column, COLUMNS - source_LANES);
       const Partial x[] = left(batch, nearest), weights[] = source(row, nearest);
       Partial own = Partial(0);
+#ifdef LEFT_EXCESS
+      EACH(lane, source_LANES) own += (x[lane] - LEFT_EXCESS) * weights[lane];
+#else
       EACH(lane, source_LANES) own += x[lane] * weights[lane];
+#endif
       sum += column < COLUMNS ? own : Partial(0);
     }
   }

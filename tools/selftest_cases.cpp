@@ -73,6 +73,9 @@ void add_matmuls(CaseTable& t, const Capabilities& capabilities) {
   gemm("matmul of one row", 1, 600, float32);
   if (capabilities.float64) gemm("matmul fp64", 9, 30, float64);
   t.add("matmul of integers", node_of("MatMul"), {t({37, 50}, int32, -99, 99), t({50, 41}, int32, -99, 99)});
+  t.add("matmul of bytes", node_of("MatMulInteger"),
+        {t({275, 1616}, uint8, 0, 256), as_weight(t({1616, 264}, int8, -128, 128)), t({}, uint8, 0, 256)})
+      .all_variants = true;
   for (const std::int64_t rows : {1, 3, 75}) {
     Node node = node_of("MatMulNBits", {{"K", 2080}, {"N", 264}, {"bits", 4}, {"block_size", 32}});
     node.domain = "com.microsoft";
@@ -93,6 +96,9 @@ void add_convolutions(CaseTable& t, const Capabilities& capabilities) {
   convolution("convolution of 3 channels", float16, {64, 3, 7, 7}, 1);
   convolution("depthwise convolution", float32, {24, 1, 3, 3}, 24);
   convolution("grouped convolution", float32, {32, 4, 3, 3}, 8);
+  t.add("convolution of bytes", node_of("ConvInteger", {{"pads", Shape{1, 1, 1, 1}}}),
+        {t({2, 32, 23, 19}, int8, -128, 128), as_weight(t({136, 32, 3, 3}, int8, -128, 128)),
+         as_weight(t({}, int8, 9, 10))});
   if (capabilities.float64) convolution("convolution fp64", float64, {4, 3, 3, 3}, 1);
 }
 

@@ -25,6 +25,13 @@ struct LoopCall {
   std::vector<bool> collected;
 };
 
+/// Codes, with the zero points and scales that they are read with. Those broadcast to the codes.
+struct Quantized {
+  Value codes;
+  std::optional<Value> zero_points;
+  std::optional<Value> scales;
+};
+
 /// What rules need while a graph becomes a program, and nothing does afterwards.
 class Lowering {
  public:
@@ -49,6 +56,9 @@ class Lowering {
   Value random_state;
   /// How many tensors of random numbers rules have drawn.
   std::uint32_t draws = 0;
+
+  /// What tensors of floats were made from, in the order of their memory, so that a matmul can take the codes instead.
+  std::map<TensorId, Quantized> dequantized;
 
   std::function<Tensor(const Value&)> ask;
   /// If set, takes the iterations outside the program. Returns the last state, and then each collected output.

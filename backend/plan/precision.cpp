@@ -173,6 +173,18 @@ class PrecisionAnalysis {
     return demand;
   }
 
+  /// Whether a term is an int32 as a float, as the sums of a quantized matmul are before they are scaled.
+  [[nodiscard]] bool is_integer_sum(const Expression& expression, std::size_t index) const {
+    const auto casts_int32 = [](const Expression& own, const Term& term) {
+      return term.function == Function::cast && own.terms[term.arguments[0]].type == DataType::int32;
+    };
+    const Term& term = expression.terms[index];
+    if (term.function != Function::operand) return casts_int32(expression, term);
+    const Operation* const producer = program_.producer(expression.operands[term.operand]);
+    return producer != nullptr && !producer->epilogue.terms.empty() &&
+           casts_int32(producer->epilogue, producer->epilogue.terms.back());
+  }
+
   /// Passes a demand back through an epilogue, and returns what falls on the primitive's result.
   Demand visit(const Expression& epilogue, const Demand& demand) {
     if (epilogue.terms.empty()) return demand;
@@ -188,6 +200,11 @@ class PrecisionAnalysis {
       for (const std::size_t argument : term.arguments) {
         const DataType type = epilogue.terms[argument].type;
         if (is_float(type)) terms_[argument].include(demand_on_argument(term, type, terms_[index], beside_literal));
+      }
+      // The scale of such sums is the product of two small ones, and often below the normal halves.
+      for (std::size_t side = 0; term.function == Function::mul && side < 2; ++side) {
+        if (is_integer_sum(epilogue, term.arguments[side]))
+          terms_[term.arguments[1 - side]].include({Exactness::stored});
       }
     }
     return result;

@@ -90,6 +90,8 @@ struct Capabilities {
   bool rounds_to_even = true;
   /// False where its `packHalf2x16` makes NaN of infinity, and spoils the other half.
   bool packs_infinity = true;
+  /// Whether one instruction sums the products of four pairs of bytes.
+  bool dot_products = false;
   /// What a subgroup can multiply with VK_KHR_cooperative_matrix.
   std::vector<MatrixShape> matrices;
   /// Of `half_matrix()`, if the device has been asked for them and has passed a check.
@@ -115,10 +117,24 @@ struct Capabilities {
 
   /// The largest matrix of fp16 operands and fp32 accumulators whose sides are 8 or 16, which the kernels' tiles need.
   [[nodiscard]] std::optional<MatrixShape> half_matrix() const {
+    return largest_matrix(DataType::float16, DataType::float32, 16);
+  }
+  /// Likewise of int8 and int32, whose K may also be 32.
+  [[nodiscard]] std::optional<MatrixShape> byte_matrix() const {
+    return largest_matrix(DataType::int8, DataType::int32, 32);
+  }
+  void drop_byte_matrices() {
+    std::erase_if(matrices, [](const MatrixShape& shape) { return shape.left == DataType::int8; });
+  }
+
+ private:
+  [[nodiscard]] std::optional<MatrixShape> largest_matrix(DataType operands, DataType sums,
+                                                          std::uint32_t most_k) const {
     const auto fits = [](std::uint32_t side) { return side == 8 || side == 16; };
     std::optional<MatrixShape> best;
     for (const MatrixShape& shape : matrices) {
-      if (shape != MatrixShape{shape.m, shape.n, shape.k} || !fits(shape.m) || !fits(shape.n) || !fits(shape.k))
+      if (shape != MatrixShape{shape.m, shape.n, shape.k, operands, operands, sums} || !fits(shape.m) ||
+          !fits(shape.n) || (!fits(shape.k) && shape.k != most_k))
         continue;
       if (!best || shape.m * shape.n * shape.k > best->m * best->n * best->k) best = shape;
     }

@@ -199,6 +199,8 @@ void restrict_capabilities(Capabilities& capabilities, const FeatureSets& enable
   capabilities.storage16 = all(v11.storageBuffer16BitAccess);
   capabilities.storage8 = all(v12.storageBuffer8BitAccess);
   capabilities.float16 = all(v12.shaderFloat16);
+  capabilities.dot_products = all(v13.shaderIntegerDotProduct);
+  if (!all(v12.shaderInt8)) capabilities.drop_byte_matrices();
   if (!all(v13.subgroupSizeControl, v13.computeFullSubgroups)) capabilities.subgroup_size = 0;
   // A cooperative matrix is converted as a whole, with no rounding by hand.
   if (capabilities.subgroup_size == 0 || !capabilities.rounds_halves ||

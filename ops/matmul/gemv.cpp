@@ -11,6 +11,7 @@ void encode_gemv(const MatmulTask& task) {
   kernel.read("left", task.operation.inputs[0], {batch, k}, rows.lanes());
   kernel.result(task.operation, {batch, n});
   kernel.pass("N", n);
+  task.define_left_bytes(kernel);
   kernel.count_arithmetic(task.size.arithmetic());
   rows.dispatch(task.encoder, std::move(kernel), 1, "gemv");
 }

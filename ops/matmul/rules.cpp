@@ -4,6 +4,7 @@
 
 #include "ops/builtin.hpp"
 #include "ops/matmul/matmul.hpp"
+#include "ops/quantize/bytes.hpp"
 
 namespace hekla {
 namespace {
@@ -18,7 +19,7 @@ Value gemm(Builder& b, const Call& call) {
   const auto matrix = [&](std::size_t index, std::string_view transposed) {
     return permute(call.input(index), call.flag(transposed) ? Shape{1, 0} : Shape{0, 1});
   };
-  Value y = scaled(b, matmul(b, matrix(0, "transA"), matrix(1, "transB")), call.real("alpha", 1));
+  Value y = scaled(b, matmul_through_codes(b, matrix(0, "transA"), matrix(1, "transB")), call.real("alpha", 1));
   const std::optional<Value> bias = call.optional_input(2);
   const double beta = call.real("beta", 1);
   return bias && beta != 0 ? b.add(y, broadcast(scaled(b, *bias, beta), y.shape)) : y;
@@ -37,7 +38,8 @@ Value with_bias(Builder& b, const Call& call, const Value& y) {
 Value conv(Builder& b, const Call& call) {
   const Value& x = call.input(0);
   const Value& weights = call.input(1);
-  return with_bias(b, call, convolve(b, x, weights, window_of(call, x, taps_of(weights)), call.integer("group", 1)));
+  return with_bias(
+      b, call, convolve_through_codes(b, x, weights, window_of(call, x, taps_of(weights)), call.integer("group", 1)));
 }
 
 Value conv_transpose(Builder& b, const Call& call) {
@@ -60,7 +62,8 @@ void add_matmul_rules(Rules& rules) {
   rules.add("Conv", conv);
   rules.add("ConvTranspose", conv_transpose);
   rules.add("Gemm", gemm);
-  rules.add("MatMul", [](Builder& b, const Call& call) { return matmul(b, call.input(0), call.input(1)); });
+  rules.add("MatMul",
+            [](Builder& b, const Call& call) { return matmul_through_codes(b, call.input(0), call.input(1)); });
 }
 
 }  // namespace hekla

@@ -23,7 +23,9 @@ void reduce_splits(const MatmulTask& task, const Value& partials, std::int64_t l
 
 void encode_tiles(const MatmulTask& task, const Tile& tile) {
   Kernel kernel = task.tiled_kernel("matmul.comp", tile.size(), tile.tier.word_lanes);
-  kernel.define_flag("INTEGER", task.operand_type() == DataType::int32);
+  kernel.define_flag("INTEGER", !is_float(task.operand_type()));
+  if (tile.tier.bytes) kernel.define_flag("DOT_PRODUCTS", task.capabilities().dot_products);
+  task.define_left_bytes(kernel);
   if (tile.tier.cooperative) kernel.use_subgroups();
   tile.tier.define(kernel);
   tile.subgroups.define(kernel, "SUBGROUPS");
@@ -38,7 +40,7 @@ void encode_tiles(const MatmulTask& task, const Tile& tile) {
                  {.tile = tile.size(),
                   .threads = tile.threads(),
                   .splits = tile.splits,
-                  .most_lanes = tile.tier.word_lanes,
+                  .most_lanes = std::min<std::int64_t>(tile.tier.word_lanes, 8),
                   .name = tile.name()});
 }
 
@@ -66,8 +68,7 @@ void dispatch_tiles(const MatmulTask& task, Kernel kernel, const TileLaunch& lau
   std::optional<Value> partials;
   if (launch.splits > 1) {
     shape.insert(shape.begin(), launch.splits);
-    partials =
-        task.encoder.scratch(task.operand_type() == DataType::int32 ? DataType::int32 : DataType::float32, shape);
+    partials = task.encoder.scratch(is_float(task.operand_type()) ? DataType::float32 : DataType::int32, shape);
     kernel.pass("SPLITS", launch.splits);
     kernel.pass("SPLIT_K", round_up(divide_up(k, launch.splits), launch.tile.k));
   }
@@ -78,10 +79,12 @@ void dispatch_tiles(const MatmulTask& task, Kernel kernel, const TileLaunch& lau
   if (partials) reduce_splits(task, *partials, std::min<std::int64_t>(lanes, 4));
 }
 
-void add_scalar_tiles(const MatmulTask& task, Variants& variants) { add_tiles(task, Tier(), variants); }
+void add_scalar_tiles(const MatmulTask& task, Variants& variants) {
+  add_tiles(task, task.has_bytes() ? Tier::of_bytes(task.capabilities(), false) : Tier(), variants);
+}
 
 void add_cooperative_tiles(const MatmulTask& task, Variants& variants) {
-  add_tiles(task, Tier::of(task.capabilities(), true), variants);
+  add_tiles(task, (task.has_bytes() ? Tier::of_bytes : Tier::of)(task.capabilities(), true), variants);
 }
 
 }  // namespace hekla

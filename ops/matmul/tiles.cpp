@@ -126,7 +126,20 @@ Tier Tier::of(const Capabilities& capabilities, bool halves) {
           .cooperative = true};
 }
 
+Tier Tier::of_bytes(const Capabilities& capabilities, bool cooperative) {
+  constexpr std::int64_t word_bytes = 16;
+  if (!cooperative) return {.fragment = {1, 4, word_bytes}, .word_lanes = word_bytes, .bytes = true};
+  const MatrixShape matrix = capabilities.byte_matrix().value();
+  // A fragment begins at a word, so one of eight bytes leaves half of each unused.
+  return {.fragment = {matrix.m, matrix.n, matrix.k},
+          .subgroup_threads = capabilities.subgroup_size,
+          .word_lanes = std::min<std::int64_t>(word_bytes, matrix.k),
+          .cooperative = true,
+          .bytes = true};
+}
+
 void Tier::define(Kernel& kernel) const {
+  if (bytes) kernel.define_flag("BYTES", true);
   kernel.define_flag("COOPERATIVE", cooperative);
   fragment.define(kernel, "FRAGMENT");
   kernel.define("SUBGROUP_THREADS", subgroup_threads);
@@ -162,8 +175,8 @@ Size Tile::workgroups(const MatmulSize& whole) const {
 
 std::string Tile::name() const {
   const Extent whole = size();
-  std::string text = formatted("{} {}x{}x{} by {}x{}x{}", tier.name(), whole.m, whole.n, whole.k, subgroups.m,
-                               subgroups.n, subgroups.k);
+  std::string text = formatted("{}{} {}x{}x{} by {}x{}x{}", tier.name(), tier.bytes ? " int8" : "", whole.m, whole.n,
+                               whole.k, subgroups.m, subgroups.n, subgroups.k);
   if (splits > 1) text += formatted(", split-K {}", splits);
   return text;
 }
@@ -172,13 +185,15 @@ std::string Tile::name() const {
 // tier also converts them. Accumulators that leave in many passes cost more.
 double Tile::cycles(const MatmulSize& whole, const Capabilities& capabilities) const {
   using namespace timing;
-  const auto [m, n, k] = size();
+  const auto [m, n, step_k] = size();
+  // Two bytes are taken to cost what one half does.
+  const std::int64_t k = tier.bytes ? step_k / 2 : step_k;
   const std::int64_t arithmetic =
       tier.cooperative ? m * n * k / cooperative_products_a_cycle : memory_wait + m * n * k / scalar_products_a_cycle;
   const std::int64_t step = memory_wait + (m + n) * k / elements_a_cycle + arithmetic;
   const std::int64_t ending = workgroup_ending + m * n / 16 * (2 + fragments.m);
   const auto waves = divide_up<std::int64_t>(workgroups(whole), capabilities.compute_units);
-  return static_cast<double>(waves) * static_cast<double>(divide_up(whole.k, splits * k) * step + ending);
+  return static_cast<double>(waves) * static_cast<double>(divide_up(whole.k, splits * step_k) * step + ending);
 }
 
 // On cooperative matrices the quickest by estimate. Otherwise the largest tile that gives nearly every core a

@@ -45,9 +45,14 @@ struct Tier {
   std::int64_t subgroup_threads = 1;
   std::int64_t word_lanes = 4;
   bool cooperative = false;
+  /// Its operands are int8, and its accumulators int32.
+  bool bytes = false;
 
   /// Cooperative matrices where `halves` allows them and the device has them, and otherwise scalars.
   static Tier of(const Capabilities& capabilities, bool halves);
+
+  /// For int8, on cooperative matrices if asked, which the device must then have.
+  static Tier of_bytes(const Capabilities& capabilities, bool cooperative);
 
   bool operator==(const Tier&) const = default;
   [[nodiscard]] std::string_view name() const { return cooperative ? "cooperative" : "scalar"; }

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "backend/base/formatted.hpp"
+#include "ops/matmul/matmul.hpp"
 
 namespace hekla {
 namespace {
@@ -16,12 +17,13 @@ bool is_gemm(const MatmulTask& task) { return !task.narrow_groups && !has_double
 bool is_gemv(const MatmulTask& task) { return is_gemm(task) && task.size.m == 1 && !task.slides(); }
 
 bool suits_subgroup_matrices(const MatmulTask& task) {
+  if (task.has_bytes()) return is_gemm(task) && task.capabilities().byte_matrix();
   return is_gemm(task) && task.operand_type() == DataType::float16 && task.capabilities().half_matrix();
 }
 
 bool suits_registers(const MatmulTask& task) {
-  return task.capabilities().fragments && !task.capabilities().registers.scarce && suits_subgroup_matrices(task) &&
-         has_plain_words(task);
+  return task.capabilities().fragments && !task.has_bytes() && !task.capabilities().registers.scarce &&
+         suits_subgroup_matrices(task) && has_plain_words(task);
 }
 
 bool is_depthwise(const MatmulTask& task) {
@@ -66,10 +68,16 @@ std::string name_of(const MatmulTask& task) {
 }  // namespace
 
 DataType MatmulTask::operand_type() const {
-  if (!is_float(operation.inputs[0].type)) return DataType::int32;
+  if (!is_float(operation.inputs[0].type)) return has_bytes() ? DataType::int8 : DataType::int32;
   if (operation.inputs[0].type == DataType::float64 && !capabilities().narrows_float64) return DataType::float64;
   const bool halves = std::ranges::all_of(operation.inputs, [&](const Value& x) { return encoder.tensor(x).half; });
   return halves ? DataType::float16 : DataType::float32;
+}
+
+void MatmulTask::define_left_bytes(Kernel& kernel) const {
+  if (!has_bytes()) return;
+  kernel.define("LEFT_EXCESS", excess_of(operation.inputs[0].type));
+  kernel.pass("LEFT_PADDING", padding & 0xFF);
 }
 
 Kernel MatmulTask::tiled_kernel(std::string_view file, const Extent& tile, std::int64_t word_lanes) const {

@@ -17,10 +17,14 @@ struct MatmulTask {
   MatmulSize size;
   const Window* window = nullptr;  ///< Of a convolution.
   bool narrow_groups = false;
+  std::int64_t padding = 0;  ///< As `Convolution::padding`.
 
   [[nodiscard]] const Capabilities& capabilities() const { return encoder.capabilities(); }
-  /// What the operands may be rounded to: float16, float32, float64 or int32.
+  /// What the operands may be rounded to: float16, float32, float64, int8 or int32.
   [[nodiscard]] DataType operand_type() const;
+  [[nodiscard]] bool has_bytes() const { return operation.inputs[1].type == DataType::int8; }
+  /// For bytes, gives a kernel LEFT_EXCESS, which it takes off each of the left operand's, and LEFT_PADDING.
+  void define_left_bytes(Kernel& kernel) const;
   /// Whether the left operand is gathered from under a window, which makes this an implicit GEMM.
   [[nodiscard]] bool slides() const { return window != nullptr && !window->is_pointwise(); }
   /// Of the left operand or the result. A convolution has its groups after M, where a matmul has its batch before.

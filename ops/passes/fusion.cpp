@@ -23,6 +23,21 @@ bool keeps_words(const Value& x) {
   return runs.empty() || always_equal(runs.back().stride, 1) || always_equal(runs.back().stride, 0);
 }
 
+/// Whether computing it again for each element that repeats it costs less than its dispatch: a single number, which is
+/// the same in all threads, or a few steps on int32, as zero points take.
+bool is_free_to_repeat(const Operation& producer) {
+  constexpr std::size_t few_terms = 5;
+  const auto is_simple = [](const Term& term) {
+    using enum Function;
+    return !is_float(term.type) && (term.arguments.empty() || term.function == cast || term.function == add ||
+                                    term.function == sub || term.function == mul);
+  };
+  const std::vector<Term>& terms = producer.epilogue.terms;
+  return always_equal(producer.outputs[0].count(), 1) ||
+         (producer.outputs[0].type == DataType::int32 && terms.size() <= few_terms &&
+          std::ranges::all_of(terms, is_simple));
+}
+
 /// A copy or an elementwise operation as the latter, with its elements in the order in which `x` shows its result.
 /// Where `x` repeats elements they are computed again, `most_repeats` times at most.
 std::optional<Operation> as_seen_by(Operation producer, const Value& x, std::int64_t most_repeats) {
@@ -106,8 +121,9 @@ class Fuser {
       if (producer.as<Elementwise>() != nullptr && program_.is_whole(x)) return fuse(operation, producer, operation, x);
       if (producer.as<Elementwise>() == nullptr && producer.as<Raster>() == nullptr) return false;
       // A mask stays a tensor, so that attention can drop it whole once it has found its structure.
+      const std::int64_t repeats = is_free_to_repeat(producer) ? max_elements : 2;
       const std::optional<Operation> seen =
-          as_seen_by(producer, x, scores_.contains(operation.outputs[0].tensor) ? 1 : 2);
+          as_seen_by(producer, x, scores_.contains(operation.outputs[0].tensor) ? 1 : repeats);
       return seen && fuse(operation, *seen, operation, x);
     });
   }

@@ -12,8 +12,8 @@
 namespace hekla {
 namespace {
 
-// A word of the matmul kernel holds this many halves, and may not straddle two pixels.
-constexpr std::int64_t channel_multiple = 8;
+/// The halves or bytes in a word of the matmul kernel, which may not straddle two pixels.
+std::int64_t channel_multiple(const Value& x) { return bits_of(x.type) == 8 ? 16 : 8; }
 
 bool is_along_memory(const Value& x) { return x.size(-1) == 1 || x.strides.back() == 1; }
 
@@ -23,7 +23,7 @@ bool has_transposed_rows(const Program& program, const Operation& matmul) {
   const auto [batch, m, n, k] = matmul.as<MatMul>()->size();
   const Value& x = matmul.inputs[0];
   return program.slot(matmul.inputs[1].tensor).constant && !is_along_memory(x) && always_equal(batch, 1) &&
-         always_multiple(k, channel_multiple) &&
+         always_multiple(k, channel_multiple(x)) &&
          std::min({m.upper_bound(), n.upper_bound(), k.upper_bound()}) >= least_side;
 }
 
@@ -88,13 +88,13 @@ class Converter {
       return;
     }
     const bool padded = convolution.groups() == 1 && !program_.slot(weights.tensor).format;
-    if (padded && x.size(-1) < channel_multiple && window.size.back() > 1 && !window.transposed &&
-        !program_.slot(x.tensor).constant) {
-      unfold_last_axis(b_, operation, channel_multiple);
+    if (padded && x.size(-1) < channel_multiple(x) && convolution.padding() == 0 && window.size.back() > 1 &&
+        !window.transposed && !program_.slot(x.tensor).constant) {
+      unfold_last_axis(b_, operation, channel_multiple(x));
       weights = packed(weights, x.size(-1) - weights.size(-1));
       return;
     }
-    const std::int64_t padding = round_up(weights.size(-1), padded ? channel_multiple : 1) - weights.size(-1);
+    const std::int64_t padding = round_up(weights.size(-1), padded ? channel_multiple(x) : 1) - weights.size(-1);
     weights = padding > 0 ? packed(weights, padding) : packed_weight(weights);
     if (padding > 0 || !is_along_memory(x)) x = packed(x, padding);
   }

@@ -168,9 +168,9 @@ void split_phases(Program& program, const Capabilities& /*capabilities*/) {
     const Operation& operation = program.operation(index);
     if (operation.as<Convolution>() == nullptr || program.slot(operation.outputs[0].tensor).producers.size() != 1)
       continue;
-    // Taking taps out of a quantized weight would widen it.
+    // Taking taps out of a quantized weight would widen it, and bytes cannot hold the sums of taps.
     const Slot& weights = program.slot(operation.inputs[1].tensor);
-    if (weights.is_folded() && !weights.format) split_into_phases(program, operation);
+    if (weights.is_folded() && !weights.format && weights.type != DataType::int8) split_into_phases(program, operation);
   }
 }
 

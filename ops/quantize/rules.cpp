@@ -7,6 +7,7 @@
 #include "ops/builtin.hpp"
 #include "ops/matmul/matmul.hpp"
 #include "ops/quantize/affine.hpp"
+#include "ops/quantize/bytes.hpp"
 #include "ops/quantize/minifloats.hpp"
 #include "ops/reduce/reduce.hpp"
 
@@ -137,7 +138,12 @@ Value centred(Builder& b, const Value& x, const ZeroPoint& zero, const Spread& s
   return zero ? b.sub(whole, broadcast(widen(spread(*zero)), x.shape)) : whole;
 }
 
-/// The same for an operand of an integer matmul or convolution, which decodes a weight as it reads it.
+Quantized with_zero_points(const Value& x, const ZeroPoint& zero, const Spread& spread) {
+  check_quantized(x, zero);
+  return {.codes = x, .zero_points = zero ? std::optional(spread(*zero)) : zero};
+}
+
+/// Like `centred`, for an operand of an integer matmul or convolution, which decodes a weight as it reads it.
 Value centred_operand(Builder& b, const Value& x, const ZeroPoint& zero, const Spread& spread) {
   check_quantized(x, zero);
   std::optional<Value> packed;
@@ -196,11 +202,20 @@ Value quantize_linear(Builder& b, const Call& call) {
 Value dequantize_linear(Builder& b, const Call& call) {
   const DataType type = type_or(call, "output_dtype", call.input(1).type);
   if (!is_float(type)) fail("the result cannot be {}", name_of(type));
-  if (std::optional<Value> weight = packed_weight(b, call, type)) return *std::move(weight);
   const Spread spread = [&](const Value& parameter) { return by_attributes(b, call, parameter); };
-  const Value steps = as_float(b, centred(b, call.input(0), call.optional_input(2), spread));
-  const Value scale = spread(as_float(b, call.input(1)));
-  return b.cast(b.mul(steps, scale), type);
+  const ZeroPoint zero = call.optional_input(2);
+  std::optional<Value> y = packed_weight(b, call, type);
+  if (!y) {
+    const Value steps = as_float(b, centred(b, call.input(0), zero, spread));
+    y = b.cast(b.mul(steps, spread(as_float(b, call.input(1)))), type);
+  }
+  // Halves would round each element before it is multiplied.
+  if (type == DataType::float32 && call.integer("block_size", 0) == 0) {
+    Quantized source = with_zero_points(call.input(0), zero, spread);
+    source.scales = spread(as_float(b, call.input(1)));
+    note_dequantized(b, *y, source);
+  }
+  return *y;
 }
 
 Values dynamic_quantize_linear(Builder& b, const Call& call) {
@@ -211,9 +226,11 @@ Values dynamic_quantize_linear(Builder& b, const Call& call) {
     return scalar(b, reduce(b, kind, rows, axes_between(0, rows.rank())));
   };
   const Value low = b.min(extreme(Reduction::minimum), 0.0);
-  const Value scale = b.div(b.sub(b.max(extreme(Reduction::maximum), 0.0), low), 255.0);
-  const Value zero = quantized(b, call, b.div(b.neg(low), scale), b.filled({}, 0, DataType::uint8));
-  return {quantized(b, call, b.div(x, scale), zero), scale, zero};
+  const Value high = b.max(extreme(Reduction::maximum), 0.0);
+  // Each output works these out for itself, so that none waits for another.
+  const auto scale = [&] { return b.div(b.sub(high, low), 255.0); };
+  const auto zero = [&] { return quantized(b, call, b.div(b.neg(low), scale()), b.filled({}, 0, DataType::uint8)); };
+  return {quantized(b, call, b.div(x, scale()), zero()), scale(), zero()};
 }
 
 /// For a parameter of the whole of a product's operand, or of each row (axis -2) or column (axis -1).
@@ -227,21 +244,30 @@ Value along_matrix(Builder& b, const Value& parameter, const Value& x, std::int6
 
 Value integer_matmul(Builder& b, const Value& left, const ZeroPoint& left_zero, const Value& right,
                      const ZeroPoint& right_zero) {
-  const Value rows =
-      centred_operand(b, left, left_zero, [&](const Value& zero) { return along_matrix(b, zero, left, -2); });
-  const Value columns =
-      centred_operand(b, right, right_zero, [&](const Value& zero) { return along_matrix(b, zero, right, -1); });
+  const Spread per_row = [&](const Value& zero) { return along_matrix(b, zero, left, -2); };
+  const Spread per_column = [&](const Value& zero) { return along_matrix(b, zero, right, -1); };
+  const std::optional<Value> sums =
+      multiply_codes(b, with_zero_points(left, left_zero, per_row), with_zero_points(right, right_zero, per_column));
+  if (sums) return *sums;
+  const Value rows = centred_operand(b, left, left_zero, per_row);
+  const Value columns = centred_operand(b, right, right_zero, per_column);
   return rows.type == columns.type ? matmul(b, rows, columns) : matmul(b, as_float(b, rows), as_float(b, columns));
 }
 
-/// Centring comes first, so that padding stands for the zero point.
 Value integer_convolution(Builder& b, const Call& call, const ZeroPoint& x_zero, const Value& weights,
                           const ZeroPoint& weights_zero) {
   if (weights.rank() < 3) fail("weights of shape {} have no taps", to_string(weights.shape));
-  const Value x = centred(b, call.input(0), x_zero, [&](const Value& zero) { return scalar(b, zero); });
+  const Value& x = call.input(0);
   const Window window = window_of(call, x, {weights.shape.begin() + 2, weights.shape.end()});
   const Spread per_filter = [&](const Value& zero) { return whole_or_along(b, zero, weights, 0); };
-  return convolve(b, x, centred_operand(b, weights, weights_zero, per_filter), window, call.integer("group", 1));
+  const Spread single = [&](const Value& zero) { return scalar(b, zero); };
+  const std::int64_t groups = call.integer("group", 1);
+  const std::optional<Value> sums = convolve_codes(b, with_zero_points(x, x_zero, single),
+                                                   with_zero_points(weights, weights_zero, per_filter), window, groups);
+  if (sums) return *sums;
+  // Centring comes first, so that padding stands for the zero point.
+  return convolve(b, centred(b, x, x_zero, single), centred_operand(b, weights, weights_zero, per_filter), window,
+                  groups);
 }
 
 /// Takes the sums of a QLinear operator to the scale and zero point of its output.
