@@ -60,6 +60,12 @@ FORMS = {
 }
 
 
+def file_of(name: str, exports: Path, folder: Path) -> tuple[Sample, Path]:
+    """The plain model's sample, in `folder`, and the file that the tool makes of it."""
+    sample = model_sample(FORMS[name].model, exports, folder)
+    return sample, make_once(sample.model.with_name(f"{name}.onnx"), partial(FORMS[name].write, sample))
+
+
 def as_written(file: Path, inputs: Tensors) -> Tensors:
     options = session_options()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -84,8 +90,7 @@ def milliseconds(arguments: argparse.Namespace, sample: Sample, file: Path, batc
 
 def verdicts(arguments: argparse.Namespace, name: str, folder: Path) -> Iterator[Verdict]:
     form = FORMS[name]
-    sample = model_sample(form.model, arguments.exports, folder)
-    file = make_once(sample.model.with_name(f"{name}.onnx"), partial(form.write, sample))
+    sample, file = file_of(name, arguments.exports, folder)
     for batch in arguments.batches:
         oracle = repeat_rows(as_written(file, sample.inputs(min(batch, DISTINCT_ROWS))), batch)
         tolerance = TOLERANCES["fp16"] + MOST_ERROR_OVER_ORACLE * sample.check(oracle, batch, 0.5)

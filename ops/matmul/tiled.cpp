@@ -30,7 +30,9 @@ void encode_tiles(const MatmulTask& task, const Tile& tile) {
   tile.tier.define(kernel);
   tile.subgroups.define(kernel, "SUBGROUPS");
   tile.fragments.define(kernel, "FRAGMENTS");
-  const bool lean = task.capabilities().registers.scarce;
+  const Registers& registers = task.capabilities().registers;
+  // Unrolled, the steps on bytes spill where a thread has fewer registers than a desktop GPU's, as on an Adreno.
+  const bool lean = registers.scarce || (tile.tier.bytes && registers.thread < Registers().thread);
   const bool unrolls = task.capabilities().unrolls && !lean;
   if (lean) kernel.define_flag("LEAN", true);
   kernel.define_flag("UNROLLS", unrolls);
@@ -40,7 +42,7 @@ void encode_tiles(const MatmulTask& task, const Tile& tile) {
                  {.tile = tile.size(),
                   .threads = tile.threads(),
                   .splits = tile.splits,
-                  .most_lanes = std::min<std::int64_t>(tile.tier.word_lanes, 8),
+                  .most_lanes = std::min<std::int64_t>(tile.tier.word_lanes, lean && tile.tier.bytes ? 4 : 8),
                   .name = tile.name()});
 }
 

@@ -158,15 +158,17 @@ std::int64_t Tile::shared_bytes() const {
   return 16 * std::max(operand_words, result_words);
 }
 
-// Around a rolled loop, Intel's compiler keeps two copies of the accumulators.
+// Around a rolled loop, Intel's compiler keeps two copies of the accumulators. For dot products, Adreno's needs
+// twice the room for those and for the fragments.
 std::int64_t Tile::held_words(const Registers& registers) const {
   const Extent whole = size();
   const Extent& each = tier.fragment;
-  const std::int64_t sums = whole.m * whole.n * subgroups.k * (registers.scarce ? 2 : 1);
+  const bool dots = tier.bytes && !tier.cooperative;
+  const std::int64_t sums = whole.m * whole.n * subgroups.k * (registers.scarce || dots ? 2 : 1);
   const std::int64_t fetched = (whole.m + whole.n) * whole.k * 4 / tier.word_lanes;
   const std::int64_t multiplied =
       ((tier.cooperative ? fragments.m : 1) * each.m + each.n) * each.k * 4 / tier.word_lanes;
-  return (sums + fetched) / threads() + multiplied / tier.subgroup_threads;
+  return (sums + fetched) / threads() + (dots ? 2 : 1) * multiplied / tier.subgroup_threads;
 }
 
 Size Tile::workgroups(const MatmulSize& whole) const {

@@ -4,9 +4,11 @@ import argparse
 import json
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
+from benchmark.quantized import FORMS, file_of
 from scripts.drivers.shims import FOLDER, ROOT
 from scripts.drivers.targets import TARGETS, Target
 from zoo.catalog import MODELS
@@ -23,6 +25,7 @@ SHAPES = {
     "bert": {name: [1, 128] for name in ("input_ids", "attention_mask", "token_type_ids")},
     "sd-unet": {"sample": [2, 4, 64, 64], "timestep": [2], "encoder_hidden_states": [2, 77, 768]},
 }
+QUANTIZED = ["resnet50-qdq", "bert-dynamic"]
 # One layer of Llama 3's 1B and of its 8B, with a shorter vocabulary.
 DECODERS = {
     "decoder-1b": Architecture(1, 2048, 8192, 32, 8, 64, 8192, 4096, dtype="float16"),
@@ -39,6 +42,10 @@ def request_for(model: str, exports: Path) -> Json:
     if model in DECODERS:
         folder = make_once(FOLDER / model, lambda partial: write_decoder(DECODERS[model], partial))
         return {"model": str(folder), "steps": STEPS}
+    if model in QUANTIZED:
+        with tempfile.TemporaryDirectory() as scratch:
+            _, file = file_of(model, exports, Path(scratch))
+        return {"model": str(file), "shapes": SHAPES[FORMS[model].model]}
     return {"model": str(MODELS[model].source.onnx_file(exports / model, seeded=True)), "shapes": SHAPES[model]}
 
 
@@ -90,7 +97,7 @@ def check(name: str, model: str, request: Json) -> tuple[int, int]:
 
 
 def main() -> None:
-    models = [*DECODERS, *SHAPES]
+    models = [*DECODERS, *SHAPES, *QUANTIZED]
     parser = argparse.ArgumentParser(prog="./dev drivers", description=__doc__)
     parser.add_argument("--devices", nargs="+", choices=list(TARGETS), default=list(TARGETS))
     parser.add_argument("--models", nargs="+", choices=models, default=models)

@@ -158,8 +158,8 @@ TEST_CASE("in fp16, the scales of integer sums keep their precision", "[ops][byt
     return network.add("MatMul", {x, network.add(weight(random({32, 32})))});
   };
   // Halves hold these exactly, so the codes are the same in any precision.
-  const std::string x = network.add(
-      "MatMul", {network.add(weight(values({2, 1}, {1, 0.25}))), network.add(values({1, 2}, {0, 255.0 / 256}))});
+  const std::string x = network.add("MatMul", {network.add(weight(values({4, 1}, {1, 0.25, 0.125, 1}))),
+                                               network.add(values({1, 2}, {0, 255.0 / 256}))});
   const std::string quantized = network.add("DynamicQuantizeLinear", {x}, {}, 3);
   const std::string sums =
       network.add("MatMulInteger", {quantized, network.add(weight(codes({2, 32}, DataType::int8))), quantized + ".2"});
