@@ -191,6 +191,8 @@ Program cut(Lowering& lowering, const Values& questions) {
   for (const Value& x : lowering.still_needed()) {
     std::ranges::for_each(x.items ? std::span<const Value>(*x.items) : std::span(&x, 1), carry);
   }
+  // The codes behind an activation stay in this segment.
+  std::erase_if(lowering.dequantized, [&](const auto& entry) { return !program.slot(entry.first).constant; });
   Program segment = program;
   segment.outputs = questions;
   segment.outputs.insert(segment.outputs.end(), carried.begin(), carried.end());

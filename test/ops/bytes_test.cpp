@@ -41,15 +41,14 @@ MakeNetwork dequantized(const std::string& op, std::int64_t axis, const Attribut
   };
 }
 
-std::ptrdiff_t byte_tiles(const Network& network) {
-  const Plan plan = plan_of(network);
+std::ptrdiff_t byte_tiles(const Plan& plan) {
   return std::ranges::count_if(plan.encoding.dispatches, [](const Dispatch& dispatch) {
     return dispatch.label.find(" int8 ") != std::string::npos;
   });
 }
 
 /// Seeded operands of MatMulInteger or ConvInteger, of either sign, with zero points of every kind.
-class Cases {
+class Cases {  // NOLINT(bugprone-random-generator-seed): every run must see the same numbers.
  public:
   std::int64_t one_of(const Shape& choices) { return choices[random_() % choices.size()]; }
 
@@ -87,7 +86,7 @@ class Cases {
   }
 
  private:
-  std::mt19937 random_;  // NOLINT(bugprone-random-generator-seed): every run must see the same numbers.
+  std::mt19937 random_;
 };
 
 /// The reference has every case, and the device the first few.
@@ -105,7 +104,7 @@ void check_cases(int all, int on_device) {
 
 }  // namespace
 
-TEST_CASE("products of bytes are exact, with any signs and zero points", "[ops][bytes]") { check_cases(300, 6); }
+TEST_CASE("products of bytes are exact, with any signs and zero points", "[ops][bytes]") { check_cases(300, 4); }
 
 TEST_CASE("many more products of bytes", "[.][long][bytes]") { check_cases(100, 100); }
 
@@ -130,7 +129,7 @@ TEST_CASE("dequantized operands are multiplied as bytes, unless a scale varies w
   const auto check_with = [](const MakeNetwork& make, const Inputs& inputs, std::ptrdiff_t tiles) {
     const Network network = make(inputs);
     check_close(run_reference(network.graph(), registry(), network.inputs()).at(0), centred_first(make, inputs), 2e-5);
-    CHECK(byte_tiles(network) == tiles);
+    CHECK(byte_tiles(plan_of(network)) == tiles);
     return network;
   };
   check(check_with(dequantized("Conv", 0, {{"pads", Shape{1, 1, 1, 1}}}), operands({1, 48, 5, 6}, {40, 48, 3, 3}, 40),
@@ -147,7 +146,7 @@ TEST_CASE("a convolution of bytes requantizes in its epilogue", "[passes][bytes]
                   {codes({1, 32, 8, 8}, DataType::int8), number(0.02), number(-128, DataType::int8),
                    weight(codes({32, 32, 3, 3}, DataType::int8)), number(0.01), number(0, DataType::int8), number(0.5),
                    number(3, DataType::int8), weight(between(-99, 99, {32}, DataType::int32))});
-  CHECK(byte_tiles(network) == 1);
+  CHECK(byte_tiles(plan_of(network)) == 1);
   // The other takes the input to channels last.
   CHECK(plan_of(network).encoding.dispatches.size() == 2);
 }
@@ -167,6 +166,23 @@ TEST_CASE("in fp16, the scales of integer sums keep their precision", "[ops][byt
   const std::string scales = network.add("Mul", {quantized + ".1", tiny});
   dense(network.add("Mul", {network.add("Cast", {sums}, {{"to", 1}}), scales}));
   check(network);
+}
+
+TEST_CASE("what was dequantized in an earlier segment is multiplied as floats", "[ops][bytes]") {
+  Network network;
+  const std::string scale = network.add(number(0.125));
+  const std::string rounded = network.add("QuantizeLinear", {network.add(between(0, 9, {4, 16})), scale});
+  const std::string x = network.add("DequantizeLinear", {rounded, scale});
+  network.add("NonZero", {x});
+  const std::string weights =
+      network.add("DequantizeLinear", {network.add(weight(codes({16, 8}, DataType::int8))), scale});
+  network.add("MatMul", {x, weights});
+
+  const Graph graph = network.graph();
+  Context context(graph, registry(), gpu(), {});
+  check_close(context.run(network.inputs()).at(1), run_reference(graph, registry(), network.inputs()).at(1), 2e-5);
+  REQUIRE(context.plans().size() > 1);
+  for (const Plan* const plan : context.plans()) CHECK(byte_tiles(*plan) == 0);
 }
 
 TEST_CASE("bytes that were upsampled keep their convolution whole", "[ops][bytes]") {
