@@ -159,8 +159,9 @@ std::optional<Picture> picture_from_tensor(const Tensor& tensor) {
   // Networks overshoot a little at edges. More than that means that they use another range.
   const std::int64_t near = ((values - 0.5).abs() <= 0.6).count();
   if (near < values.size() - values.size() / 20) {
-    picture.warning = formatted("runs from {:.3g} to {:.3g}, and the PNG shows only 0 to {}", values.minCoeff() * white,
-                                values.maxCoeff() * white, white);
+    picture.warning = formatted("runs from {:.3g} to {:.3g}, and the PNG shows only 0 to {}",
+                                values.minCoeff<Eigen::PropagateNumbers>() * white,
+                                values.maxCoeff<Eigen::PropagateNumbers>() * white, white);
   }
   return picture;
 }
