@@ -17,6 +17,9 @@
 #ifdef SUBGROUP_SIZE
 #extension GL_KHR_shader_subgroup_shuffle : require
 #endif
+#ifdef SUBGROUP_ARITHMETIC
+#extension GL_KHR_shader_subgroup_arithmetic : require
+#endif
 
 // Float controls. Each holds for results of one width, and none forbids fusing a multiplication with an addition.
 #extension GL_EXT_spirv_intrinsics : require

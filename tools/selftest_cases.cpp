@@ -131,6 +131,12 @@ void add_others(CaseTable& t) {
   t.add("resize", node_of("Resize", {{"mode", "linear"}}),
         {t({2, 8, 9, 7}), as_weight(t({0})), as_weight(t({0})), constant_list({2, 8, 23, 19})});
   t.add("regions", node_of("RoiAlign"), {t({1, 8, 23, 19}), t({5, 4}, float32, 0, 18), t({5}, int64, 0, 1)});
+  for (const char* const op : {"Identity", "Sinh"}) {
+    Graph& graph = t.add(std::string("dynamic range after ") + op, node_of(op), {t({37, 27}, float32, -9, 9)}).graph;
+    graph.nodes.push_back(
+        {.op = "DynamicQuantizeLinear", .version = 23, .inputs = {"y"}, .outputs = {"codes", "scale", "zero point"}});
+    graph.outputs[0].name = "scale";
+  }
   t.add("gather", node_of("Gather"), {t({37, 200}), t({50}, int64, 0, 37)});
   t.add("scatter", node_of("ScatterElements"), {t({37, 200}), t({1, 200}, int64, 0, 37), t({1, 200})});
   t.add("cumulative sum", node_of("CumSum"), {t({7, 900}), as_weight(t({}, int64, 1, 2))});

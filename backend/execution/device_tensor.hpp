@@ -41,6 +41,8 @@ struct DeviceTensor {
   std::optional<ImageForm> image;
   /// While it is set, kernels use this buffer in place of the image, because they cannot store whole texels.
   std::optional<TensorId> staging;
+  /// If set, the kernels that store it find its range there, where they can: see backend/plan/ranges.hpp.
+  std::optional<TensorId> range;
 
   /// The bytes that hold the first so many elements.
   [[nodiscard]] std::uint64_t bytes_up_to(std::int64_t end) const {

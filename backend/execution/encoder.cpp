@@ -19,7 +19,7 @@ Value Encoder::scratch(DataType type, const Sizes& shape) {
 }
 
 Value Encoder::scratch(const DeviceTensor& form, DataType type, const Sizes& shape) {
-  encoding_.tensors.push_back(form);
+  encoding_.tensors.emplace_back(form).range.reset();
   return dense_view(static_cast<TensorId>(encoding_.tensors.size() - 1), type, shape);
 }
 

@@ -72,7 +72,25 @@ void Kernel::apply(std::string_view name, const Expression& expression, DataType
 void Kernel::result(const Operation& operation, const Sizes& extents, std::int64_t lanes) {
   apply("epilogue", operation.epilogue, operation.outputs[0].type, extents, lanes);
   write("target", operation.outputs[0], extents, lanes);
-  has_result_ = true;
+  result_ = operation.outputs[0].tensor;
+}
+
+void Kernel::widen_range(TensorId range) {
+  const std::size_t binding = declare(range, true);
+  bindings_[binding].read = true;
+  define("RANGE_BINDING", static_cast<std::int64_t>(binding));
+  if (capabilities_.subgroup_arithmetic) define_flag("SUBGROUP_ARITHMETIC", true);
+}
+
+std::size_t Kernel::declared_count() const { return std::ranges::count_if(bindings_, &Binding::declared); }
+
+bool Kernel::finds_result_range(std::int64_t threads) const {
+  // Each subgroup ends with atomics on the same two words. Past a few waves they would hold the kernel up.
+  constexpr std::int64_t most_threads_a_core = 4096;
+  if (!result_ || !tensors_[*result_].range) return false;
+  const auto is_overwritten = [&](const Binding& binding) { return binding.tensor == result_ && binding.read; };
+  return capabilities_.subgroup_arithmetic && threads <= capabilities_.compute_units * most_threads_a_core &&
+         declared_count() < capabilities_.storage_buffers && std::ranges::none_of(bindings_, is_overwritten);
 }
 
 void Kernel::count_unread(const Value& x, std::int64_t elements) {
@@ -213,7 +231,9 @@ void Kernel::add_operand(std::string_view name, const Value& x, const Sizes& ext
 }
 
 Dispatch Kernel::finish(std::int64_t threads, Size workgroups) && {
-  const std::size_t count = std::ranges::count_if(bindings_, &Binding::declared);
+  const bool finds_range = finds_result_range(threads * workgroups.upper_bound());
+  if (finds_range) widen_range(tensors_[result_.value()].range.value());
+  const std::size_t count = declared_count();
   if (count > capabilities_.storage_buffers) {
     throw TooManyBindings(formatted("its tensors take {} bindings of up to {} MiB, and the device has {}", count,
                                     page_bytes(capabilities_) >> 20, capabilities_.storage_buffers));
@@ -244,10 +264,10 @@ Dispatch Kernel::finish(std::int64_t threads, Size workgroups) && {
   const Digest digest = digest_of(key_of(parts_).append(defines_).append(file_));
   std::string key(reinterpret_cast<const char*>(digest.data()), sizeof digest);
   auto source = [defines = std::move(defines_), parts = std::move(parts_), file = file_, functions = has_terms_,
-                 result = has_result_] {
+                 result = result_.has_value(), finds_range] {
     return "#version 460\n#extension GL_GOOGLE_cpp_style_line_directive : require\n" + defines +
            shader_text("prelude.glsl") + (functions ? shader_text("functions.glsl") : "") + glsl_of(parts) +
-           (result ? shader_text("result.glsl") : "") + shader_text(file);
+           (finds_range ? shader_text("result_range.glsl") : "") + (result ? shader_text("result.glsl") : "") + shader_text(file);
   };
   return {.shader = {.name = std::string(file_),
                      .key = std::move(key),

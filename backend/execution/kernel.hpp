@@ -86,6 +86,9 @@ class Kernel {
   /// `written`. `name_index(position)` is the pixel that `pixels` shows there; its offset and strides count pixels.
   void texels(std::string_view name, const Value& pixels, bool written);
 
+  /// Gives the kernel what shaders/range.glsl needs to widen the range in a tensor of two float32.
+  void widen_range(TensorId range);
+
   /// Makes this run after the earlier writes to `x`, where it overwrites them.
   void follow(const Value& x);
 
@@ -106,6 +109,9 @@ class Kernel {
   void add_operand(std::string_view name, const Value& x, const Sizes& extents, std::int64_t lanes, bool written);
   void add_blocks(std::string_view name, const Value& x, const Sizes& extents, std::int64_t lanes);
   void note_type(DataType type);
+  [[nodiscard]] std::size_t declared_count() const;
+  /// Whether it should also find the range of its result, with so many threads in all.
+  [[nodiscard]] bool finds_result_range(std::int64_t threads) const;
 
   std::string_view file_;
   const std::vector<DeviceTensor>& tensors_;
@@ -120,7 +126,7 @@ class Kernel {
   bool int64_ = false;
   bool float64_ = false;
   bool has_terms_ = false;
-  bool has_result_ = false;
+  std::optional<TensorId> result_;
 };
 
 /// The greatest power of two up to `most` that always divides `extent`.

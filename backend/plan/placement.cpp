@@ -9,6 +9,7 @@
 #include "backend/plan/nesting.hpp"
 #include "backend/plan/pacing.hpp"
 #include "backend/plan/prologues.hpp"
+#include "backend/plan/ranges.hpp"
 #include "backend/plan/timeline.hpp"
 
 namespace hekla {
@@ -63,10 +64,12 @@ Encoding encode(const Program& program, Work work, const Capabilities& capabilit
 Encoding encode(Program& program, Work work, const PlanOptions& options) {
   std::vector<DeviceTensor>& tensors = work.tensors;
   if (options.storage == Storage::buffer) {
-    // This finds the live operations anew, in an order that knows no stages.
-    if (work.stages.empty()) fuse_prologues(program, work.live, tensors, options.capabilities);
+    // Both fusions put the operations in an order that knows no stages.
+    const bool fuses = work.stages.empty();
+    if (fuses) fuse_prologues(program, work.live, tensors, options.capabilities);
     nest_tensors(program, work.live, tensors, options.capabilities);
-    return encode(program, std::move(work), options.capabilities);
+    const auto encode_all = [&](Work own) { return encode(program, std::move(own), options.capabilities); };
+    return fuses ? encode_with_fused_ranges(program, std::move(work), encode_all) : encode_all(std::move(work));
   }
 
   choose_images(program, options.capabilities, tensors);

@@ -75,6 +75,7 @@ struct Capabilities {
 
   /// A size that a kernel can ask all its subgroups to have, with shuffles; 0 if there is none.
   std::uint32_t subgroup_size = 0;
+  bool subgroup_arithmetic = false;
   bool storage8 = false;
   bool storage16 = false;
   bool float16 = false;

@@ -266,6 +266,7 @@ void keep_to_enabled(Context& context, const VkDeviceCreateInfo& info) {
   if (enabled.v12.scalarBlockLayout == vk::True) context.features.packing = Packing::scalar;
   context.features.robustness = enabled.robustness.pipelineRobustness == vk::True;
   context.features.statistics = enabled.statistics.pipelineExecutableInfo == vk::True;
+  context.capabilities.subgroup_arithmetic = std::ranges::count(allowed, GroupNonUniformArithmetic) > 0;
   restrict_capabilities(context.capabilities, enabled);
   avoid_driver_faults(context);
   context.info.cooperative_matrices = context.capabilities.half_matrix().has_value();

@@ -9,7 +9,7 @@
 #include "ops/quantize/affine.hpp"
 #include "ops/quantize/bytes.hpp"
 #include "ops/quantize/minifloats.hpp"
-#include "ops/reduce/reduce.hpp"
+#include "ops/quantize/range.hpp"
 
 namespace hekla {
 namespace {
@@ -220,13 +220,9 @@ Value dequantize_linear(Builder& b, const Call& call) {
 
 Values dynamic_quantize_linear(Builder& b, const Call& call) {
   const Value x = as_float(b, call.input(0));
-  const auto extreme = [&](Reduction kind) {
-    // Through rows, so that a large tensor is not left to one workgroup.
-    const Value rows = reduce(b, kind, unsqueeze(x, 0), {-1});
-    return scalar(b, reduce(b, kind, rows, axes_between(0, rows.rank())));
-  };
-  const Value low = b.min(extreme(Reduction::minimum), 0.0);
-  const Value high = b.max(extreme(Reduction::maximum), 0.0);
+  const Value range = range_with_zero(b, x);
+  const Value low = pick(range, 0, 0);
+  const Value high = pick(range, 0, 1);
   // Each output works these out for itself, so that none waits for another.
   const auto scale = [&] { return b.div(b.sub(high, low), 255.0); };
   const auto zero = [&] { return quantized(b, call, b.div(b.neg(low), scale()), b.filled({}, 0, DataType::uint8)); };
