@@ -24,7 +24,13 @@ def passes(command: list[str], files: list[Path]) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev lint", description=__doc__)
-    parser.add_argument("paths", nargs="*", type=Path, metavar="FILE", help="files or folders; default: all")
+    parser.add_argument(
+        "paths",
+        nargs="*",
+        type=Path,
+        metavar="FILE",
+        help="files or folders, each source alone; default: all, in units",
+    )
     parser.add_argument("--fix", action="store_true", help="format the files first")
     arguments = parser.parse_args()
     selection = [path.resolve() for path in arguments.paths]
@@ -43,7 +49,7 @@ def main() -> int:
         "ruff check": passes(["ruff", "check"], python),
         "mypy": passes(["mypy"], typed),
         # The soak compiles these, with warnings as errors.
-        "clang-tidy": tidy([path for path in cpp if path.parent != ROOT / "backend/base/windows"]),
+        "clang-tidy": tidy([path for path in cpp if path.parent != ROOT / "backend/base/windows"], bool(selection)),
     }
     failed = [name for name, passed in results.items() if not passed]
     print(f"lint: {', '.join(failed)} failed" if failed else "lint: clean")

@@ -31,17 +31,17 @@ def portable_arguments(command: str) -> list[str]:
     return arguments
 
 
-def compile_commands() -> dict[Path, list[str]]:
-    """For each source, also of a unity build: checked alone, it must include all that it needs."""
+def compile_commands(alone: bool) -> dict[Path, list[str]]:
+    """For each unit of the build that has sources of the project's; with `alone`, for each of those sources."""
     commands = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         unit, (*flags, _) = Path(entry["file"]), portable_arguments(entry["command"])
         names = re.findall(r'#include "(.*)"', unit.read_text()) if unit.parent.name == "Unity" else [unit]
-        for name in names:
-            source = next(
-                path for folder in (unit.parent, *included_folders(flags)) if (path := folder / name).exists()
-            )
-            commands[source.resolve()] = [*flags, str(source.resolve())]
+        folders = (unit.parent, *included_folders(flags))
+        found = (next(path for folder in folders if (path := folder / name).exists()).resolve() for name in names)
+        sources = [path for path in found if not path.is_relative_to(BUILD)]
+        for source in [unit.resolve()] if len(sources) > 1 and not alone else sources:
+            commands[source] = [*flags, str(source)]
     return commands
 
 
@@ -120,23 +120,29 @@ def check(source: Path, arguments: list[str], files: list[Path], headers: Header
     return True
 
 
-def tidy(paths: list[Path]) -> bool:
-    """Checks the given sources, and each given header through a source that includes it."""
-    commands = {source: words for source, words in compile_commands().items() if not source.is_relative_to(BUILD)}
+def tidy(paths: list[Path], alone: bool) -> bool:
+    """Checks each file through something that includes it.
+
+    Units of the unity build take a fraction of the time. Only a source `alone` shows that it includes all that it
+    needs, and gets the few checks that look at no included file.
+    """
+    commands = compile_commands(alone)
     sources = [path for path in paths if path in commands]
-    headers = [path for path in paths if path not in commands]
+    included = [path for path in paths if path not in commands]
     PASSED.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         precompiled = Headers(Path(folder))
-        scanned = list(commands) if headers else sources
+        scanned = list(commands) if included else sources
         includes = dict(zip(scanned, pool.map(lambda source: included_files(commands[source]), scanned), strict=True))
         reached = True
-        for header in headers:
-            users = [source for source in scanned if header in includes[source]]
+        for path in included:
+            users = [source for source in scanned if path in includes[source]]
             if not users:
-                print(f"clang-tidy: the build does not compile {header.relative_to(ROOT)}", file=sys.stderr)
+                print(f"clang-tidy: the build does not compile {path.relative_to(ROOT)}", file=sys.stderr)
                 reached = False
             elif set(users).isdisjoint(sources):
                 sources.append(min(users, key=lambda source: len(includes[source])))
+        # The largest go first, so that no core waits for one at the end.
+        sources.sort(key=lambda source: -len(includes[source]))
         results = list(pool.map(lambda source: check(source, commands[source], includes[source], precompiled), sources))
     return reached and all(results)

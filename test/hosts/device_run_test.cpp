@@ -146,13 +146,13 @@ TEST_CASE("images reach a model in its own form, and come back in theirs", "[hos
                                 const Tensor& wanted) {
     check_close(host.filter(graph, texels, from, to, wanted), wanted, 1e-3);
   };
-  const Tensor two = bytes({1, 2, 4}, {0, 51, 102, 7, 255, 204, 153, 9});
+  const Tensor pixels = bytes({1, 2, 4}, {0, 51, 102, 7, 255, 204, 153, 9});
   constexpr auto real = DataType::float32;
-  check_filter(identity(real, {1, 3, -1, -1}), two, VK_FORMAT_B8G8R8A8_UNORM, VK_FORMAT_R32G32B32A32_SFLOAT,
+  check_filter(identity(real, {1, 3, -1, -1}), pixels, VK_FORMAT_B8G8R8A8_UNORM, VK_FORMAT_R32G32B32A32_SFLOAT,
                *values({1, 2, 4}, {0.4, 0.2, 0, 1, 0.6, 0.8, 1, 1}).tensor);
-  check_filter(identity(DataType::uint8, {-1, -1, 4}), two, VK_FORMAT_R8G8B8A8_SRGB, VK_FORMAT_B8G8R8A8_UNORM,
+  check_filter(identity(DataType::uint8, {-1, -1, 4}), pixels, VK_FORMAT_R8G8B8A8_SRGB, VK_FORMAT_B8G8R8A8_UNORM,
                bytes({1, 2, 4}, {102, 51, 0, 7, 153, 204, 255, 9}));
-  check_filter(identity(real, {-1, 4, -1, -1}), two, VK_FORMAT_B8G8R8A8_SRGB, VK_FORMAT_B8G8R8A8_UNORM, two);
+  check_filter(identity(real, {-1, 4, -1, -1}), pixels, VK_FORMAT_B8G8R8A8_SRGB, VK_FORMAT_B8G8R8A8_UNORM, pixels);
   check_filter(identity(real, {1, 1, -1, -1}), *values({3, 1, 1}, {-1, 0.5, 2}, DataType::float16).tensor,
                VK_FORMAT_R16_SFLOAT, VK_FORMAT_B8G8R8A8_UNORM,
                bytes({3, 1, 4}, {0, 0, 0, 255, 128, 128, 128, 255, 255, 255, 255, 255}));
