@@ -267,7 +267,8 @@ Dispatch Kernel::finish(std::int64_t threads, Size workgroups) && {
                  result = result_.has_value(), finds_range] {
     return "#version 460\n#extension GL_GOOGLE_cpp_style_line_directive : require\n" + defines +
            shader_text("prelude.glsl") + (functions ? shader_text("functions.glsl") : "") + glsl_of(parts) +
-           (finds_range ? shader_text("result_range.glsl") : "") + (result ? shader_text("result.glsl") : "") + shader_text(file);
+           (finds_range ? shader_text("result_range.glsl") : "") + (result ? shader_text("result.glsl") : "") +
+           shader_text(file);
   };
   return {.shader = {.name = std::string(file_),
                      .key = std::move(key),

@@ -26,7 +26,7 @@ bool can_fuse_range(const Program& program, const Work& work, const Operation& f
 Work with_ranges(const Program& program, Work work, const FusedRanges& fused) {
   for (const auto& [tensor, index] : fused) work.tensors[tensor].range = program.operation(index).outputs[0].tensor;
   std::ranges::stable_partition(work.live, [&](std::size_t index) {
-    const Values& inputs = program.operation(index).inputs;
+    const std::vector<Value>& inputs = program.operation(index).inputs;
     const auto found = inputs.empty() ? fused.end() : fused.find(inputs[0].tensor);
     return found != fused.end() && found->second == index;
   });

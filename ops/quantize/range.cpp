@@ -49,7 +49,8 @@ class RangeWidening final : public DynamicRange {
   }
 
   [[nodiscard]] std::vector<SplitAxis> split_axes(const Operation& operation) const override {
-    std::vector<SplitAxis> axes = split_axes_between_elements({.inputs = operation.inputs, .outputs = operation.inputs});
+    std::vector<SplitAxis> axes =
+        split_axes_between_elements({.inputs = operation.inputs, .outputs = operation.inputs});
     for (SplitAxis& axis : axes) axis.inner = 0;
     return axes;
   }
