@@ -161,8 +161,6 @@ void avoid_faulty_kernels(const vulkan::DiskCache& cache, const DeviceInfo& devi
   if (!capabilities.trusts(all_matrices)) capabilities.matrices.clear();
   if (!capabilities.trusts(byte_matrices)) capabilities.drop_byte_matrices();
   if (!capabilities.trusts(dot_products)) capabilities.dot_products = false;
-  // No other kernel then finds a range on its way.
-  if (!capabilities.trusts("range.comp")) capabilities.subgroup_arithmetic = false;
 }
 
 }  // namespace hekla

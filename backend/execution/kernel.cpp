@@ -89,7 +89,7 @@ bool Kernel::finds_result_range(std::int64_t threads) const {
   constexpr std::int64_t most_threads_a_core = 4096;
   if (!result_ || !tensors_[*result_].range) return false;
   const auto is_overwritten = [&](const Binding& binding) { return binding.tensor == result_ && binding.read; };
-  return capabilities_.subgroup_arithmetic && threads <= capabilities_.compute_units * most_threads_a_core &&
+  return threads <= capabilities_.compute_units * most_threads_a_core &&
          declared_count() < capabilities_.storage_buffers && std::ranges::none_of(bindings_, is_overwritten);
 }
 

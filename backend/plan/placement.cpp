@@ -69,7 +69,8 @@ Encoding encode(Program& program, Work work, const PlanOptions& options) {
     if (fuses) fuse_prologues(program, work.live, tensors, options.capabilities);
     nest_tensors(program, work.live, tensors, options.capabilities);
     const auto encode_all = [&](Work own) { return encode(program, std::move(own), options.capabilities); };
-    return fuses ? encode_with_fused_ranges(program, std::move(work), encode_all) : encode_all(std::move(work));
+    return fuses ? encode_with_fused_ranges(program, std::move(work), options.capabilities, encode_all)
+                 : encode_all(std::move(work));
   }
 
   choose_images(program, options.capabilities, tensors);

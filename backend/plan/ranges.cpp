@@ -48,7 +48,10 @@ bool drop_missed(FusedRanges& fused, const Encoding& encoding) {
 
 }  // namespace
 
-Encoding encode_with_fused_ranges(const Program& program, Work work, const std::function<Encoding(Work)>& encode) {
+Encoding encode_with_fused_ranges(const Program& program, Work work, const Capabilities& capabilities,
+                                  const std::function<Encoding(Work)>& encode) {
+  // Every thread would need atomics of its own, or run code that has failed the self-test.
+  if (!capabilities.subgroup_arithmetic || !capabilities.trusts("range.comp")) return encode(std::move(work));
   FusedRanges fused;
   for (const std::size_t index : work.live) {
     const Operation& operation = program.operation(index);
