@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <iostream>
 #include <random>
 
 #include "backend/base/fail.hpp"
 #include "backend/base/files.hpp"
 #include "benchmark/measurements.hpp"
+#include "generation/steps.hpp"
 #include "tools/stopwatch.hpp"
 
 namespace hekla::benchmark {
@@ -16,7 +18,7 @@ constexpr int repetitions = 3;
 
 class Timer {
  public:
-  Timer(const Model& model, const Device& device) : generator_(model, device) {}
+  Timer(const Model& model, const Device& device, bool profiles) : generator_(model, device), profiles_(profiles) {}
 
   /// Tokens a second, of all sequences, once each is past its prompt. They share all but its last token.
   double decode(std::int64_t sequences, std::int64_t depth, GenerationOptions options = {}) {
@@ -88,10 +90,12 @@ class Timer {
     std::ranges::generate(figures, measure);
     late_plans += generator_.statistics().plans - plans;
     std::ranges::sort(figures);
+    if (profiles_) std::cerr << to_string(GeneratorAccess::profile(generator_)) << '\n';
     return figures[repetitions / 2];
   }
 
   Generator generator_;
+  bool profiles_;
   std::minstd_rand random_{1};  // NOLINT(bugprone-random-generator-seed,cert-msc32-c,cert-msc51-cpp)
 };
 
@@ -120,19 +124,19 @@ Figures check_generation(const Model& model, const Device& device, const std::ve
   return {{"checked_tokens", tokens.size()}};
 }
 
-Figures measure_generation(const Model& model, const Device& device, std::int64_t depth, bool only_decoding) {
-  Timer timer(model, device);
+Figures measure_generation(const Model& model, const Device& device, const GenerationTests& tests) {
+  Timer timer(model, device, tests.profiles);
   Figures figures{{"decode", timer.decode(1, 0)},
                   {"dispatches", timer.statistics.dispatches},
                   {"submits", timer.statistics.submits},
                   {"device_ms", timer.statistics.device_seconds.value_or(0) * 1000}};
-  if (!only_decoding) {
+  if (!tests.only_decoding) {
     figures["decode_drawn"] = timer.decode(
         1, 0,
         {.temperature = 0.8F, .top_k = 40, .top_p = 0.95F, .min_p = 0.05F, .repetition_penalty = 1.1F, .seed = 1});
     figures["prompt"] = timer.prompt();
     figures["decode_together"] = timer.decode(together, 0);
-    figures["decode_deep"] = timer.decode(1, depth);
+    figures["decode_deep"] = timer.decode(1, tests.depth);
   }
   figures["late_plans"] = timer.late_plans;
   figures["weight_bytes"] = timer.statistics.weight_bytes;

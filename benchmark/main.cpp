@@ -39,11 +39,11 @@ int run(int count, char** words) {
   std::int64_t tokens = 256;
   CLI::App* const decode = add("decode", "Greedy decoding with the key-value cache bound on the device");
   decode->add_option("--tokens", tokens, "How many")->check(CLI::PositiveNumber);
-  std::int64_t depth = 8192;
-  bool only_decoding = false;
+  GenerationTests tests;
   CLI::App* const generate = add("generate", "A generator's tokens a second");
-  generate->add_option("--depth", depth, "The tokens of the long prompt")->check(CLI::PositiveNumber);
-  generate->add_flag("--only-decoding", only_decoding, "Of one sequence, with no prompt");
+  generate->add_option("--depth", tests.depth, "The tokens of the long prompt")->check(CLI::PositiveNumber);
+  generate->add_flag("--only-decoding", tests.only_decoding, "Of one sequence, with no prompt");
+  generate->add_flag("--profile", tests.profiles, "Show the dispatches of each test's last step");
   std::vector<Token> prompt;
   std::filesystem::path expected;
   CLI::App* const check = add("check", "Compare a generator's logits");
@@ -57,7 +57,7 @@ int run(int count, char** words) {
   Figures figures;
   if (lengths->parsed()) figures = measure_lengths(model, device, longest);
   if (decode->parsed()) figures = measure_decoding(model, device, tokens);
-  if (generate->parsed()) figures = measure_generation(model, device, depth, only_decoding);
+  if (generate->parsed()) figures = measure_generation(model, device, tests);
   if (check->parsed()) figures = check_generation(model, device, prompt, expected);
   for (const auto& [name, figure] : figures) {
     json[name] = std::visit([](auto number) { return nlohmann::json(number); }, figure);

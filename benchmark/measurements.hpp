@@ -21,8 +21,14 @@ Figures measure_decoding(const Model& model, const Device& device, std::int64_t 
 Figures check_generation(const Model& model, const Device& device, const std::vector<Token>& tokens,
                          const std::filesystem::path& expected);
 
+struct GenerationTests {
+  std::int64_t depth = 8192;
+  bool only_decoding = false;
+  bool profiles = false;  ///< Whether each test's last step is profiled, on the standard error.
+};
+
 /// Tokens a second: of decoding, greedy or drawn, alone or together, and after `depth` tokens; and of a prompt.
-Figures measure_generation(const Model& model, const Device& device, std::int64_t depth, bool only_decoding);
+Figures measure_generation(const Model& model, const Device& device, const GenerationTests& tests);
 
 /// Throws unless the relative L2 error of `got` is within what fp16 allows.
 void require_close(const Tensor& got, const Tensor& wanted, std::string_view name);

@@ -335,7 +335,7 @@ GeneratorStatistics Generator::statistics() const {
   return parts_->steps.statistics();
 }
 
-std::vector<Steps::Timed> GeneratorAccess::profile(const Generator& generator) {
+StepProfile GeneratorAccess::profile(const Generator& generator) {
   const auto lock = generator.parts_->lock();
   return generator.parts_->steps.profile();
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "generation/sampling.hpp"
 
@@ -122,13 +123,27 @@ GeneratorStatistics Steps::statistics() const {
   return statistics;
 }
 
-std::vector<Steps::Timed> Steps::profile() const {
+StepProfile Steps::profile() const {
   if (stepped_.empty() || stepped_.back()->replay.recorded_dispatches() == 0) fail("there is no run to profile");
   const Planned& latest = *stepped_.back();
-  std::vector<Timed> all;
-  for (const double seconds : latest.replay.time_dispatches(latest.sizes))
-    all.push_back({latest.executable->plan().encoding.dispatches[all.size()].label, seconds});
-  return all;
+  const std::vector<double> seconds = latest.replay.time_dispatches(latest.sizes);
+  StepProfile profile;
+  for (std::size_t index = 0; index < seconds.size(); ++index) {
+    const std::string& label = latest.executable->plan().encoding.dispatches[index].label;
+    const auto known = std::ranges::find(profile, label, &TimedLabel::label);
+    TimedLabel& total = known == profile.end() ? profile.emplace_back(label) : *known;
+    ++total.count;
+    total.seconds += seconds[index];
+  }
+  std::ranges::sort(profile, std::greater(), &TimedLabel::seconds);
+  return profile;
+}
+
+std::string to_string(const StepProfile& profile) {
+  std::string text;
+  for (const auto& [label, count, seconds] : profile)
+    text += formatted("{:4} x {:9.1f} us  {}\n", count, seconds / count * 1e6, label);
+  return text;
 }
 
 }  // namespace hekla

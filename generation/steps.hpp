@@ -8,6 +8,19 @@
 
 namespace hekla {
 
+/// The dispatches of a run that have one label, and their time together.
+struct TimedLabel {
+  std::string label;
+  int count = 0;
+  double seconds = 0;
+};
+
+/// The longest first.
+using StepProfile = std::vector<TimedLabel>;
+
+/// A line for each label, with the time of one dispatch.
+std::string to_string(const StepProfile& profile);
+
 /// One sequence's part in a run.
 struct StepRow {
   SequenceId sequence = 0;
@@ -25,10 +38,6 @@ class Steps {
     std::vector<Token> tokens;
     Tensor logits;
   };
-  struct Timed {
-    std::string label;
-    double seconds = 0;
-  };
 
   Steps(const Graph& model, const Gpu& gpu, const GeneratorOptions& options);
 
@@ -42,7 +51,7 @@ class Steps {
   void begin_step();
   [[nodiscard]] GeneratorStatistics statistics() const;
   /// Takes the latest run again, one dispatch at a time.
-  [[nodiscard]] std::vector<Timed> profile() const;
+  [[nodiscard]] StepProfile profile() const;
 
  private:
   static constexpr std::size_t most_plans = 48;
@@ -73,7 +82,7 @@ class Steps {
 /// For code inside Hekla.
 struct GeneratorAccess {
   /// See `Steps::profile`.
-  static std::vector<Steps::Timed> profile(const Generator& generator);
+  static StepProfile profile(const Generator& generator);
 };
 
 }  // namespace hekla

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -9,24 +8,6 @@
 #include "tools/subcommands.hpp"
 
 namespace hekla::tools {
-namespace {
-
-/// The dispatches of the latest run, with those of one label together, the longest first.
-nlohmann::ordered_json profile_of(const Generator& generator) {
-  std::map<std::string, std::pair<int, double>> totals;
-  for (const auto& [label, seconds] : GeneratorAccess::profile(generator)) {
-    ++totals[label].first;
-    totals[label].second += seconds;
-  }
-  std::vector<nlohmann::ordered_json> rows;
-  rows.reserve(totals.size());
-  for (const auto& [label, total] : totals)
-    rows.push_back({{"label", label}, {"count", total.first}, {"seconds", total.second}});
-  std::ranges::sort(rows, std::greater(), [](const auto& row) { return row.at("seconds").template get<double>(); });
-  return rows;
-}
-
-}  // namespace
 
 void generate(const SessionArguments& arguments, const GenerateArguments& options) {
   const Stopwatch since_start;
@@ -51,15 +32,11 @@ void generate(const SessionArguments& arguments, const GenerateArguments& option
                static_cast<bool>(std::cout << next.token << (finish == Finish::none ? ',' : '\n') << std::flush);
       });
   const double rate = static_cast<double>(times.size() - 1) / (times.back() - times.front());
-  const nlohmann::ordered_json profile = options.profile ? profile_of(generator) : nlohmann::ordered_json::array();
+  const StepProfile profile = options.profile ? GeneratorAccess::profile(generator) : StepProfile();
   if (!options.json) {
     std::cerr << formatted("the first token after {:.2f} s", times.front())
               << (times.size() > 1 ? formatted(", then {:.1f} a second\n", rate) : "\n");
-    for (const auto& row : profile) {
-      const double each = row["seconds"].get<double>() / row["count"].get<double>();
-      std::cerr << formatted("{:4} x {:9.1f} us  {}\n", row["count"].get<int>(), each * 1e6,
-                             row["label"].get<std::string>());
-    }
+    std::cerr << to_string(profile);
     return;
   }
   constexpr std::array reasons{"", "end_token", "max_tokens", "context_length"};
@@ -76,7 +53,8 @@ void generate(const SessionArguments& arguments, const GenerateArguments& option
                                 {"weight_bytes", statistics.weight_bytes},
                                 {"cache_bytes", statistics.cache_bytes},
                                 {"activation_bytes", statistics.activation_bytes}};
-  if (options.profile) report["profile"] = profile;
+  for (const auto& [label, count, seconds] : profile)
+    report["profile"].push_back({{"label", label}, {"count", count}, {"seconds", seconds}});
   std::cout << report.dump(2) << '\n';
 }
 
