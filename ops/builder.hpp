@@ -82,6 +82,9 @@ class Builder {
   Value cast(const Value& x, DataType type);
   /// A cast that the model or its operator's definition asks for.
   Value cast_as_asked(const Value& x, DataType type);
+  /// The nearest whole number of float32 `steps` from a zero point, saturated to its type: an integer of up to 16 bits.
+  /// NaN gives the lowest.
+  Value quantize(const Value& steps, const Value& zero_point);
   Value select(const Value& condition, const Operand& a, const Operand& b);
   Value add(const Operand& a, const Operand& b) { return apply(Function::add, {a, b}); }
   Value sub(const Operand& a, const Operand& b) { return apply(Function::sub, {a, b}); }

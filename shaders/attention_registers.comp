@@ -13,6 +13,7 @@
 //   AHEAD                  whether keys and values each have a whole iteration to arrive, or only half of one
 //   PLAIN_BLOCKS, EDGE_BLOCKS  whether there is a loop for blocks in which no key is hidden, and one for any block
 //   PASS_FRAGMENTS         how many fragments of its results a subgroup turns into whole words at once
+//   EACH_PASS(DO)          DO(i, pass) for all those. A loop around a long epilogue would stay rolled
 
 const uint tile_m = SUBGROUPS_M * FRAGMENTS_M * FRAGMENT_M, block_keys = SUBGROUPS_N * FRAGMENTS_N * FRAGMENT_N;
 const uint head_fragments = PADDED_HEAD_SIZE / FRAGMENT_K, result_fragments = PADDED_VALUE_HEAD_SIZE / FRAGMENT_N;
@@ -218,6 +219,28 @@ void meet() {
 #endif
 }
 
+void store_pass(uint i, uint pass) {
+  const uint row_items = pass_columns / target_LANES, members = SUBGROUPS_N * SUBGROUP_SIZE;
+  if (i + pass > 0) meet();
+  EACH(j, PASS_FRAGMENTS) {
+    const uint word = gl_SubgroupID * result_words + j * FRAGMENT_N / 4;
+    stage_accumulator(sums[i * result_fragments + pass * PASS_FRAGMENTS + j], word, result_pitch);
+  }
+  meet();
+  for (uint item = thread_index() % members; item < FRAGMENT_M * row_items; item += members) {
+    const uint row = first_row() + i * FRAGMENT_M + item / row_items, within = item % row_items * target_LANES;
+    float results[target_LANES];
+    EACH(lane, target_LANES) results[lane] = 0;
+    EACH(other, SUBGROUPS_N) {
+      const uint word = (along_m() * SUBGROUPS_N + other) * result_words + item / row_items * result_pitch;
+      const float some[] = staged_sums(word, within);
+      EACH(lane, target_LANES) results[lane] += some[lane];
+    }
+    if (row < ROWS && pass * pass_columns + within < VALUE_HEAD_SIZE)
+      store_row(row, pass * pass_columns + within, results);
+  }
+}
+
 void store_rows() {
   EACH_ROW(i, r) {
     const uint row = i * SUM_ROWS + r;
@@ -228,27 +251,7 @@ void store_rows() {
       sums[i * result_fragments + j][SUM_AT(r, c)] = normalized(sum * shares[row], factor);
     }
   }
-  const uint row_items = pass_columns / target_LANES, members = SUBGROUPS_N * SUBGROUP_SIZE;
-  EACH(i, FRAGMENTS_M) EACH(pass, result_fragments / PASS_FRAGMENTS) {
-    if (i + pass > 0) meet();
-    EACH(j, PASS_FRAGMENTS) {
-      const uint word = gl_SubgroupID * result_words + j * FRAGMENT_N / 4;
-      stage_accumulator(sums[i * result_fragments + pass * PASS_FRAGMENTS + j], word, result_pitch);
-    }
-    meet();
-    for (uint item = thread_index() % members; item < FRAGMENT_M * row_items; item += members) {
-      const uint row = first_row() + i * FRAGMENT_M + item / row_items, within = item % row_items * target_LANES;
-      float results[target_LANES];
-      EACH(lane, target_LANES) results[lane] = 0;
-      EACH(other, SUBGROUPS_N) {
-        const uint word = (along_m() * SUBGROUPS_N + other) * result_words + item / row_items * result_pitch;
-        const float some[] = staged_sums(word, within);
-        EACH(lane, target_LANES) results[lane] += some[lane];
-      }
-      if (row < ROWS && pass * pass_columns + within < VALUE_HEAD_SIZE)
-        store_row(row, pass * pass_columns + within, results);
-    }
-  }
+  EACH_PASS(store_pass);
 }
 
 void main() {

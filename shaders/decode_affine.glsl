@@ -50,9 +50,10 @@ OPERAND_TYPE[OPERAND_RUN] OPERAND_decode_units(OPERAND_Units units, uint first) 
   const uint middle = OPERAND_CODES_DECODE(uvec2(~0u)) < 0 ? 1u << (bits - 1) : 0;
   EACH(lane, OPERAND_RUN) {
     const uint own = lane % (32 / bits), place = 23 - bits * (together - own % together);
-    const uint word = codes[lane / read_lanes][lane % read_lanes * bits / 32] ^ ~0u / mask * middle;
+    const uint word = codes[lane / read_lanes][lane % read_lanes * bits / 32];
     const uint moved = place >= own * bits ? word << (place - own * bits) : word >> (own * bits - place);
-    const float raised = uintBitsToFloat(moved & mask << place | (127 + 23 - place) << 23);
+    const float raised =
+        uintBitsToFloat(OPERAND_laid(moved, mask << place, (127 + 23 - place) << 23 | middle << place));
     const float excess = float((1u << (23 - place)) + middle);
 #if OPERAND_ZERO_POINTS_BITS > 8
     precise const float value = (raised - excess - zero_point) * scale;

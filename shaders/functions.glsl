@@ -66,6 +66,17 @@ float apply_div(float a, float b) {
   return exact_quotient(a, b * scale) * scale;
 }
 
+// NMin and NMax, which pass over a NaN.
+spirv_instruction(set = "GLSL.std.450", id = 79) float least_number(float a, float b);
+spirv_instruction(set = "GLSL.std.450", id = 80) float greatest_number(float a, float b);
+
+// Conversions are slow. Added to 1.5 * 2^23, a small number is rounded to the nearest even, and stands in the low bits.
+int apply_quantize(float steps, int zero_point, int lowest, int highest) {
+  const float held = least_number(greatest_number(steps, lowest - zero_point), highest - zero_point);
+  precise const float raised = held + 12582912.0;
+  return floatBitsToInt(raised) - (0x4B400000 - zero_point);
+}
+
 // Exact: long division of the mantissas, a byte at a time, which is one step for a small quotient.
 float apply_rem(float a, float b) {
   if (isnan(b) || size_bits(b) == 0 || !(abs(a) < INFINITY)) return NOT_A_NUMBER;

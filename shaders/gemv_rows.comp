@@ -1,27 +1,11 @@
-// GEMV for a few rows, bound by reading the weights. A workgroup makes TILE_M by TILE_N results, and its threads share
-// K. Each holds a run of the left rows in registers, and reads that run of every column, so all those reads are in
-// flight at once. Sums are fp32.
-//
-// Expects the operands `left` and `right`, a result, and M, N, K, TILES_M and TILES_N. It may also have
-//   EPSILON    the left rows pass an RMS norm, whose factor is applied to the sums
-//   `gains`    factors along K
-//   `experts`  the matrix of `right` for each of the batch
-//   `second`   further weights: the result is `of_first` of the one product times `of_second` of the other
-//   `stream`   the one left row is `joined` of `left` after an RMS norm with BRANCH_EPSILON, and is stored here
+// GEMV for a few rows, bound by reading the weights: see gemv_operands.glsl. A workgroup's threads share K. Each holds
+// a run of the left rows in registers, and reads that run of every column, so all those reads are in flight at once.
+// Sums are fp32, and a norm's factor is applied to them.
 
-#ifdef second_LANES
-#define PRODUCTS 2
-#else
-#define PRODUCTS 1
-#endif
-#ifdef SUBGROUP_SIZE
-#define SHUFFLED SUBGROUP_SIZE
-#else
-#define SHUFFLED 1
-#endif
+#include "gemv_operands.glsl"
+
 #define RESULTS (TILE_M * TILE_N)
 #define SUMS (PRODUCTS * RESULTS)
-#define SUBGROUPS (THREADS / SHUFFLED)
 
 float sums[SUMS], squares[TILE_M];
 // The sums of a subgroup, and then its squares.
@@ -45,29 +29,13 @@ shared float partials[SUBGROUPS][SUMS + TILE_M];
 #define WEIGHTS(operand, column) operand(matrix, min(first_n + column, N - 1), k)
 #endif
 
-#ifdef stream_LANES
-float branch_scale;
-
-float[left_LANES] stream_at(uint k) {
-  float run[] = left(0, 0, k);
-  EACH(lane, left_LANES) run[lane] *= branch_scale;
-  run = joined(k, run);
-  if (workgroup_index() == 0) stream_store(k, run);
-  return run;
-}
-#endif
-
-void multiply_run(uint batch, uint matrix, uint first_m, uint first_n, uint k) {
+void multiply_run(uint k) {
   READ_AHEAD(right)
 #if PRODUCTS == 2
   READ_AHEAD(second)
 #endif
   float x[TILE_M][left_LANES];
-#ifdef stream_LANES
-  x[0] = stream_at(k);
-#else
-  EACH(row, TILE_M) x[row] = left(batch, min(first_m + row, M - 1), k);
-#endif
+  EACH(row, TILE_M) x[row] = left_run(row, k, true);
 #ifdef EPSILON
   EACH(row, TILE_M) EACH(lane, left_LANES) squares[row] += x[row][lane] * x[row][lane];
 #endif
@@ -131,42 +99,13 @@ float total_of(uint index) {
   return total;
 }
 
-#ifdef stream_LANES
-void measure_branch() {
-  float own = 0;
-  for (uint k = thread_index() * left_LANES; k < K; k += THREADS * left_LANES) {
-    const float run[] = left(0, 0, k);
-    EACH(lane, left_LANES) own += run[lane] * run[lane];
-  }
-#ifdef SUBGROUP_SIZE
-  [[unroll]] for (uint distance = 1; distance < SHUFFLED; distance *= 2)
-    own += subgroupShuffleXor(own, distance);
-#endif
-  if (thread_index() % SHUFFLED == 0) partials[thread_index() / SHUFFLED][0] = own;
-  barrier();
-  branch_scale = inversesqrt(total_of(0) / K + BRANCH_EPSILON);
-  barrier();
-}
-#endif
-
 void main() {
   if (workgroup_index() >= WORKGROUPS) return;
-  // Neighbouring workgroups read the same weights, which the later ones find in the cache.
-  const uint tile = workgroup_index() / TILES_M, batch = tile / TILES_N;
-  const uint first_m = workgroup_index() % TILES_M * TILE_M, first_n = tile % TILES_N * TILE_N;
-#ifdef experts_LANES
-  const uint matrix = experts(batch)[0];
-#else
-  const uint matrix = batch;
-#endif
-#ifdef stream_LANES
+  find_tile();
   measure_branch();
-#endif
   EACH(index, SUMS) sums[index] = 0;
   EACH(row, TILE_M) squares[row] = 0;
-  for (uint k = thread_index() * left_LANES; k < K; k += THREADS * left_LANES) {
-    multiply_run(batch, matrix, first_m, first_n, k);
-  }
+  for (uint k = thread_index() * left_LANES; k < K; k += THREADS * left_LANES) multiply_run(k);
   share_partials();
 
   for (uint index = thread_index(); index < RESULTS; index += THREADS) {
@@ -176,10 +115,8 @@ void main() {
 #else
     const float scale = 1;
 #endif
-    float result[] = float[1](total_of(index) * scale);
-#if PRODUCTS == 2
-    result[0] = of_first(0, result)[0] * of_second(0, float[1](total_of(RESULTS + index) * scale))[0];
-#endif
-    if (m < M && n < N) store_result(batch, m, n, result);
+    float totals[PRODUCTS];
+    EACH(product, PRODUCTS) totals[product] = total_of(product * RESULTS + index) * scale;
+    if (m < M && n < N) store_result(batch, m, n, gated(totals));
   }
 }

@@ -59,14 +59,14 @@ OPERAND_TYPE[OPERAND_RUN] OPERAND_scaled(uvec4 codes, float centre, float scale,
   EACH(lane, OPERAND_RUN) {
     const uint word = codes[lane / 4], bit = lane % 4 * 8;
     const uint moved = bit <= 15 ? word << (15 - bit) : word >> (bit - 15);
-    precise const float code = uintBitsToFloat(moved & 0x007F8000u | 0x43800000u) - (256 + centre);
+    precise const float code = uintBitsToFloat(OPERAND_laid(moved, 0x007F8000u, 0x43800000u)) - (256 + centre);
     values[lane] = OPERAND_ROUND(fma(code, scale, offset));
   }
   return values;
 }
 
-// Q4_K and Q5_K begin with two halves, which multiply a scale and a minimum of six bits for each 32 elements. Those of
-// the last four groups have their top two bits in the bytes of the first four.
+#include "gguf_six_bit_factors.glsl"
+
 OPERAND_TYPE[OPERAND_RUN] OPERAND_with_six_bit_factors(uint block, uint first, uvec4 codes) {
 #if OPERAND_bytes_UNIT_BITS >= 64
   const uvec4 head = uvec4(OPERAND_bits(block, 0), OPERAND_bits(block + 8, 0));
@@ -74,8 +74,6 @@ OPERAND_TYPE[OPERAND_RUN] OPERAND_with_six_bit_factors(uint block, uint first, u
   const uvec4 head =
       uvec4(OPERAND_word(block), OPERAND_word(block + 4), OPERAND_word(block + 8), OPERAND_word(block + 12));
 #endif
-  const uvec3 own = head.yzw >> first / 32 % 4 * 8;
-  const uvec2 factors = first < 128 ? own.xy & 63u : uvec2(own.z, own.z >> 4) & 15u | own.xy >> 2 & 48u;
-  const vec2 scaled = unpackHalf2x16(head.x) * vec2(factors);
+  const vec2 scaled = OPERAND_scale_and_minimum(head, first / 32);
   return OPERAND_scaled(codes, 0, scaled.x, -scaled.y);
 }

@@ -2,6 +2,8 @@
 // operand OPERAND_bytes, and the members of its WeightFormat: OPERAND_BLOCK_SIZE, _BLOCK_BYTES and _GROUP_SIZE, and for
 // each of _CODES, _SCALES and _ZERO_POINTS that it has, the field's _START, _BITS and _DECODE.
 
+#include "laid_bits.glsl"
+
 // The bits from `bit` on, counted from `byte`. They reach to the end of a unit of memory, which is at least a word.
 uvec2 OPERAND_bits(uint byte, uint bit) {
   const uint at = OPERAND_bytes_index(byte + bit / 8);

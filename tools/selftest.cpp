@@ -31,7 +31,7 @@ nlohmann::ordered_json describe_capabilities(const Capabilities& device) {
           {"matrix_layout_known", device.fragments.has_value()}};
 }
 
-/// A device without timestamps, or one that a kernel has lost, still gets its report.
+/// A device without timestamps still gets its report.
 nlohmann::ordered_json describe_rates(const Gpu& gpu) {
   try {
     const PeakRates rates = measure_peak_rates(gpu);
@@ -58,6 +58,8 @@ void selftest(const SessionArguments& session, const SelftestArguments& argument
   PendingFile file(arguments.output);
 
   std::cout << formatted("{}, driver {}\n", device_phrase(device.info()), device.info().driver) << std::flush;
+  // At once: a GPU that is left idle while kernels compile lowers its clock.
+  const nlohmann::ordered_json rates = describe_rates(*gpu);
   ProgressLine progress;
   const std::vector<SelfTestResult> results = run_self_test(cases, builtin_registry(), *gpu, progress.callback());
   progress.erase();
@@ -73,7 +75,7 @@ void selftest(const SessionArguments& session, const SelftestArguments& argument
                                       {"device", device.info().name},
                                       {"driver", device.info().driver},
                                       {"capabilities", describe_capabilities(gpu->capabilities)},
-                                      {"rates", describe_rates(*gpu)},
+                                      {"rates", rates},
                                       {"faulty_earlier", gpu->capabilities.faulty_kernels},
                                       {"checks", checks}};
   const std::string text = report.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + '\n';

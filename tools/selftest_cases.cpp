@@ -76,11 +76,11 @@ void add_matmuls(CaseTable& t, const Capabilities& capabilities) {
   t.add("matmul of bytes", node_of("MatMulInteger"),
         {t({275, 1616}, uint8, 0, 256), as_weight(t({1616, 264}, int8, -128, 128)), t({}, uint8, 0, 256)})
       .all_variants = true;
-  for (const std::int64_t rows : {1, 3, 75}) {
-    Node node = node_of("MatMulNBits", {{"K", 2080}, {"N", 264}, {"bits", 4}, {"block_size", 32}});
+  for (const std::int64_t rows : {1, 3, 16, 75}) {
+    Node node = node_of("MatMulNBits", {{"K", 2112}, {"N", 264}, {"bits", 4}, {"block_size", 32}});
     node.domain = "com.microsoft";
-    t.add("4-bit matmul " + std::to_string(rows) + "x264x2080", std::move(node),
-          {t({rows, 2080}, float16), as_weight(t({264, 65, 16}, uint8, 0, 256)), as_weight(t({264, 65}, float16))});
+    t.add("4-bit matmul " + std::to_string(rows) + "x264x2112", std::move(node),
+          {t({rows, 2112}, float16), as_weight(t({264, 66, 16}, uint8, 0, 256)), as_weight(t({264, 66}, float16))});
   }
 }
 
@@ -111,6 +111,7 @@ void add_attention(CaseTable& t) {
   attention("causal attention fp16", DataType::float16, 150, 150, 64);
   attention("causal attention fp32", DataType::float32, 150, 150, 24);
   attention("attention of one query", DataType::float16, 1, 1100, 128);
+  attention("attention of one query fp32", DataType::float32, 1, 100, 80);
 }
 
 void add_others(CaseTable& t) {

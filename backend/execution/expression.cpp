@@ -11,6 +11,12 @@ std::string_view name_of(Function function) {
   return names.at(static_cast<std::size_t>(function));
 }
 
+std::pair<double, double> code_range(DataType type) {
+  const auto levels = static_cast<double>(std::int64_t{1} << bits_of(type));
+  const double lowest = is_signed_integer(type) ? -levels / 2 : 0;
+  return {lowest, lowest + levels - 1};
+}
+
 std::size_t Expression::add(Term term) {
   terms.push_back(std::move(term));
   return terms.size() - 1;

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "backend/execution/value.hpp"
@@ -12,7 +13,7 @@ namespace hekla {
 // shaders/functions.glsl and doubles.glsl. Whatever these can express together as well is a lowering rule instead.
 // clang-format off
 #define HEKLA_FUNCTIONS(ROW)                                                                                   \
-  ROW(result) ROW(operand) ROW(literal) ROW(cast) ROW(select)                                                  \
+  ROW(result) ROW(operand) ROW(literal) ROW(cast) ROW(quantize) ROW(select)                                    \
   ROW(neg) ROW(abs) ROW(floor) ROW(round) ROW(sqrt) ROW(exp) ROW(log) ROW(sin) ROW(cos) ROW(atan) ROW(tanh)    \
   ROW(erf) ROW(expm1) ROW(log1p) ROW(sigmoid) ROW(is_nan)                                                      \
   ROW(add) ROW(sub) ROW(mul) ROW(div) ROW(rem) ROW(pow) ROW(min) ROW(max)                                      \
@@ -26,6 +27,9 @@ enum class Function : std::uint8_t {
 };
 
 std::string_view name_of(Function function);
+
+/// The lowest and the highest code that `quantize` gives in a type.
+std::pair<double, double> code_range(DataType type);
 
 /// One step of an expression. The leaves are the `result` of a primitive, an `operand` and a `literal`.
 struct Term {

@@ -73,6 +73,10 @@ std::string glsl_term(const Expression& expression, std::size_t index, Parameter
     arguments.append(arguments.empty() ? "t" : ", t").append(std::to_string(argument));
   }
   if (term.function == Function::cast) return glsl_cast(arguments, expression.terms[term.arguments[0]].type, term.type);
+  if (term.function == Function::quantize) {
+    const auto [lowest, highest] = code_range(term.type);
+    arguments += formatted(", {}, {}", lowest, highest);
+  }
   return std::string("apply_")
       .append(cheaper_form(expression, index))
       .append(name_of(term.function))
@@ -150,7 +154,8 @@ std::string glsl_function(std::string_view name, const Expression& expression, D
       continue;
     }
     text.append("  const ").append(glsl_type(term.type)).append(" ").append(last).append(" = as_");
-    text.append(narrowed ? name_of(code_type(term.type)) : "float32").append("(").append(value).append(");\n");
+    const DataType held = term.function == Function::quantize ? DataType::int32 : code_type(term.type);
+    text.append(narrowed ? name_of(held) : "float32").append("(").append(value).append(");\n");
   }
   return text + formatted("  return {};\n}}\n", last);
 }

@@ -159,21 +159,47 @@ void Kernel::note_type(DataType type) {
   int64_ = int64_ || type == DataType::int64 || type == DataType::uint64;
 }
 
-void Kernel::add_blocks(std::string_view name, const Value& x, const Sizes& extents, std::int64_t lanes) {
-  const DeviceTensor& tensor = tensors_[x.tensor];
-  const WeightFormat& format = *tensor.format;
-  const std::int64_t run = format.group_size % lanes == 0 && fills_words(x, runs_of(x), lanes, 32) ? lanes : 1;
-  const bool pairs_of_words = run * bits_of(format.codes.type) > 32 && format.block_bytes % 8 == 0;
-  const std::int64_t unit_bits = pairs_of_words ? 64 : 32;
-  const BoundWindow window = window_of(x, tensor, capabilities_);
+void Kernel::add_bytes(std::string name, const Value& x, std::int64_t unit_bits) {
+  const BoundWindow window = window_of(x, tensors_[x.tensor], capabilities_);
   const std::size_t pages = divide_up(window.bytes, page_bytes(capabilities_));
-  parts_.emplace_back(AccessPart{.signature = {std::string(name) + "_bytes", DataType::uint8, 1},
-                                 .index = "c0 - " + parameters_.add(static_cast<std::int64_t>(window.start)),
+  // Without a start, a compiler sees which reads are neighbours.
+  const std::string start = window.start == 0 ? "0" : parameters_.add(static_cast<std::int64_t>(window.start));
+  parts_.emplace_back(AccessPart{.signature = {std::move(name), DataType::uint8, 1},
+                                 .index = "c0 - " + start,
                                  .binding = declare(x.tensor, false, window.start, pages),
                                  .pages = pages,
                                  .page_units = page_bytes(capabilities_) * 8 / unit_bits,
                                  .unit_bits = unit_bits,
                                  .storage = DataType::uint8});
+}
+
+void Kernel::count_traffic(const Value& x, const DeviceTensor& tensor) {
+  if (std::max(x.count().upper_bound(), tensor.count) > max_elements) {
+    fail("a tensor of shape {} has more than {} elements", to_string(x.shape), max_elements);
+  }
+  traffic_ += static_cast<double>(tensor.bytes_up_to(std::min(distinct_count(x).upper_bound(), tensor.count)));
+}
+
+void Kernel::read_spans(std::string_view name, const Value& x, const Sizes& extents) {
+  const DeviceTensor& tensor = tensors_[x.tensor];
+  const std::string own(name);
+  count_traffic(x, tensor);
+  add_bytes(own + "_bytes", x, 32);
+  add_bytes(own + "_wide", x, tensor.format->block_bytes % 16 == 0 ? 128 : 64);
+  pass(own + "_ZERO", 0);
+  parts_.emplace_back(BlocksPart{.signature = {own, DataType::float32, extents.size(), SpanDecoder::span},
+                                 .index = glsl_index(x, extents, parameters_),
+                                 .format = tensor.format,
+                                 .in_spans = true});
+}
+
+void Kernel::add_blocks(std::string_view name, const Value& x, const Sizes& extents, std::int64_t lanes) {
+  const DeviceTensor& tensor = tensors_[x.tensor];
+  const WeightFormat& format = *tensor.format;
+  const std::int64_t run = format.group_size % lanes == 0 && fills_words(x, runs_of(x), lanes, 32) ? lanes : 1;
+  const bool pairs_of_words = run * bits_of(format.codes.type) > 32 && format.block_bytes % 8 == 0;
+  add_bytes(std::string(name) + "_bytes", x, pairs_of_words ? 64 : 32);
+  pass(std::string(name) + "_ZERO", 0);
   parts_.emplace_back(BlocksPart{.signature = {std::string(name), x.type, extents.size(), lanes},
                                  .index = glsl_index(x, extents, parameters_),
                                  .format = tensor.format,
@@ -187,14 +213,11 @@ void Kernel::add_operand(std::string_view name, const Value& x, const Sizes& ext
   bindings_.reserve(8);
   const TensorId id = held(x.tensor);
   const DeviceTensor& tensor = tensors_[id];
-  if (std::max(x.count().upper_bound(), tensor.count) > max_elements) {
-    fail("a tensor of shape {} has more than {} elements", to_string(x.shape), max_elements);
-  }
+  count_traffic(x, tensor);
   if (x.count() != element_count(extents)) fail("{} cannot be seen as {}", to_string(x.shape), to_string(extents));
   note_type(x.type);
   const Runs runs = runs_of(x);
   const auto bits = static_cast<std::int64_t>(bits_of(tensor.storage));
-  traffic_ += static_cast<double>(tensor.bytes_up_to(std::min(distinct_count(x).upper_bound(), tensor.count)));
   if (tensor.format) {
     add_blocks(name, x, extents, lanes);
     return;

@@ -74,6 +74,8 @@ class Kernel {
 
   /// Gives the kernel `T[lanes] name(coordinates…)`: see shaders/load.glsl.
   void read(std::string_view name, const Value& x, const Sizes& extents, std::int64_t lanes = 1);
+  /// Likewise for a weight whose last axis lies in whole spans: see shaders/load_spans.glsl.
+  void read_spans(std::string_view name, const Value& x, const Sizes& extents);
   /// Gives the kernel `name_store(coordinates…, T[lanes])`: see shaders/store.glsl.
   void write(std::string_view name, const Value& x, const Sizes& extents, std::int64_t lanes = 1);
   /// Gives the kernel `T[lanes] name(coordinates…, T[lanes] results)`: see shaders/expression.glsl.
@@ -107,6 +109,9 @@ class Kernel {
   std::size_t declare(TensorId tensor, bool written, std::uint64_t start = 0, std::size_t pages = 1);
   void add_image(PartSignature signature, const Value& x, const Sizes& extents, bool written, bool whole_texels);
   void add_operand(std::string_view name, const Value& x, const Sizes& extents, std::int64_t lanes, bool written);
+  /// Gives the kernel a quantized weight's bytes, in units of this size.
+  void add_bytes(std::string name, const Value& x, std::int64_t unit_bits);
+  void count_traffic(const Value& x, const DeviceTensor& tensor);
   void add_blocks(std::string_view name, const Value& x, const Sizes& extents, std::int64_t lanes);
   void note_type(DataType type);
   [[nodiscard]] std::size_t declared_count() const;

@@ -104,8 +104,9 @@ std::string glsl_of_part(const BlocksPart& part) {
   instance.define("ROUND", formatted("as_{}", name_of(part.signature.type)));
   instance.flag("HALVES", false);
   instance.define("INDEX", part.index);
-  return instance.of("load_blocks.glsl") +
-         replace_all(shader_text(format.decoder->shader), "OPERAND", part.signature.name);
+  const std::string_view decoder = part.in_spans ? format.spans()->shader : format.decoder->shader;
+  return instance.of(part.in_spans ? "load_spans.glsl" : "load_blocks.glsl") +
+         replace_all(shader_text(decoder), "OPERAND", part.signature.name);
 }
 
 // Every dispatch of every plan gets a key, so numbers go in as bytes.
@@ -125,7 +126,7 @@ void add_key(std::string& key, const ImagePart& part) {
 }
 void add_key(std::string& key, const ExpressionPart& part) { key += part.function; }
 void add_key(std::string& key, const BlocksPart& part) {
-  add_numbers(key, part.signature.type, part.run);
+  add_numbers(key, part.signature.type, part.run, part.in_spans);
   key.append(part.format->describe()).append(part.index);
 }
 

@@ -51,12 +51,13 @@ struct ExpressionPart {
   std::string function;
 };
 
-/// A use of shaders/load_blocks.glsl, with the decoder of a format.
+/// A use of shaders/load_blocks.glsl or shaders/load_spans.glsl, with the decoder of a format.
 struct BlocksPart {
   PartSignature signature;
   std::string index;
   std::shared_ptr<const WeightFormat> format;
   std::int64_t run = 1;  ///< How many of its lanes are decoded at once.
+  bool in_spans = false;
 };
 
 using ShaderPart = std::variant<AccessPart, ImagePart, ExpressionPart, BlocksPart>;

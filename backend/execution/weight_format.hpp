@@ -10,12 +10,24 @@ namespace hekla {
 
 struct WeightFormat;
 
+/// How a format's elements become halves for matrix units, in spans: see shaders/load_spans.glsl.
+struct SpanDecoder {
+  static constexpr std::int64_t span = 64;
+
+  std::string_view shader;
+  std::int64_t words = 0;  ///< The registers that hold a span.
+  /// A row of weights is a multiple of so many elements, which its spans share out among them.
+  std::int64_t alignment = span;
+};
+
 /// The code that a family of formats shares.
 struct BlockDecoder {
   /// The file of `shaders/` with the function that decodes a block on the device: see shaders/load_blocks.glsl.
   std::string_view shader;
   /// Its twin for the reference, which decodes one whole block.
   void (*decode)(const WeightFormat& format, std::span<const std::byte> block, std::span<float> elements);
+  /// Null for a format that has no spans.
+  const SpanDecoder* (*spans)(const WeightFormat& format) = nullptr;
 };
 
 /// How a quantized weight is held: its elements, in the order of memory, are cut into blocks, each of which has all
@@ -39,6 +51,7 @@ struct WeightFormat {
   std::optional<Field> zero_points;
 
   bool operator==(const WeightFormat&) const = default;
+  [[nodiscard]] const SpanDecoder* spans() const { return decoder->spans != nullptr ? decoder->spans(*this) : nullptr; }
   /// Differs wherever the formats do.
   [[nodiscard]] std::string describe() const;
 };

@@ -111,6 +111,7 @@ Contents contents_of(const Expression& expression, const Term& term, std::span<c
     made.range = range;
   };
   switch (term.function) {
+    case Function::quantize:
     case Function::cast: made = after_cast(made, source(0).type, term.type); break;
     case Function::sin:
     case Function::cos:

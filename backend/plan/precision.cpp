@@ -40,9 +40,9 @@ Demand demand_on_argument(const Term& term, DataType from, Demand own, bool besi
     case Function::sin:
     case Function::cos:
     case Function::floor:
+    case Function::round:
     case Function::rem: return at_least(Exactness::computed);
-    // A quantizer rounds too, and its cast has then asked for less.
-    case Function::round: return own.exactness == Exactness::any ? at_least(Exactness::computed) : own;
+    case Function::quantize: return {Exactness::stored};
     case Function::equal: return {beside_literal ? Exactness::any : Exactness::stored};
     case Function::cast:
       if (term.type == DataType::boolean) return {};

@@ -7,6 +7,8 @@
 
 namespace hekla {
 
+struct Blocking;
+
 /// Queries are [batch, head, query, head size], keys [batch, key-value head, key, head size], and values likewise with
 /// the value head size.
 struct AttentionSize {
@@ -93,7 +95,7 @@ class Attention final : public Primitive {
  private:
   [[nodiscard]] Expression score_function(const Operation& operation) const;
   /// Give the kernel what shaders/attention_masking.glsl and attention_normalizer.glsl expect.
-  void define_masking(Kernel& kernel, const Operation& operation, std::int64_t splits) const;
+  void define_masking(Kernel& kernel, const Operation& operation, const Blocking& blocking) const;
   void define_normalizer(Kernel& kernel, const Operation& operation, bool reads_sinks) const;
   /// Joins the results of workgroups among which keys were split.
   void join_splits(Encoder& encoder, const Operation& operation, const Value& partials, const Value& statistics) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <span>
 #include <utility>
 
@@ -184,6 +185,41 @@ std::vector<Blocking> in_registers(const Fragments& matrices, const Workload& wo
   return all;
 }
 
+/// Up to so many keys, each head is best given a workgroup of its own, although a group's heads then all read the same.
+constexpr std::int64_t most_lone_keys = 512;
+constexpr std::int64_t most_decoding_rows = 4;
+
+/// For one query. Nothing if the device has no shuffles, or a head is not whole runs.
+std::optional<Blocking> for_decoding(const Workload& work, const Capabilities& capabilities) {
+  constexpr std::int64_t run = 8;
+  constexpr std::int64_t team_keys = 2;
+  const std::int64_t subgroup = capabilities.subgroup_size;
+  const std::int64_t cores = capabilities.compute_units;
+  if (work.queries > 1 || subgroup == 0 || work.head_size % run != 0 || work.value_head_size % run != 0 ||
+      work.value_head_size == 0 || !capabilities.trusts("attention_decoding.comp"))
+    return std::nullopt;
+  const std::int64_t runs = std::max(work.head_size, work.value_head_size) / run;
+  const auto power_from = [](std::int64_t x) { return static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(x)); };
+  Blocking blocking{.fragments = {1, team_keys}, .team_size = std::min(power_from(runs), subgroup)};
+  std::int64_t& rows = blocking.fragments.m;
+  std::int64_t& threads = blocking.subgroups.n;
+  const auto held = [&] { return (rows + team_keys) * 2 * run * divide_up(runs, blocking.team_size); };
+  const auto has_room = [&] {
+    return std::cmp_less_equal(threads, capabilities.invocations) && capabilities.registers.hold(held(), threads) &&
+           threads / subgroup * rows * (work.value_head_size + 2) * 4 <= capabilities.shared_bytes;
+  };
+  if (work.keys > most_lone_keys) rows = std::min(power_from(work.rows), most_decoding_rows);
+  while (rows > 1 && !capabilities.registers.hold(held(), subgroup)) rows /= 2;
+  // A CPU has no waits to fill.
+  threads = subgroup * (!capabilities.unrolls ? 2 : blocking.workgroups(work) > cores ? 8 : 16);
+  while (threads > subgroup && !has_room()) threads /= 2;
+  while (work.keys > most_lone_keys && blocking.splits < most_key_splits && 2 * blocking.workgroups(work) <= cores &&
+         work.keys >= 2 * blocking.splits * blocking.keys()) {
+    blocking.splits *= 2;
+  }
+  return has_room() ? std::optional(blocking) : std::nullopt;
+}
+
 }  // namespace
 
 // As many as fit where the keys and values were.
@@ -194,9 +230,16 @@ std::int64_t Blocking::pass_fragments(const Workload& work) const {
   return count;
 }
 
+std::string_view Blocking::shader() const {
+  if (team_size > 0) return "attention_decoding.comp";
+  return in_registers ? "attention_registers.comp" : "attention.comp";
+}
+
 std::string Blocking::name() const {
+  const std::string split = splits > 1 ? formatted(", keys split {}", splits) : "";
+  if (team_size > 0) return formatted("decoding {}x{} by {} threads{}", rows(), keys(), threads(), split);
   return formatted("{} {}x{} by {}x{}{}{}", in_registers ? "registers" : tier.name(), rows(), keys(), subgroups.m,
-                   subgroups.n, ahead ? ", ahead" : "", splits > 1 ? formatted(", keys split {}", splits) : "");
+                   subgroups.n, ahead ? ", ahead" : "", split);
 }
 
 std::vector<Blocking> blockings_for(const Workload& work, const Capabilities& capabilities, bool halves) {
@@ -213,10 +256,15 @@ std::vector<Blocking> blockings_for(const Workload& work, const Capabilities& ca
   for (Blocking& blocking : staged) blocking = with_splits(blocking, work, cores);
 
   const std::optional<Fragments> fragments = Fragments::chaining(capabilities);
-  if (!halves || !fragments || capabilities.registers.scarce || !capabilities.trusts("attention_registers.comp"))
-    return staged;
-  std::vector<Blocking> all = in_registers(*fragments, work, capabilities);
+  std::vector<Blocking> all;
+  if (halves && fragments && !capabilities.registers.scarce && capabilities.trusts("attention_registers.comp"))
+    all = in_registers(*fragments, work, capabilities);
   all.insert(capabilities.unrolls ? all.end() : all.begin(), staged.begin(), staged.end());
+  if (const std::optional<Blocking> decoding = for_decoding(work, capabilities)) {
+    // A large group of heads fills a matrix's rows.
+    const bool fills_matrices = tier.cooperative && work.keys > most_lone_keys && work.rows > most_decoding_rows;
+    all.insert(fills_matrices ? all.end() : all.begin(), *decoding);
+  }
   return all;
 }
 

@@ -28,9 +28,14 @@ struct Blocking {
   /// Among how many workgroups the keys of a row are split, at the cost of a second dispatch.
   std::int64_t splits = 1;
   Tier tier;
+  /// For shaders/attention_decoding.comp, the threads that share a key, and otherwise 0. Its subgroups are single
+  /// threads, and its fragments a team's rows and keys.
+  std::int64_t team_size = 0;
 
   [[nodiscard]] std::int64_t rows() const { return subgroups.m * fragments.m * tier.fragment.m; }
-  [[nodiscard]] std::int64_t keys() const { return subgroups.n * fragments.n * tier.fragment.n; }
+  [[nodiscard]] std::int64_t keys() const {
+    return subgroups.n * fragments.n * (team_size > 0 ? 1 : tier.fragment.n) / std::max<std::int64_t>(team_size, 1);
+  }
   [[nodiscard]] std::int64_t threads() const { return subgroups.m * subgroups.n * tier.subgroup_threads; }
   [[nodiscard]] std::int64_t row_threads() const { return threads() / rows(); }
   [[nodiscard]] std::int64_t workgroups(const Workload& work) const {
@@ -38,6 +43,7 @@ struct Blocking {
   }
   /// In registers: how many fragments of a subgroup's results pass through shared memory at once.
   [[nodiscard]] std::int64_t pass_fragments(const Workload& work) const;
+  [[nodiscard]] std::string_view shader() const;
   [[nodiscard]] std::string name() const;
 };
 

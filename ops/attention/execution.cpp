@@ -51,10 +51,25 @@ Blocking choose_blocking(Encoder& encoder, const Workload& work, bool halves) {
 }
 
 void define_blocking(Kernel& kernel, const Blocking& blocking, const Workload& work, const Capabilities& capabilities) {
+  kernel.define("HEAD_SIZE", work.head_size);
+  kernel.define("VALUE_HEAD_SIZE", work.value_head_size);
+  if (blocking.team_size > 0) {
+    kernel.use_subgroups();
+    kernel.define("TILE_M", blocking.rows());
+    kernel.define("TEAM_SIZE", blocking.team_size);
+    kernel.define("TEAM_KEYS", blocking.fragments.n);
+    return;
+  }
   if (blocking.in_registers) {
     Fragments::chaining(capabilities).value().define_for_attention(kernel);
     kernel.define_flag("AHEAD", blocking.ahead);
-    kernel.define("PASS_FRAGMENTS", blocking.pass_fragments(work));
+    const std::int64_t together = blocking.pass_fragments(work);
+    const std::int64_t passes = divide_up(work.value_head_size, blocking.tier.fragment.n) / together;
+    std::string calls;
+    for (std::int64_t turn = 0; turn < blocking.fragments.m * passes; ++turn)
+      calls += formatted("DO({}, {}); ", turn / passes, turn % passes);
+    kernel.define("PASS_FRAGMENTS", together);
+    kernel.define("EACH_PASS(DO)", calls);
   } else {
     if (capabilities.subgroup_size != 0) kernel.use_subgroups();
     if (capabilities.registers.scarce) kernel.define_flag("LEAN", true);
@@ -63,8 +78,6 @@ void define_blocking(Kernel& kernel, const Blocking& blocking, const Workload& w
   }
   blocking.subgroups.define(kernel, "SUBGROUPS");
   blocking.fragments.define(kernel, "FRAGMENTS");
-  kernel.define("HEAD_SIZE", work.head_size);
-  kernel.define("VALUE_HEAD_SIZE", work.value_head_size);
   kernel.define("PADDED_HEAD_SIZE", round_up(work.head_size, blocking.tier.fragment.k));
   kernel.define("PADDED_VALUE_HEAD_SIZE", round_up(work.value_head_size, blocking.tier.fragment.n));
   kernel.define_flag("INTEGER", false);
@@ -122,14 +135,15 @@ Expression Attention::score_function(const Operation& operation) const {
   return function;
 }
 
-void Attention::define_masking(Kernel& kernel, const Operation& operation, std::int64_t splits) const {
+void Attention::define_masking(Kernel& kernel, const Operation& operation, const Blocking& blocking) const {
   const bool hinted = recognized_ && recognized_->hidden_below;
-  // A workgroup with a part of the keys cannot tell that a row is hidden whole, and so takes no hint.
-  const bool structured = !hinted || splits == 1;
+  // A workgroup with a part of the keys cannot tell that a row is hidden whole, and so takes no hint. One query
+  // has no use for it.
+  const bool structured = !hinted || (blocking.splits == 1 && blocking.team_size == 0);
   if (has_lengths_) kernel.read("lengths", operands_of(operation).lengths.value(), {size_.batch});
   if (has_starts_) kernel.read("starts", operands_of(operation).starts.value(), {size_.batch});
   kernel.define("GROUP", size_.group);
-  kernel.define("SPLITS", splits);
+  kernel.define("SPLITS", blocking.splits);
   kernel.define_flag("CAUSAL", structured && options_.causal);
   kernel.define_flag("WINDOWED", structured && options_.window.has_value());
   kernel.define_flag("LENGTHS", has_lengths_);
@@ -176,11 +190,11 @@ void Attention::encode(Encoder& encoder, const Operation& operation) const {
   Workload work = workload_of(size_, options_);
   work.biased = !function.operands.empty();
   const Blocking blocking = choose_blocking(encoder, work, halves);
-  const std::int64_t word_lanes = blocking.tier.word_lanes;
+  const std::int64_t word_lanes = blocking.team_size > 0 ? 8 : blocking.tier.word_lanes;
   const std::int64_t neighbours =
       blocking.in_registers ? Fragments::chaining(encoder.capabilities()).value().neighbours() : 1;
 
-  Kernel kernel = encoder.kernel(blocking.in_registers ? "attention_registers.comp" : "attention.comp");
+  Kernel kernel = encoder.kernel(blocking.shader());
   const std::int64_t value_lanes = lanes_for(value_head_size, word_lanes);
   kernel.read("queries", operation.inputs[0], {batch, size_.heads(), queries, head_size},
               lanes_for(head_size, blocking.in_registers ? neighbours : word_lanes));
@@ -194,7 +208,7 @@ void Attention::encode(Encoder& encoder, const Operation& operation) const {
                lanes_for(keys, neighbours));
   if (factor) kernel.pass_real("SCORE_SCALE", *factor);
   if (!factor) kernel.define("SCORE_SCALE", "1.0");
-  define_masking(kernel, operation, blocking.splits);
+  define_masking(kernel, operation, blocking);
   define_normalizer(kernel, operation, blocking.splits == 1);
   define_blocking(kernel, blocking, work, encoder.capabilities());
   const bool hides = has_lengths_ || options_.causal || options_.window || !always_multiple(keys, blocking.keys());
@@ -203,11 +217,12 @@ void Attention::encode(Encoder& encoder, const Operation& operation) const {
   kernel.define_flag("PLAIN_BLOCKS", !hides || (!options_.window && work.keys > 4 * blocking.splits * blocking.keys()));
   allow_quotients(kernel, blocking.workgroups(work));
 
+  const std::int64_t result_lanes = blocking.team_size > 0 ? 4 : value_lanes;
   std::optional<SplitResults> parts;
   if (blocking.splits > 1) {
-    parts = store_splits(encoder, kernel, size_, blocking.splits, value_lanes);
+    parts = store_splits(encoder, kernel, size_, blocking.splits, result_lanes);
   } else {
-    kernel.result(operation, {batch, size_.heads(), queries, value_head_size}, value_lanes);
+    kernel.result(operation, {batch, size_.heads(), queries, value_head_size}, result_lanes);
   }
   const Size tiles = divide_up(queries * group, Size(blocking.rows()));
   kernel.pass("TILES_M", tiles);

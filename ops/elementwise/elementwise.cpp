@@ -84,6 +84,10 @@ Value Builder::cast_as_asked(const Value& x, DataType type) {
   return elementwise(Function::cast, std::array<Operand, 1>{source}, x.type, type);
 }
 
+Value Builder::quantize(const Value& steps, const Value& zero_point) {
+  return elementwise(Function::quantize, std::array<Operand, 2>{steps, zero_point}, steps.type, zero_point.type);
+}
+
 Value Builder::select(const Value& condition, const Operand& a, const Operand& b) {
   if (condition.type != DataType::boolean) fail("a condition must be bool, not {}", name_of(condition.type));
   const std::array<Operand, 3> operands{condition, a, b};

@@ -83,6 +83,11 @@ Tensor evaluate_call(const Term& term, std::span<const Tensor> values, const Sha
   const Tensor& first = values[term.arguments.front()];
   const Tensor& last = values[term.arguments.back()];
   if (term.function == Function::cast) return convert(first, term.type);
+  if (term.function == Function::quantize) {
+    const auto [lowest, highest] = code_range(term.type);
+    const Reals levels = evaluate_reals(Function::round, reals_of(first), {}) + reals_of(last);
+    return make_tensor(term.type, shape, Reals((levels > lowest).select(levels.min(highest), lowest)));
+  }
   if (term.function == Function::select) {
     const auto truths = (integers_of(first) != 0).eval();
     const Tensor& chosen = values[term.arguments[1]];

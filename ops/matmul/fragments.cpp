@@ -109,6 +109,13 @@ std::optional<Fragments> Fragments::chaining(const Capabilities& capabilities) {
   return Fragments(std::move(layouts), Tier::of(capabilities, true));
 }
 
+std::optional<Fragments> Fragments::swapped(const Capabilities& capabilities) {
+  if (!capabilities.fragments || !capabilities.half_matrix()) return std::nullopt;
+  FragmentLayouts layouts = *capabilities.fragments;
+  layouts.swapped = true;
+  return Fragments(std::move(layouts), Tier::of(capabilities, true));
+}
+
 std::uint32_t Fragments::inner_k() const {
   const std::uint32_t across_lanes = columns_in(layouts_.left.lane_bits) | columns_in(layouts_.right.lane_bits);
   return deposit(word_halves - 1, (tier_.fragment.k - 1) & ~across_lanes);
@@ -127,6 +134,11 @@ std::int64_t Fragments::run(std::int64_t fragments) const {
 
 std::int64_t Fragments::neighbours() const {
   return std::min(1U << std::countr_one(columns_in(layouts_.accumulator.element_bits)), word_halves);
+}
+
+std::int64_t Fragments::results_within(std::int64_t rows) const {
+  const Bits& bits = layouts_.accumulator.element_bits;
+  return std::int64_t{count_of(rows_in(bits) % rows)} * count_of(columns_in(bits));
 }
 
 void Fragments::define_accumulators(Kernel& kernel) const {

@@ -18,6 +18,9 @@ class Fragments {
   /// Nothing unless an accumulator also becomes a left operand with no exchange among lanes, as attention needs.
   static std::optional<Fragments> chaining(const Capabilities& capabilities);
 
+  /// With the right operand as the device's left one, which is the larger where an instruction is not square.
+  static std::optional<Fragments> swapped(const Capabilities& capabilities);
+
   [[nodiscard]] const Tier& tier() const { return tier_; }
   /// The length of K for which each lane's share of both operands is whole words.
   [[nodiscard]] std::int64_t chunk() const;
@@ -27,6 +30,9 @@ class Fragments {
   [[nodiscard]] std::int64_t run(std::int64_t fragments) const;
   /// How many neighbouring columns of an accumulator a lane has.
   [[nodiscard]] std::int64_t neighbours() const;
+
+  /// How many of a lane's elements of an accumulator may lie in its first `rows`, a power of two.
+  [[nodiscard]] std::int64_t results_within(std::int64_t rows) const;
 
   /// Gives a kernel what shaders/matmul_registers.comp expects of the layouts.
   void define_for_matmul(Kernel& kernel, std::int64_t fragments) const;

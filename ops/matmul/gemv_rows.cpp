@@ -1,77 +1,58 @@
 #include "ops/matmul/gemv_rows.hpp"
 
-#include <bit>
-#include <numeric>
+#include <algorithm>
 #include <utility>
 
 #include "backend/base/formatted.hpp"
 #include "backend/execution/encoder.hpp"
 #include "backend/execution/host_tensor.hpp"
+#include "ops/matmul/gemv_tiles.hpp"
 
 namespace hekla {
 namespace {
 
-/// What a workgroup of shaders/gemv_rows.comp takes.
-struct RowsTile {
-  std::int64_t rows = 1;
-  std::int64_t columns = 1;
-  std::int64_t products = 1;  ///< Two in a gated unit.
-  std::int64_t lanes = 1;     ///< The elements of K that a thread takes at once.
-  std::int64_t threads = 1;
-
-  [[nodiscard]] std::int64_t sums() const { return rows * columns * products; }
-  /// A thread's runs of the rows and of one column, its packed weights, and its sums while they are exchanged.
-  [[nodiscard]] std::int64_t held_words() const { return (rows + 1) * lanes + 4 * columns * products + 2 * sums(); }
-  [[nodiscard]] std::string name() const {
-    return formatted("{}x{} by {} threads of {}", rows, columns, threads, lanes);
-  }
-  [[nodiscard]] bool fits(const Capabilities& capabilities) const {
-    constexpr std::int64_t most_sums = 64;
-    const std::int64_t subgroup = std::max(capabilities.subgroup_size, 1U);
-    return std::cmp_less_equal(threads, capabilities.invocations) && threads % subgroup == 0 && sums() <= most_sums &&
-           threads / subgroup * (sums() + rows) * 4 <= capabilities.shared_bytes;
-  }
-};
-
-/// Enough threads to fill the device with reads, where K has work for them.
-RowsTile usual_tile(const MatmulSize& most, std::int64_t products, std::int64_t lanes,
-                    const Capabilities& capabilities) {
-  constexpr std::int64_t most_rows = 4;
-
-  constexpr std::int64_t threads_a_core = 1024;
-  const auto rows = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(std::min<std::int64_t>(most.m, most_rows)));
-  // More columns spread the cost of reading the left rows, and fewer give a small matrix more threads.
-  const bool is_small =
-      (most.batch * most.n * most.k * products) / (8 * lanes) < 2 * threads_a_core * capabilities.compute_units;
-  const std::int64_t weights_a_thread = is_small ? 4 : 8;
-  RowsTile tile{.rows = rows,
-                .columns = weights_a_thread / products,
-                .products = products,
-                .lanes = lanes_for(lanes, rows > 2 ? 8 : 16),
-                .threads = std::max(capabilities.subgroup_size, 32U)};
-  while (tile.columns > 1 && !capabilities.registers.hold(tile.held_words(), tile.threads)) tile.columns /= 2;
-  const std::int64_t workgroups = most.batch * divide_up(most.m, Size(rows)) * divide_up(most.n, Size(tile.columns));
-  for (RowsTile wider = tile; wider.fits(capabilities); wider.threads *= 2) {
-    tile = wider;
-    const bool enough = tile.threads >= 128 && workgroups * tile.threads >= threads_a_core * capabilities.compute_units;
-    if (enough || tile.threads * tile.lanes >= most.k || tile.threads >= 256) break;
-  }
-  return tile;
+/// Matrix units take halves, and the weights of both products in one order.
+bool suits_spans(const Encoder& encoder, const GemvRows::Form& form, const GemvRows::Operands& operands) {
+  const std::shared_ptr<const WeightFormat> format = encoder.tensor(operands.right).format;
+  const auto suits = [&](const Value& weights) {
+    const DeviceTensor own = encoder.tensor(weights);
+    return own.half && has_spans(weights, own.format.get(), encoder.capabilities()) && *own.format == *format;
+  };
+  return suits(operands.right) && suits(operands.second.value_or(operands.right)) &&
+         (form.epsilon || encoder.tensor(operands.left).half);
 }
 
-RowsTile choose_tile(Encoder& encoder, const std::string& task, const RowsTile& usual, std::int64_t most_lanes) {
-  if (!encoder.capabilities().tuning) return usual;
-  std::vector<RowsTile> tiles{usual};
-  std::vector<std::string> names{usual.name()};
-  for (const std::int64_t columns : {2, 4, 8, 16}) {
-    for (const std::int64_t threads : {32, 64, 128, 256, 512}) {
-      const RowsTile tile{usual.rows, columns, usual.products, std::min(usual.lanes, most_lanes), threads};
-      if (!tile.fits(encoder.capabilities()) || tile.name() == names[0]) continue;
-      tiles.push_back(tile);
-      names.push_back(tile.name());
-    }
+GemvTile choose_tile(Encoder& encoder, const GemvRows::Form& form, const GemvRows::Operands& operands) {
+  const Capabilities& capabilities = encoder.capabilities();
+  const DeviceTensor weights = encoder.tensor(operands.right);
+  const std::int64_t most_lanes =
+      weights.format ? lanes_for(weights.format->group_size, 16) : 128 / static_cast<int>(bits_of(weights.storage));
+  GemvWorkload work{form.size.upper_bound(), form.gate ? 2 : 1, lanes_for(form.size.k, most_lanes),
+                    form.epsilon || form.branch};
+  std::vector<GemvTile> tiles = scalar_gemv_tiles(work, capabilities);
+  if (suits_spans(encoder, form, operands)) {
+    work.span_words = weights.format->spans()->words;
+    const std::vector<GemvTile> with_spans = span_gemv_tiles(work, capabilities);
+    // A driver for the CPU compiles the scalar kernel much sooner.
+    tiles.insert(capabilities.unrolls ? tiles.begin() : tiles.end(), with_spans.begin(), with_spans.end());
   }
-  return tiles[encoder.choose(task, std::move(names), 0)];
+  if (!capabilities.tuning) return tiles[0];
+  std::vector<std::string> names(tiles.size());
+  std::ranges::transform(tiles, names.begin(), &GemvTile::name);
+  std::string task = formatted("{} by {}", GemvRows({work.most, form.has_experts, form.gate, form.epsilon}).describe(),
+                               weights.format ? weights.format->describe() : std::string(name_of(weights.storage)));
+  return tiles[encoder.choose(std::move(task), std::move(names), 0)];
+}
+
+void define_spans(Kernel& kernel, const GemvTile& tile, const GemvRows::Form& form, const Capabilities& capabilities) {
+  const Fragments matrices = Fragments::swapped(capabilities).value();
+  const std::int64_t teams = tile.threads / matrices.tier().subgroup_threads / tile.sharers;
+  matrices.define_for_matmul(kernel, 1);
+  kernel.define_flag("SUBGROUP_ARITHMETIC", true);
+  kernel.define("SHARERS", tile.sharers);
+  kernel.define("USED_RESULTS", matrices.results_within(tile.rows));
+  kernel.define_flag("SCALED", form.epsilon || form.branch);
+  kernel.define_flag("GUARDED", !always_multiple(form.size.k, teams * span_step(matrices)));
 }
 
 /// A quantized weight is then not rounded to the model's narrow floats, which would cost more than decoding it.
@@ -132,20 +113,17 @@ std::vector<Tensor> GemvRows::evaluate(const Operation& operation, std::span<con
 void GemvRows::encode(Encoder& encoder, const Operation& operation) const {
   const auto& [batch, m, n, k] = form_.size;
   const Operands operands = operands_of(operation);
-  const DeviceTensor weights = encoder.tensor(operands.right);
-  const std::int64_t most_lanes = weights.format ? lanes_for(k, lanes_for(weights.format->group_size, 16))
-                                                 : lanes_for(k, 128 / static_cast<int>(bits_of(weights.storage)));
   const MatmulSize most = form_.size.upper_bound();
-  const std::string task =
-      formatted("{} by {}", GemvRows({most, form_.has_experts, form_.gate, form_.epsilon}).describe(),
-                weights.format ? weights.format->describe() : std::string(name_of(weights.storage)));
-  const RowsTile tile =
-      choose_tile(encoder, task, usual_tile(most, form_.gate ? 2 : 1, most_lanes, encoder.capabilities()), most_lanes);
+  const GemvTile tile = choose_tile(encoder, form_, operands);
 
-  Kernel kernel = encoder.kernel("gemv_rows.comp");
+  Kernel kernel = encoder.kernel(tile.has_spans() ? "gemv_spans.comp" : "gemv_rows.comp");
   const Size matrices = operands.experts ? operands.right.count() / (n * k) : batch;
   const auto read_weights = [&](std::string_view name, const Value& x) {
-    kernel.read(name, as_floats(x), {matrices, n, k}, tile.lanes);
+    if (tile.has_spans()) {
+      kernel.read_spans(name, x, {matrices, n, k});
+    } else {
+      kernel.read(name, as_floats(x), {matrices, n, k}, tile.lanes);
+    }
     kernel.count_unread(x, std::max<std::int64_t>(matrices.upper_bound() - most.batch, 0) * most.n * most.k);
   };
   kernel.read("left", operands.left, {form_.branch ? Size(1) : batch, m, k}, tile.lanes);
@@ -166,7 +144,11 @@ void GemvRows::encode(Encoder& encoder, const Operation& operation) const {
   }
   if (form_.epsilon) kernel.pass_real("EPSILON", *form_.epsilon);
   kernel.result(operation, {batch, m, n});
-  if (encoder.capabilities().subgroup_size != 0) kernel.use_subgroups();
+  if (tile.has_spans()) {
+    define_spans(kernel, tile, form_, encoder.capabilities());
+  } else if (encoder.capabilities().subgroup_size != 0) {
+    kernel.use_subgroups();
+  }
   kernel.define("TILE_M", tile.rows);
   kernel.define("TILE_N", tile.columns);
   kernel.pass("M", m);
@@ -174,9 +156,15 @@ void GemvRows::encode(Encoder& encoder, const Operation& operation) const {
   kernel.pass("K", k);
   const Size tiles_m = divide_up(m, Size(tile.rows));
   const Size tiles_n = divide_up(n, Size(tile.columns));
-  kernel.pass("TILES_M", tiles_m);
+  // Divisions would be a large part of a workgroup's time.
+  if (most.m <= tile.rows) {
+    kernel.define("TILES_M", 1);
+  } else {
+    kernel.pass("TILES_M", tiles_m);
+  }
+  kernel.define_flag("BATCHED", most.batch > 1);
   kernel.pass("TILES_N", tiles_n);
-  kernel.count_arithmetic(form_.size.arithmetic() * static_cast<double>(tile.products));
+  kernel.count_arithmetic(form_.size.arithmetic() * (form_.gate ? 2 : 1));
   encoder.dispatch(std::move(kernel), tile.threads, batch * tiles_m * tiles_n, "gemv " + tile.name());
 }
 

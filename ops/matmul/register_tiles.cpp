@@ -88,6 +88,9 @@ double tile_cycles(const RegisterTile& tile, const MatmulWorkload& work, const F
       step_cycles(tile, size, work, static_cast<double>(k) / static_cast<double>(steps * tile.splits * size.k));
   // With one subgroup for each of a core's schedulers, a pipeline leaves gaps.
   const double step_alone = tile.pipelined ? std::max(wait, step * (tile.subgroup_count() < 8 ? 1.9 : 1)) : wait + step;
+  // Weights that are not staged are decoded word by word, and each waits for memory.
+  const bool stalls = decodes && tile.staged != Staged::right && m > size.m;
+  const double step_waits = stalls ? wait * static_cast<double>(tile.fragments.n * tile.fragments.k) : 0;
   const double ending =
       static_cast<double>(size.m * size.n) * (0.15 + 0.057 * static_cast<double>(tile.splits > 1 ? 0 : terms) +
                                               0.072 * static_cast<double>(tile.subgroups.k > 1 ? tile.subgroups.k : 0));
@@ -96,7 +99,7 @@ double tile_cycles(const RegisterTile& tile, const MatmulWorkload& work, const F
                                             .threads = tile.subgroup_count() * matrices.tier().subgroup_threads,
                                             .held_words = tile.held_words(matrices),
                                             .busy = static_cast<double>(steps) * step + 0.46 * ending,
-                                            .alone = static_cast<double>(steps) * step_alone + ending},
+                                            .alone = static_cast<double>(steps) * (step_alone + step_waits) + ending},
                                            capabilities);
   const double results = static_cast<double>(batch * m) * static_cast<double>(n);
   const std::int64_t distinct_rows = m / taps + (decodes ? n / 3 : n);

@@ -88,6 +88,19 @@ bool is_half_full(const Tile& tile, const MatmulSize& size) {
   return (2 * size.m > whole.m || whole.m <= 32) && (2 * size.n > whole.n || whole.n <= 32);
 }
 
+/// With many waves of a narrow tile of bytes, half the subgroups do better: three workgroups then fill each other's
+/// waits.
+Tile shared_out(const Tile& tile, const MatmulSize& size, const Capabilities& capabilities) {
+  constexpr Tile narrow{{4, 2, 1}, {2, 2, 4}};
+  constexpr std::array halved{Tile{{2, 2, 1}, {4, 2, 2}}};
+  const bool suits = tile.tier.bytes && capabilities.unrolls && !capabilities.fills_cores &&
+                     tile.subgroups == narrow.subgroups && tile.fragments.m == narrow.fragments.m &&
+                     tile.fragments.n == narrow.fragments.n &&
+                     tile.workgroups(size) >= 3 * std::int64_t{capabilities.compute_units};
+  const std::vector<Tile> fitted = suits ? fitting(halved, size.k, capabilities, tile.tier) : std::vector<Tile>();
+  return fitted.empty() ? tile : fitted[0];
+}
+
 /// Splits K into lengths of at least `least` while that leaves cores idle.
 Tile split(Tile tile, const MatmulSize& size, const Capabilities& capabilities, std::int64_t least) {
   while (tile.splits < most_splits && size.k >= 2 * tile.splits * least &&
@@ -211,7 +224,7 @@ Tile usual_tile(const MatmulSize& size, const Capabilities& capabilities, const 
     // A driver for the CPU takes seconds to compile a subgroup's many fragments.
     if (!capabilities.unrolls)
       std::erase_if(tiles, [](const Tile& tile) { return tile.fragments.m * tile.fragments.n > 4; });
-    return split(std::ranges::min(tiles, {}, cycles), size, capabilities, usual_split);
+    return split(shared_out(std::ranges::min(tiles, {}, cycles), size, capabilities), size, capabilities, usual_split);
   }
   const auto found = std::ranges::find_if(tiles, [&](const Tile& tile) {
     return is_half_full(tile, size) && 10 * tile.workgroups(size) >= 7 * std::int64_t{capabilities.compute_units};

@@ -3,12 +3,16 @@
 #include <algorithm>
 
 #include "ops/matmul/gemv_rows.hpp"
+#include "ops/matmul/gemv_tiles.hpp"
 #include "ops/matmul/matmul.hpp"
 #include "ops/normalize/normalize.hpp"
 #include "ops/passes/passes.hpp"
 
 namespace hekla {
 namespace {
+
+/// Past so many, the arithmetic of a scalar kernel takes longer than the reading.
+constexpr std::int64_t most_scalar_rows = 4;
 
 /// An operation as `GemvRows` would do it.
 struct FewRows {
@@ -23,8 +27,9 @@ std::optional<FewRows> few_rows_of(const Program& program, const Operation& oper
   if (matmul == nullptr || !capabilities.trusts("gemv_rows.comp")) return std::nullopt;
   const Value& weights = operation.inputs[1];
   const Slot& slot = program.slot(weights.tensor);
-  // Past four rows the arithmetic takes longer than the reading, unless it is decoding that takes the time.
-  const std::int64_t most_rows = slot.format && !capabilities.half_matrix() ? 16 : 4;
+  // Without spans, decoding takes so long that more rows hardly add to it.
+  std::int64_t most_rows = slot.format && !capabilities.half_matrix() ? 16 : most_scalar_rows;
+  if (capabilities.unrolls && has_spans(weights, slot.format.get(), capabilities)) most_rows = 32;
   const MatmulSize& size = matmul->size();
   const bool suits = is_float(weights.type) && weights.type != DataType::float64 && slot.is_folded() &&
                      is_fixed(unbroadcast(weights)) && size.m.upper_bound() <= most_rows &&
@@ -111,7 +116,8 @@ class RowsFuser {
 
   void take_in_norm(Operation& operation) {
     std::optional<FewRows> own = few_rows_of(program_, operation, capabilities_);
-    if (!own) return;
+    // Every workgroup repeats the norm, which on matrix units would be most of the work for many rows.
+    if (!own || (capabilities_.half_matrix() && own->form.size.m.upper_bound() > most_scalar_rows)) return;
     Value& left = own->operands.left;
     const Size k = own->form.size.k;
     const std::optional<ScaledNorm> norm = scaled_norm_behind(program_, left, k);

@@ -89,6 +89,14 @@ class Fuser {
         for (const Value& y : operation.outputs) depths_[y.tensor] = std::max(depths_[y.tensor], depths_[x.tensor] + 1);
       });
     }
+    // Of two branches that meet, one must be stored. Codes are the least to store, so they are crossed last.
+    fuse_all(live);
+    crosses_codes_ = true;
+    if (met_codes_) fuse_all(live);
+  }
+
+ private:
+  void fuse_all(std::span<const std::size_t> live) {
     // From the end, so that a value used twice within one expression has only one reader by the time it is reached.
     for (const std::size_t index : live | std::views::reverse) {
       Operation& operation = program_.operation(index);
@@ -98,13 +106,22 @@ class Fuser {
     }
   }
 
- private:
+  [[nodiscard]] bool is_candidate(const Value& x) {
+    const Operation* const producer = uses_[x.tensor] == 1 ? program_.producer(x) : nullptr;
+    if (producer == nullptr) return false;
+    const std::vector<Term>& terms = producer->epilogue.terms;
+    const bool waits = !crosses_codes_ && !terms.empty() && terms.back().function == Function::quantize &&
+                       !always_equal(producer->outputs[0].count(), 1);
+    met_codes_ = met_codes_ || waits;
+    return !waits;
+  }
+
   /// The operands that nothing else reads, and that one operation makes. The deepest goes first: the others then run
   /// beside its ancestors. Before a softmax a matmul does, since both may become attention.
-  [[nodiscard]] Values candidates_of(const Operation& operation) const {
+  [[nodiscard]] Values candidates_of(const Operation& operation) {
     Values candidates;
     std::ranges::copy_if(operation.epilogue.operands, std::back_inserter(candidates),
-                         [&](const Value& x) { return uses_[x.tensor] == 1 && program_.producer(x) != nullptr; });
+                         [&](const Value& x) { return is_candidate(x); });
     const auto urgency = [&](const Value& x) {
       const bool scores =
           scores_.contains(operation.outputs[0].tensor) && program_.producer(x)->as<MatMul>() != nullptr;
@@ -168,6 +185,8 @@ class Fuser {
   std::vector<int> uses_;
   std::vector<std::size_t> depths_;
   std::set<TensorId> scores_;  ///< What a softmax reads.
+  bool crosses_codes_ = false;
+  bool met_codes_ = false;
 };
 
 }  // namespace

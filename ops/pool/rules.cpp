@@ -6,6 +6,7 @@
 #include "ops/gather/indexing.hpp"
 #include "ops/pool/pool.hpp"
 #include "ops/pool/positions.hpp"
+#include "ops/quantize/bytes.hpp"
 #include "ops/reduce/reduce.hpp"
 #include "ops/scatter/scatter.hpp"
 
@@ -42,7 +43,7 @@ Value average_pool(Builder& b, const Call& call) {
 Values max_pool(Builder& b, const Call& call) {
   const Value& x = call.input(0);
   const Window window = pool_window(call);
-  if (!call.wants_output(1)) return {pool(b, Pooling::maximum, x, window)};
+  if (!call.wants_output(1)) return {max_pool_through_codes(b, x, window)};
   const Value maxima = pool(b, Pooling::maximum, x, window);
   return {maxima, positions_of_maxima(b, x, maxima, window, call.flag("storage_order"))};
 }

@@ -69,7 +69,21 @@ void decode_affine(const WeightFormat& format, std::span<const std::byte> block,
   }
 }
 
-constexpr BlockDecoder affine_decoder{.shader = "decode_affine.glsl", .decode = decode_affine<field_of>};
+const SpanDecoder* affine_spans(const WeightFormat& format) {
+  static constexpr SpanDecoder nibbles{"spans_affine.glsl", 9};
+  static constexpr SpanDecoder bytes{"spans_affine.glsl", 17};
+  const auto is_small = [](const WeightFormat::Field& field) {
+    return !is_float(field.type) && bits_of(field.type) <= 8;
+  };
+  const bool whole_groups = format.group_size == SpanDecoder::span / 2 || format.group_size % SpanDecoder::span == 0;
+  const bool suits =
+      format.scales && whole_groups && is_small(format.codes) && is_small(format.zero_points.value_or(format.codes));
+  if (!suits) return nullptr;
+  return bits_of(format.codes.type) == 4 ? &nibbles : &bytes;
+}
+
+constexpr BlockDecoder affine_decoder{
+    .shader = "decode_affine.glsl", .decode = decode_affine<field_of>, .spans = affine_spans};
 constexpr BlockDecoder two_bit_decoder{.shader = "decode_affine_two_bits.glsl", .decode = decode_affine<two_bit_codes>};
 constexpr BlockDecoder minifloat_decoder{.shader = "decode_minifloats.glsl", .decode = decode_affine<field_of>};
 constexpr BlockDecoder fp4_decoder{.shader = "decode_bnb_fp4.glsl", .decode = decode_affine<bnb4_levels<fp4_levels>>};

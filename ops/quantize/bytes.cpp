@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/matmul/matmul.hpp"
+#include "ops/pool/pool.hpp"
 #include "ops/regroup.hpp"
 
 namespace hekla {
@@ -12,6 +13,8 @@ namespace {
 constexpr std::int64_t longest_sum = 32768;
 
 bool is_byte(DataType type) { return type == DataType::int8 || type == DataType::uint8; }
+
+bool is_single(const std::optional<Value>& parameter) { return !parameter || always_equal(parameter->count(), 1); }
 
 /// With each parameter only once along the axes that it repeats on.
 Quantized compact(Quantized x) {
@@ -115,7 +118,6 @@ std::optional<Value> convolve_codes(Builder& b, const Quantized& x, const Quanti
                                     std::int64_t groups) {
   const std::int64_t rank = weights.codes.rank();
   Factors factors{.left = compact(x), .right = compact(weights), .k = weights.codes.count(1, rank)};
-  const auto is_single = [](const std::optional<Value>& one) { return !one || always_equal(one->count(), 1); };
   if (groups != 1 || !can_sum(factors.left, 1, 2) || !is_single(factors.left.zero_points) ||
       !is_single(factors.left.scales) || !can_sum(factors.right, 1, rank))
     return std::nullopt;
@@ -166,6 +168,16 @@ Value convolve_through_codes(Builder& b, const Value& x, const Value& weights, c
   const std::optional<Value> y =
       images && filters ? convolve_codes(b, *images, *filters, window, groups) : std::nullopt;
   return y ? *y : convolve(b, x, weights, window, groups);
+}
+
+Value max_pool_through_codes(Builder& b, const Value& x, const Window& window) {
+  const std::optional<Quantized> behind = codes_behind(b, x);
+  const auto [codes, zero_point, scale] = behind ? compact(*behind) : Quantized();
+  const bool ordered = scale && is_single(scale) && is_single(zero_point) && b.known_number(*scale).value_or(0) > 0;
+  if (!ordered) return pool(b, Pooling::maximum, x, window);
+  Value steps = b.cast(pool(b, Pooling::maximum, codes, window), DataType::int32);
+  if (zero_point) steps = b.sub(steps, b.cast(*zero_point, DataType::int32));
+  return b.mul(b.cast(steps, DataType::float32), *scale);
 }
 
 }  // namespace hekla

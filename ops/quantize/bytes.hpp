@@ -20,4 +20,7 @@ Value matmul_through_codes(Builder& b, const Value& left, const Value& right);
 Value convolve_through_codes(Builder& b, const Value& x, const Value& weights, const Window& window,
                              std::int64_t groups);
 
+/// A maximum pool, likewise: dequantizing keeps the order of codes.
+Value max_pool_through_codes(Builder& b, const Value& x, const Window& window);
+
 }  // namespace hekla

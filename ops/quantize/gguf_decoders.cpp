@@ -95,6 +95,15 @@ void decode_each(const WeightFormat& /*format*/, std::span<const std::byte> bloc
   for (int index = 0; index < gguf_device_block; ++index) elements[index] = Element(GgufBlock(block), index);
 }
 
+constexpr SpanDecoder q4_k_spans{"spans_gguf_q4_k.glsl", 12, gguf_device_block};
+constexpr SpanDecoder q5_k_spans{"spans_gguf_q5_k.glsl", 20, gguf_device_block};
+constexpr SpanDecoder q6_k_spans{"spans_gguf_q6_k.glsl", 15, gguf_device_block};
+
+template <const SpanDecoder& Spans>
+const SpanDecoder* always(const WeightFormat& /*format*/) {
+  return &Spans;
+}
+
 }  // namespace
 
 const GgufDecoder& gguf_decoder(std::string_view format) {
@@ -104,9 +113,9 @@ const GgufDecoder& gguf_decoder(std::string_view format) {
       {"Q5_1", {{"decode_gguf_q5_1.glsl", decode_each<q5_1>}, {2, 2, 4, 16}}},
       {"Q2_K", {{"decode_gguf_q2_k.glsl", decode_each<q2_k>}, {}}},
       {"Q3_K", {{"decode_gguf_q3_k.glsl", decode_each<q3_k>}, {}}},
-      {"Q4_K", {{"decode_gguf_q4_k.glsl", decode_each<q4_k>}, {}}},
-      {"Q5_K", {{"decode_gguf_q5_k.glsl", decode_each<q5_k>}, {}}},
-      {"Q6_K", {{"decode_gguf_q6_k.glsl", decode_each<q6_k>}, {}}},
+      {"Q4_K", {{"decode_gguf_q4_k.glsl", decode_each<q4_k>, always<q4_k_spans>}, {}}},
+      {"Q5_K", {{"decode_gguf_q5_k.glsl", decode_each<q5_k>, always<q5_k_spans>}, {}}},
+      {"Q6_K", {{"decode_gguf_q6_k.glsl", decode_each<q6_k>, always<q6_k_spans>}, {}}},
       {"IQ4_NL", {{"decode_gguf_iq4_nl.glsl", decode_each<iq4_nl>}, {2, 16}}},
       {"IQ4_XS", {{"decode_gguf_iq4_xs.glsl", decode_each<iq4_xs>}, {}}},
       {"MXFP4", {{"decode_gguf_mxfp4.glsl", decode_each<mxfp4>}, {1, 16}}},

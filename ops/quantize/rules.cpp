@@ -179,11 +179,7 @@ std::optional<Value> packed_weight(Builder& b, const Call& call, DataType type) 
 Value quantized(Builder& b, const Call& call, const Value& steps, const Value& zero) {
   if (!is_short_code(zero.type)) fail("quantizing to {} is not supported", name_of(zero.type));
   if (is_minifloat(zero.type)) return encode_minifloats(b, call, b.add(steps, as_float(b, zero)), zero.type);
-  const auto levels = static_cast<double>(std::int64_t{1} << bits_of(zero.type));
-  const double lowest = is_signed_integer(zero.type) ? -levels / 2 : 0;
-  const Value level = b.add(b.round(steps), as_float(b, zero));
-  // Unlike a clamp, this leaves no NaN for the cast, whose result would depend on the device.
-  return b.cast(b.select(b.less(lowest, level), b.min(level, lowest + levels - 1), lowest), zero.type);
+  return b.quantize(steps, zero);
 }
 
 Value quantize_linear(Builder& b, const Call& call) {

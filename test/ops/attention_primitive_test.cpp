@@ -142,6 +142,33 @@ TEST_CASE("the keys of few queries are split among workgroups", "[ops]") {
   }
 }
 
+TEST_CASE("one query takes the kernel for decoding, with any group and with heads of whole runs", "[ops]") {
+  if (gpu().capabilities.subgroup_size == 0) SKIP("the device has no shuffles");
+  const auto [group, keys, size, value_size, variant] = GENERATE(
+      table<int, int, int, int, std::string>({{5, 70, 80, 24, "decoding 1x"}, {3, 1300, 24, 72, "decoding 4x"}}));
+  // What lies past a sequence's keys must not be read.
+  const auto cache = [&, length = keys](std::int64_t features) {
+    Reals elements = reals_of(random({3, 1, length, features}).tensor.value());
+    elements.segment((length + 3) * features, (2 * length - 3) * features) = std::numeric_limits<double>::quiet_NaN();
+    return Input{make_tensor(DataType::float32, {3, 1, length, features}, elements)};
+  };
+  const Network network = single_node("test.Attention", {},
+                                      {random({3, group, 1, size}), cache(size), cache(value_size),
+                                       lengths_of({static_cast<double>(keys), 3, 0}), random({group})});
+  const Graph graph = network.graph();
+  const Registry fused = registry_with({.scale = 0.3, .offset = std::nullopt, .causal = true, .window = 1100}, false);
+  Gpu device = gpu();
+  device.capabilities.compute_units = 64;
+  for (const Precision precision : {Precision::fp32, Precision::fp16}) {
+    Context context(graph, fused, device, {.precision = precision});
+    check_close(context.run(network.inputs())[0], run_reference(graph, fused, network.inputs())[0],
+                precision == Precision::fp16 ? 5e-3 : 2e-5);
+    const std::vector<Dispatch>& dispatches = context.plans()[0]->encoding.dispatches;
+    CHECK_THAT(dispatches.at(0).label, ContainsSubstring(variant));
+    CHECK(dispatches.size() == (keys > 512 ? 2 : 1));
+  }
+}
+
 TEST_CASE("a mask that hides nothing is dropped", "[passes]") {
   WrittenOut n;
   const Shape scores{WrittenOut::queries, WrittenOut::keys};

@@ -151,6 +151,40 @@ TEST_CASE("a convolution of bytes requantizes in its epilogue", "[passes][bytes]
   CHECK(plan_of(network).encoding.dispatches.size() == 2);
 }
 
+TEST_CASE("between quantized layers only codes are stored, through a pool and where branches meet", "[passes][bytes]") {
+  Network n;
+  const std::string zero = n.add(number(-3, DataType::int8));
+  const auto decoded = [&](const std::string& x, double scale) {
+    return n.add("DequantizeLinear", {x, n.add(number(scale)), zero});
+  };
+  const auto rounded = [&](const std::string& x, double scale) {
+    return decoded(n.add("QuantizeLinear", {x, n.add(number(scale)), zero}), scale);
+  };
+  const auto layer = [&](const std::string& x, double scale) {
+    const std::string filters = n.add(weight(codes({16, 16, 1, 1}, DataType::int8)));
+    return rounded(n.add("Conv", {x, n.add("DequantizeLinear", {filters, n.add(number(0x1p-8))})}), scale);
+  };
+  const std::string first = layer(decoded(n.add(codes({1, 16, 6, 6}, DataType::int8)), 0.25), 0.5);
+  const std::string pooled = rounded(n.add("MaxPool", {first}, {{"kernel_shape", Shape{2, 2}}}), 0.5);
+  n.add("QuantizeLinear", {n.add("Add", {layer(pooled, 1), layer(pooled, 2)}), n.add(number(4)), zero});
+  check(n);
+  const Encoding encoding = plan_of(n).encoding;
+  for (const Dispatch& dispatch : encoding.dispatches) {
+    for (const Binding& binding : dispatch.bindings) {
+      INFO(dispatch.label);
+      if (binding.written) CHECK(encoding.tensors[binding.tensor].storage == DataType::int8);
+    }
+  }
+}
+
+TEST_CASE("a pool of codes whose scale is negative takes the least", "[ops][bytes]") {
+  Network n;
+  const std::string x =
+      n.add("DequantizeLinear", {n.add(values({1, 1, 2}, {3, 5}, DataType::int8)), n.add(number(-2))});
+  n.add("MaxPool", {x}, {{"kernel_shape", Shape{2}}});
+  expect(n, values({1, 1, 1}, {-6}));
+}
+
 TEST_CASE("in fp16, the scales of integer sums keep their precision", "[ops][bytes]") {
   Network network;
   const auto dense = [&](const std::string& x) {

@@ -1,4 +1,5 @@
 #include <catch2/catch_test_macros.hpp>
+#include <cmath>
 
 #include "test/harness.hpp"
 
@@ -7,6 +8,9 @@ namespace hekla::test {
 TEST_CASE("quantizing rounds to even before the zero point, and saturates", "[ops]") {
   expect("QuantizeLinear", {}, {values({5}, {1, 3, 5, 1e9, -1e9}), number(2), number(1, DataType::int16)},
          values({5}, {1, 3, 3, 32767, -32768}, DataType::int16));
+  expect("QuantizeLinear", {},
+         {values({7}, {-1, -3, -2.9, 300, infinity, -infinity, std::nan("")}), number(2), number(-7, DataType::int8)},
+         values({7}, {-7, -9, -8, 127, 127, -128, -128}, DataType::int8));
   expect("DynamicQuantizeLinear", {}, {values({2}, {0, 0})}, values({2}, {0, 0}, DataType::uint8));
 }
 

@@ -161,12 +161,12 @@ TEST_CASE("attention stays in registers for heads of any size up to 256", "[plan
   options.capabilities.fragments = nvidia_fragments();
   options.capabilities.unrolls = true;
   for (const std::int64_t size : {8, 40, 64, 80, 100, 128, 160, 256}) {
-    for (const std::int64_t queries : {1, 1000}) {
+    for (const std::int64_t queries : {2, 1000}) {
       const Input keys = zeros({1, 8, 8000, size});
       const Plan plan = plan_of(single_node("Attention", {}, {zeros({1, 8, queries, size}), keys, keys}), options);
       CAPTURE(size, queries);
       CHECK(plan.encoding.dispatches.at(0).shader.name == "attention_registers.comp");
-      if (queries == 1) CHECK(plan.encoding.dispatches.size() == 2);
+      if (queries == 2) CHECK(plan.encoding.dispatches.size() == 2);
     }
   }
   if (!gpu_with_fragments().capabilities.unrolls) return;

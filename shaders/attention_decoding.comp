@@ -1,0 +1,148 @@
+// Flash attention for one query, as in decoding, where most of a matrix's rows would be empty. The TEAM_SIZE threads of
+// a team share a head's features, and take TEAM_KEYS of a block's keys straight into their registers. Each team has an
+// online softmax of its own, and teams meet only at the end.
+//
+// Expects HEAD_SIZE and VALUE_HEAD_SIZE, both multiples of eight, TILE_M, and the macros of attention_masking.glsl.
+
+const uint tile_m = TILE_M, teams = THREADS / TEAM_SIZE, block_keys = teams * TEAM_KEYS;
+// A thread has runs of eight features.
+const uint key_runs = (HEAD_SIZE / 8 + TEAM_SIZE - 1) / TEAM_SIZE;
+const uint value_runs = (VALUE_HEAD_SIZE / 8 + TEAM_SIZE - 1) / TEAM_SIZE;
+#define TEAM (thread_index() / TEAM_SIZE)
+#define SUBGROUPS (THREADS / SUBGROUP_SIZE)
+
+const uint result_words = VALUE_HEAD_SIZE / 4;
+shared uvec4 stage[SUBGROUPS * TILE_M * result_words];
+shared float all_greatest[TILE_M][SUBGROUPS], all_totals[TILE_M][SUBGROUPS];
+
+#define unpack_sums uintBitsToFloat
+#include "attention_masking.glsl"
+
+// Halves stay as they lie until they are needed, so that all of a block's reads are in flight at once.
+#if keys_HALVES && values_HALVES
+#define Run uvec4
+#define FETCH(operand, key, feature) operand##_unit(operand##_index(batch, kv_head, pool_start + key, feature))
+float element_of(Run run, uint lane) { return unpackHalf2x16(run[lane / 2])[lane % 2]; }
+#else
+#define Run float[8]
+#define FETCH(operand, key, feature) operand(batch, kv_head, pool_start + key, feature)
+float element_of(Run run, uint lane) { return run[lane]; }
+#endif
+
+float own_queries[TILE_M][key_runs][8], greatest[TILE_M], totals[TILE_M], sums[TILE_M][value_runs][8];
+
+// Runs past the end of a head repeat its last one.
+uint feature_of(uint run) { return (run * TEAM_SIZE + thread_index() % TEAM_SIZE) * 8; }
+#define WITHIN(size, run) (size % (8 * TEAM_SIZE) == 0 || feature_of(run) < size)
+#define FEATURE(size, run) (WITHIN(size, run) ? feature_of(run) : size - 8)
+uint row_at(uint row) { return min(first_m + row, ROWS - 1); }
+
+// Over the lanes whose numbers differ in the bits from `first` up to `end`. Not a loop, which may stay rolled.
+#define ACROSS_BIT(x, combine, bit, first, end) \
+  x = bit < first || bit >= end ? x : combine(x, subgroupShuffleXor(x, bit))
+#define ACROSS(x, combine, first, end)    \
+  ACROSS_BIT(x, combine, 1, first, end);  \
+  ACROSS_BIT(x, combine, 2, first, end);  \
+  ACROSS_BIT(x, combine, 4, first, end);  \
+  ACROSS_BIT(x, combine, 8, first, end);  \
+  ACROSS_BIT(x, combine, 16, first, end); \
+  ACROSS_BIT(x, combine, 32, first, end); \
+  ACROSS_BIT(x, combine, 64, first, end)
+
+float weight_of(float score, float most) {
+  precise const float shifted = score - most;
+  return exp(shifted);
+}
+
+void rescale(uint row, float most) {
+  const float factor = weight_of(greatest[row], most);
+  greatest[row] = most;
+  totals[row] *= factor;
+  EACH(run, value_runs) EACH(lane, 8) sums[row][run][lane] *= factor;
+}
+
+// Keys past the last repeat it, and are hidden.
+void add_block(uint first_key) {
+  Run own_keys[TEAM_KEYS][key_runs], own_values[TEAM_KEYS][value_runs];
+  EACH(turn, TEAM_KEYS) {
+    const uint key = min(first_key + turn * teams, key_end - 1);
+    EACH(run, key_runs) own_keys[turn][run] = FETCH(keys, key, FEATURE(HEAD_SIZE, run));
+    EACH(run, value_runs) own_values[turn][run] = FETCH(values, key, FEATURE(VALUE_HEAD_SIZE, run));
+  }
+  float scores[TILE_M][TEAM_KEYS];
+  EACH(turn, TEAM_KEYS) EACH(row, TILE_M) {
+    float product = 0;
+    EACH(run, key_runs) {
+      float part = 0;
+      EACH(lane, 8) part += own_queries[row][run][lane] * element_of(own_keys[turn][run], lane);
+      product += WITHIN(HEAD_SIZE, run) ? part : 0;
+    }
+    ACROSS(product, apply_add, 1, TEAM_SIZE);
+    const int key = int(first_key + turn * teams);
+    const ivec2 seen = keys_seen(row_at(row));
+    const float made = score(SCORES_AT(row_at(row), key), float[1](product))[0];
+    scores[row][turn] = key >= seen.y || (WINDOWED == 1 && key < seen.x) ? -INFINITY : made;
+  }
+  EACH(row, TILE_M) {
+    float most = greatest[row];
+    EACH(turn, TEAM_KEYS) most = max(most, scores[row][turn]);
+    rescale(row, most);
+  }
+  EACH(turn, TEAM_KEYS) EACH(row, TILE_M) {
+    const float weight = weight_of(scores[row][turn], greatest[row]);
+    totals[row] += weight;
+    EACH(run, value_runs) EACH(lane, 8) sums[row][run][lane] += weight * element_of(own_values[turn][run], lane);
+  }
+}
+
+// A subgroup's teams join what they have made of a row, and the first stages that.
+void stage_row(uint row) {
+  float most = greatest[row];
+  ACROSS(most, max, TEAM_SIZE, SUBGROUP_SIZE);
+  rescale(row, most);
+  ACROSS(totals[row], apply_add, TEAM_SIZE, SUBGROUP_SIZE);
+  EACH(run, value_runs) EACH(lane, 8) { ACROSS(sums[row][run][lane], apply_add, TEAM_SIZE, SUBGROUP_SIZE); }
+  if (gl_SubgroupInvocationID == 0)
+    all_greatest[row][gl_SubgroupID] = most, all_totals[row][gl_SubgroupID] = totals[row];
+  EACH(run, value_runs) EACH(word, 2) {
+    vec4 four;
+    EACH(lane, 4) four[lane] = sums[row][run][4 * word + lane];
+    if (gl_SubgroupInvocationID < TEAM_SIZE && WITHIN(VALUE_HEAD_SIZE, run))
+      stage[(gl_SubgroupID * TILE_M + row) * result_words + feature_of(run) / 4 + word] = floatBitsToUint(four);
+  }
+}
+
+void store_part(uint row, uint column) {
+  float most = lowest_score, total = 0, results[target_LANES];
+  EACH(subgroup, SUBGROUPS) most = max(most, all_greatest[row][subgroup]);
+  EACH(lane, target_LANES) results[lane] = 0;
+  EACH(subgroup, SUBGROUPS) {
+    const float share = weight_of(all_greatest[row][subgroup], most);
+    const float some[] = staged_sums((subgroup * TILE_M + row) * result_words, column);
+    total += share * all_totals[row][subgroup];
+    EACH(lane, target_LANES) results[lane] += share * some[lane];
+  }
+  const float factor = finish_row(first_m + row, most, total, column == 0);
+  EACH(lane, target_LANES) results[lane] = normalized(results[lane], factor);
+  if (first_m + row < ROWS) store_row(first_m + row, column, results);
+}
+
+void main() {
+  if (workgroup_index() >= WORKGROUPS) return;
+  find_tile();
+  // The greatest starts finite, so that scores of minus infinity weigh zero and not NaN.
+  EACH(row, TILE_M) {
+    EACH(run, key_runs)
+    own_queries[row][run] = queries(batch, head_of(row_at(row)), query_of(row_at(row)), FEATURE(HEAD_SIZE, run));
+    greatest[row] = lowest_score;
+    totals[row] = 0;
+    EACH(run, value_runs) EACH(lane, 8) sums[row][run][lane] = 0;
+  }
+  [[dont_unroll]] for (uint first_key = key_begin; first_key < key_end; first_key += block_keys)
+    add_block(first_key + TEAM);
+  EACH(row, TILE_M) stage_row(row);
+  barrier();
+  const uint row_items = VALUE_HEAD_SIZE / target_LANES;
+  for (uint item = thread_index(); item < TILE_M * row_items; item += THREADS)
+    store_part(item / row_items, item % row_items * target_LANES);
+}

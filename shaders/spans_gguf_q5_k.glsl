@@ -1,0 +1,3 @@
+// Spans of Q5_K.
+#define OPERAND_FIFTH_BITS
+#include "spans_gguf_q4_k.glsl"
