@@ -12,6 +12,14 @@ def test_logits(decoder, device, family):
     check_decoder(decoder(**FAMILIES[family]), 1e-2, device=device(), batched=family in ("llama", "optimum"))
 
 
+@pytest.mark.parametrize("family", [*(name for name in FAMILIES if name != "optimum"), "large"])
+def test_logits_of_a_wider_decoder_on_matrix_units(decoder, device, family):
+    if device().info.kind == "cpu" or not device().info.cooperative_matrices:
+        pytest.skip("only a GPU with cooperative matrices decodes weights in spans by default")
+    changes = FAMILIES.get(family, {"residual_size": 4e4}) | {"width": 320, "hidden": 2368, "head_size": 64}
+    check_decoder(decoder(**changes), 1e-2, device=device(), batched=True)
+
+
 def test_logits_at_minimum_limits(decoder, device):
     check_decoder(decoder(**FAMILIES["gemma3"], quantized=False), 2e-5, device=device("minimum"), precision="fp32")
 
