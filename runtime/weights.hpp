@@ -36,6 +36,8 @@ class Weights {
 
   /// Returns the buffer of those that are new, which must be kept until a plan holds them.
   vulkan::Range send(const Program& program, std::span<Upload> uploads, const vulkan::Range& staging);
+  /// Likewise for one that is larger than the staging buffer.
+  vulkan::Range send_in_pieces(const Program& program, const Upload& upload, const vulkan::Range& staging);
 
   vulkan::Device device_;
   mutable std::mutex mutex_;

@@ -13,7 +13,9 @@
 //   AHEAD                  whether keys and values each have a whole iteration to arrive, or only half of one
 //   PLAIN_BLOCKS, EDGE_BLOCKS  whether there is a loop for blocks in which no key is hidden, and one for any block
 //   PASS_FRAGMENTS         how many fragments of its results a subgroup turns into whole words at once
-//   EACH_PASS(DO)          DO(i, pass) for all those. A loop around a long epilogue would stay rolled
+//   ALL_ROWS(DO), ALL_PASSES(DO)  DO(i, r) and DO(i, pass) for each, written out. A loop with a shuffle or a barrier
+//   may
+//                          stay rolled, and every array that it touches then goes to memory
 
 const uint tile_m = SUBGROUPS_M * FRAGMENTS_M * FRAGMENT_M, block_keys = SUBGROUPS_N * FRAGMENTS_N * FRAGMENT_N;
 const uint head_fragments = PADDED_HEAD_SIZE / FRAGMENT_K, result_fragments = PADDED_VALUE_HEAD_SIZE / FRAGMENT_N;
@@ -33,7 +35,7 @@ shared uvec4 stage[max(values_start + block_keys * value_pitch, SUBGROUPS_M * SU
 
 #define EACH_ROW(i, r) EACH(i, FRAGMENTS_M) EACH(r, SUM_ROWS)
 #define SUM_AT(r, c) SUM_ELEMENT((r) * SUM_COLUMNS + (c))
-// Not a loop: one with a shuffle under a condition may stay rolled, and every array around it then goes to memory.
+// Not a loop either.
 #define ACROSS_BIT(x, combine, bit) x = (ROW_LANES & bit) == 0 ? x : combine(x, subgroupShuffleXor(x, bit))
 #define ACROSS_ROW(x, combine) \
   ACROSS_BIT(x, combine, 1);   \
@@ -119,23 +121,26 @@ float weight_of(float score, float most) {
   return exp2(shifted * (SCORE_SCALE * 1.44269504));
 }
 
-void add_values() {
-  Left weights[FRAGMENTS_M * FRAGMENTS_N];
-  EACH_ROW(i, r) {
-    const uint row = i * SUM_ROWS + r;
-    float most = greatest[row];
-    EACH(j, FRAGMENTS_N) EACH(c, SUM_COLUMNS) most = max(most, scores[i * FRAGMENTS_N + j][SUM_AT(r, c)]);
-    ACROSS_ROW(most, max);
-    const float factor = weight_of(greatest[row], most);
-    greatest[row] = most;
-    totals[row] *= factor;
-    EACH(j, result_fragments) EACH(c, SUM_COLUMNS) sums[i * result_fragments + j][SUM_AT(r, c)] *= factor;
-    EACH(j, FRAGMENTS_N) EACH(c, SUM_COLUMNS) {
-      const float weight = weight_of(scores[i * FRAGMENTS_N + j][SUM_AT(r, c)], most);
-      totals[row] += weight;
-      weights[i * FRAGMENTS_N + j][LEFT_ELEMENT(r * SUM_COLUMNS + c)] = float16_t(weight);
-    }
+Left weights[FRAGMENTS_M * FRAGMENTS_N];
+
+void weigh_row(uint i, uint r) {
+  const uint row = i * SUM_ROWS + r;
+  float most = greatest[row];
+  EACH(j, FRAGMENTS_N) EACH(c, SUM_COLUMNS) most = max(most, scores[i * FRAGMENTS_N + j][SUM_AT(r, c)]);
+  ACROSS_ROW(most, max);
+  const float factor = weight_of(greatest[row], most);
+  greatest[row] = most;
+  totals[row] *= factor;
+  EACH(j, result_fragments) EACH(c, SUM_COLUMNS) sums[i * result_fragments + j][SUM_AT(r, c)] *= factor;
+  EACH(j, FRAGMENTS_N) EACH(c, SUM_COLUMNS) {
+    const float weight = weight_of(scores[i * FRAGMENTS_N + j][SUM_AT(r, c)], most);
+    totals[row] += weight;
+    weights[i * FRAGMENTS_N + j][LEFT_ELEMENT(r * SUM_COLUMNS + c)] = float16_t(weight);
   }
+}
+
+void add_values() {
+  ALL_ROWS(weigh_row);
   EACH(step, FRAGMENTS_N) EACH(j, result_fragments) {
     const uint word = values_start + (own_keys() + step * FRAGMENT_K) * value_pitch + j * FRAGMENT_N / WORD_LANES;
     const Right right = load_right_across(word, value_pitch);
@@ -166,9 +171,11 @@ void add_block(uint first_key, bool edge) {
   stage_keys();
 }
 
+void total_row(uint i, uint r) { ACROSS_ROW(totals[i * SUM_ROWS + r], apply_add); }
+
 // Gives each row the greatest score of all subgroups along N, and the sum of all their weights.
 void join_rows() {
-  EACH(row, FRAGMENTS_M * SUM_ROWS) { ACROSS_ROW(totals[row], apply_add); }
+  ALL_ROWS(total_row);
 #if SUBGROUPS_N > 1
   EACH_ROW(i, r) {
     const uvec2 own = floatBitsToUint(vec2(greatest[i * SUM_ROWS + r], totals[i * SUM_ROWS + r]));
@@ -251,7 +258,7 @@ void store_rows() {
       sums[i * result_fragments + j][SUM_AT(r, c)] = normalized(sum * shares[row], factor);
     }
   }
-  EACH_PASS(store_pass);
+  ALL_PASSES(store_pass);
 }
 
 void main() {

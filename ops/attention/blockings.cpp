@@ -259,7 +259,8 @@ std::vector<Blocking> blockings_for(const Workload& work, const Capabilities& ca
   std::vector<Blocking> all;
   if (halves && fragments && !capabilities.registers.scarce && capabilities.trusts("attention_registers.comp"))
     all = in_registers(*fragments, work, capabilities);
-  all.insert(capabilities.unrolls ? all.end() : all.begin(), staged.begin(), staged.end());
+  // A lane would read its queries from an image one by one.
+  all.insert(capabilities.unrolls && !work.in_images ? all.end() : all.begin(), staged.begin(), staged.end());
   if (const std::optional<Blocking> decoding = for_decoding(work, capabilities)) {
     // A large group of heads fills a matrix's rows.
     const bool fills_matrices = tier.cooperative && work.keys > most_lone_keys && work.rows > most_decoding_rows;

@@ -15,6 +15,7 @@ struct Workload {
   std::int64_t value_head_size = 0;
   bool causal = false;
   bool biased = false;  ///< Whether the scores read tensors, which then take as many registers as they do.
+  bool in_images = false;
 };
 
 /// How a kernel of flash attention divides its work. M counts rows, and N keys.

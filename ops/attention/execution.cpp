@@ -50,6 +50,14 @@ Blocking choose_blocking(Encoder& encoder, const Workload& work, bool halves) {
   return blockings[encoder.choose(task, std::move(names), 0)];
 }
 
+/// The body of a macro that takes the place of two loops.
+std::string written_out(std::int64_t outer, std::int64_t inner) {
+  std::string calls;
+  for (std::int64_t turn = 0; turn < outer * inner; ++turn)
+    calls += formatted("DO({}, {}); ", turn / inner, turn % inner);
+  return calls;
+}
+
 void define_blocking(Kernel& kernel, const Blocking& blocking, const Workload& work, const Capabilities& capabilities) {
   kernel.define("HEAD_SIZE", work.head_size);
   kernel.define("VALUE_HEAD_SIZE", work.value_head_size);
@@ -61,15 +69,14 @@ void define_blocking(Kernel& kernel, const Blocking& blocking, const Workload& w
     return;
   }
   if (blocking.in_registers) {
-    Fragments::chaining(capabilities).value().define_for_attention(kernel);
+    const Fragments matrices = Fragments::chaining(capabilities).value();
+    matrices.define_for_attention(kernel);
     kernel.define_flag("AHEAD", blocking.ahead);
     const std::int64_t together = blocking.pass_fragments(work);
     const std::int64_t passes = divide_up(work.value_head_size, blocking.tier.fragment.n) / together;
-    std::string calls;
-    for (std::int64_t turn = 0; turn < blocking.fragments.m * passes; ++turn)
-      calls += formatted("DO({}, {}); ", turn / passes, turn % passes);
     kernel.define("PASS_FRAGMENTS", together);
-    kernel.define("EACH_PASS(DO)", calls);
+    kernel.define("ALL_PASSES(DO)", written_out(blocking.fragments.m, passes));
+    kernel.define("ALL_ROWS(DO)", written_out(blocking.fragments.m, matrices.lane_rows()));
   } else {
     if (capabilities.subgroup_size != 0) kernel.use_subgroups();
     if (capabilities.registers.scarce) kernel.define_flag("LEAN", true);
@@ -189,6 +196,7 @@ void Attention::encode(Encoder& encoder, const Operation& operation) const {
   const Expression function = score_function(operation);
   Workload work = workload_of(size_, options_);
   work.biased = !function.operands.empty();
+  work.in_images = encoder.tensor(operation.inputs[0]).image.has_value();
   const Blocking blocking = choose_blocking(encoder, work, halves);
   const std::int64_t word_lanes = blocking.team_size > 0 ? 8 : blocking.tier.word_lanes;
   const std::int64_t neighbours =

@@ -136,6 +136,8 @@ std::int64_t Fragments::neighbours() const {
   return std::min(1U << std::countr_one(columns_in(layouts_.accumulator.element_bits)), word_halves);
 }
 
+std::int64_t Fragments::lane_rows() const { return count_of(rows_in(layouts_.accumulator.element_bits)); }
+
 std::int64_t Fragments::results_within(std::int64_t rows) const {
   const Bits& bits = layouts_.accumulator.element_bits;
   return std::int64_t{count_of(rows_in(bits) % rows)} * count_of(columns_in(bits));

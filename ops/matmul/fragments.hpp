@@ -31,6 +31,8 @@ class Fragments {
   /// How many neighbouring columns of an accumulator a lane has.
   [[nodiscard]] std::int64_t neighbours() const;
 
+  /// How many rows of an accumulator a lane has.
+  [[nodiscard]] std::int64_t lane_rows() const;
   /// How many of a lane's elements of an accumulator may lie in its first `rows`, a power of two.
   [[nodiscard]] std::int64_t results_within(std::int64_t rows) const;
 

@@ -55,12 +55,6 @@ void define_spans(Kernel& kernel, const GemvTile& tile, const GemvRows::Form& fo
   kernel.define_flag("GUARDED", !always_multiple(form.size.k, teams * span_step(matrices)));
 }
 
-/// A quantized weight is then not rounded to the model's narrow floats, which would cost more than decoding it.
-Value as_floats(Value x) {
-  x.type = DataType::float32;
-  return x;
-}
-
 }  // namespace
 
 GemvRows::Operands GemvRows::operands_of(const Operation& operation) const {
@@ -122,7 +116,7 @@ void GemvRows::encode(Encoder& encoder, const Operation& operation) const {
     if (tile.has_spans()) {
       kernel.read_spans(name, x, {matrices, n, k});
     } else {
-      kernel.read(name, as_floats(x), {matrices, n, k}, tile.lanes);
+      kernel.read(name, decoded_as_floats(x), {matrices, n, k}, tile.lanes);
     }
     kernel.count_unread(x, std::max<std::int64_t>(matrices.upper_bound() - most.batch, 0) * most.n * most.k);
   };

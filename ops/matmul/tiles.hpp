@@ -35,6 +35,12 @@ struct Extent {
   void define(Kernel& kernel, const std::string& name) const;
 };
 
+/// A quantized weight that is read so is not rounded to the model's narrow floats, which costs more than decoding it.
+inline Value decoded_as_floats(Value weight) {
+  weight.type = DataType::float32;
+  return weight;
+}
+
 /// Tells `divided` of shaders/prelude.glsl the greatest number that a kernel divides.
 void allow_quotients(Kernel& kernel, std::int64_t most);
 

@@ -91,7 +91,9 @@ Kernel MatmulTask::tiled_kernel(std::string_view file, const Extent& tile, std::
     left = window->input_extents(operation.inputs[0].size(0), {batch, channels});
   }
   kernel.read("left", operation.inputs[0], left, lanes_for(left.back(), word_lanes));
-  kernel.read("right", operation.inputs[1], {batch, n, k}, lanes_for(k, word_lanes));
+  const bool decodes_halves = operand_type() == DataType::float16 && encoder.tensor(operation.inputs[1]).format;
+  const Value right = decodes_halves ? decoded_as_floats(operation.inputs[1]) : operation.inputs[1];
+  kernel.read("right", right, {batch, n, k}, lanes_for(k, word_lanes));
   kernel.define_flag("GROUPS_INSIDE", window != nullptr);
   kernel.pass("M", m);
   kernel.pass("N", n);

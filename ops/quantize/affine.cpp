@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "backend/base/arithmetic.hpp"
-#include "backend/base/parallel.hpp"
+#include "backend/execution/block_maker.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "backend/execution/nibbles.hpp"
 #include "ops/quantize/blocks.hpp"
@@ -119,40 +119,23 @@ WeightFormat affine_format(const AffineWeight& weight, std::int64_t group_size) 
 
 /// Takes the codes, then the scale and the zero point of each group where the format has them. The last block is filled
 /// up with zeros.
-class PackAffine final : public HostPrimitive {
+class PackAffine final : public BlockMaker {
  public:
-  PackAffine(const WeightFormat& format, bool excess) : format_(format), excess_(excess) {}
+  PackAffine(const WeightFormat& format, bool excess) : BlockMaker(format), excess_(excess) {}
 
   [[nodiscard]] bool excess() const { return excess_; }
   [[nodiscard]] std::string describe() const override {
-    return (excess_ ? "centre and pack " : "pack ") + format_.describe();
-  }
-
-  [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
-                                             std::span<const Tensor> inputs) const override {
-    constexpr std::int64_t blocks_a_task = 4096;
-    const std::int64_t count = operation.outputs[0].count();
-    const std::int64_t blocks = count / format_.block_bytes;
-    // Not cleared here, so that its pages are first touched on all cores.
-    using Bytes = std::byte[];  // NOLINT(modernize-avoid-c-arrays)
-    const std::shared_ptr<Bytes> bytes = std::make_unique_for_overwrite<Bytes>(count);
-    std::byte* const all = bytes.get();
-    for_each_in_parallel(divide_up(blocks, blocks_a_task), [&](std::size_t task) {
-      const auto first = static_cast<std::int64_t>(task) * blocks_a_task;
-      for (std::int64_t block = first; block < std::min(first + blocks_a_task, blocks); ++block)
-        pack_block(inputs, block, all + block * format_.block_bytes);
-    });
-    return {Tensor(DataType::uint8, {count}, std::span(bytes.get(), count), bytes)};
+    return (excess_ ? "centre and pack " : "pack ") + format().describe();
   }
 
  private:
-  void pack_block(std::span<const Tensor> inputs, std::int64_t block, std::byte* to) const {
-    const std::int64_t groups = format_.block_size / format_.group_size;
-    std::memset(to, 0, format_.block_bytes);
-    deal_out(inputs[0], format_.codes, stored_codes(format_), block, to);
-    if (excess_) flip_top_bits(to + format_.codes.start);
-    if (format_.scales) deal_out(inputs[1], *format_.scales, groups, block, to);
-    if (format_.zero_points) deal_out(inputs.back(), *format_.zero_points, groups, block, to);
+  void make_block(std::span<const Tensor> inputs, std::int64_t block, std::byte* to) const override {
+    const WeightFormat& held = format();
+    const std::int64_t groups = held.block_size / held.group_size;
+    deal_out(inputs[0], held.codes, stored_codes(held), block, to);
+    if (excess_) flip_top_bits(to + held.codes.start);
+    if (held.scales) deal_out(inputs[1], *held.scales, groups, block, to);
+    if (held.zero_points) deal_out(inputs.back(), *held.zero_points, groups, block, to);
   }
 
   /// Copies a block's `each` elements into their field.
@@ -171,9 +154,9 @@ class PackAffine final : public HostPrimitive {
   }
 
   void flip_top_bits(std::byte* codes) const {
-    const auto count = static_cast<std::int64_t>(size_of(format_.codes.type, stored_codes(format_)));
+    const auto count = static_cast<std::int64_t>(size_of(format().codes.type, stored_codes(format())));
     const std::int64_t bits =
-        format_.decoder == &two_bit_decoder ? 2 : static_cast<std::int64_t>(bits_of(format_.codes.type));
+        format().decoder == &two_bit_decoder ? 2 : static_cast<std::int64_t>(bits_of(format().codes.type));
     const std::uint64_t tops = ~std::uint64_t{0} / ((1U << bits) - 1) << (bits - 1);
     std::int64_t done = 0;
     for (std::uint64_t word = 0; done + unit_bytes <= count; done += unit_bytes) {
@@ -184,7 +167,6 @@ class PackAffine final : public HostPrimitive {
     for (; done < count; ++done) codes[done] ^= static_cast<std::byte>(tops);
   }
 
-  WeightFormat format_;
   bool excess_;
 };
 
@@ -215,6 +197,10 @@ Value one_for_each_element(const Value& x, std::int64_t group_size) {
 }  // namespace
 
 const BlockDecoder& bnb4_decoder(bool normal_float) { return normal_float ? nf4_decoder : fp4_decoder; }
+
+WeightFormat symmetric_format(DataType codes, DataType scales, std::int64_t group_size) {
+  return affine_format({.codes = {.type = codes}, .scales = Value{.type = scales}}, group_size);
+}
 
 std::optional<Value> pack_affine(Builder& b, const AffineWeight& weight, DataType type, const Shape& shape) {
   const std::int64_t count = weight.codes.count() * (weight.two_bits ? 4 : 1);

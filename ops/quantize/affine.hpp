@@ -21,6 +21,9 @@ struct AffineWeight {
 /// For bitsandbytes' FP4 and NF4, declared as uint4. The first of two codes lies in the high half of their byte.
 const BlockDecoder& bnb4_decoder(bool normal_float);
 
+/// The format in which `pack_affine` holds such codes and scales, with no zero points.
+WeightFormat symmetric_format(DataType codes, DataType scales, std::int64_t group_size);
+
 /// Packs a weight into blocks, in row-major order, and gives its elements as `type` with the given shape. Nothing if
 /// too few neighbours share a scale for that to save memory.
 std::optional<Value> pack_affine(Builder& b, const AffineWeight& weight, DataType type, const Shape& shape);

@@ -2,7 +2,7 @@
 
 #include "backend/base/arithmetic.hpp"
 #include "backend/base/formatted.hpp"
-#include "backend/base/parallel.hpp"
+#include "backend/execution/block_maker.hpp"
 #include "backend/graph/block_formats.hpp"
 #include "ops/builtin.hpp"
 #include "ops/quantize/affine.hpp"
@@ -13,56 +13,40 @@
 namespace hekla {
 namespace {
 
-/// Makes a tensor from a file's blocks, each of which has its own bytes in it. The others are zeros.
-class MoveBlocks final : public HostPrimitive {
+/// Lays a file's blocks out as the device holds them, where a block may be several of the file's. Padding is zeros.
+class MoveBlocks final : public BlockMaker {
  public:
-  /// Takes a block, its index and all of the result.
+  /// Takes one of the file's blocks, its index within the device's, and that.
   using Move = std::function<void(const std::byte*, std::int64_t, std::byte*)>;
 
-  MoveBlocks(const BlockFormat& format, std::string_view part, Move move)
-      : format_(format), part_(part), move_(std::move(move)) {}
+  MoveBlocks(const BlockFormat& stored, const WeightFormat& held, Move move)
+      : BlockMaker(held), stored_(stored), move_(std::move(move)) {}
 
-  [[nodiscard]] std::string describe() const override { return formatted("the {} of {}", part_, format_.name); }
-
-  [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
-                                             std::span<const Tensor> inputs) const override {
-    constexpr std::int64_t blocks_a_task = 16384;
-    const Value& y = operation.outputs[0];
-    const std::span<const std::byte> from = inputs[0].bytes();
-    const std::int64_t blocks = std::ssize(from) / format_.bytes;
-    std::vector<std::byte> bytes(size_of(y.type, y.count()));
-    for_each_in_parallel(divide_up(blocks, blocks_a_task), [&](std::size_t task) {
-      const auto first = static_cast<std::int64_t>(task) * blocks_a_task;
-      for (std::int64_t block = first; block < std::min(first + blocks_a_task, blocks); ++block)
-        move_(&from[block * format_.bytes], block, bytes.data());
-    });
-    return {Tensor::of(y.type, y.shape, std::move(bytes))};
-  }
+  [[nodiscard]] std::string describe() const override { return formatted("lay out {}", stored_.name); }
 
  private:
-  BlockFormat format_;
-  std::string_view part_;
+  void make_block(std::span<const Tensor> inputs, std::int64_t block, std::byte* to) const override {
+    const std::int64_t together = format().block_size / stored_.size;
+    const std::span<const std::byte> from = inputs[0].bytes().subspan(block * together * stored_.bytes);
+    const std::int64_t count = std::min(together, std::ssize(from) / stored_.bytes);
+    for (std::int64_t index = 0; index < count; ++index) move_(&from[index * stored_.bytes], index, to);
+  }
+
+  BlockFormat stored_;
   Move move_;
 };
 
 // A block of Q4_0 or Q8_0 is a half and then 32 codes.
 constexpr std::int64_t gguf_scale_bytes = 2;
 
-void move_scale(const std::byte* block, std::int64_t index, std::byte* scales) {
-  std::memcpy(scales + gguf_scale_bytes * index, block, gguf_scale_bytes);
-}
-
-void move_bytes(const std::byte* block, std::int64_t index, std::byte* codes) {
-  std::memcpy(codes + 32 * index, block + gguf_scale_bytes, 32);
-}
-
-/// The file has the first 16 codes in the low halves of its bytes, and the others in the high halves.
+/// The file has the first 16 codes in the low halves of its bytes, and the others in the high halves. It stores each
+/// with 8 added.
 void move_nibbles(const std::byte* block, std::int64_t index, std::byte* codes) {
   const auto gathered = [](std::uint64_t bytes) {
     bytes &= 0x0F0F0F0F0F0F0F0F;
     bytes = (bytes | bytes >> 4) & 0x00FF00FF00FF00FF;
     bytes = (bytes | bytes >> 8) & 0x0000FFFF0000FFFF;
-    return static_cast<std::uint32_t>(bytes | bytes >> 16);
+    return static_cast<std::uint32_t>(bytes | bytes >> 16) ^ 0x88888888;
   };
   std::array<std::uint64_t, 2> stored{};
   std::memcpy(stored.data(), block + gguf_scale_bytes, sizeof stored);
@@ -70,16 +54,30 @@ void move_nibbles(const std::byte* block, std::int64_t index, std::byte* codes) 
   std::memcpy(codes + sizeof words * index, words.data(), sizeof words);
 }
 
+Value laid_out(Builder& b, const Value& bytes, const BlockFormat& stored, const WeightFormat& held,
+               const MoveBlocks::Move& move, const Shape& shape) {
+  const std::int64_t count = divide_up(element_count(shape), held.block_size) * held.block_bytes;
+  const bool is_as_stored = held.block_size == stored.size && held.block_bytes == stored.bytes;
+  const Value moved = is_as_stored
+                          ? bytes
+                          : b.emit(std::make_shared<MoveBlocks>(stored, held, move), {bytes}, DataType::uint8, {count});
+  return dense_view(decoded_blocks(b, moved, held, DataType::float32).tensor, DataType::float32, shape);
+}
+
 /// Q4_0 and Q8_0 are ONNX's own blocks in another order, and so share their kernels.
 Value affine_blocks(Builder& b, const Value& bytes, const BlockFormat& format, const Shape& shape) {
-  const std::int64_t blocks = std::int64_t{bytes.count()} / format.bytes;
   const bool nibbles = format.name == "Q4_0";
-  const Value codes = b.emit(std::make_shared<MoveBlocks>(format, "codes", nibbles ? move_nibbles : move_bytes),
-                             {bytes}, nibbles ? DataType::int4 : DataType::int8, {blocks * format.size});
-  const Value scales =
-      b.emit(std::make_shared<MoveBlocks>(format, "scales", move_scale), {bytes}, DataType::float16, {blocks, 1});
-  const AffineWeight weight{.codes = codes, .scales = broadcast(scales, {blocks, format.size}), .excess = nibbles};
-  return pack_affine(b, weight, DataType::float32, shape).value();
+  const WeightFormat held = symmetric_format(nibbles ? DataType::int4 : DataType::int8, DataType::float16, format.size);
+  const auto move = [nibbles, scales = held.scales.value().start](const std::byte* block, std::int64_t index,
+                                                                  std::byte* to) {
+    std::memcpy(to + scales + gguf_scale_bytes * index, block, gguf_scale_bytes);
+    if (nibbles) {
+      move_nibbles(block, index, to);
+    } else {
+      std::memcpy(to + 32 * index, block + gguf_scale_bytes, 32);
+    }
+  };
+  return laid_out(b, bytes, format, held, move, shape);
 }
 
 Value aligned_blocks(Builder& b, const Value& bytes, const BlockFormat& format, const Shape& shape) {
@@ -91,20 +89,14 @@ Value aligned_blocks(Builder& b, const Value& bytes, const BlockFormat& format, 
                           .block_size = gguf_device_block,
                           .block_bytes = round_up<std::int64_t>(together * format.bytes, 8),
                           .group_size = 16};
-  const auto move = [=](const std::byte* block, std::int64_t index, std::byte* all) {
-    std::byte* field = all + index / together * held.block_bytes;
+  const auto move = [=](const std::byte* block, std::int64_t index, std::byte* field) {
     for (const std::int64_t size : fields) {
-      std::memcpy(field + index % together * size, block, size);
+      std::memcpy(field + index * size, block, size);
       block += size;
       field += together * size;
     }
   };
-  const std::int64_t count = divide_up(std::int64_t{bytes.count()}, together * format.bytes) * held.block_bytes;
-  const Value aligned =
-      together == 1 && held.block_bytes == format.bytes
-          ? bytes
-          : b.emit(std::make_shared<MoveBlocks>(format, "fields", move), {bytes}, DataType::uint8, {count});
-  return dense_view(decoded_blocks(b, aligned, held, DataType::float32).tensor, DataType::float32, shape);
+  return laid_out(b, bytes, format, held, move, shape);
 }
 
 const BlockFormat& block_format_of(const Call& call) {

@@ -72,3 +72,13 @@ def test_values_are_unchanged_and_stay_quantized(name):
 def test_refusals(name, blocks, message):
     with pytest.raises(hekla.Error, match=message):
         hekla.Session(model_of(name, blocks, "g () => (float[?, ?] w) { }"), device="reference").run({})
+
+
+def test_a_weight_that_reaches_the_device_in_pieces():
+    """Its 72 MB are more than one upload holds."""
+    blocks, values = random_weight("Q8_0")
+    order = np.random.default_rng(1).integers(ROWS, size=700_000)
+    graph = "g (int64[?] i) => (float[?, ?] rows) { rows = Gather(w, i) }"
+    chosen = np.r_[0:700_000:997, 657_900:657_960, -1]
+    rows = hekla.Session(model_of("Q8_0", blocks[order], graph), device=device()).run({"i": chosen})["rows"]
+    np.testing.assert_array_equal(rows, values[order[chosen]])
