@@ -56,8 +56,9 @@ double steady_ratio(const Model& model, const Device& device, Session& ranged, s
 }
 
 /// Both ends of each range up to 512, and lengths in between.
-constexpr auto compared_lengths = std::to_array<std::int64_t>(
-    {2, 8, 9, 16, 17, 32, 33, 50, 64, 65, 100, 128, 129, 160, 161, 192, 193, 256, 257, 300, 384, 385, 450, 512});
+constexpr auto compared_lengths =
+    std::to_array<std::int64_t>({2,   8,   9,   16,  17,  32,  33,  48,  49,  50,  64,  65,  100, 128,
+                                 129, 160, 161, 192, 193, 256, 257, 300, 320, 321, 384, 385, 450, 512});
 
 }  // namespace
 

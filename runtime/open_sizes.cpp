@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <span>
 
 #include "backend/base/formatted.hpp"
 
@@ -17,11 +18,13 @@ std::int64_t power_of_two_from(std::int64_t size) {
 }
 
 /// Memory and tiles are chosen for the end of a range. So ranges are long while a large GPU has idle cores, shortest
-/// where it runs out of them, and half an octave from there on.
-Bounds input_range(std::int64_t size) {
-  constexpr auto first_ends = std::to_array<std::int64_t>({least_open - 1, 8, 16, 32, 64, 128, 160, 192, 256});
-  if (size <= first_ends.back()) {
-    const auto* const end = std::ranges::lower_bound(first_ends, size);
+/// where it runs out of them, and half an octave from there on. A batch runs out of them at once.
+Bounds input_range(std::int64_t size, bool is_batch) {
+  constexpr auto batch_ends = std::to_array<std::int64_t>({least_open - 1, 8, 16, 32, 64, 128, 160, 192, 256});
+  constexpr auto length_ends = std::to_array<std::int64_t>({least_open - 1, 32, 48, 64, 128, 160, 192, 256, 320, 384});
+  const std::span ends = is_batch ? std::span<const std::int64_t>(batch_ends) : length_ends;
+  if (size <= ends.back()) {
+    const auto end = std::ranges::lower_bound(ends, size);
     return {*std::prev(end) + 1, *end};
   }
   const std::int64_t end = power_of_two_from(size);
@@ -79,7 +82,7 @@ std::vector<Sizes> open_sizes(const Graph& graph, std::span<const Shape> shapes,
       if (size < least_open) pattern[input][axis] = size;
       if (pattern[input][axis] != open_size) continue;
       // An axis that is longer than a cache is likely to grow with it, as a mask's does.
-      Bounds range = shortest_cache && size > *shortest_cache ? capacity_range(size) : input_range(size);
+      Bounds range = shortest_cache && size > *shortest_cache ? capacity_range(size) : input_range(size, axis == 0);
       if (caches[input] == axis) {
         range = capacity_range(size + 1);
         range = {std::max(range.least - 1, least_open), range.most - 1};

@@ -279,8 +279,8 @@ TEST_CASE("an encoder takes few plans for all its lengths, and no more dispatche
   const Graph graph = encoder_layer();
   Context context(graph, registry(), gpu(), {});
   std::optional<std::uint64_t> dispatches;
-  for (const std::int64_t length :
-       {100, 512, 8, 2, 16, 9, 17, 32, 33, 64, 65, 128, 129, 160, 161, 192, 193, 256, 257, 384, 385, 10, 511, 1}) {
+  for (const std::int64_t length : {100, 512, 8,   2,   16,  9,   17,  32,  33,  48,  49,  64, 65,  128,
+                                    129, 160, 161, 192, 193, 256, 257, 320, 321, 384, 385, 10, 511, 1}) {
     const std::array inputs{*between(0, 10, {1, length}, DataType::int64).tensor,
                             *between(0, 2, {1, length}, DataType::int64).tensor};
     check_close(context.run(inputs)[0], run_reference(graph, registry(), inputs)[0], 2e-3);
