@@ -208,7 +208,8 @@ std::optional<Blocking> for_decoding(const Workload& work, const Capabilities& c
     return std::cmp_less_equal(threads, capabilities.invocations) && capabilities.registers.hold(held(), threads) &&
            threads / subgroup * rows * (work.value_head_size + 2) * 4 <= capabilities.shared_bytes;
   };
-  if (work.keys > most_lone_keys) rows = std::min(power_from(work.rows), most_decoding_rows);
+  if (work.keys > most_lone_keys)
+    rows = std::min(power_from(work.rows), most_decoding_rows / (capabilities.registers.scarce ? 2 : 1));
   while (rows > 1 && !capabilities.registers.hold(held(), subgroup)) rows /= 2;
   // A CPU has no waits to fill.
   threads = subgroup * (!capabilities.unrolls ? 2 : blocking.workgroups(work) > cores ? 8 : 16);

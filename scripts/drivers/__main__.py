@@ -63,7 +63,7 @@ def compile_plans(target: Target, request: Json) -> Json:
 def tier_of(kernel: Json) -> str:
     if not kernel["matrices"]:
         return "scalar"
-    return "registers" if "registers" in kernel["shader"] else "staged"
+    return "staged" if kernel["shader"] in ("matmul.comp", "attention.comp") else "registers"
 
 
 def faults_of(kernel: Json, cores: int) -> list[str]:
