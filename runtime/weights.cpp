@@ -86,7 +86,7 @@ vulkan::Range Weights::send_in_pieces(const Program& program, const Upload& uplo
   const DeviceTensor& form = upload.form;
   const std::uint64_t piece = form.format ? staging.size - staging.size % form.format->block_bytes : staging.size;
   const PieceWriter write = writer_of(program, upload.tensor, form.storage);
-  vulkan::Range resident = allocate(device_, form.padded_bytes(), vulkan::Memory::device, "weights");
+  const vulkan::Range resident = allocate(device_, form.padded_bytes(), vulkan::Memory::device, "weights");
   std::vector<Digest> digests;
   for (std::uint64_t done = 0; done < form.bytes(); done += piece) {
     const std::span<std::byte> bytes = staging.mapped().first(std::min(piece, form.bytes() - done));
