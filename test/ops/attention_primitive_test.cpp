@@ -221,7 +221,7 @@ TEST_CASE("one plan of attention serves many lengths", "[passes]") {
   std::erase_if(graph.outputs, [&](const TensorInfo& output) { return output.name != graph.nodes.back().name; });
   Context context(graph, registry(), gpu(), {});
   for (std::int64_t step = 0; step < 12; ++step) {
-    const std::array inputs{*random({1, 2, 34 + 2 * step, 8}).tensor, *random({1, 2, 127 - step, 8}).tensor};
+    const std::array inputs{*random({1, 2, 66 + 2 * step, 8}).tensor, *random({1, 2, 127 - step, 8}).tensor};
     check_close(context.run(inputs)[0], run_reference(graph, registry(), inputs)[0], 2e-5);
   }
   CHECK(context.statistics().plans <= 2);

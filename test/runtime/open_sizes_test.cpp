@@ -298,9 +298,9 @@ TEST_CASE("a new length within a planned range needs no plan and no pipeline", "
                            *between(0, 2, {1, length}, DataType::int64).tensor});
     return std::pair(context.statistics().plans, gpu().pipelines->counts().pipelines);
   };
-  run(40);
-  const auto planned = run(41);
-  for (std::int64_t length = 33; length <= 64; ++length) CHECK(run(length) == planned);
+  run(80);
+  const auto planned = run(81);
+  for (std::int64_t length = 65; length <= 128; ++length) CHECK(run(length) == planned);
 }
 
 TEST_CASE("a session that plans for every run warns once, and names the node", "[sizes]") {
