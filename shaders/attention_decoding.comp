@@ -16,6 +16,7 @@ shared uvec4 stage[SUBGROUPS * TILE_M * result_words];
 shared float all_greatest[TILE_M][SUBGROUPS], all_totals[TILE_M][SUBGROUPS];
 
 #define unpack_sums uintBitsToFloat
+#include "across_lanes.glsl"
 #include "attention_masking.glsl"
 
 // Halves stay as they lie until they are needed, so that all of a block's reads are in flight at once.
@@ -37,17 +38,8 @@ uint feature_of(uint run) { return (run * TEAM_SIZE + thread_index() % TEAM_SIZE
 #define FEATURE(size, run) (WITHIN(size, run) ? feature_of(run) : size - 8)
 uint row_at(uint row) { return min(first_m + row, ROWS - 1); }
 
-// Over the lanes whose numbers differ in the bits from `first` up to `end`. Not a loop, which may stay rolled.
-#define ACROSS_BIT(x, combine, bit, first, end) \
-  x = bit < first || bit >= end ? x : combine(x, subgroupShuffleXor(x, bit))
-#define ACROSS(x, combine, first, end)    \
-  ACROSS_BIT(x, combine, 1, first, end);  \
-  ACROSS_BIT(x, combine, 2, first, end);  \
-  ACROSS_BIT(x, combine, 4, first, end);  \
-  ACROSS_BIT(x, combine, 8, first, end);  \
-  ACROSS_BIT(x, combine, 16, first, end); \
-  ACROSS_BIT(x, combine, 32, first, end); \
-  ACROSS_BIT(x, combine, 64, first, end)
+// The bits in which the lanes of a team differ, and those in which a subgroup's teams do.
+const uint member_lanes = TEAM_SIZE - 1, team_lanes = SUBGROUP_SIZE - TEAM_SIZE;
 
 float weight_of(float score, float most) {
   precise const float shifted = score - most;
@@ -77,7 +69,7 @@ void add_block(uint first_key) {
       EACH(lane, 8) part += own_queries[row][run][lane] * element_of(own_keys[turn][run], lane);
       product += WITHIN(HEAD_SIZE, run) ? part : 0;
     }
-    ACROSS(product, apply_add, 1, TEAM_SIZE);
+    ACROSS_LANES(product, apply_add, member_lanes);
     const int key = int(first_key + turn * teams);
     const ivec2 seen = keys_seen(row_at(row));
     const float made = score(SCORES_AT(row_at(row), key), float[1](product))[0];
@@ -98,10 +90,10 @@ void add_block(uint first_key) {
 // A subgroup's teams join what they have made of a row, and the first stages that.
 void stage_row(uint row) {
   float most = greatest[row];
-  ACROSS(most, max, TEAM_SIZE, SUBGROUP_SIZE);
+  ACROSS_LANES(most, max, team_lanes);
   rescale(row, most);
-  ACROSS(totals[row], apply_add, TEAM_SIZE, SUBGROUP_SIZE);
-  EACH(run, value_runs) EACH(lane, 8) { ACROSS(sums[row][run][lane], apply_add, TEAM_SIZE, SUBGROUP_SIZE); }
+  ACROSS_LANES(totals[row], apply_add, team_lanes);
+  EACH(run, value_runs) EACH(lane, 8) { ACROSS_LANES(sums[row][run][lane], apply_add, team_lanes); }
   if (gl_SubgroupInvocationID == 0)
     all_greatest[row][gl_SubgroupID] = most, all_totals[row][gl_SubgroupID] = totals[row];
   EACH(run, value_runs) EACH(word, 2) {

@@ -28,6 +28,7 @@ const uint pass_columns = PASS_FRAGMENTS * FRAGMENT_N, result_pitch = pass_colum
 const uint result_words = FRAGMENT_M * result_pitch;
 shared uvec4 stage[max(values_start + block_keys * value_pitch, SUBGROUPS_M * SUBGROUPS_N * result_words)];
 
+#include "across_lanes.glsl"
 #include "fragments.glsl"
 
 // After the fragments, whose words it fetches.
@@ -35,16 +36,6 @@ shared uvec4 stage[max(values_start + block_keys * value_pitch, SUBGROUPS_M * SU
 
 #define EACH_ROW(i, r) EACH(i, FRAGMENTS_M) EACH(r, SUM_ROWS)
 #define SUM_AT(r, c) SUM_ELEMENT((r) * SUM_COLUMNS + (c))
-// Not a loop either.
-#define ACROSS_BIT(x, combine, bit) x = (ROW_LANES & bit) == 0 ? x : combine(x, subgroupShuffleXor(x, bit))
-#define ACROSS_ROW(x, combine) \
-  ACROSS_BIT(x, combine, 1);   \
-  ACROSS_BIT(x, combine, 2);   \
-  ACROSS_BIT(x, combine, 4);   \
-  ACROSS_BIT(x, combine, 8);   \
-  ACROSS_BIT(x, combine, 16);  \
-  ACROSS_BIT(x, combine, 32);  \
-  ACROSS_BIT(x, combine, 64)
 
 Left own_queries[FRAGMENTS_M * head_fragments];
 Accumulator scores[FRAGMENTS_M * FRAGMENTS_N], sums[FRAGMENTS_M * result_fragments];
@@ -127,7 +118,7 @@ void weigh_row(uint i, uint r) {
   const uint row = i * SUM_ROWS + r;
   float most = greatest[row];
   EACH(j, FRAGMENTS_N) EACH(c, SUM_COLUMNS) most = max(most, scores[i * FRAGMENTS_N + j][SUM_AT(r, c)]);
-  ACROSS_ROW(most, max);
+  ACROSS_LANES(most, max, ROW_LANES);
   const float factor = weight_of(greatest[row], most);
   greatest[row] = most;
   totals[row] *= factor;
@@ -171,7 +162,7 @@ void add_block(uint first_key, bool edge) {
   stage_keys();
 }
 
-void total_row(uint i, uint r) { ACROSS_ROW(totals[i * SUM_ROWS + r], apply_add); }
+void total_row(uint i, uint r) { ACROSS_LANES(totals[i * SUM_ROWS + r], apply_add, ROW_LANES); }
 
 // Gives each row the greatest score of all subgroups along N, and the sum of all their weights.
 void join_rows() {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "backend/base/arithmetic.hpp"
-#include "backend/base/fail.hpp"
 #include "backend/base/parallel.hpp"
 
 namespace hekla {
@@ -30,10 +29,6 @@ std::vector<Tensor> BlockMaker::evaluate(const Operation& operation, std::span<c
   const std::span bytes(owner.get(), count);
   make(inputs, 0, bytes);
   return {Tensor(DataType::uint8, {count}, bytes, owner)};
-}
-
-void BlockMaker::encode(Encoder& /*encoder*/, const Operation& /*operation*/) const {
-  fail("{} takes only weights", describe());
 }
 
 }  // namespace hekla

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "backend/execution/primitive.hpp"
+#include "backend/execution/host_primitive.hpp"
 #include "backend/execution/weight_format.hpp"
 
 namespace hekla {
 
 /// A primitive that packs a weight on the host, each block by itself. So a large weight can reach the device piece by
 /// piece, and never exists whole on the host.
-class BlockMaker : public Primitive {
+class BlockMaker : public HostPrimitive {
  public:
   explicit BlockMaker(const WeightFormat& format) : format_(format) {}
 
@@ -17,7 +17,6 @@ class BlockMaker : public Primitive {
   void make(std::span<const Tensor> inputs, std::uint64_t start, std::span<std::byte> bytes) const;
 
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) const final;
-  void encode(Encoder& encoder, const Operation& operation) const final;
 
  private:
   /// `to` has the block's bytes, as zeros.

@@ -1,5 +1,6 @@
 #include "ops/microsoft/packed_rows.hpp"
 
+#include "backend/execution/host_primitive.hpp"
 #include "ops/gather/gather.hpp"
 #include "ops/quantize/affine.hpp"
 #include "ops/quantize/blocks.hpp"

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "backend/execution/host_primitive.hpp"
 #include "ops/builtin.hpp"
 #include "ops/gather/gather.hpp"
 #include "ops/matmul/matmul.hpp"

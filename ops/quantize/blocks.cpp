@@ -1,5 +1,6 @@
 #include "ops/quantize/blocks.hpp"
 
+#include "backend/execution/host_primitive.hpp"
 #include "backend/execution/host_tensor.hpp"
 
 namespace hekla {
@@ -35,10 +36,6 @@ Value all_blocks(Builder& b, std::span<const Value> weights) {
 }
 
 }  // namespace
-
-void HostPrimitive::encode(Encoder& /*encoder*/, const Operation& /*operation*/) const {
-  fail("{} takes only weights", describe());
-}
 
 Value decoded_blocks(Builder& b, const Value& bytes, const WeightFormat& format, DataType type) {
   const std::int64_t count = bytes.count();

@@ -14,10 +14,4 @@ Value stacked_blocks(Builder& b, std::span<const Value> weights);
 /// Whole matrices of one format and width, as one that has all their rows.
 Value joined_blocks(Builder& b, std::span<const Value> weights);
 
-/// A primitive on weights alone, whose results reach the device ready made.
-class HostPrimitive : public Primitive {
- public:
-  void encode(Encoder& encoder, const Operation& operation) const final;
-};
-
 }  // namespace hekla

@@ -48,6 +48,25 @@ Tensor attend(const AttentionOptions& options, const std::vector<Input>& inputs)
   return wanted;
 }
 
+/// Checks both precisions on a device with cores to spare, and gives the labels of the dispatches of each.
+std::vector<std::vector<std::string>> attend_on_many_cores(const AttentionOptions& options,
+                                                           const std::vector<Input>& inputs) {
+  const Network network = single_node("test.Attention", {}, inputs);
+  const Graph graph = network.graph();
+  const Registry fused = registry_with(options, false);
+  const Tensor wanted = run_reference(graph, fused, network.inputs())[0];
+  Gpu device = gpu();
+  device.capabilities.compute_units = 64;
+  std::vector<std::vector<std::string>> all;
+  for (const Precision precision : {Precision::fp32, Precision::fp16}) {
+    Context context(graph, fused, device, {.precision = precision});
+    check_close(context.run(network.inputs())[0], wanted, precision == Precision::fp16 ? 5e-3 : 2e-5);
+    std::vector<std::string>& labels = all.emplace_back();
+    for (const Dispatch& dispatch : context.plans()[0]->encoding.dispatches) labels.push_back(dispatch.label);
+  }
+  return all;
+}
+
 Input lengths_of(const std::vector<double>& lengths) { return values({std::ssize(lengths)}, lengths, DataType::int32); }
 
 /// Attention as a decoder's exporter writes it: two heads for each key-value head, which is repeated.
@@ -129,17 +148,8 @@ TEST_CASE("the keys of few queries are split among workgroups", "[ops]") {
   const std::vector<Input> inputs{random({3, 2, 1, 8}), random({3, 1, 4400, 8}), random({3, 1, 4400, 5}),
                                   lengths_of({4400, 3, 0}), random({2})};
   const AttentionOptions options{.scale = 0.9, .offset = std::nullopt, .causal = true, .window = 3900};
-  const Network network = single_node("test.Attention", {}, inputs);
-  const Graph graph = network.graph();
-  const Registry fused = registry_with(options, false);
-  Gpu device = gpu();
-  device.capabilities.compute_units = 64;
-  for (const Precision precision : {Precision::fp32, Precision::fp16}) {
-    Context context(graph, fused, device, {.precision = precision});
-    check_close(context.run(network.inputs())[0], run_reference(graph, fused, network.inputs())[0],
-                precision == Precision::fp16 ? 5e-3 : 2e-5);
-    CHECK_THAT(context.plans()[0]->encoding.dispatches.back().label, ContainsSubstring("joining splits"));
-  }
+  for (const auto& labels : attend_on_many_cores(options, inputs))
+    CHECK_THAT(labels.back(), ContainsSubstring("joining splits"));
 }
 
 TEST_CASE("one query takes the kernel for decoding, with any group and with heads of whole runs", "[ops]") {
@@ -152,20 +162,12 @@ TEST_CASE("one query takes the kernel for decoding, with any group and with head
     elements.segment((length + 3) * features, (2 * length - 3) * features) = std::numeric_limits<double>::quiet_NaN();
     return Input{make_tensor(DataType::float32, {3, 1, length, features}, elements)};
   };
-  const Network network = single_node("test.Attention", {},
-                                      {random({3, group, 1, size}), cache(size), cache(value_size),
-                                       lengths_of({static_cast<double>(keys), 3, 0}), random({group})});
-  const Graph graph = network.graph();
-  const Registry fused = registry_with({.scale = 0.3, .offset = std::nullopt, .causal = true, .window = 1100}, false);
-  Gpu device = gpu();
-  device.capabilities.compute_units = 64;
-  for (const Precision precision : {Precision::fp32, Precision::fp16}) {
-    Context context(graph, fused, device, {.precision = precision});
-    check_close(context.run(network.inputs())[0], run_reference(graph, fused, network.inputs())[0],
-                precision == Precision::fp16 ? 5e-3 : 2e-5);
-    const std::vector<Dispatch>& dispatches = context.plans()[0]->encoding.dispatches;
-    CHECK_THAT(dispatches.at(0).label, ContainsSubstring(variant));
-    CHECK(dispatches.size() == (keys > 512 ? 2 : 1));
+  const std::vector<Input> inputs{random({3, group, 1, size}), cache(size), cache(value_size),
+                                  lengths_of({static_cast<double>(keys), 3, 0}), random({group})};
+  const AttentionOptions options{.scale = 0.3, .offset = std::nullopt, .causal = true, .window = 1100};
+  for (const auto& labels : attend_on_many_cores(options, inputs)) {
+    CHECK_THAT(labels.at(0), ContainsSubstring(variant));
+    CHECK(labels.size() == (keys > 512 ? 2 : 1));
   }
 }
 
