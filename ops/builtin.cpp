@@ -21,14 +21,13 @@ Registry builtin_registry(std::span<const Operator> users) {
   add_linear_attention_rules(rules);
   add_loss_rules(rules);
   add_mask_rules(rules);
+  add_matmul_rules(rules);
   add_ngram_rules(rules);
   add_normalize_rules(rules);
   add_pool_rules(rules);
   add_preview_rules(registry);
-  add_matmul_rules(rules);
   add_quantize_rules(rules);
   add_random_rules(rules);
-  add_multinomial_rules(rules, registry);
   add_raster_rules(rules);
   add_recurrent_rules(rules);
   add_reduce_rules(rules);

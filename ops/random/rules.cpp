@@ -5,6 +5,7 @@
 
 #include "ops/builtin.hpp"
 #include "ops/quantize/minifloats.hpp"
+#include "ops/reduce/reduce.hpp"
 
 namespace hekla {
 namespace {
@@ -28,7 +29,7 @@ Value positions(Builder& b, const Shape& shape) {
   return sum;
 }
 
-/// Floats between 0 and 1, with neither. They are a hash of the seed, the run, the draw and the position, so they
+/// Floats strictly between 0 and 1. They are a hash of the seed, the run, the draw and the position, so they
 /// need no state and fuse into whatever uses them.
 Value uniform(Builder& b, std::optional<float> seed, const Shape& shape) {
   const Value& random_state = b.lowering().random_state;
@@ -41,7 +42,7 @@ Value uniform(Builder& b, std::optional<float> seed, const Shape& shape) {
   return b.mul(b.add(b.cast(b.apply(Function::shift_right, {bits, 9.0}), DataType::float32), 0.5), 0x1p-23);
 }
 
-Value spread_evenly(Builder& b, const Call& call, const Shape& shape) {
+Value uniform_in_range(Builder& b, const Call& call, const Shape& shape) {
   const double low = call.real("low", 0);
   return b.add(b.mul(uniform(b, call.find<float>("seed"), shape), call.real("high", 1) - low), low);
 }
@@ -71,6 +72,21 @@ Value bernoulli(Builder& b, const Call& call, const Shape& shape) {
   return b.less(uniform(b, call.find<float>("seed"), shape), b.cast_as_asked(call.input(0), DataType::float32));
 }
 
+/// The Gumbel-max trick: with that noise on the logits, each class is the greatest as often as its probability says.
+Value multinomial(Builder& b, const Call& call) {
+  const Value& logits = call.input(0);
+  require_float(logits);
+  const std::int64_t samples = call.integer("sample_size", 1);
+  if (logits.rank() != 2 || samples < 1)
+    fail("cannot draw {} samples from the shape {}", samples, to_string(logits.shape));
+  const Value drawn = uniform(b, call.find<float>("seed"), Shape{logits.size(0), samples, logits.size(1)});
+  // A device's logarithm of a number just below 1 need not be negative.
+  const Value noise = b.neg(b.log(b.max(b.neg(b.log(drawn)), 0x1p-24)));
+  const DataType type = working_type(logits.type);
+  const Value scores = b.add(unsqueeze(b.cast(logits, type), 1), b.cast(noise, type));
+  return b.cast(pick(position_of(b, Reduction::maximum, scores, 2), 2, 0), call.type("dtype", DataType::int32));
+}
+
 Values dropout(Builder& b, const Call& call) {
   const Value& x = call.input(0);
   const std::optional<Value> training = call.optional_input(2);
@@ -89,10 +105,11 @@ Values dropout(Builder& b, const Call& call) {
 void add_random_rules(Rules& rules) {
   rules.add("Bernoulli", like(bernoulli)).checks(element_type("dtype"));
   rules.add("Dropout", dropout).checks(require_test_mode);
+  rules.add("Multinomial", multinomial).checks(element_type("dtype"));
   rules.add("RandomNormal", shaped(normal)).checks(element_type("dtype"));
   rules.add("RandomNormalLike", like(normal)).checks(element_type("dtype"));
-  rules.add("RandomUniform", shaped(spread_evenly)).checks(element_type("dtype"));
-  rules.add("RandomUniformLike", like(spread_evenly)).checks(element_type("dtype"));
+  rules.add("RandomUniform", shaped(uniform_in_range)).checks(element_type("dtype"));
+  rules.add("RandomUniformLike", like(uniform_in_range)).checks(element_type("dtype"));
 }
 
 }  // namespace hekla
