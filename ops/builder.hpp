@@ -14,6 +14,9 @@ using Operand = std::variant<Value, double>;
 
 /// What rules and passes add operations with. It works out the shapes of results, and refuses operands that do not
 /// fit. Views cost nothing and need no builder: see backend/execution/value.hpp.
+///
+/// Members are defined beside their primitives: in elementwise/elementwise.cpp, raster/raster.cpp and
+/// shape/size_tensors.cpp.
 class Builder {
  public:
   /// For a pass.
@@ -102,7 +105,7 @@ class Builder {
   Value neg(const Value& x) { return apply(Function::neg, {x}); }
   Value abs(const Value& x) { return apply(Function::abs, {x}); }
   Value floor(const Value& x) { return apply(Function::floor, {x}); }
-  /// Halves go to the even neighbour.
+  /// To the nearest whole number, with ties to even.
   Value round(const Value& x) { return apply(Function::round, {x}); }
   Value sqrt(const Value& x) { return apply(Function::sqrt, {x}); }
   Value exp(const Value& x) { return apply(Function::exp, {x}); }

@@ -28,7 +28,7 @@ class RowGroups {
 
   /// Whether a row is short enough for shaders/held_rows.glsl.
   [[nodiscard]] bool can_hold() const;
-  /// Fills the hole of shaders/held_rows.glsl.
+  /// Defines `HELD` for shaders/held_rows.glsl.
   void hold(Kernel& kernel) const;
 
   /// Adds the matrix as the operand `source`, and runs `groups_per_row` row groups for each row.

@@ -14,6 +14,7 @@ class Rules {
   explicit Rules(Registry& registry, std::string domain = "", std::int64_t last_version = last_opset)
       : registry_(registry), domain_(std::move(domain)), last_version_(last_version) {}
 
+  /// `since` is the first opset at which the rule holds.
   Registry::Operator& add(std::string name, std::function<Values(Builder&, const Call&)> rule,
                           std::int64_t since = first_opset);
   /// For an operator with one output.

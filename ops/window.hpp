@@ -12,6 +12,7 @@ struct Window {
   Shape size;
   Shape stride;
   Shape dilation;
+  /// The padding on each side.
   Shape before;
   Shape after;
   /// The window slides over the output instead, as in a transposed convolution.
@@ -38,7 +39,7 @@ struct Window {
   /// `with_window` makes its primitive for a part.
   [[nodiscard]] std::vector<SplitAxis> split_axes(
       const Operation& operation, std::function<std::shared_ptr<const Primitive>(const Window&)> with_window) const;
-  /// Fills the holes of shaders/window.glsl.
+  /// Gives the kernel the macros and push constants that shaders/window.glsl expects.
   void define(Kernel& kernel) const;
 };
 

@@ -18,30 +18,31 @@ bool is_sequence(const Value& x) { return x.items != nullptr; }
 bool has_same_form(const Value& a, const Value& b) { return !b.items && a.type == b.type && a.shape == b.shape; }
 
 /// Changes `Lowering::still_needed` while it lives.
-class Needs {
+class NeededValues {
  public:
-  Needs(Lowering& lowering, std::function<void(Values&)> change) : lowering_(lowering), before_(lowering.still_needed) {
+  NeededValues(Lowering& lowering, std::function<void(Values&)> change)
+      : lowering_(lowering), before_(lowering.still_needed) {
     lowering.still_needed = [this, change = std::move(change)] {
       Values needed = before_();
       change(needed);
       return needed;
     };
   }
-  Needs(const Needs&) = delete;
-  Needs& operator=(const Needs&) = delete;
-  Needs(Needs&&) = delete;
-  Needs& operator=(Needs&&) = delete;
-  ~Needs() { lowering_.still_needed = std::move(before_); }
+  NeededValues(const NeededValues&) = delete;
+  NeededValues& operator=(const NeededValues&) = delete;
+  NeededValues(NeededValues&&) = delete;
+  NeededValues& operator=(NeededValues&&) = delete;
+  ~NeededValues() { lowering_.still_needed = std::move(before_); }
 
  private:
   Lowering& lowering_;
   std::function<Values()> before_;
 };
 
-/// While it lives, the body being lowered is that of a loop which takes no iteration.
-class Imagination {
+/// While it lives, the body of a loop that takes no iteration is lowered, only to learn its types and shapes.
+class DryRun {
  public:
-  explicit Imagination(Lowering& lowering)
+  explicit DryRun(Lowering& lowering)
       : lowering_(lowering), ask_(lowering.ask), before_(std::exchange(lowering.imagines, true)) {
     if (!ask_) return;
     lowering.ask = [this](const Value& x) {
@@ -51,11 +52,11 @@ class Imagination {
       return answer;
     };
   }
-  Imagination(const Imagination&) = delete;
-  Imagination& operator=(const Imagination&) = delete;
-  Imagination(Imagination&&) = delete;
-  Imagination& operator=(Imagination&&) = delete;
-  ~Imagination() {
+  DryRun(const DryRun&) = delete;
+  DryRun& operator=(const DryRun&) = delete;
+  DryRun(DryRun&&) = delete;
+  DryRun& operator=(DryRun&&) = delete;
+  ~DryRun() {
     lowering_.ask = std::move(ask_);
     lowering_.imagines = before_;
   }
@@ -161,7 +162,7 @@ bool Iterations::hand_over(std::int64_t limit) {
   if (std::ranges::any_of(std::views::values(rest.around), is_sequence)) return false;
   for (std::size_t index = 0; index < kept_.size(); ++index) rest.collected.push_back(is_wanted(index));
 
-  const Needs needs(b_.lowering(), [&](Values& needed) {
+  const NeededValues needs(b_.lowering(), [&](Values& needed) {
     for (const Values& parts : kept_) needed.insert(needed.end(), parts.begin(), parts.end());
   });
   const Values results = lowering.run_loop(rest);
@@ -250,16 +251,16 @@ std::int64_t Iterations::ask(const Value& question) {
       if (!x.items && program.slot(x.tensor).constant) lowering.value_of(x);
     }
   }
-  const Needs needs(lowering, [&](Values& needed) {
+  const NeededValues needs(lowering, [&](Values& needed) {
     needed.insert(needed.end(), state_.begin(), state_.end());
     for (const Values& parts : kept_) needed.insert(needed.end(), parts.begin(), parts.end());
   });
   return b_.integer(question);
 }
 
-Values Iterations::imagine_iteration(bool first) {
+Values Iterations::dry_run_iteration(bool first) {
   LoopBody body(b_);
-  const Imagination imagination(b_.lowering());
+  const DryRun dry_run(b_.lowering());
   try {
     const Value zero = b_.filled({}, 0, DataType::int64);
     Values state;
@@ -273,7 +274,7 @@ Values Iterations::imagine_iteration(bool first) {
     return {};
   } catch (const Error&) {
     // The body need not suit operands that it never gets.
-    if (imagination.has_failed_run()) throw;
+    if (dry_run.has_failed_run()) throw;
     return {};
   }
 }
@@ -284,12 +285,12 @@ Value Iterations::stacked(std::size_t index) {
   Shape shape{0};
   for (const Dimension& dimension : declared.shape.value_or(std::vector<Dimension>())) shape.push_back(dimension.size);
   if (is_wanted(index) && (!declared.shape || std::ranges::min(shape) < 0)) {
-    if (!imagined_) {
-      imagined_ = imagine_iteration(false);
-      if (imagined_->empty()) imagined_ = imagine_iteration(true);
+    if (!dry_run_outputs_) {
+      dry_run_outputs_ = dry_run_iteration(false);
+      if (dry_run_outputs_->empty()) dry_run_outputs_ = dry_run_iteration(true);
     }
-    if (!imagined_->empty()) {
-      const Value none = slice(unsqueeze((*imagined_)[index], 0), 0, 0, 0);
+    if (!dry_run_outputs_->empty()) {
+      const Value none = slice(unsqueeze((*dry_run_outputs_)[index], 0), 0, 0, 0);
       return b_.filled(none.shape, 0, none.type);
     }
   }

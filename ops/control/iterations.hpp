@@ -38,7 +38,7 @@ class Iterations {
   Outcome lower_body(const Value& iteration, const Values& state, const Values& rows);
   /// What an iteration would keep, good only for its types and shapes. Nothing if the body cannot be lowered without
   /// one. With `first`, its number and state are those of the first iteration, for a body that asks for their elements.
-  Values imagine_iteration(bool first);
+  Values dry_run_iteration(bool first);
   void take_one(std::int64_t limit);
   /// Leaves the iterations that are left to `Lowering::run_loop`. False, with nothing done, if that cannot take them.
   bool hand_over(std::int64_t limit);
@@ -59,8 +59,8 @@ class Iterations {
   Values tables_;
   /// For each output, the rows from each lowering.
   std::vector<Values> kept_;
-  /// From `imagine_iteration`, once a loop of no iterations has needed it.
-  std::optional<Values> imagined_;
+  /// From `dry_run_iteration`, once a loop of no iterations has needed it.
+  std::optional<Values> dry_run_outputs_;
   std::int64_t done_ = 0;
   bool ended_ = false;
   /// Whether `take_many` has last refused only because the state changes shape, in a loop that may be long.

@@ -7,6 +7,7 @@ namespace hekla {
 
 // The device's half of each edge of a loop.
 
+/// Gives a state its initial value.
 class Enter final : public LoopEdge {
  public:
   /// Two states of a loop may start out equal, and `number` tells them apart.
@@ -19,16 +20,18 @@ class Enter final : public LoopEdge {
   std::size_t number_;
 };
 
+/// Reads each iteration's row of a table.
 class Fetch final : public LoopEdge {
  public:
   explicit Fetch(LoopId loop) : LoopEdge(Role::fetch, loop) {}
 
   [[nodiscard]] std::string describe() const override;
-  /// For its count of iterations.
+  /// It has no such flag, but its counters of iterations take a binding just as one does.
   [[nodiscard]] bool has_error_flag() const override { return true; }
   void encode(Encoder& encoder, const Operation& operation) const override;
 };
 
+/// Passes the states from one iteration to the next, and hands the body's results out of the loop.
 class Leave final : public LoopEdge {
  public:
   Leave(LoopId loop, std::int64_t iterations, std::size_t lasts)

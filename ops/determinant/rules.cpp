@@ -15,7 +15,7 @@ Value determinant(Builder& b, const Call& call) {
   if (x.rank() < 2 || x.size(-1) != x.size(-2)) fail("the shape {} is not of square matrices", to_string(x.shape));
   b.keep_node_in_fp32();
   const std::int64_t batch = x.count(0, x.rank() - 2);
-  const DataType type = x.type == DataType::float64 ? x.type : DataType::float32;
+  const DataType type = working_type(x.type);
   Value rest = b.reshape(b.cast(x, type), {batch, x.size(-1), x.size(-1)});
   Value product = b.filled({batch, 1, 1}, 1, type);
   for (std::int64_t size = x.size(-1); size > 0 && batch > 0; --size) {

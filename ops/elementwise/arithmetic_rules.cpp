@@ -134,8 +134,8 @@ Value cosh(Builder& b, const Value& x) {
 
 Value sinh(Builder& b, const Value& x) { return b.mul(b.tanh(x), cosh(b, x)); }
 
-/// log(x + sqrt(x² + one)) for a large x, whose square could overflow.
-Value far_area(Builder& b, const Value& x, double one) {
+/// log(x + sqrt(x² + one)) for a large x, whose square could overflow: asinh if `one` is 1, and acosh if it is -1.
+Value inverse_hyperbolic_of_large(Builder& b, const Value& x, double one) {
   const Value inverse = b.div(1.0, x);
   return b.add(b.log(x), log_one_plus(b, b.sqrt(b.add(b.mul(b.mul(inverse, inverse), one), 1.0))));
 }
@@ -144,13 +144,13 @@ Value asinh(Builder& b, const Value& x) {
   const Value size = b.abs(x);
   const Value square = b.mul(x, x);
   const Value near = log_one_plus(b, b.add(size, b.div(square, b.add(b.sqrt(b.add(square, 1.0)), 1.0))));
-  return with_sign(b, b.select(b.less(size, 2.0), near, far_area(b, size, 1)), x);
+  return with_sign(b, b.select(b.less(size, 2.0), near, inverse_hyperbolic_of_large(b, size, 1)), x);
 }
 
 Value acosh(Builder& b, const Value& x) {
   const Value above = b.sub(x, 1.0);
   const Value near = log_one_plus(b, b.add(above, b.mul(b.sqrt(above), b.sqrt(b.add(x, 1.0)))));
-  return b.select(b.less(x, 2.0), near, far_area(b, x, -1));
+  return b.select(b.less(x, 2.0), near, inverse_hyperbolic_of_large(b, x, -1));
 }
 
 Value atanh(Builder& b, const Value& x) {
@@ -203,7 +203,7 @@ void add_arithmetic_rules(Rules& rules) {
   rules.add("Mod", mod);
   rules.add("Mul", binary(Function::mul));
   rules.add("Neg", unary(Function::neg));
-  rules.add("Not", unary([](Builder& b, const Value& x) { return b.negation(x); }), 1);
+  rules.add("Not", unary([](Builder& b, const Value& x) { return b.negation(x); }));
   rules.add("Or", binary(Function::bit_or));
   rules.add("Pow", pow);
   rules.add("Reciprocal", unary([](Builder& b, const Value& x) { return b.div(1.0, x); }));
@@ -211,7 +211,7 @@ void add_arithmetic_rules(Rules& rules) {
   rules.add("Sign", unary(sign));
   rules.add("Sin", unary(Function::sin));
   rules.add("Sinh", unary(sinh));
-  rules.add("Softplus", unary(softplus), 1);
+  rules.add("Softplus", unary(softplus));
   rules.add("Sqrt", unary(Function::sqrt));
   rules.add("Sub", binary(Function::sub));
   rules.add("Sum", variadic(Function::add));

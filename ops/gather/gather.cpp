@@ -36,7 +36,7 @@ class Gather final : public Primitive {
     const std::int64_t inner = inner_;
     const std::int64_t picks = picks_;
     const std::int64_t held = held_;
-    if ((indices < -choices).any() || (indices >= choices).any()) throw Error(complaint());
+    if ((indices < -choices).any() || (indices >= choices).any()) throw Error(range_error_message());
     const Tensor table = convert(inputs[0], in_whole_bytes(inputs[0].type()));
     const std::size_t size = size_of(table.type());
     std::vector<std::byte> bytes(indices.size() * size);
@@ -85,7 +85,7 @@ class Gather final : public Primitive {
     kernel.pass("INNER", inner_);
     kernel.count_unread(operation.inputs[0], std::max<std::int64_t>(held_.upper_bound() - picks_.upper_bound(), 0) *
                                                  (outer_ * inner_).upper_bound());
-    encoder.add_error_flag(kernel, complaint());
+    encoder.add_error_flag(kernel, range_error_message());
     encoder.dispatch_items(std::move(kernel), indices.count() / lanes);
   }
 
@@ -101,7 +101,7 @@ class Gather final : public Primitive {
     held_ = end - start;
   }
 
-  [[nodiscard]] std::string complaint() const {
+  [[nodiscard]] std::string range_error_message() const {
     return choices_.is_fixed() ? formatted("an index is out of range for an axis of size {}", choices_)
                                : "an index is out of range for its axis";
   }

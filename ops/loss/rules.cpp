@@ -30,7 +30,7 @@ Value likelihood_loss(Builder& b, const Call& call, const Value& log_probabiliti
   labels = b.select(ignored, 0.0, forbid_negative(b, labels, classes));
 
   // A sum over all samples can exceed the range of halves when its mean does not.
-  const DataType type = log_probabilities.type == DataType::float64 ? DataType::float64 : DataType::float32;
+  const DataType type = working_type(log_probabilities.type);
   Value weights = b.filled(samples, 1, type);
   if (const std::optional<Value> given = call.optional_input(2)) {
     if (given->shape != Shape{classes}) fail("the weights have shape {}, not [{}]", to_string(given->shape), classes);

@@ -69,7 +69,7 @@ Values rasterize(Builder& b, const Call& call) {
 }  // namespace
 
 void add_mesh_rules(Rules& rules) {
-  rules.add("Rasterize", rasterize, 1)
+  rules.add("Rasterize", rasterize)
       .checks([](const Call& call) { side_of(call, "height"); }, [](const Call& call) { side_of(call, "width"); });
 }
 

@@ -36,12 +36,12 @@ Value rotated_at(Builder& b, const Value& x, const GroupQuery::Rotary& rotary, c
 Value rotary_embedding_rule(Builder& b, const Call& call) {
   const Value& given = call.input(0);
   const Value& cosines = call.input(2);
-  const std::int64_t turned = call.integer("rotary_embedding_dim", 0);
-  if (cosines.size(-1) == 0 || (turned != 0 && turned != 2 * cosines.size(-1)))
-    fail("cosines of shape {} do not fit rotary_embedding_dim = {}", to_string(cosines.shape), turned);
+  const std::int64_t rotary_size = call.integer("rotary_embedding_dim", 0);
+  if (cosines.size(-1) == 0 || (rotary_size != 0 && rotary_size != 2 * cosines.size(-1)))
+    fail("cosines of shape {} do not fit rotary_embedding_dim = {}", to_string(cosines.shape), rotary_size);
   const bool packed = given.rank() != 4;
   const std::int64_t heads =
-      turned == 0 ? std::int64_t{given.size(-1) / (2 * cosines.size(-1))} : call.integer("num_heads", 0);
+      rotary_size == 0 ? std::int64_t{given.size(-1) / (2 * cosines.size(-1))} : call.integer("num_heads", 0);
   const Value x = packed ? split_heads(b, given, heads) : given;
   Value positions = call.input(1);
   if (positions.rank() < 2) positions = b.add(b.reshape(positions, {1, 1}), b.iota(x.size(2), positions.type));

@@ -18,12 +18,13 @@
 namespace hekla {
 namespace {
 
-/// `product` has the queries, keys and values side by side, before their bias. A past has its keys and values stacked.
-Values self_attention(Builder& b, const Call& call, const Value& product, const std::optional<Value>& mask,
+/// `projected` has the queries, keys and values side by side, before their bias. A past has its keys and values
+/// stacked.
+Values self_attention(Builder& b, const Call& call, const Value& projected, const std::optional<Value>& mask,
                       const std::optional<Value>& past, const std::optional<Value>& bias) {
-  const Sizes widths = call.find<Shape>("qkv_hidden_sizes").value_or(Shape(3, product.size(-1) / 3));
+  const Sizes widths = call.find<Shape>("qkv_hidden_sizes").value_or(Shape(3, projected.size(-1) / 3));
   if (widths.size() != 3) fail("qkv_hidden_sizes must have three sizes, not {}", to_string(widths));
-  Values parts = split_along(plus_input(b, product, call, 2), -1, widths);
+  Values parts = split_along(plus_input(b, projected, call, 2), -1, widths);
   for (Value& x : parts) x = split_heads(b, x, positive_attribute(call, "num_heads"));
   for (std::int64_t index = 0; past && index < 2; ++index)
     parts[index + 1] = b.concat(Values{pick(*past, 0, index), parts[index + 1]}, 2);
@@ -38,9 +39,9 @@ Values projected_attention(Builder& b, const Call& call) {
 }
 
 Values quantized_attention(Builder& b, const Call& call) {
-  const Value product = scaled_integer_matmul(b, {call.input(0), call.input(3), call.optional_input(6)},
-                                              {call.input(1), call.input(4), call.optional_input(7)});
-  return self_attention(b, call, product, call.optional_input(5), call.optional_input(8), std::nullopt);
+  const Value projected = scaled_integer_matmul(b, {call.input(0), call.input(3), call.optional_input(6)},
+                                                {call.input(1), call.input(4), call.optional_input(7)});
+  return self_attention(b, call, projected, call.optional_input(5), call.optional_input(8), std::nullopt);
 }
 
 /// The optimizer casts ids to int32, which would take a dispatch, and changes none that is within a table.

@@ -24,8 +24,8 @@ std::int64_t swiglu_fusion(const Call& call) {
 
 std::int64_t expert_bits(const Call& call) { return bits_attribute(call, "expert_weight_bits"); }
 
-/// The builder leaves the attribute out where it prepacks. Then only the shapes tell: the scales have a row for each
-/// output feature, and the codes do not.
+/// ONNX Runtime's model builder leaves the attribute out where it prepacks. Then only the shapes tell: the scales have
+/// a row for each output feature, and the codes do not.
 void refuse_prepacked(const Call& call) {
   bool prepacked = call.integer("weights_prepacked", 0) > 0;
   for (const std::size_t input : {2, 5, 8}) {

@@ -8,11 +8,11 @@
 namespace hekla {
 namespace {
 
-Value integer_sums(Builder& b, const ScaledIntegers& left, const ScaledIntegers& right) {
+Value integer_accumulators(Builder& b, const ScaledIntegers& left, const ScaledIntegers& right) {
   return standard(b, "MatMulInteger", {left.codes, right.codes, left.zero_point, right.zero_point});
 }
 
-Value product_scale(Builder& b, const ScaledIntegers& left, const ScaledIntegers& right) {
+Value combined_scale(Builder& b, const ScaledIntegers& left, const ScaledIntegers& right) {
   const auto single = [&](const Value& scale) {
     require_float(scale);
     return b.cast(scale.count() == 1 ? b.reshape(scale, {}) : scale, DataType::float32);
@@ -20,8 +20,8 @@ Value product_scale(Builder& b, const ScaledIntegers& left, const ScaledIntegers
   return b.mul(single(left.scale), single(right.scale));
 }
 
-Value scaled_sums(Builder& b, const Value& sums, const Value& scale) {
-  return b.mul(b.cast(sums, DataType::float32), broadcast(scale, sums.shape));
+Value scaled_accumulators(Builder& b, const Value& accumulators, const Value& scale) {
+  return b.mul(b.cast(accumulators, DataType::float32), broadcast(scale, accumulators.shape));
 }
 
 ScaledIntegers dynamically_quantized(Builder& b, const Value& x) {
@@ -48,10 +48,10 @@ Value quantized_gemm(Builder& b, const Call& call) {
   };
   const ScaledIntegers left = operand(0, "transA");
   const ScaledIntegers right = operand(3, "transB");
-  const Value sums = plus_input(b, integer_sums(b, left, right), call, 6);
-  const Value scale = b.mul(product_scale(b, left, right), call.real("alpha", 1));
-  if (!call.optional_input(7) && !call.optional_input(8)) return scaled_sums(b, sums, scale);
-  return rounded_steps(b, scaled_sums(b, sums, b.div(scale, call.input(7))), call.input(8));
+  const Value accumulators = plus_input(b, integer_accumulators(b, left, right), call, 6);
+  const Value scale = b.mul(combined_scale(b, left, right), call.real("alpha", 1));
+  if (!call.optional_input(7) && !call.optional_input(8)) return scaled_accumulators(b, accumulators, scale);
+  return rounded_steps(b, scaled_accumulators(b, accumulators, b.div(scale, call.input(7))), call.input(8));
 }
 
 /// Takes [direction, input, gate] with parameters for each direction or gate, and gives floats as LSTM takes them.
@@ -79,7 +79,8 @@ Values dynamic_quantize_lstm(Builder& b, const Call& call) {
 }  // namespace
 
 Value scaled_integer_matmul(Builder& b, const ScaledIntegers& left, const ScaledIntegers& right) {
-  return b.cast(scaled_sums(b, integer_sums(b, left, right), product_scale(b, left, right)), right.scale.type);
+  return b.cast(scaled_accumulators(b, integer_accumulators(b, left, right), combined_scale(b, left, right)),
+                right.scale.type);
 }
 
 void add_microsoft_integer_rules(Rules& rules) {

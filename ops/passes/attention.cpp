@@ -16,7 +16,8 @@ namespace {
 /// What a term of a softmax's epilogue is.
 enum class Role : std::uint8_t { weights, undefined, zero, guarded, other };
 
-/// Attention takes an epilogue that only changes the type, and perhaps replaces NaN with zero, as PyTorch's does.
+/// Attention can absorb a softmax's epilogue that only changes the type, and perhaps replaces NaN with zero, as
+/// PyTorch's does.
 Role role_of(const Expression& epilogue) {
   std::vector<Role> roles;
   for (const Term& term : epilogue.terms) {
@@ -58,6 +59,7 @@ std::optional<Operation> match(const Program& program, std::span<const int> uses
     const Value& x = operation.inputs[0];
     return uses[x.tensor] == 1 && !program.slot(x.tensor).constant ? whole_producer(program, x) : nullptr;
   };
+  // The three steps are scoring = Q·Kᵀ, weighing = softmax(scoring) and mixing = weighing·V.
   const Operation* const weighing = mixing.as<MatMul>() == nullptr ? nullptr : behind(mixing);
   if (weighing == nullptr || weighing->as<Softmax>() == nullptr) return std::nullopt;
   const Operation* const scoring = behind(*weighing);

@@ -11,7 +11,7 @@
 namespace hekla {
 namespace {
 
-/// Past so many, the arithmetic of a scalar kernel takes longer than the reading.
+/// Past so many rows, the arithmetic of a scalar kernel takes longer than reading the weights.
 constexpr std::int64_t most_scalar_rows = 4;
 
 /// An operation as `GemvRows` would do it.
@@ -40,7 +40,7 @@ std::optional<FewRows> few_rows_of(const Program& program, const Operation& oper
 constexpr int on_result = 1;
 constexpr int on_operand = 2;
 
-/// For each term, which of those two it depends on.
+/// For each term, a mask of `on_result` and `on_operand` that says what it depends on.
 std::vector<int> dependencies(const Expression& expression) {
   std::vector<int> all;
   for (const Term& term : expression.terms) {
@@ -116,7 +116,7 @@ class RowsFuser {
 
   void take_in_norm(Operation& operation) {
     std::optional<FewRows> own = few_rows_of(program_, operation, capabilities_);
-    // Every workgroup repeats the norm, which on matrix units would be most of the work for many rows.
+    // Every workgroup repeats the norm, which on cooperative matrices would be most of the work for many rows.
     if (!own || (capabilities_.half_matrix() && own->form.size.m.upper_bound() > most_scalar_rows)) return;
     Value& left = own->operands.left;
     const Size k = own->form.size.k;
@@ -176,7 +176,7 @@ class RowsFuser {
     return always_equal(x.shape.back(), k) && always_equal(x.strides.back(), 1) && always_multiple(x.offset, k);
   }
 
-  /// Unless the device has too few bindings.
+  /// False, with nothing done, if the device has too few bindings.
   bool replace(Operation& operation, const FewRows& rows, const Expression& epilogue, const Operation& absorbed) {
     Operation fused{.outputs = operation.outputs, .epilogue = epilogue, .sources = absorbed.sources};
     GemvRows::assign(fused, rows.form, rows.operands);

@@ -36,9 +36,9 @@ bool would_scatter(const Operation& producer, const Value& to, const Capabilitie
          runs.back().size.upper_bound() >= 32;
 }
 
-class Converter {
+class LayoutConverter {
  public:
-  explicit Converter(Program& program) : program_(program), b_(program) {}
+  explicit LayoutConverter(Program& program) : program_(program), b_(program) {}
 
   void arrange(Operation& operation) {
     if (operation.as<Convolution>() != nullptr) {
@@ -52,7 +52,7 @@ class Converter {
     }
   }
 
-  /// Lets an operation that has no wish of its own read the packing that another has chosen, so that one is enough.
+  /// Lets an operation that needs no layout of its own read the packing that another has chosen, so that one is enough.
   void share_weights(Operation& operation) const {
     if (repacked_.empty() || operation.as<MatMul>() != nullptr || operation.as<Convolution>() != nullptr) return;
     const auto follow = [&](Value& x) {
@@ -133,7 +133,7 @@ class Converter {
 }  // namespace
 
 void convert_layouts(Program& program, const Capabilities& /*capabilities*/) {
-  Converter converter(program);
+  LayoutConverter converter(program);
   const std::vector<std::size_t> live = program.live_operations();
   for (const std::size_t index : live) {
     Operation& operation = program.operation(index);

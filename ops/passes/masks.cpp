@@ -7,8 +7,8 @@
 namespace hekla {
 namespace {
 
-// A key counts as hidden if no product of this size lifts its score above `hiding`. The lowest half is such a mask.
-constexpr double greatest_product = 1e4;
+// A key counts as hidden if no dot product of this size lifts its score above `hiding`. The lowest half is such a mask.
+constexpr double greatest_dot_product = 1e4;
 constexpr double hiding = -5e4;
 
 bool every_row_has_a_key(const Diagonals& band, const AttentionSize& size) {
@@ -48,7 +48,7 @@ AttentionOptions recover_structure(DiagonalBounds& bounds, const AttentionSize& 
   if (std::ranges::none_of(function.operands, [&](const Value& x) { return bounds.varies_both_ways(x); }))
     return without_structure();
   const auto scores_on = [&](const Diagonals& diagonals) {
-    return bounds.of(function, {-greatest_product, greatest_product}, diagonals);
+    return bounds.of(function, {-greatest_dot_product, greatest_dot_product}, diagonals);
   };
   // This finds the edges. A mask that hides everything has none that matter.
   if (scores_on({}).high <= hiding) return {};

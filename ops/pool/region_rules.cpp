@@ -10,7 +10,7 @@ namespace hekla {
 namespace {
 
 // Data decides how large a bin is. But any range is covered by two runs whose length is a power of two, so the maximum
-// of any bin is that of four entries in a table of such runs.
+// of any bin is that of four entries in a table of such runs: a sparse table.
 
 /// The maxima of the runs of 1, 2, 4, … elements that start at each position of an axis, along a new first axis.
 Value maxima_of_runs(Builder& b, const Value& x, std::int64_t axis) {

@@ -66,9 +66,9 @@ Value fill(Builder& b, const Call& call) {
 }  // namespace
 
 void add_region_rules(Rules& rules) {
-  rules.add("Raster", raster_rule, 1);
-  rules.add("Blit", blit, 1);
-  rules.add("Fill", fill, 1);
+  rules.add("Raster", raster_rule);
+  rules.add("Blit", blit);
+  rules.add("Fill", fill);
 }
 
 }  // namespace hekla

@@ -11,9 +11,9 @@ namespace hekla {
 namespace {
 
 /// Copies each input to a view of the output, where some may overwrite others.
-class Layers final : public Primitive {
+class OverlappingCopies final : public Primitive {
  public:
-  explicit Layers(Values targets) : targets_(std::move(targets)) {}
+  explicit OverlappingCopies(Values targets) : targets_(std::move(targets)) {}
 
   [[nodiscard]] InputUse use_of(std::size_t /*input*/) const override { return InputUse::moved; }
   [[nodiscard]] std::string describe() const override {
@@ -152,7 +152,8 @@ Value raster(Builder& b, std::span<const Region> regions, const Value& like, con
     targets.push_back(permute(to, memory_order(to)));
   }
   if (targets.size() > kept.size() || coverage.has_overlaps()) {
-    b.program().add({.primitive = std::make_shared<Layers>(targets), .inputs = sources, .outputs = {stored}});
+    b.program().add(
+        {.primitive = std::make_shared<OverlappingCopies>(targets), .inputs = sources, .outputs = {stored}});
   } else {
     for (std::size_t index = 0; index < targets.size(); ++index) b.copy(sources[index], targets[index]);
   }

@@ -12,7 +12,7 @@ namespace hekla {
 namespace {
 
 /// The reference for one step of one sequence. `bias` is a GRU's.
-void advance_cell(const Recurrence::Form& form, const Reals& given, const Reals& recalled, const Reals& bias,
+void advance_cell(const Recurrence::Form& form, const Reals& projected, const Reals& recurrent, const Reals& bias,
                   Reals& hidden, Reals& cell) {
   const auto gate = [&](const Reals& all, std::int64_t index) {
     return Reals(all.segment(index * form.units, form.units));
@@ -21,13 +21,13 @@ void advance_cell(const Recurrence::Form& form, const Reals& given, const Reals&
     const double limit = form.clip.value_or(std::numeric_limits<float>::infinity());
     return Reals((sum < -limit).select(-limit, (sum > limit).select(limit, sum)));
   };
-  const auto summed = [&](std::int64_t index) { return clipped(gate(given, index) + gate(recalled, index)); };
+  const auto summed = [&](std::int64_t index) { return clipped(gate(projected, index) + gate(recurrent, index)); };
   const auto opened = [&](std::int64_t index) { return Reals(1 / (1 + (-summed(index)).exp())); };
   switch (form.cell) {
     case CellKind::tanh: hidden = summed(0).tanh(); break;
     case CellKind::relu: hidden = (summed(0) < 0).select(0, summed(0)); break;
     case CellKind::gru:
-      hidden = (1 - opened(0)) * clipped(gate(given, 2) + opened(1) * (gate(recalled, 2) + bias)).tanh() +
+      hidden = (1 - opened(0)) * clipped(gate(projected, 2) + opened(1) * (gate(recurrent, 2) + bias)).tanh() +
                opened(0) * hidden;
       break;
     case CellKind::lstm:
@@ -76,14 +76,14 @@ std::int64_t Recurrence::Form::gates() const {
   return cell == CellKind::gru ? 3 : 1;
 }
 
-bool Recurrence::Form::pays() const {
+bool Recurrence::Form::is_faster_than_loop() const {
   constexpr std::int64_t most_steps = 8192;
-  constexpr double most_products = 1 << 26;
+  constexpr double most_multiplications = 1 << 26;
   // Of floats, in the smallest binding.
   constexpr double most_elements = 1 << 25;
   const double sums = static_cast<double>(batch) * static_cast<double>(directions * gates() * units);
   const auto weights = static_cast<double>(directions * (gates() * units + 1) * units);
-  return steps > 1 && steps <= most_steps && sums > 0 && sums * static_cast<double>(units) <= most_products &&
+  return steps > 1 && steps <= most_steps && sums > 0 && sums * static_cast<double>(units) <= most_multiplications &&
          std::max(sums * static_cast<double>(std::max<std::int64_t>(steps, 4)), weights) <= most_elements;
 }
 
@@ -97,7 +97,7 @@ std::string Recurrence::describe() const {
 std::vector<Tensor> Recurrence::evaluate(const Operation& operation, std::span<const Tensor> inputs) const {
   const std::int64_t units = form_.units;
   const std::int64_t sums = form_.gates() * units;
-  const Reals given = reals_of(inputs[0]);
+  const Reals projected = reals_of(inputs[0]);
   const Reals all_weights = reals_of(inputs[1]);
   Reals states = reals_of(inputs[2]);
   const Integers lengths = inputs.size() > 3 ? integers_of(inputs[3]) : Integers::Constant(form_.batch, form_.steps);
@@ -114,7 +114,7 @@ std::vector<Tensor> Recurrence::evaluate(const Operation& operation, std::span<c
       const std::int64_t time = form_.reverse || direction == 1 ? form_.steps - 1 - step : step;
       if (time >= lengths[sequence]) continue;
       const std::int64_t at = (time * form_.batch + sequence) * form_.directions + direction;
-      advance_cell(form_, given.segment(at * sums, sums), transposed.transpose() * hidden.matrix(),
+      advance_cell(form_, projected.segment(at * sums, sums), transposed.transpose() * hidden.matrix(),
                    transposed.col(rows - 1), hidden, cell);
       y.segment(at * units, units) = hidden;
     }
@@ -126,7 +126,7 @@ std::vector<Tensor> Recurrence::evaluate(const Operation& operation, std::span<c
 }
 
 void Recurrence::encode(Encoder& encoder, const Operation& operation) const {
-  const Value& given = operation.inputs[0];
+  const Value& projected = operation.inputs[0];
   const Value& weights = operation.inputs[1];
   const Value& y = operation.outputs[0];
   const std::int64_t lanes = lanes_for(form_.units, bits_of(encoder.tensor(weights).storage) <= 16 ? 8 : 4);
@@ -136,8 +136,8 @@ void Recurrence::encode(Encoder& encoder, const Operation& operation) const {
   const Sizes& state_shape = operation.outputs[1].shape;
   const Size state_count = element_count(state_shape);
   const Value scratch = encoder.scratch(DataType::float32, {2 * state_count + form_.batch});
-  const auto states = [&](std::int64_t turn) {
-    return reshape_view(slice(scratch, 0, turn % 2 * state_count, state_count), state_shape).value();
+  const auto states = [&](std::int64_t dispatch) {
+    return reshape_view(slice(scratch, 0, dispatch % 2 * state_count, state_count), state_shape).value();
   };
   const Value lengths = slice(scratch, 0, 2 * state_count, form_.batch);
   encode_copy(encoder, operation.inputs[2], states(0));
@@ -148,20 +148,20 @@ void Recurrence::encode(Encoder& encoder, const Operation& operation) const {
     encode_copy(encoder, operation.inputs[3], to_floats);
   }
 
-  const std::int64_t turns = divide_up(form_.steps, tiling.steps);
-  for (std::int64_t turn = 0; turn < turns; ++turn) {
-    const std::int64_t first = turn * tiling.steps;
+  const std::int64_t dispatches = divide_up(form_.steps, tiling.steps);
+  for (std::int64_t dispatch = 0; dispatch < dispatches; ++dispatch) {
+    const std::int64_t first = dispatch * tiling.steps;
     const std::int64_t count = std::min(tiling.steps, form_.steps - first);
     Kernel kernel = encoder.kernel("recurrence.comp");
-    kernel.read("projected", given, {form_.steps, form_.batch, form_.directions, form_.gates(), form_.units});
+    kernel.read("projected", projected, {form_.steps, form_.batch, form_.directions, form_.gates(), form_.units});
     kernel.read("weights", weights, weights.shape, lanes);
-    kernel.read("before", states(turn), state_shape);
-    kernel.read("before_word", states(turn), state_shape, lanes);
+    kernel.read("before", states(dispatch), state_shape);
+    kernel.read("before_word", states(dispatch), state_shape, lanes);
     if (operation.inputs.size() > 3) kernel.read("lengths", lengths, lengths.shape);
-    kernel.write("after", states(turn + 1), state_shape);
+    kernel.write("after", states(dispatch + 1), state_shape);
     kernel.write("target", y, {form_.steps, form_.batch, form_.directions, form_.units});
-    for (const Value& x : {given, y}) kernel.count_unread(x, x.count() / form_.steps * (form_.steps - count));
-    kernel.count_arithmetic(2 * static_cast<double>(given.count() / form_.steps * count * form_.units));
+    for (const Value& x : {projected, y}) kernel.count_unread(x, x.count() / form_.steps * (form_.steps - count));
+    kernel.count_arithmetic(2 * static_cast<double>(projected.count() / form_.steps * count * form_.units));
     kernel.define("CELL", static_cast<std::int64_t>(form_.cell));
     kernel.define("UNITS", form_.units);
     kernel.define("SEQUENCES", tiling.sequences);
@@ -177,7 +177,7 @@ void Recurrence::encode(Encoder& encoder, const Operation& operation) const {
     if (encoder.capabilities().subgroup_size != 0) kernel.use_subgroups();
     encoder.dispatch(std::move(kernel), tiling.threads, tiling.workgroups, tiling.resident ? "resident" : "one step");
   }
-  encode_copy(encoder, states(turns), operation.outputs[1]);
+  encode_copy(encoder, states(dispatches), operation.outputs[1]);
 }
 
 }  // namespace hekla

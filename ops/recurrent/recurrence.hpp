@@ -7,7 +7,7 @@ namespace hekla {
 /// The cells that have a kernel, numbered as in shaders/recurrence.comp. This GRU resets after its matmul.
 enum class CellKind : std::uint8_t { tanh, relu, gru, lstm };
 
-/// All steps of a recurrent layer, with the product and the cell of both directions in one dispatch. Its inputs are
+/// All steps of a recurrent layer, with the matmul and the cell of both directions in one dispatch. Its inputs are
 /// - what the layer's inputs and biases add to the gates, as [step, batch, direction, gate, unit];
 /// - the recurrent weights [direction, gate and unit, unit], where a GRU has one more row, its candidate's bias;
 /// - the first states [state, direction, batch, unit], the hidden one first;
@@ -27,8 +27,8 @@ class Recurrence final : public Primitive {
 
     [[nodiscard]] std::int64_t gates() const;
     [[nodiscard]] std::int64_t states() const { return cell == CellKind::lstm ? 2 : 1; }
-    /// Whether this is faster than a loop around a matmul, which has tiles and is planned only once.
-    [[nodiscard]] bool pays() const;
+    /// The other way is a loop around a matmul, which has tiles and is planned only once.
+    [[nodiscard]] bool is_faster_than_loop() const;
   };
 
   explicit Recurrence(const Form& form) : form_(form) {}

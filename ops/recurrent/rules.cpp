@@ -100,8 +100,9 @@ class Layer {
     const bool is_usual = (rectifies || activations_.are(cell.activations)) && !call_.optional_input(7) &&
                           !call_.flag("input_forget") &&
                           (cell.kind != CellKind::gru || call_.flag("linear_before_reset"));
-    return is_usual && is_float(x.type) && x.type != DataType::float64 && form.pays() ? std::optional(form)
-                                                                                      : std::nullopt;
+    return is_usual && is_float(x.type) && x.type != DataType::float64 && form.is_faster_than_loop()
+               ? std::optional(form)
+               : std::nullopt;
   }
 
   /// A gate's value, from what has been summed for it.
@@ -130,21 +131,23 @@ Value simple_step(Builder& b, const Layer& layer, const Value& x, const Values& 
 Value gru_step(Builder& b, const Layer& layer, const Value& x, const Values& states) {
   const Value& hidden = states[0];
   const bool linear_first = layer.call().flag("linear_before_reset");
-  const Value recalled = layer.recur(hidden, 0, linear_first ? 3 : 2);
-  const Value update = layer.open(0, b.add(layer.gate(x, 0), layer.gate(recalled, 0)));
-  const Value reset = layer.open(0, b.add(layer.gate(x, 1), layer.gate(recalled, 1)));
-  const Value kept = linear_first ? b.mul(reset, layer.gate(recalled, 2)) : layer.recur(b.mul(reset, hidden), 2, 1);
+  const Value from_state = layer.recur(hidden, 0, linear_first ? 3 : 2);
+  const Value update = layer.open(0, b.add(layer.gate(x, 0), layer.gate(from_state, 0)));
+  const Value reset = layer.open(0, b.add(layer.gate(x, 1), layer.gate(from_state, 1)));
+  const Value kept = linear_first ? b.mul(reset, layer.gate(from_state, 2)) : layer.recur(b.mul(reset, hidden), 2, 1);
   const Value candidate = layer.open(1, b.add(layer.gate(x, 2), kept));
   return unsqueeze(b.add(b.mul(b.sub(1.0, update), candidate), b.mul(update, hidden)), 0);
 }
 
 Value lstm_step(Builder& b, const Layer& layer, const Value& x, const Values& states) {
-  const Value recalled = layer.recur(states[0], 0, 4);
+  const Value from_state = layer.recur(states[0], 0, 4);
   const std::optional<Value> peepholes = layer.rows(7);
   // The gates are worked out once for each of the two states, which makes the whole cell one expression.
   const Value is_hidden = b.reshape(b.constant(Shape{1, 0}, DataType::boolean), {2, 1, 1, 1});
   const auto twice = [&](const Value& y) { return b.select(is_hidden, y, y); };
-  const auto sum = [&](std::int64_t index) { return b.add(twice(layer.gate(x, index)), layer.gate(recalled, index)); };
+  const auto sum = [&](std::int64_t index) {
+    return b.add(twice(layer.gate(x, index)), layer.gate(from_state, index));
+  };
   const auto gate = [&](std::int64_t index, const Value& cell) {
     return layer.open(0, peepholes ? b.add(sum(index), b.mul(layer.gate(*peepholes, index), cell)) : sum(index));
   };

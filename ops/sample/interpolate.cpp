@@ -18,15 +18,16 @@ Value cubic_weight(Builder& b, const Value& distance) {
   return b.select(b.less(distance, 1.0), inner, b.mul(b.mul(b.sub(1.0, distance), 0.75), b.mul(rest, rest)));
 }
 
-Value mirrored(Builder& b, const Value& pixel, double size, Surround surround) {
-  const double repeated = surround == Surround::mirror_at_edge ? 1 : 0;
+Value mirrored(Builder& b, const Value& pixel, double size, PaddingMode padding_mode) {
+  const double repeated = padding_mode == PaddingMode::mirror_at_edge ? 1 : 0;
   const double period = std::max(2 * (size - 1 + repeated), 1.0);
   const Value phase = b.sub(pixel, b.mul(b.floor(b.div(pixel, period)), period));
   return b.min(phase, b.sub(period - repeated, phase));
 }
 
-Taps taps_along(Builder& b, const Value& coordinate, double size, Interpolation interpolation, Surround surround) {
-  const bool mirrors = surround == Surround::mirror_at_edge || surround == Surround::mirror_at_centre;
+Taps taps_along(Builder& b, const Value& coordinate, double size, Interpolation interpolation,
+                PaddingMode padding_mode) {
+  const bool mirrors = padding_mode == PaddingMode::mirror_at_edge || padding_mode == PaddingMode::mirror_at_centre;
   // Nothing changes farther out, and an infinite place would have no weights.
   const Value place = unsqueeze(mirrors ? coordinate : b.clamp(coordinate, -3.0, size + 2), 1);
   Value pixel = b.round(place);
@@ -38,8 +39,8 @@ Taps taps_along(Builder& b, const Value& coordinate, double size, Interpolation 
     const Value distance = b.abs(b.sub(pixel, place));
     weights = linear ? b.sub(1.0, distance) : cubic_weight(b, distance);
   }
-  if (mirrors) pixel = mirrored(b, pixel, size, surround);
-  if (surround == Surround::zeros) {
+  if (mirrors) pixel = mirrored(b, pixel, size, padding_mode);
+  if (padding_mode == PaddingMode::zeros) {
     weights = b.select(b.both(b.less_equal(0.0, pixel), b.less(pixel, size)), weights, 0.0);
   }
   // Clamped as an integer, which even the cast of a NaN is.
@@ -55,11 +56,12 @@ Taps combine(Builder& b, const Taps& outer, const Taps& inner, double size) {
   return {.sources = b.reshape(sources, shape), .weights = b.reshape(weights, shape)};
 }
 
-Taps taps_of(Builder& b, const Value& x, const Values& coordinates, Interpolation interpolation, Surround surround) {
+Taps taps_of(Builder& b, const Value& x, const Values& coordinates, Interpolation interpolation,
+             PaddingMode padding_mode) {
   Taps taps;
   for (std::int64_t axis = 2; axis < x.rank(); ++axis) {
     const auto size = static_cast<double>(x.size(axis));
-    const Taps next = taps_along(b, coordinates[axis - 2], size, interpolation, surround);
+    const Taps next = taps_along(b, coordinates[axis - 2], size, interpolation, padding_mode);
     taps = axis == 2 ? next : combine(b, taps, next, size);
   }
   return taps;
@@ -68,12 +70,12 @@ Taps taps_of(Builder& b, const Value& x, const Values& coordinates, Interpolatio
 }  // namespace
 
 Value interpolate(Builder& b, const Value& x, const Values& coordinates, Interpolation interpolation,
-                  Surround surround) {
+                  PaddingMode padding_mode) {
   const std::int64_t images = x.size(0);
   const std::int64_t channels = x.size(1);
   const std::int64_t points = coordinates[0].size(1);
   if (x.count() == 0 || points == 0) return b.filled({images, points, channels}, 0, x.type);
-  const Taps taps = taps_of(b, x, coordinates, interpolation, surround);
+  const Taps taps = taps_of(b, x, coordinates, interpolation, padding_mode);
   const std::int64_t count = taps.sources.size(1);
   const Value table = b.reshape(move_axis(x, 1, -1), {images, x.count(2, x.rank()), channels});
   const Value sources = b.reshape(taps.sources, {images, count * points, 1});
@@ -81,7 +83,7 @@ Value interpolate(Builder& b, const Value& x, const Values& coordinates, Interpo
                                    {images, count, points, channels});
   const Value weights = unsqueeze(taps.weights, -1);
   if (count == 1)
-    return pick(surround == Surround::zeros ? b.select(b.equal(weights, 0.0), 0.0, gathered) : gathered, 1, 0);
+    return pick(padding_mode == PaddingMode::zeros ? b.select(b.equal(weights, 0.0), 0.0, gathered) : gathered, 1, 0);
   if (is_float(x.type)) return b.cast_as_asked(blend(b, gathered, weights, 1), x.type);
   return cast_blend(b, blend(b, gathered, weights, 1), x.type);
 }

@@ -52,7 +52,7 @@ Stretches by_scales(const Value& x, const Shape& axes, const std::vector<double>
 
 Stretches by_sizes(const Value& x, const Shape& axes, const Shape& sizes, std::string_view policy) {
   check_length(axes, sizes.size(), "sizes");
-  element_count(sizes);
+  element_count(sizes);  // Refuses sizes that are negative or too large.
   Stretches stretches = unchanged(x);
   Stretches candidates;
   for (std::size_t index = 0; index < axes.size(); ++index) {
@@ -154,7 +154,7 @@ Value center_crop_pad(Builder& b, const Call& call) {
   const Shape axes = chosen_axes(call);
   const Shape sizes = b.integers(call.input(1));
   check_length(axes, sizes.size(), "sizes");
-  element_count(sizes);
+  element_count(sizes);  // Refuses sizes that are negative or too large.
   Shape before(x.shape.size());
   Shape after(x.shape.size());
   for (std::size_t index = 0; index < axes.size(); ++index) {

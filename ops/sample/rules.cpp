@@ -52,10 +52,11 @@ Value grid_sample(Builder& b, const Call& call) {
   Interpolation interpolation = mode.ends_with("cubic") ? Interpolation::cubic : Interpolation::linear;
   if (mode == "nearest") interpolation = Interpolation::nearest;
   const std::string_view padding = grid_padding(call);
-  Surround surround = padding == "zeros" ? Surround::zeros : Surround::border;
-  if (padding == "reflection") surround = align_corners ? Surround::mirror_at_centre : Surround::mirror_at_edge;
+  PaddingMode padding_mode = padding == "zeros" ? PaddingMode::zeros : PaddingMode::border;
+  if (padding == "reflection")
+    padding_mode = align_corners ? PaddingMode::mirror_at_centre : PaddingMode::mirror_at_edge;
 
-  const Value y = interpolate(b, x, grid_coordinates(b, x, grid, align_corners), interpolation, surround);
+  const Value y = interpolate(b, x, grid_coordinates(b, x, grid, align_corners), interpolation, padding_mode);
   Shape shape = grid.shape;
   shape.back() = x.size(1);
   return move_axis(b.reshape(y, shape), -1, 1);
@@ -148,7 +149,7 @@ Value deformed_columns(Builder& b, const Call& call, const Window& window) {
                 "offset");
   const Values coordinates = deformed_coordinates(b, b.reshape(call.input(2), {images, taps, rank, pixels}), window);
   const Value grouped = b.reshape(x, joined({{images, channels}, window.input}));
-  Value columns = b.reshape(interpolate(b, grouped, coordinates, Interpolation::linear, Surround::zeros),
+  Value columns = b.reshape(interpolate(b, grouped, coordinates, Interpolation::linear, PaddingMode::zeros),
                             {x.size(0), groups, pixels, taps, channels});
   if (const std::optional<Value> mask = call.optional_input(4)) {
     require_shape(*mask, joined({{x.size(0), groups * taps}, window.output}), "mask");

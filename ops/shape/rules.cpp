@@ -146,10 +146,10 @@ Value unsqueeze_rule(Builder& b, const Call& call) {
 }  // namespace
 
 void add_shape_rules(Rules& rules) {
-  rules.add("Constant", constant, 1);
+  rules.add("Constant", constant);
   rules.add("ConstantOfShape", constant_of_shape);
   rules.add("Flatten", flatten);
-  rules.add("Identity", [](Builder& /*b*/, const Call& call) { return call.any_input(0); }, 1);
+  rules.add("Identity", [](Builder& /*b*/, const Call& call) { return call.any_input(0); });
   rules.add("Range", range);
   rules.add("Reshape", reshape);
   rules.add("Shape", shape_of);

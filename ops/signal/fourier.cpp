@@ -12,8 +12,8 @@ namespace {
 
 using Complex = std::complex<double>;
 
-/// Up to this length a transform is one product. Its table grows with the square of the length.
-constexpr std::int64_t longest_product = 512;
+/// Up to this length a transform is one matmul. Its table grows with the square of the length.
+constexpr std::int64_t longest_matmul = 512;
 
 /// The point at `step` of `steps` around the unit circle. Quarter turns are exact, so that what should be zero is.
 Complex root(std::int64_t step, std::int64_t steps, bool inverse) {
@@ -46,7 +46,7 @@ Value complex_product(Builder& b, const Value& x, const Value& factor) {
 
 // The three methods take [signal, sample, part].
 
-Value by_product(Builder& b, const Value& x, const Fourier& fourier) {
+Value by_matmul(Builder& b, const Value& x, const Fourier& fourier) {
   std::vector<Complex> roots(fourier.length);
   for (std::int64_t step = 0; step < fourier.length; ++step) roots[step] = root(step, fourier.length, fourier.inverse);
   const std::int64_t parts = x.size(2);
@@ -102,7 +102,7 @@ Value transform(Builder& b, const Value& signals, const Fourier& fourier) {
   const Value x = b.reshape(cut, {element_count(shape), cut.size(-2), cut.size(-1)});
   shape.insert(shape.end(), {fourier.bins, 2});
   if (x.count() == 0) return b.filled(shape, 0, x.type);
-  if (fourier.length <= longest_product) return b.reshape(by_product(b, x, fourier), shape);
+  if (fourier.length <= longest_matmul) return b.reshape(by_matmul(b, x, fourier), shape);
   const std::int64_t factor = middle_factor(fourier.length);
   return b.reshape(factor > 1 ? by_factors(b, x, fourier, factor) : by_chirp(b, x, fourier), shape);
 }

@@ -9,7 +9,7 @@ namespace hekla {
 namespace {
 
 /// The row-major positions of the elements that are not zero, as int32. Only their number comes back to the host.
-Value positions_of_truths(Builder& b, const Value& x) {
+Value nonzero_positions(Builder& b, const Value& x) {
   const Value marks = b.cast(b.cast(b.reshape(x, {x.count()}), DataType::boolean), DataType::int32);
   const std::int64_t count = b.integer(reduce(b, Reduction::sum, marks, {0}));
   if (count == 0) return b.filled({0}, 0, DataType::int32);
@@ -18,7 +18,7 @@ Value positions_of_truths(Builder& b, const Value& x) {
 
 Value non_zero(Builder& b, const Call& call) {
   const Value& x = call.input(0);
-  const Value positions = positions_of_truths(b, x);
+  const Value positions = nonzero_positions(b, x);
   if (x.rank() == 0 || positions.count() == 0) return b.filled({x.rank(), positions.count()}, 0, DataType::int64);
   Values coordinates;
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
@@ -31,7 +31,7 @@ Value non_zero(Builder& b, const Call& call) {
 Value compress(Builder& b, const Call& call) {
   const Value& x = call.input(0);
   const std::optional<std::int64_t> axis = call.find<std::int64_t>("axis");
-  return gather(b, axis ? x : b.reshape(x, {x.count()}), positions_of_truths(b, call.input(1)), axis.value_or(0));
+  return gather(b, axis ? x : b.reshape(x, {x.count()}), nonzero_positions(b, call.input(1)), axis.value_or(0));
 }
 
 /// Boxes as their low corner and then their high one.
@@ -63,7 +63,7 @@ Value non_max_suppression(Builder& b, const Call& call) {
   const Value kept = suppress(b, ordered_corners(b, boxes, call.flag("center_point_box")), candidates,
                               overlap ? b.real(*overlap) : 0, b.integer(*most));
 
-  const Value places = positions_of_truths(b, kept);
+  const Value places = nonzero_positions(b, kept);
   const Value row = b.div(places, static_cast<double>(count));
   const Values columns{b.div(row, static_cast<double>(classes)),
                        b.apply(Function::rem, {row, static_cast<double>(classes)}),
