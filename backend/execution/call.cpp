@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "backend/graph/graph.hpp"
-
 namespace hekla {
 
 const Value& Call::any_input(std::size_t index) const {

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <span>
 
+#include "backend/base/arithmetic.hpp"
+
 namespace hekla {
 
 static_assert(std::endian::native == std::endian::little, "weights are mapped as they lie in the file");
@@ -15,9 +17,7 @@ constexpr std::array<std::uint8_t, 8> file_magic{0x89, 'H', 'E', 'K', 'L', 'A', 
 
 constexpr std::uint64_t weight_alignment = 64;
 
-constexpr std::uint64_t align_for_weights(std::uint64_t offset) {
-  return (offset + weight_alignment - 1) / weight_alignment * weight_alignment;
-}
+constexpr std::uint64_t align_for_weights(std::uint64_t offset) { return round_up(offset, weight_alignment); }
 
 bool has_file_magic(std::span<const std::byte> file);
 

@@ -4,22 +4,19 @@
 #include <ranges>
 
 #include "backend/execution/copy.hpp"
+#include "backend/execution/kernel.hpp"
 #include "backend/execution/relocation.hpp"
 
 namespace hekla {
 namespace {
 
-/// The greatest number of elements, up to a word of halves, that a kernel can move at once.
+/// The greatest number of elements, up to a word of halves, that a kernel can move at once. 0 if the innermost
+/// ones are not neighbours.
 std::int64_t word_lanes(const Value& x) {
   const Runs runs = runs_of(x);
   if (runs.empty() || !always_equal(runs.back().stride, 1)) return 0;
-  const auto fills = [&](std::int64_t lanes) {
-    return always_multiple(x.offset, lanes) && always_multiple(runs.back().size, lanes) &&
-           std::all_of(runs.begin(), runs.end() - 1,
-                       [&](const Run& run) { return always_multiple(run.stride, lanes); });
-  };
   std::int64_t lanes = 8;
-  while (lanes > 1 && !fills(lanes)) lanes /= 2;
+  while (lanes > 1 && !fills_words(x, runs, lanes, 16)) lanes /= 2;
   return lanes;
 }
 

@@ -40,17 +40,20 @@ struct Commands::State {
   std::uint32_t first_query = 0;
   std::uint32_t timestamps = 0;
   /// It is a secondary command buffer, for a host to execute.
-  bool nested = false;
+  bool secondary = false;
 
   // A barrier is recorded only when the next command shows which stage has to wait: a barrier that names the
   // transfer stage between two dispatches is slower on some drivers.
   vk::PipelineStageFlags stages_since_barrier;
+  /// For each stage, the earlier ones that it has yet to wait for.
   std::map<vk::PipelineStageFlagBits, vk::PipelineStageFlags> unseen{{vk::PipelineStageFlagBits::eComputeShader, {}},
                                                                      {vk::PipelineStageFlagBits::eTransfer, {}},
                                                                      {vk::PipelineStageFlagBits::eAllGraphics, {}},
                                                                      {vk::PipelineStageFlagBits::eHost, {}}};
 
+  /// Comes before each command of `stage`, and records the barrier that is due.
   void enter(vk::PipelineStageFlagBits stage);
+  /// These keep resources alive for as long as the recording.
   void hold(const Range& range);
   void hold(std::span<const Bound> bindings);
   void transfer(const Range& range, const std::shared_ptr<const Image>& image);

@@ -200,7 +200,7 @@ std::size_t Commands::prepare(const std::shared_ptr<const Pipeline>& pipeline, s
 
 std::size_t Commands::prepare(const std::shared_ptr<const Pipeline>& pipeline, std::span<const Bound> bindings,
                               const Canvas& canvas, const std::string& label) {
-  if (state_->nested) fail("a drawing cannot be part of a run between the host's resources");
+  if (state_->secondary) fail("a drawing cannot be part of a run between the host's resources");
   const auto depth = make_depth_image(pipeline->layout->context, {canvas.width, canvas.height});
   state_->images.insert(depth);
   state_->hold(bindings);

@@ -9,18 +9,13 @@ constexpr auto all_commands = vk::PipelineStageFlagBits::eAllCommands;
 constexpr auto any_access = vk::AccessFlagBits::eMemoryRead | vk::AccessFlagBits::eMemoryWrite;
 constexpr auto color = vk::ImageAspectFlagBits::eColor;
 
-/// It may be pending several times at once.
+/// A command buffer that is ready to record, and may be pending several times at once.
 vk::raii::CommandBuffer begin(const Pools& pools, vk::CommandBufferLevel level) {
   vk::raii::CommandBuffer buffer = std::move(pools.context.device.allocateCommandBuffers(
       {.commandPool = pools.commands, .level = level, .commandBufferCount = 1})[0]);
   const vk::CommandBufferInheritanceInfo nothing;
   buffer.begin({.flags = vk::CommandBufferUsageFlagBits::eSimultaneousUse, .pInheritanceInfo = &nothing});
   return buffer;
-}
-
-void fence_off(const vk::raii::CommandBuffer& buffer) {
-  const vk::MemoryBarrier memory{.srcAccessMask = vk::AccessFlagBits::eMemoryWrite, .dstAccessMask = any_access};
-  buffer.pipelineBarrier(all_commands, all_commands, {}, memory, {}, {});
 }
 
 /// Runs `copy` while the image is in `layout`.
@@ -53,10 +48,10 @@ vk::BufferImageCopy region_of(const Range& range, const HostImage& image) {
 
 HostCommands::HostCommands(const Device& device) : commands_(device) {
   Commands::State& state = *commands_.state_;
-  state.nested = true;
+  state.secondary = true;
   state.buffer =
       attempt("create a command buffer", [&] { return begin(*state.pools, vk::CommandBufferLevel::eSecondary); });
-  fence_off(state.buffer);
+  commands_.wait_for_all();
 }
 
 HostCommands::~HostCommands() {
@@ -105,7 +100,7 @@ void HostCommands::copy(const Range& from, const HostImage& to) {
 // The secondary command buffer is the first of the ended ones, and a primary that executes it the second.
 void HostCommands::finish() {
   Commands::State& state = *commands_.state_;
-  fence_off(state.buffer);
+  commands_.wait_for_all();
   commands_.finish();
   attempt("end a recording", [&] {
     vk::raii::CommandBuffer primary = begin(*state.pools, vk::CommandBufferLevel::ePrimary);

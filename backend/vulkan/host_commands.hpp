@@ -5,8 +5,8 @@
 
 namespace hekla::vulkan {
 
-/// A recording that uses a host's resources, and that nobody here waits for. It is fenced off on both sides from
-/// whatever else is on the queue.
+/// A recording that uses a host's resources, and that nobody here waits for. A full barrier at each end orders it
+/// with whatever else is on the queue.
 class HostCommands {
  public:
   explicit HostCommands(const Device& device);
