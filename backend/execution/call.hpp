@@ -26,7 +26,7 @@ class Call {
   [[nodiscard]] const Node& node() const { return node_; }
   [[nodiscard]] std::int64_t version() const { return node_.version; }
 
-  /// A tensor or a sequence. The other ways to an input take only one of the two.
+  /// A tensor or a sequence. The other accessors throw for the kind that they do not take.
   [[nodiscard]] const Value& any_input(std::size_t index) const;
   [[nodiscard]] const Values& sequence(std::size_t index) const;
   [[nodiscard]] const Value& input(std::size_t index) const;

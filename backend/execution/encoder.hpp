@@ -10,7 +10,7 @@ struct ErrorFlag {
   std::string message;
 };
 
-/// A task that a kernel has several variants to do, among which `hekla tune` may measure.
+/// A task with several kernel variants, among which `hekla tune` may measure.
 struct Choice {
   std::string task;
   std::vector<std::string> variants;
@@ -55,11 +55,11 @@ class Encoder {
   [[nodiscard]] DeviceTensor tensor(const Value& x) const { return encoding_.tensors[x.tensor]; }
   [[nodiscard]] Kernel kernel(std::string_view file) const { return {file, encoding_.tensors, capabilities_}; }
 
-  /// A tensor that lives between two of this operation's dispatches.
+  /// A tensor that lives between two of this operation's dispatches. Floats of 16 bits are stored in fp32.
   Value scratch(DataType type, const Sizes& shape);
-
   /// The same, with exactly this form.
   Value scratch(const DeviceTensor& form, DataType type, const Sizes& shape);
+
   /// Whether `x` is all of one buffer, in order and in its own type, as a shader that is not composed needs it.
   [[nodiscard]] bool is_plain(const Value& x) const;
 

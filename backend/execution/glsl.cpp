@@ -42,7 +42,9 @@ std::string glsl_cast(std::string x, DataType from, DataType to) {
   return formatted("truncated_{}({})", name_of(bits_of(to) < 32 ? DataType::int32 : to), x);
 }
 
-/// The prefix of a cheaper form of a term's function, where those that read the term cannot tell the two apart.
+/// The prefix of a cheaper form of a term's function, where those that read the term cannot tell the two apart. Both
+/// forms serve GELU: `offset_` for an erf or tanh that is only added to a literal, and `rough_` for the division before
+/// an erf. See shaders/functions.glsl.
 std::string_view cheaper_form(const Expression& expression, std::size_t index) {
   const std::vector<Term>& terms = expression.terms;
   const Term& term = terms[index];

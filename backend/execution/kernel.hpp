@@ -97,8 +97,9 @@ class Kernel {
   /// Asks for subgroups of `Capabilities::subgroup_size`, which must divide the number of threads.
   void use_subgroups();
 
-  // For profiles.
+  // For profiles, and for the estimates that pace submissions.
   void count_arithmetic(double operations) { arithmetic_ = operations; }
+  /// Takes off the traffic so many elements of the operand `x`, which the kernel never touches.
   void count_unread(const Value& x, std::int64_t elements);
 
   Dispatch finish(std::int64_t threads, Size workgroups) &&;

@@ -5,7 +5,7 @@
 
 namespace hekla {
 
-/// A file of `shaders/`. Unless it is a whole shader, with its includes in place and with `#line` marks for the
+/// A file of `shaders/`. One without a `#version` of its own has its includes in place, and `#line` marks for the
 /// compiler's messages.
 const std::string& shader_text(std::string_view name);
 

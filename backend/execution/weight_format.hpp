@@ -10,7 +10,7 @@ namespace hekla {
 
 struct WeightFormat;
 
-/// How a format's elements become halves for matrix units, in spans: see shaders/load_spans.glsl.
+/// How a format's elements become halves for cooperative matrices, in spans: see shaders/load_spans.glsl.
 struct SpanDecoder {
   static constexpr std::int64_t span = 64;
 

@@ -30,7 +30,7 @@ void check_files(const Graph& graph);
 /// Does work that reads the graph's tensors between two such checks. A change is reported in place of any other error.
 void read_tensors(const Graph& graph, const std::function<void()>& work);
 
-/// The way between a `Model` and its graph, for code inside Hekla.
+/// Gives code inside Hekla the graph of a `Model`.
 struct ModelAccess {
   static const std::shared_ptr<const Graph>& graph(const Model& model) { return model.graph_; }
 };

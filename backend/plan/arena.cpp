@@ -93,26 +93,27 @@ Arena pack_in_time(std::span<const Lifetime> lifetimes, const Indices& by_first)
 }
 
 /// For each lifetime, those that have a step in common with it. Returns how many are listed, and gives up at the limit.
-std::size_t find_rivals(std::span<const Lifetime> lifetimes, const Indices& by_first, std::vector<Indices>& rivals) {
+std::size_t find_conflicts(std::span<const Lifetime> lifetimes, const Indices& by_first,
+                           std::vector<Indices>& conflicts) {
   std::size_t listed = 0;
   for (auto one = by_first.begin(); one != by_first.end() && listed <= most_comparisons; ++one) {
     for (auto other = one + 1; other != by_first.end() && lifetimes[*other].first <= lifetimes[*one].last; ++other) {
-      rivals[*one].push_back(*other);
-      rivals[*other].push_back(*one);
+      conflicts[*one].push_back(*other);
+      conflicts[*other].push_back(*one);
       listed += 2;
     }
   }
   return listed;
 }
 
-/// Each in turn goes into the lowest gap among its rivals.
-Arena pack_in_order(std::span<const Lifetime> lifetimes, std::span<const Indices> rivals, const Indices& order) {
+/// Each in turn goes into the lowest gap among those that it conflicts with.
+Arena pack_in_order(std::span<const Lifetime> lifetimes, std::span<const Indices> conflicts, const Indices& order) {
   Arena arena{.offsets = std::vector<std::uint64_t>(lifetimes.size())};
   std::vector<bool> placed(lifetimes.size());
   std::vector<std::pair<std::uint64_t, std::uint64_t>> taken;
   for (const std::size_t index : order) {
     taken.clear();
-    for (const std::size_t other : rivals[index]) {
+    for (const std::size_t other : conflicts[index]) {
       if (placed[other]) taken.emplace_back(arena.offsets[other], arena.offsets[other] + lifetimes[other].bytes);
     }
     std::ranges::sort(taken);
@@ -149,13 +150,13 @@ Arena pack(std::span<const Lifetime> lifetimes) {
   Arena best = pack_in_time(lifetimes, by_first);
   if (best.bytes <= goal) return best;
 
-  std::vector<Indices> rivals(lifetimes.size());
-  const std::size_t rounds = std::min(most_rounds, most_comparisons / find_rivals(lifetimes, by_first, rivals));
+  std::vector<Indices> conflicts(lifetimes.size());
+  const std::size_t rounds = std::min(most_rounds, most_comparisons / find_conflicts(lifetimes, by_first, conflicts));
   std::vector<double> urgency(lifetimes.size());
   std::ranges::transform(lifetimes, urgency.begin(), [](const Lifetime& x) { return static_cast<double>(x.bytes); });
   for (std::size_t round = 0; round < rounds && best.bytes > goal; ++round) {
     const Indices order = sorted_by(lifetimes.size(), [&](std::size_t index) { return -urgency[index]; });
-    Arena arena = pack_in_order(lifetimes, rivals, order);
+    Arena arena = pack_in_order(lifetimes, conflicts, order);
     for (const std::size_t index : order) {
       if (arena.offsets[index] + lifetimes[index].bytes > goal) urgency[index] *= 1.5;
     }

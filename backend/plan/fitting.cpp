@@ -67,16 +67,16 @@ class Fitter {
     // Images are too small to be worth dividing, and take more memory than buffers.
     if (std::exchange(options_.storage, Storage::buffer) == Storage::image && !oversized && fits(work_, program_))
       return *std::move(best_);
-    std::vector<Chains> ways;
+    std::vector<Chains> candidates;
     for (const std::uint64_t threshold : finder_.thresholds()) {
       Chains chains = finder_.cut(threshold);
-      if (!ways.empty() && ways.back().banded == chains.banded) continue;
+      if (!candidates.empty() && candidates.back().banded == chains.banded) continue;
       const bool divides = oversized || std::ranges::count(chains.banded, true) > 0;
       // Nesting may halve the estimate.
       if (divides && chains.most_whole_bytes() / 2 <= room_ && fits(banding(chains, room_))) return *std::move(best_);
-      ways.push_back(std::move(chains));
+      candidates.push_back(std::move(chains));
     }
-    fits(most_frugal(std::move(ways)));
+    fits(most_frugal(std::move(candidates)));
     return std::move(best_).value();
   }
 
@@ -86,10 +86,10 @@ class Fitter {
   }
 
   /// It does not depend on the limit, so a limit of what it takes is always enough.
-  [[nodiscard]] Banding most_frugal(std::vector<Chains> ways) const {
-    std::ranges::stable_sort(ways, {}, &Chains::most_whole_bytes);
+  [[nodiscard]] Banding most_frugal(std::vector<Chains> candidates) const {
+    std::ranges::stable_sort(candidates, {}, &Chains::most_whole_bytes);
     std::optional<Banding> least;
-    for (Chains& chains : ways) {
+    for (Chains& chains : candidates) {
       if (least && chains.most_whole_bytes() >= least->bytes()) break;
       if (Banding other = banding(std::move(chains), 0); !least || other.bytes() < least->bytes())
         least.emplace(std::move(other));
@@ -128,7 +128,7 @@ Plan fit_in_memory(Program& program, Work work, const PlanOptions& options) {
   const std::uint64_t room = std::min(allowed, less_by(limits.free_bytes - limits.free_bytes / 16, needs.weights));
 
   Plan plan;
-  // Most plans are so far from the limit, with all that their kernels may add, that no second attempt is provided for.
+  // Most plans fit by far, whatever scratch their kernels add, and so need no copy of the program for a second attempt.
   if (!needs.oversized && 8 * needs.activations + 64 * mebibyte <= room) {
     plan = place_work(program, std::move(work), options);
   } else {

@@ -10,7 +10,7 @@
 
 namespace hekla {
 
-/// Every decision about a run with one set of input shapes, as plain data.
+/// Every decision about the runs in one range of input shapes, as plain data.
 struct Plan {
   Encoding encoding;
   /// The body of a loop is named again for every iteration.
@@ -58,8 +58,8 @@ struct PlanOptions {
   MemoryLimits memory;
 };
 
-/// Runs the registry's passes on a lowered program, then encodes, schedules and places it: in bands,
-/// where memory demands that.
+/// Runs the registry's passes on a lowered program, then encodes, schedules and places it: in bands, where memory
+/// demands that.
 Plan make_plan(Program& program, const Registry& registry, PlanOptions options);
 
 }  // namespace hekla

@@ -173,7 +173,7 @@ class PrecisionAnalysis {
     return demand;
   }
 
-  /// Whether a term is an int32 as a float, as the sums of a quantized matmul are before they are scaled.
+  /// Whether a term is an int32 as a float, as the accumulators of a quantized matmul are before they are scaled.
   [[nodiscard]] bool is_integer_sum(const Expression& expression, std::size_t index) const {
     const auto casts_int32 = [](const Expression& own, const Term& term) {
       return term.function == Function::cast && own.terms[term.arguments[0]].type == DataType::int32;
@@ -201,7 +201,7 @@ class PrecisionAnalysis {
         const DataType type = epilogue.terms[argument].type;
         if (is_float(type)) terms_[argument].include(demand_on_argument(term, type, terms_[index], beside_literal));
       }
-      // The scale of such sums is the product of two small ones, and often below the normal halves.
+      // The scale of such accumulators is the product of two small ones, and often below the normal halves.
       for (std::size_t side = 0; term.function == Function::mul && side < 2; ++side) {
         if (is_integer_sum(epilogue, term.arguments[side]))
           terms_[term.arguments[1 - side]].include({Exactness::stored});

@@ -59,7 +59,7 @@ struct Registers {
   }
 };
 
-/// For each task that a kernel has several variants for, the name of the variant that was measured to be fastest.
+/// For each task that has several kernel variants, the name of the variant that was measured to be fastest.
 using Tuning = std::map<std::string, std::string>;
 
 /// What planning may rely on. The defaults are the least that Vulkan 1.1 promises.
@@ -129,12 +129,12 @@ struct Capabilities {
   }
 
  private:
-  [[nodiscard]] std::optional<MatrixShape> largest_matrix(DataType operands, DataType sums,
+  [[nodiscard]] std::optional<MatrixShape> largest_matrix(DataType operands, DataType accumulator,
                                                           std::uint32_t most_k) const {
     const auto fits = [](std::uint32_t side) { return side == 8 || side == 16; };
     std::optional<MatrixShape> best;
     for (const MatrixShape& shape : matrices) {
-      if (shape != MatrixShape{shape.m, shape.n, shape.k, operands, operands, sums} || !fits(shape.m) ||
+      if (shape != MatrixShape{shape.m, shape.n, shape.k, operands, operands, accumulator} || !fits(shape.m) ||
           !fits(shape.n) || (!fits(shape.k) && shape.k != most_k))
         continue;
       if (!best || shape.m * shape.n * shape.k > best->m * best->n * best->k) best = shape;

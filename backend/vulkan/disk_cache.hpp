@@ -9,7 +9,7 @@
 
 namespace hekla::vulkan {
 
-/// How many entries of one kind a cache has.
+/// A cache's entries of one kind.
 struct CacheContents {
   std::string_view kind;
   std::vector<std::filesystem::path> files;

@@ -27,7 +27,8 @@ struct DeviceInfo {
 /// The machine's Vulkan devices, best first. Throws if it has no Vulkan driver.
 HEKLA_API std::vector<DeviceInfo> list_devices();
 
-/// Deletes the shaders, pipelines and tuning that all devices keep in the cache folder. Safe while they are in use.
+/// Deletes what all devices keep in the cache folder: shaders, pipelines, tuning, and the results of probes and
+/// self-tests. Safe while they are in use.
 HEKLA_API void clear_cache_folder();
 
 /// With `minimum`, a device is treated as the weakest that Vulkan 1.1 allows, with no optional feature.

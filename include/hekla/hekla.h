@@ -294,8 +294,7 @@ HEKLA_API hekla_status hekla_generator_logits(hekla_generator* generator, const 
                                               hekla_tensor* logits);
 HEKLA_API hekla_status hekla_generator_add_sequence(hekla_generator* generator, uint64_t* sequence);
 HEKLA_API hekla_status hekla_generator_remove_sequence(hekla_generator* generator, uint64_t sequence);
-/* Makes `prompt` the whole of a sequence, which then runs. `reused`, unless null, gets how much of it was in a cache.
- */
+/* Makes `prompt` the whole of a sequence, which then runs. `reused`, unless null, gets how much of it was cached. */
 HEKLA_API hekla_status hekla_generator_start(hekla_generator* generator, uint64_t sequence, const int32_t* prompt,
                                              size_t count, const hekla_generation_options* options, int64_t* reused);
 HEKLA_API hekla_status hekla_generator_stop(hekla_generator* generator, uint64_t sequence);

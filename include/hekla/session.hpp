@@ -92,8 +92,8 @@ class MappedTensor {
   Tensor tensor_;
 };
 
-/// A model made ready on a device. The first run with a set of input shapes plans it; later ones replay that plan.
-/// Runs from several threads take turns.
+/// A model made ready on a device. A run that no plan serves makes one, for its input shapes or a range around
+/// them; later runs replay that plan. Runs from several threads take turns.
 class Session {
  public:
   /// Throws, listing them, if the model has operators that Hekla lacks.
