@@ -17,13 +17,13 @@ Executable::Executable(Plan plan, const Program& program, std::shared_ptr<Symbol
   symbols_ = std::move(symbols);
   phases.end("plan");
 
-  weights_ = weights.place(program, plan_, progress);
-  phases.end("weights");
-
   std::vector<const vulkan::Shader*> shaders;
   shaders.reserve(plan_.encoding.dispatches.size());
   for (const Dispatch& dispatch : plan_.encoding.dispatches) shaders.push_back(&dispatch.shader);
-  pipelines_ = gpu.pipelines->get(shaders, progress);
+  pipelines_ = gpu.pipelines->get(shaders, progress, [&] {
+    weights_ = weights.place(program, plan_, progress);
+    phases.end("weights");
+  });
   for (Dispatch& dispatch : plan_.encoding.dispatches) dispatch.shader.source = nullptr;
   phases.end("compile");
 }

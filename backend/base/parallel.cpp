@@ -30,15 +30,15 @@ class ThreadPool {
     return current.compare_exchange_strong(known, fresh.get()) ? *fresh.release() : *known;
   }
 
-  /// Calls `work`, which must not throw, here and on up to `helpers` threads that are idle before it returns here.
-  void share(const std::function<void()>& work, std::size_t helpers) {
+  /// Calls `own` here, and `work` on up to `helpers` threads that are idle before that returns. Neither may throw.
+  void share(const std::function<void()>& own, const std::function<void()>& work, std::size_t helpers) {
     Job job{.work = work, .wanted = helpers};
     std::unique_lock lock(mutex_);
     add_threads(helpers);
     jobs_.push_back(&job);
     for (std::size_t woken = 0; woken < std::min(helpers, threads_); ++woken) has_work_.notify_one();
     lock.unlock();
-    work();
+    own();
     lock.lock();
     std::erase(jobs_, &job);
     has_finished_.wait(lock, [&] { return job.helping == 0; });
@@ -85,28 +85,46 @@ class ThreadPool {
 }  // namespace
 
 void for_each_in_parallel(std::size_t count, const std::function<void(std::size_t)>& work, std::string_view task,
-                          const Progress& progress) {
+                          const Progress& progress, const std::function<void()>& first) {
   std::atomic<std::size_t> next = 0;
   std::mutex mutex;
   std::size_t done = 0;
-  std::size_t failed_index = count;
+  bool reports = !first;
+  std::size_t failed_rank = count + 1;
   std::exception_ptr failure;
-  const auto drain = [&] {
-    for (std::size_t index = next++; index < count; index = next++) {
-      try {
-        work(index);
-        if (!progress) continue;
-        const std::scoped_lock lock(mutex);
-        progress(task, ++done, count);
-      } catch (...) {
-        next = count;
-        const std::scoped_lock lock(mutex);
-        if (index < failed_index) failure = std::current_exception();
-        failed_index = std::min(failed_index, index);
-      }
+  const auto attempt = [&](std::size_t rank, const auto& step) {
+    try {
+      step();
+    } catch (...) {
+      next = count;
+      const std::scoped_lock lock(mutex);
+      if (rank < failed_rank) failure = std::current_exception();
+      failed_rank = std::min(failed_rank, rank);
     }
   };
-  count > 1 ? ThreadPool::shared().share(drain, count - 1) : drain();
+  const auto drain = [&] {
+    for (std::size_t index = next++; index < count; index = next++) {
+      attempt(index + 1, [&] {
+        work(index);
+        if (!progress) return;
+        const std::scoped_lock lock(mutex);
+        ++done;
+        if (reports) progress(task, done, count);
+      });
+    }
+  };
+  const auto own = [&] {
+    attempt(0, [&] {
+      if (!first) return;
+      first();
+      const std::scoped_lock lock(mutex);
+      reports = true;
+      if (progress && done > 0) progress(task, done, count);
+    });
+    drain();
+  };
+  const std::size_t tasks = count + (first ? 1 : 0);
+  tasks > 1 ? ThreadPool::shared().share(own, drain, tasks - 1) : own();
   if (failure) std::rethrow_exception(failure);
 }
 

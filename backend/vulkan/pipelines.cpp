@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstring>
 #include <map>
+#include <utility>
 
 #include "backend/base/digest.hpp"
 #include "backend/base/formatted.hpp"
@@ -72,6 +73,7 @@ struct Pipelines::State {
   std::shared_ptr<const vk::raii::PipelineCache> cache;  ///< Null until a pipeline is made.
   Clock::time_point next_save;
   bool unsaved = false;
+  std::size_t saved_bytes = 0;
   std::atomic<bool> captures_statistics = false;
   std::map<Digest, std::shared_ptr<const Pipeline>> pipelines;
 
@@ -177,6 +179,7 @@ struct Pipelines::State {
     if (cache) return;
     std::vector<std::byte> stored = disk.read(DiskCache::Kind::pipelines, cache_key());
     if (!made_for(context->properties, stored) || stored.size() > most_cache_bytes) stored.clear();
+    saved_bytes = stored.size();
     const vk::PipelineCacheCreateInfo info{.initialDataSize = stored.size(), .pInitialData = stored.data()};
     cache = attempt("create a pipeline cache", [&] {
       return std::make_shared<const vk::raii::PipelineCache>(
@@ -189,7 +192,9 @@ struct Pipelines::State {
     unsaved = false;
     next_save = Clock::now() + save_interval;
     try {
+      // A cache that has not grown had all the pipelines already.
       const std::vector<std::uint8_t> data = cache->getData();
+      if (std::exchange(saved_bytes, data.size()) == data.size()) return;
       disk.write(DiskCache::Kind::pipelines, cache_key(), std::as_bytes(std::span(data)));
     } catch (const std::exception&) {
       unsaved = true;
@@ -207,7 +212,8 @@ Pipelines::Pipelines(const Device& device, DiskCache disk)
 Pipelines::~Pipelines() { state_->save(); }
 
 std::vector<std::shared_ptr<const Pipeline>> Pipelines::get(std::span<const Shader* const> shaders,
-                                                            const Progress& progress) {
+                                                            const Progress& progress,
+                                                            const std::function<void()>& meanwhile) {
   std::unique_lock lock(state_->mutex);
   std::vector<std::shared_ptr<const Pipeline>> result;
   std::map<Digest, std::shared_ptr<const Pipeline>> fresh;
@@ -223,15 +229,15 @@ std::vector<std::shared_ptr<const Pipeline>> Pipelines::get(std::span<const Shad
     }
     result.push_back(pipeline);
   }
-  if (work.empty()) return result;
-
-  state_->open_cache();
+  if (!work.empty()) state_->open_cache();
   const auto create = [&, cache = state_->cache](std::size_t index) {
     state_->create(*work[index].first, *work[index].second, *cache);
   };
   // Other sessions go on meanwhile. If two make the same pipeline, the first is kept.
   lock.unlock();
-  for_each_in_parallel(work.size(), create, "compiling kernels", progress);
+  for_each_in_parallel(work.size(), create, "compiling kernels", progress, meanwhile);
+  if (work.empty()) return result;
+
   lock.lock();
   state_->pipelines.merge(fresh);
   state_->unsaved = true;

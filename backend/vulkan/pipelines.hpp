@@ -33,8 +33,9 @@ class Pipelines {
   Pipelines& operator=(Pipelines&&) = delete;
   ~Pipelines();
 
-  /// A pipeline for each shader. The new ones are made on all cores.
-  std::vector<std::shared_ptr<const Pipeline>> get(std::span<const Shader* const> shaders, const Progress& progress);
+  /// A pipeline for each shader. The new ones are made on all cores, which this thread joins after `meanwhile`.
+  std::vector<std::shared_ptr<const Pipeline>> get(std::span<const Shader* const> shaders, const Progress& progress,
+                                                   const std::function<void()>& meanwhile = {});
 
   /// Has the driver keep its statistics of the compute pipelines made from now on. That may bypass its caches.
   void capture_statistics();
