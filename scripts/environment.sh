@@ -1,4 +1,9 @@
-# Makes conda environments from their YAML files. Sourced by `dev`, which sets `root`.
+# Makes conda environments from their YAML files. Sourced by `dev` and by environments.py, which set `root`.
+
+fail() {
+  echo "dev: $*" >&2
+  exit 1
+}
 
 # Installs packages from PyPI into a plain folder. Debian and Ubuntu ship Python with neither pip nor ensurepip, so the
 # last resort is pip's own single-file release.
