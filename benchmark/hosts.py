@@ -2,7 +2,6 @@
 
 import os
 import statistics
-import time
 from collections.abc import Callable
 from functools import partial
 
@@ -10,6 +9,7 @@ import numpy as np
 import onnxruntime
 
 from benchmark.hekla_program import Job
+from benchmark.peers import LEAST_RUNS, TIMED_SECONDS, time_runs
 from benchmark.worker import MeasurementError
 from benchmark.workloads import Record
 from zoo.accuracy import TOLERANCES, run_session, session_options
@@ -17,22 +17,15 @@ from zoo.inputs import Tensors
 
 ROUNDS = 5
 WARMUP_SECONDS = 0.1
-TIMED_SECONDS = 0.5
-LEAST_RUNS = 5
 
 
 def median_milliseconds(run: Callable[[], object]) -> float:
-    times: list[float] = []
-    start = time.perf_counter() + WARMUP_SECONDS
-    while (now := time.perf_counter()) < start + TIMED_SECONDS or len(times) < LEAST_RUNS:
-        run()
-        if now >= start:
-            times.append(time.perf_counter() - now)
-    return 1000 * statistics.median(times)
+    time_runs(run, WARMUP_SECONDS, 1)
+    return statistics.median(time_runs(run, TIMED_SECONDS, LEAST_RUNS))
 
 
 def measure(job: Job) -> Record:
-    """The milliseconds of each way to run a job, in rounds in which they alternate. For a process of its own."""
+    """The milliseconds of a job from each host, in rounds in which they alternate. For a process of its own."""
     import hekla
 
     os.environ.update(job.environment)
@@ -56,12 +49,12 @@ def measure(job: Job) -> Record:
     provided = onnxruntime.InferenceSession(job.sample.model, options)
     provided.disable_fallback()
 
-    ways: dict[str, Callable[[], Tensors]] = {
+    runs: dict[str, Callable[[], Tensors]] = {
         "python_mapped": partial(session.run, mapped),
         "python": partial(session.run, inputs),
         "provider": partial(run_session, provided, inputs),
     }
-    for run in ways.values():
+    for run in runs.values():
         job.sample.check(run(), job.batch, TOLERANCES["fp16"])
     job.check()
     rounds = []
@@ -69,8 +62,8 @@ def measure(job: Job) -> Record:
         report = job.bench("--warmup", str(WARMUP_SECONDS))
         if report["device"] != session.device.info.name:
             raise MeasurementError(f"the command ran on {report['device']}, and Python on {session.device.info.name}")
-        rounds.append({"command": report["median_ms"]} | {way: median_milliseconds(run) for way, run in ways.items()})
-    times = {f"{way}_ms": statistics.median(times[way] for times in rounds) for way in rounds[0]}
+        rounds.append({"command": report["median_ms"]} | {host: median_milliseconds(run) for host, run in runs.items()})
+    times = {f"{host}_ms": statistics.median(times[host] for times in rounds) for host in rounds[0]}
     return times | {
         "python_extra_us": 1000 * (times["python_mapped_ms"] - times["command_ms"]),
         "provider_extra_percent": 100 * (times["provider_ms"] / times["command_ms"] - 1),

@@ -1,12 +1,9 @@
 """The zoo's models: where each comes from and how it is tried."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
-from zoo.inputs import Tensors
 from zoo.sources import HubFile, OptimumExport, Source, TimmExport, UltralyticsExport, WheelFile, architecture
-from zoo.store import DEFAULT_EXPORTS, Store
-from zoo.trials import Setting, Trial, images, sound, text
+from zoo.trials import Trial, images, sound, text
 
 
 @dataclass(frozen=True)
@@ -16,11 +13,6 @@ class Model:
     trial: Trial
     keep_fp32: str | None = None
     """The nodes of the published file that fp16 would spoil."""
-
-    @property
-    def cases(self) -> list[Tensors]:
-        """The inputs of the seeded form."""
-        return [case.inputs for case in self.trial(Setting(Store(DEFAULT_EXPORTS), Path(), trained=False))]
 
 
 def classifier(title: str, name: str, weights: str | None = None) -> Model:

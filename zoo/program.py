@@ -1,13 +1,11 @@
 """Drives the `hekla` program."""
 
-import json
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -41,23 +39,15 @@ class Program:
         return target
 
     def run(self, model: Path, inputs: Tensors, precision: str) -> Tensors:
-        with tempfile.TemporaryDirectory() as folder:
+        device = [] if self.device is None else ["--device", self.device]
+        kept = ["--keep-fp32", self.keep_fp32] if self.keep_fp32 and precision == "fp16" else []
+        with tempfile.TemporaryDirectory() as folder, input_options(inputs) as files:
             archive = Path(folder, "outputs.npz")
-            self._execute("run", model, inputs, precision, "-o", archive)
+            self._call("run", model, *files, "--precision", precision, *device, *kept, *self.options, "-o", archive)
             with np.load(archive) as outputs:
                 return dict(outputs)
 
-    def bench(self, model: Path, inputs: Tensors, precision: str, *options: str) -> dict[str, Any]:
-        return dict(json.loads(self._execute("bench", model, inputs, precision, "--json", *options)))
-
-    def _execute(self, command: str, model: Path, inputs: Tensors, precision: str, *options: str | Path) -> str:
-        device = [] if self.device is None else ["--device", self.device]
-        kept = ["--keep-fp32", self.keep_fp32] if self.keep_fp32 and precision == "fp16" else []
-        with input_options(inputs) as files:
-            return self._call(command, model, *files, "--precision", precision, *device, *kept, *self.options, *options)
-
-    def _call(self, *arguments: str | Path) -> str:
+    def _call(self, *arguments: str | Path) -> None:
         result = subprocess.run([self.path, *arguments], capture_output=True, text=True, check=False)
         if result.returncode != 0:
             raise ProgramError(f"{result.stderr.strip()} (exit status {result.returncode})")
-        return result.stdout

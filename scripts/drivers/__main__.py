@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from benchmark.quantized import FORMS, file_of
-from scripts.drivers.shims import FOLDER, ROOT
+from scripts.drivers.shims import FOLDER
 from scripts.drivers.targets import TARGETS, Target
+from scripts.environments import ROOT
 from zoo.catalog import MODELS
 from zoo.seeded_decoder import Architecture, write_decoder
 from zoo.store import DEFAULT_EXPORTS, make_once
 
 MOST_SPILLS = 16
-"""Of a product, a convolution or attention, as the driver counts them."""
+"""Of a matmul, a convolution or attention, as the driver counts them."""
 LARGE = 2**24
 """A kernel with so many operations for each core must have a workgroup for each."""
 

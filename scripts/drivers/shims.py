@@ -11,10 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scripts.debian import BACKPORTS, Apt
-from scripts.environments import ensure_environment
+from scripts.environments import ENVIRONMENT, ROOT, ensure_environment
 from zoo.store import make_once
 
-ROOT = Path(__file__).resolve().parents[2]
 FOLDER = ROOT / "build" / "drivers"
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
 INTEL_SHIM = "libintel_noop_drm_shim.so"
@@ -58,7 +57,7 @@ def intel_shim() -> Path:
             options = [f"-D{name}=" for name in ("gallium-drivers", "vulkan-drivers", "platforms")]
             options += ["-Dtools=drm-shim", "-Dopengl=false", "-Dglx=disabled", "-Dzlib=disabled", "-Dbuildtype=plain"]
             # Mesa takes the newest Python on the path, whether that works or not.
-            environment = os.environ | {"PATH": f"{tools / 'bin'}:{ROOT / '.env' / 'bin'}:{os.defpath}"}
+            environment = os.environ | {"PATH": f"{tools / 'bin'}:{ENVIRONMENT / 'bin'}:{os.defpath}"}
             made = f"src/intel/{INTEL_SHIM}"
             setup = ["meson", "setup", "built", "--auto-features=disabled", "--wrap-mode=nodownload", *options]
             for command in (setup, ["ninja", "-C", "built", made]):

@@ -20,10 +20,6 @@ class Network:
     """By the name of an input or output."""
     outputs: list[str]
 
-    @property
-    def output(self) -> str:
-        return self.outputs[0]
-
 
 class Call(torch.nn.Module):
     """Gives a transformers model positional arguments and plain tensors as results, as the exporter wants them."""
