@@ -1,4 +1,4 @@
-"""A raster between images, as a direct blit and in the general way."""
+"""A raster between images, as a direct blit of texels and with the general kernel."""
 
 from pathlib import Path
 
@@ -34,13 +34,13 @@ def blit_sample(first: int, folder: Path) -> Sample:
 
 
 def measure(hekla: Hekla, folder: Path) -> Record:
-    """The microseconds of each way."""
+    """The microseconds of each variant."""
     times = {}
-    for way, first in FIRST_CHANNELS.items():
-        job = Job.create(hekla, blit_sample(first, folder / way), BATCH, storage="image")
+    for variant, first in FIRST_CHANNELS.items():
+        job = Job.create(hekla, blit_sample(first, folder / variant), BATCH, storage="image")
         job.check()
         _, copy, _ = job.kernel_time()["dispatches"]
-        if ("direct blit" in copy["kernel"]) != (way == "direct"):
-            raise MeasurementError(f"the {way} way ran as {copy['kernel']}")
-        times[way] = copy["microseconds"]
+        if ("direct blit" in copy["kernel"]) != (variant == "direct"):
+            raise MeasurementError(f"the {variant} variant ran as {copy['kernel']}")
+        times[variant] = copy["microseconds"]
     return times

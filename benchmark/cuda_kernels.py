@@ -36,7 +36,7 @@ def device_microseconds(step: Callable[[], object]) -> float:
 
 
 def operation(kernel: Kernel, inputs: list[torch.Tensor], weights: list[torch.Tensor]) -> Callable[[], torch.Tensor]:
-    if kernel.kind == "product":
+    if kernel.kind == "matmul":
         rows = weights[0].T.contiguous()
         return lambda: linear(inputs[0], rows)
     if kernel.kind == "convolution":
@@ -59,7 +59,7 @@ def copy_microseconds() -> float:
 
 
 def measure(kernel: Kernel, sample: Sample) -> Record:
-    """What memory bounds is compared with as many bytes at a copy's rate, and any product with the plain one."""
+    """A memory-bound kernel is compared with its bytes at a copy's rate, and a matmul with one without epilogue."""
     device = open_device()
     if kernel.kind == "stream":
         return {"device": device, "microseconds": copy_microseconds() * kernel.traffic / (2 * STREAMED_BYTES)}

@@ -76,7 +76,7 @@ Figures measure_decoding(const Model& model, const Device& device, std::int64_t 
   std::map<std::int64_t, Tensor> checked;
   const std::vector<std::int64_t> tokens =
       decode(session, model, count, [&](std::int64_t position, const Tensor& logits) {
-        // The ends of each capacity, where a wrong mask would show first. Copied, to leave the session its buffers.
+        // Capacities end at multiples of 64, where a wrong mask shows first. Copied, to leave the session its buffers.
         if (position % 64 == 0 || position % 64 == 63 || position == count - 1) {
           checked[position] = make_tensor(DataType::float32, logits.shape(), reals_of(logits));
         }

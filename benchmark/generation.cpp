@@ -54,7 +54,7 @@ class Timer {
 
   /// At the end of the latest `decode`.
   GeneratorStatistics statistics;
-  /// Those that were made in timed repetitions.
+  /// The plans that were made during timed repetitions.
   std::uint64_t late_plans = 0;
 
  private:
@@ -82,7 +82,7 @@ class Timer {
     return stopwatch.milliseconds() / 1000;
   }
 
-  /// After once untimed.
+  /// Of `repetitions` figures, after an untimed one.
   double median(const std::function<double()>& measure) {
     measure();
     const std::uint64_t plans = generator_.statistics().plans;

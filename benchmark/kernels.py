@@ -25,7 +25,7 @@ DISTINCT_MATRIX_ROWS = 131
 @dataclass(frozen=True)
 class Kernel:
     kind: str
-    """product, convolution, attention, or stream for one that memory bounds."""
+    """matmul, convolution, attention, or stream for one that is memory-bound."""
     body: str
     """In ONNX's text syntax. It computes `y`."""
     inputs: dict[str, Shape]
@@ -49,11 +49,11 @@ class Kernel:
 
 
 def product(m: int, n: int, k: int) -> tuple[str, Kernel]:
-    kernel = Kernel("product", "y = MatMul(x, w)", {"x": (m, k)}, (m, n), {"w": (k, n)}, 2 * m * n * k)
+    kernel = Kernel("matmul", "y = MatMul(x, w)", {"x": (m, k)}, (m, n), {"w": (k, n)}, 2 * m * n * k)
     return f"product-{m}x{n}x{k}", kernel
 
 
-def activated_product(m: int, n: int, k: int) -> tuple[str, Kernel]:
+def matmul_with_gelu(m: int, n: int, k: int) -> tuple[str, Kernel]:
     name, kernel = product(m, n, k)
     body = "sums = MatMul(x, w) shifted = Add(sums, bias) y = Gelu(shifted)"
     return f"{name}-bias-gelu", replace(kernel, body=body, weights=kernel.weights | {"bias": (n,)})
@@ -138,7 +138,7 @@ def linear_resize(side: int, channels: int) -> tuple[str, Kernel]:
 KERNELS = dict(
     [
         product(4096, 4096, 4096),
-        activated_product(4096, 4096, 4096),
+        matmul_with_gelu(4096, 4096, 4096),
         product(8192, 8192, 8192),
         product(6304, 3072, 768),
         product(128, 768, 768),

@@ -134,7 +134,7 @@ def parse(words: list[str]) -> argparse.Namespace:
     add("--llama-server", type=existing_file, metavar="PATH", help="to time beside hekla serve")
     add("--device", help="Hekla's")
     add("--depth", default=str(DEPTH), metavar="N", help="the long prompt's tokens")
-    add("--scalar", action=argparse.BooleanOptionalAction, default=True, help="also decode without matrix units")
+    add("--scalar", action=argparse.BooleanOptionalAction, default=True, help="also decode without tensor cores")
     add("--serving", action=argparse.BooleanOptionalAction, default=True, help="also serve the file in Q4_0")
     add("--time-limit", type=float, default=300, metavar="SECONDS", help="for one program")
     add("--json", type=Path, default=Path("build/language_models.json"), metavar="FILE", help="the results")

@@ -96,10 +96,10 @@ Figures measure_lengths(const Model& model, const Device& device, std::int64_t l
   }
   figures["over_exact"] = worst;
 
-  Session wide(model, device, {.precision = Precision::fp32});
+  Session in_fp32(model, device, {.precision = Precision::fp32});
   for (const std::int64_t length : {std::int64_t{1}, longest / 3 + 1, longest}) {
     const Tensors got = session.run(inputs_of(model, length));
-    for (const auto& [name, wanted] : wide.run(inputs_of(model, length))) {
+    for (const auto& [name, wanted] : in_fp32.run(inputs_of(model, length))) {
       require_close(got.at(name), wanted, std::format("{} at length {}", name, length));
     }
   }

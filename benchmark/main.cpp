@@ -29,7 +29,7 @@ int run(int count, char** words) {
   std::string selector;
   const auto add = [&](const std::string& name, const std::string& description) {
     CLI::App* const command = app.add_subcommand(name, description);
-    command->add_option("model", path, "An ONNX file")->required();
+    command->add_option("model", path, "An ONNX file; for generate and check, any decoder")->required();
     command->add_option("--device", selector, "An index or a part of a name");
     return command;
   };

@@ -25,7 +25,7 @@ REPEATS = 3
 
 
 def chain(count: int) -> list[onnx.NodeProto]:
-    """Products, each with a residual around it."""
+    """Matmuls, each with a residual around it."""
     steps = [("MatMul", "w"), ("Tanh", None), ("Softmax", None), ("Add", "")]
     nodes = []
     for index in range(count):

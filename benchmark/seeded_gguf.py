@@ -23,7 +23,7 @@ def matrices(a: Architecture) -> dict[str, tuple[int, int]]:
 
 
 def format_of(a: Architecture, matrix: str, mixture: str) -> str:
-    """Q4_K_M has six bits for the last product, and for two matrices of the outer layers and of every third one."""
+    """Q4_K_M has six bits for the last matmul, and for two matrices of the outer layers and of every third one."""
     if mixture == "Q4_0":
         return mixture
     if not matrix.startswith("blk."):

@@ -97,13 +97,13 @@ def blit_table(results: Results) -> str:
 
 def host_table(results: Results) -> str:
     times = results.experiment("hosts")
-    ways = {
+    hosts = {
         "command": ("`hekla bench`", "mapped"),
         "python_mapped": ("Python", "mapped"),
         "python": ("Python", "ordinary"),
         "provider": (f"The provider in ONNX Runtime {times.get('version')}, from Python", "ordinary"),
     }
-    rows = [[*words, figure(times[f"{way}_ms"])] for way, words in ways.items() if f"{way}_ms" in times]
+    rows = [[*words, figure(times[f"{host}_ms"])] for host, words in hosts.items() if f"{host}_ms" in times]
     return table(["Host", "The input's memory", "Median, ms"], rows)
 
 

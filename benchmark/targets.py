@@ -23,7 +23,7 @@ CUDA_MULTIPLES = {
 # A time against CUDA's, or a kernel's, may stand so far over its target. The verdict then says so.
 ALLOWANCE = 0.15
 LEAD_OVER_PEERS = 2.5
-# The least share of the speed of cuBLAS's plain product, or of a copy.
+# The least share of the speed of cuBLAS's plain matmul, or of a copy.
 KERNEL_SHARES = {
     "product-4096x4096x4096": 0.47,
     "product-4096x4096x4096-bias-gelu": 0.43,

@@ -87,7 +87,7 @@ class Cell(NamedTuple):
     engine: str
     batch: int = 1
     tier: str = "fp16"
-    """One of fp16, scalar (fp16 without matrix units), fp32, tuned and image."""
+    """One of fp16, scalar (fp16 without cooperative matrices), fp32, tuned and image."""
 
     @property
     def precision(self) -> str:

@@ -20,7 +20,7 @@ def session_options() -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "0"))
-    # Otherwise 8-bit products saturate on processors without VNNI.
+    # Otherwise 8-bit matmuls saturate on processors without VNNI.
     options.add_session_config_entry("session.x64quantprecision", "1")
     return options
 

@@ -14,7 +14,7 @@ import onnxruntime
 from zoo.accuracy import run_session, session_options
 from zoo.trials import Case
 
-# These move data or steer, and compute nothing.
+# These move data or are control flow, and compute nothing.
 FREE = {
     *("Cast", "Concat", "Constant", "ConstantOfShape", "Expand", "Flatten", "Gather", "GatherElements", "GatherND"),
     *("Identity", "If", "Loop", "Pad", "Reshape", "Scan", "ScatterND", "Shape", "Size", "Slice", "Split", "Squeeze"),
@@ -31,7 +31,7 @@ def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
 
 
 def operations(operator: str, inputs: list[list[int]], outputs: list[list[int]]) -> int:
-    """Two for each term of a product, and for anything else one for each element of its largest tensor."""
+    """Two for each multiply-add of a matmul or a convolution; otherwise the elements of the largest tensor."""
     match operator:
         case "Conv" | "ConvInteger":
             return 2 * math.prod(outputs[0]) * math.prod(inputs[1][1:])

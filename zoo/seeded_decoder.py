@@ -1,5 +1,6 @@
-"""Decoders with seeded weights, in the form that onnxruntime-genai's builder writes. It takes only NumPy and ONNX, and
-as long as writing the file does."""
+"""Decoders with seeded weights, in the form that onnxruntime-genai's builder writes.
+
+Making one needs only NumPy and ONNX, and takes no longer than writing its file."""
 
 import json
 from dataclasses import dataclass

@@ -4,7 +4,7 @@ namespace hekla::c {
 
 DataType type_of(const hekla_tensor& tensor) {
   const DataType type = choice_of(tensor.type, DataType::float8_e8m0fnu, "a tensor's type");
-  bits_of(type);
+  bits_of(type);  // Throws for those of ONNX's numbers that Hekla lacks.
   return type;
 }
 

@@ -30,7 +30,7 @@ bool is_claimed(const Ort::ConstNode& node, const Opsets& opsets) {
 
 }  // namespace
 
-// A node's stage counts the unclaimed stretches on the longest way to it, and a group is a stage.
+// A node's stage counts the unclaimed stretches on the longest path to it, and a group is a stage.
 std::vector<Group> groups_of(const Ort::ConstGraph& graph) {
   const Opsets opsets = opsets_of(graph);
   // The body of a loop or a branch is offered first. Fused, it would keep the node around it from being claimed.

@@ -10,7 +10,7 @@
 namespace hekla::ort {
 namespace {
 
-// As in a session.
+// A session searches as much of a name: std::regex recurses for each character, and could overflow the stack.
 constexpr std::size_t most_searched = 1024;
 
 Precision precision_named(const std::string& name) {

@@ -13,7 +13,7 @@ std::string normal_domain(const std::string& domain) { return domain == "ai.onnx
 DataType type_of(ONNXTensorElementDataType number) {
   const auto type = static_cast<DataType>(number);
   if (type == DataType::float64) throw Error("float64 is left to the runtime");
-  bits_of(type);
+  bits_of(type);  // Throws for a type that Hekla lacks.
   return type;
 }
 

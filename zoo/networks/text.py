@@ -49,7 +49,7 @@ class CachedDecoder(torch.nn.Module):
         super().__init__()
         self.body, self.head = model.transformer, model.lm_head
         self.heads = model.config.n_head
-        self.head_width = model.config.n_embd // self.heads
+        self.head_size = model.config.n_embd // self.heads
 
     def forward(self, input_ids: torch.Tensor, *others: torch.Tensor) -> tuple[torch.Tensor, ...]:
         *past, attention_mask, position_ids = others
@@ -61,12 +61,12 @@ class CachedDecoder(torch.nn.Module):
         present = []
         for layer, past_key, past_value in zip(self.body.h, past[::2], past[1::2], strict=True):
             query, key, value = (
-                part.view(batch, length, self.heads, self.head_width).transpose(1, 2)
-                for part in layer.attn.c_attn(layer.ln_1(x)).split(self.heads * self.head_width, dim=2)
+                part.view(batch, length, self.heads, self.head_size).transpose(1, 2)
+                for part in layer.attn.c_attn(layer.ln_1(x)).split(self.heads * self.head_size, dim=2)
             )
             key, value = torch.cat([past_key, key], dim=2), torch.cat([past_value, value], dim=2)
             present += [key, value]
-            weights = torch.softmax(query @ key.transpose(2, 3) / self.head_width**0.5 + mask, dim=-1)
+            weights = torch.softmax(query @ key.transpose(2, 3) / self.head_size**0.5 + mask, dim=-1)
             x = x + layer.attn.c_proj((weights @ value).transpose(1, 2).reshape(batch, length, -1))
             x = x + layer.mlp(layer.ln_2(x))
         return self.head(self.body.ln_f(x)), *present

@@ -9,12 +9,12 @@ from zoo.accuracy import Run
 from zoo.inputs import Tensors
 
 PAST, PRESENT = "past_key_values.", "present."
-HEAD_WIDTH = 64
+HEAD_SIZE = 64
 
 
 def empty_cache(batch: int, layers: int, heads: int, kinds: tuple[str, ...] = ("",)) -> Tensors:
     names = [f"{PAST}{layer}.{kind}{part}" for layer in range(layers) for kind in kinds for part in ("key", "value")]
-    return dict.fromkeys(names, np.zeros((batch, heads, 0, HEAD_WIDTH), np.float32))
+    return dict.fromkeys(names, np.zeros((batch, heads, 0, HEAD_SIZE), np.float32))
 
 
 def merged_decoder_start(batch: int, layers: int, heads: int) -> Tensors:

@@ -17,7 +17,7 @@ class DeviceLostError(Error):
 
 
 class CancelledError(Error):
-    """The run was ended by `Session.cancel`."""
+    """`Session.cancel` has ended the run, or `Generator.cancel` the step."""
 
 
 class UnsupportedError(Error):

@@ -103,9 +103,9 @@ class Generator:
         self._latest = object()
 
     def generate(self, prompt: Iterable[SupportsIndex], **options: Unpack[GenerationOptions]) -> Iterator[int]:
-        """Yields the new tokens as they come, an end token too. Their cache is kept for the next call, which ends this.
+        """Yields the new tokens as they come, an end token too. The next call ends this one, and reuses its cache.
 
-        Not while other sequences are running. To cancel it, stop iterating.
+        Raises while other sequences are running. To cancel it, stop iterating.
         """
         tokens = token_list(prompt)
         self.stop(self._own)

@@ -110,7 +110,7 @@ class Generation(Part):
     def options(self) -> GenerationOptions:
         return GenerationOptions(
             max_tokens=self.max_tokens,
-            # The least share of all is the likeliest token.
+            # A top-p of 0 leaves only the likeliest token.
             temperature=self.temperature if self.top_p > 0 else 0,
             top_k=self.top_k,
             top_p=self.top_p or 1,

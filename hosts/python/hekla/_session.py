@@ -91,13 +91,13 @@ def in_host_memory(given: Any) -> object:
 
 
 class Session:
-    """A model made ready on a device. The first run with a set of shapes plans it; later ones replay that plan.
+    """A model made ready on a device. A run replays a plan that serves its shapes, or first makes one.
 
-    `model` is an `.onnx` or a `.hekla` file, as its path or its bytes. `device` is a `Device`, or a selector; sessions
-    with the same selector share one device, which stays open. Nodes in whose names one of the regular expressions
-    `keep_fp32` is found stay in fp32. A run that is estimated to take longer than `submission_seconds` is divided: by
-    default half a second on a GPU, and no limit on a CPU. One whose activations would take more than `memory_limit`
-    bytes, or than the device has free, is done in bands.
+    `model` is an `.onnx` or a `.hekla` file, as its path or its bytes, or the path of a checkpoint. `device` is a
+    `Device`, or a selector; sessions with the same selector share one device, which stays open. Nodes in whose names
+    one of the regular expressions `keep_fp32` is found stay in fp32. A run that is estimated to take longer than
+    `submission_seconds` is divided: by default half a second on a GPU, and no limit on a CPU. One whose activations
+    would take more than `memory_limit` bytes, or than the device has free, is done in bands.
     """
 
     @forgets_lost_devices
