@@ -1,12 +1,12 @@
-// The way of the left rows in gemv_spans.comp: from memory to registers, to the stage in the order that spans have, and
+// Loads the left rows of gemv_spans.comp: from memory to registers, to shared memory in the order that spans have, and
 // into fragments.
 //
 // Before their norm they may be too large for halves, and its factor is known only at the end. So with SCALED, which a
-// team of one subgroup can have, each step of a row is divided by a power of two that brings its greatest element under
-// 2^15.
+// slice of one subgroup can have, each step of a row is divided by a power of two that brings its greatest element
+// under 2^15.
 
-const uint team_threads = SHARERS * SUBGROUP_SIZE, step_words = TILE_M * step_spans * 8;
-const uint fetches = (step_words + team_threads - 1) / team_threads;
+const uint slice_threads = SHARERS * SUBGROUP_SIZE, step_words = TILE_M * step_spans * 8;
+const uint fetches = (step_words + slice_threads - 1) / slice_threads;
 
 #if left_HALVES && !SCALED
 uvec4 fetched[fetches];
@@ -21,12 +21,12 @@ void start_left() { EACH(row, TILE_M) squares[row] = 0; }
 
 // The row, the span of the step, and the word of that.
 uvec3 fetched_place(uint fetch) {
-  const uint row_words = step_spans * 8, member = thread_index() % team_threads;
-  const uint item = (fetch * team_threads + member) % step_words;
-  return uvec3(row_words % team_threads == 0 ? fetch * team_threads / row_words : item / row_words,
+  const uint row_words = step_spans * 8, member = thread_index() % slice_threads;
+  const uint item = (fetch * slice_threads + member) % step_words;
+  return uvec3(row_words % slice_threads == 0 ? fetch * slice_threads / row_words : item / row_words,
                item / 8 % step_spans, item % 8);
 }
-bool is_first_to_fetch(uint fetch) { return fetch * team_threads + thread_index() % team_threads < step_words; }
+bool is_first_to_fetch(uint fetch) { return fetch * slice_threads + thread_index() % slice_threads < step_words; }
 bool is_within_k(uint start, uint fetch) { return GUARDED == 0 || start + fetched_place(fetch).y < SPANS; }
 
 void fetch_left(uint start) {
@@ -101,7 +101,7 @@ void stage_left(uint start) {
     const uvec3 place = fetched_place(fetch);
     if (!is_within_k(start, fetch)) word = uvec4(0);
     if (is_first_to_fetch(fetch))
-      stage[OWN_TEAM * team_words + place.x * row_pitch + place.y * span_pitch + place.z] = word;
+      stage[OWN_SLICE * slice_words + place.x * row_pitch + place.y * span_pitch + place.z] = word;
   }
 }
 
@@ -111,7 +111,7 @@ Left left_fragment(uint word, uint turn) {
   EACH(piece, left_ROWS * left_ROW_WORDS) {
     const uint row = (left_LANE_ROW(gl_SubgroupInvocationID) + left_ROW(piece / left_ROW_WORDS) % TILE_M) % TILE_M;
     const uint span = (left_LANE_K(gl_SubgroupInvocationID) + left_WORD_K(piece % left_ROW_WORDS)) / WORD_LANES;
-    words[piece] = stage[OWN_TEAM * team_words + row * row_pitch + span * span_pitch + word];
+    words[piece] = stage[OWN_SLICE * slice_words + row * row_pitch + span * span_pitch + word];
   }
   Left fragment;
   EACH(element, left_ELEMENTS) {
@@ -122,18 +122,18 @@ Left left_fragment(uint word, uint turn) {
 }
 
 #ifdef EPSILON
-shared float team_squares[TILE_M][teams];
+shared float slice_squares[TILE_M][slices];
 
 void share_squares() {
   EACH(row, TILE_M) {
     const float total = across_subgroup(squares[row]);
-    if (gl_SubgroupInvocationID == 0) team_squares[row][OWN_TEAM] = total;
+    if (gl_SubgroupInvocationID == 0) slice_squares[row][OWN_SLICE] = total;
   }
 }
 
 float norm_factor(uint row) {
   float total = 0;
-  EACH(team, teams) total += team_squares[row][team];
+  EACH(slice, slices) total += slice_squares[row][slice];
   return inversesqrt(total / K + EPSILON);
 }
 #else

@@ -4,7 +4,7 @@
 // row of its own.
 //
 // The includer defines `Partial`, `Partial combine(Partial, Partial)`, and `Partial partial_of(x, inside)` for
-// TOGETHER stretches. Those that are not inside repeat an element of the row.
+// TOGETHER stretches. Those that are not inside repeat an element of the row. `SplitRows::dispatch` gives the macros.
 
 #define ROW_GROUPS (THREADS / ROW_GROUP_SIZE)
 #define SLOTS (source_LANES / SPAN)
@@ -48,36 +48,36 @@ Partial[SLOTS] read_share(Share share) {
   return own;
 }
 
-// The members that share a subgroup are one team, and combine by shuffles.
+// The members that share a subgroup combine by shuffles. Without shuffles, each thread counts as a subgroup.
 #if defined(SUBGROUP_SIZE) && SUBGROUP_SIZE > ROW_GROUPS
-#define TEAM_SIZE (SUBGROUP_SIZE / ROW_GROUPS)
+#define SHUFFLED_MEMBERS (SUBGROUP_SIZE / ROW_GROUPS)
 #else
-#define TEAM_SIZE 1
+#define SHUFFLED_MEMBERS 1
 #endif
-#define TEAMS (ROW_GROUP_SIZE / TEAM_SIZE)
-#if TEAMS > 1
-shared Partial of_teams[TEAMS][SLOTS * ROW_GROUPS];
+#define SUBGROUPS (ROW_GROUP_SIZE / SHUFFLED_MEMBERS)
+#if SUBGROUPS > 1
+shared Partial of_subgroups[SUBGROUPS][SLOTS * ROW_GROUPS];
 #endif
 
 // Combines what all members of a row group hold, for each of them. Every thread of the workgroup must call it, once.
 void across_members(Share share, inout Partial own[SLOTS]) {
-#if TEAM_SIZE > 1
-  [[unroll]] for (uint step = 1; step < TEAM_SIZE; step *= 2) {
+#if SHUFFLED_MEMBERS > 1
+  [[unroll]] for (uint step = 1; step < SHUFFLED_MEMBERS; step *= 2) {
     EACH(slot, SLOTS) own[slot] = combine(own[slot], subgroupShuffleXor(own[slot], step * ROW_GROUPS));
   }
 #endif
-#if TEAMS > 1
+#if SUBGROUPS > 1
   const uint place = thread_index() % ROW_GROUPS;
-  if (share.member % TEAM_SIZE == 0) {
-    EACH(slot, SLOTS) of_teams[share.member / TEAM_SIZE][slot * ROW_GROUPS + place] = own[slot];
+  if (share.member % SHUFFLED_MEMBERS == 0) {
+    EACH(slot, SLOTS) of_subgroups[share.member / SHUFFLED_MEMBERS][slot * ROW_GROUPS + place] = own[slot];
   }
   barrier();
   for (uint column = thread_index(); column < SLOTS * ROW_GROUPS; column += THREADS) {
-    Partial all = of_teams[0][column];
-    for (uint team = 1; team < TEAMS; ++team) all = combine(all, of_teams[team][column]);
-    of_teams[0][column] = all;
+    Partial all = of_subgroups[0][column];
+    for (uint subgroup = 1; subgroup < SUBGROUPS; ++subgroup) all = combine(all, of_subgroups[subgroup][column]);
+    of_subgroups[0][column] = all;
   }
   barrier();
-  EACH(slot, SLOTS) own[slot] = of_teams[0][slot * ROW_GROUPS + place];
+  EACH(slot, SLOTS) own[slot] = of_subgroups[0][slot * ROW_GROUPS + place];
 #endif
 }

@@ -192,7 +192,7 @@ constexpr std::int64_t most_decoding_rows = 4;
 /// For one query. Nothing if the device has no shuffles, or a head is not whole runs.
 std::optional<Blocking> for_decoding(const Workload& work, const Capabilities& capabilities) {
   constexpr std::int64_t run = 8;
-  constexpr std::int64_t team_keys = 2;
+  constexpr std::int64_t cluster_keys = 2;
   const std::int64_t subgroup = capabilities.subgroup_size;
   const std::int64_t cores = capabilities.compute_units;
   if (work.queries > 1 || subgroup == 0 || work.head_size % run != 0 || work.value_head_size % run != 0 ||
@@ -200,10 +200,10 @@ std::optional<Blocking> for_decoding(const Workload& work, const Capabilities& c
     return std::nullopt;
   const std::int64_t runs = std::max(work.head_size, work.value_head_size) / run;
   const auto power_from = [](std::int64_t x) { return static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(x)); };
-  Blocking blocking{.fragments = {1, team_keys}, .team_size = std::min(power_from(runs), subgroup)};
+  Blocking blocking{.fragments = {1, cluster_keys}, .cluster_size = std::min(power_from(runs), subgroup)};
   std::int64_t& rows = blocking.fragments.m;
   std::int64_t& threads = blocking.subgroups.n;
-  const auto held = [&] { return (rows + team_keys) * 2 * run * divide_up(runs, blocking.team_size); };
+  const auto held = [&] { return (rows + cluster_keys) * 2 * run * divide_up(runs, blocking.cluster_size); };
   const auto has_room = [&] {
     return std::cmp_less_equal(threads, capabilities.invocations) && capabilities.registers.hold(held(), threads) &&
            threads / subgroup * rows * (work.value_head_size + 2) * 4 <= capabilities.shared_bytes;
@@ -232,13 +232,13 @@ std::int64_t Blocking::pass_fragments(const Workload& work) const {
 }
 
 std::string_view Blocking::shader() const {
-  if (team_size > 0) return "attention_decoding.comp";
+  if (cluster_size > 0) return "attention_decoding.comp";
   return in_registers ? "attention_registers.comp" : "attention.comp";
 }
 
 std::string Blocking::name() const {
   const std::string split = splits > 1 ? formatted(", keys split {}", splits) : "";
-  if (team_size > 0) return formatted("decoding {}x{} by {} threads{}", rows(), keys(), threads(), split);
+  if (cluster_size > 0) return formatted("decoding {}x{} by {} threads{}", rows(), keys(), threads(), split);
   return formatted("{} {}x{} by {}x{}{}{}", in_registers ? "registers" : tier.name(), rows(), keys(), subgroups.m,
                    subgroups.n, ahead ? ", ahead" : "", split);
 }

@@ -29,13 +29,14 @@ struct Blocking {
   /// Among how many workgroups the keys of a row are split, at the cost of a second dispatch.
   std::int64_t splits = 1;
   Tier tier;
-  /// For shaders/attention_decoding.comp, the threads that share a key, and otherwise 0. Its subgroups are single
-  /// threads, and its fragments a team's rows and keys.
-  std::int64_t team_size = 0;
+  /// For shaders/attention_decoding.comp, the lanes that share a key, and otherwise 0. `subgroups` then counts single
+  /// threads, and `fragments` a cluster's rows and keys.
+  std::int64_t cluster_size = 0;
 
   [[nodiscard]] std::int64_t rows() const { return subgroups.m * fragments.m * tier.fragment.m; }
   [[nodiscard]] std::int64_t keys() const {
-    return subgroups.n * fragments.n * (team_size > 0 ? 1 : tier.fragment.n) / std::max<std::int64_t>(team_size, 1);
+    return subgroups.n * fragments.n * (cluster_size > 0 ? 1 : tier.fragment.n) /
+           std::max<std::int64_t>(cluster_size, 1);
   }
   [[nodiscard]] std::int64_t threads() const { return subgroups.m * subgroups.n * tier.subgroup_threads; }
   [[nodiscard]] std::int64_t row_threads() const { return threads() / rows(); }

@@ -61,11 +61,11 @@ std::string written_out(std::int64_t outer, std::int64_t inner) {
 void define_blocking(Kernel& kernel, const Blocking& blocking, const Workload& work, const Capabilities& capabilities) {
   kernel.define("HEAD_SIZE", work.head_size);
   kernel.define("VALUE_HEAD_SIZE", work.value_head_size);
-  if (blocking.team_size > 0) {
+  if (blocking.cluster_size > 0) {
     kernel.use_subgroups();
     kernel.define("TILE_M", blocking.rows());
-    kernel.define("TEAM_SIZE", blocking.team_size);
-    kernel.define("TEAM_KEYS", blocking.fragments.n);
+    kernel.define("CLUSTER_SIZE", blocking.cluster_size);
+    kernel.define("CLUSTER_KEYS", blocking.fragments.n);
     return;
   }
   if (blocking.in_registers) {
@@ -98,7 +98,7 @@ struct SplitResults {
 
 SplitResults store_splits(Encoder& encoder, Kernel& kernel, const AttentionSize& size, std::int64_t splits,
                           std::int64_t lanes) {
-  // One tensor, and so one binding, has each row's sums and then its statistics.
+  // One tensor, and so one binding, has each row's accumulators and then its statistics.
   const Value both = encoder.scratch(
       DataType::float32, {splits, size.batch, size.heads(), size.queries, round_up(size.value_head_size, 8) + 8});
   SplitResults results{slice(both, -1, 0, size.value_head_size), slice(both, -1, both.size(-1) - 2, 2)};
@@ -146,7 +146,7 @@ void Attention::define_masking(Kernel& kernel, const Operation& operation, const
   const bool hinted = recognized_ && recognized_->hidden_below;
   // A workgroup with a part of the keys cannot tell that a row is hidden whole, and so takes no hint. One query
   // has no use for it.
-  const bool structured = !hinted || (blocking.splits == 1 && blocking.team_size == 0);
+  const bool structured = !hinted || (blocking.splits == 1 && blocking.cluster_size == 0);
   if (has_lengths_) kernel.read("lengths", operands_of(operation).lengths.value(), {size_.batch});
   if (has_starts_) kernel.read("starts", operands_of(operation).starts.value(), {size_.batch});
   kernel.define("GROUP", size_.group);
@@ -198,7 +198,7 @@ void Attention::encode(Encoder& encoder, const Operation& operation) const {
   work.biased = !function.operands.empty();
   work.in_images = encoder.tensor(operation.inputs[0]).image.has_value();
   const Blocking blocking = choose_blocking(encoder, work, halves);
-  const std::int64_t word_lanes = blocking.team_size > 0 ? 8 : blocking.tier.word_lanes;
+  const std::int64_t word_lanes = blocking.cluster_size > 0 ? 8 : blocking.tier.word_lanes;
   const std::int64_t neighbours =
       blocking.in_registers ? Fragments::chaining(encoder.capabilities()).value().neighbours() : 1;
 
@@ -225,10 +225,10 @@ void Attention::encode(Encoder& encoder, const Operation& operation) const {
   kernel.define_flag("PLAIN_BLOCKS", !hides || (!options_.window && work.keys > 4 * blocking.splits * blocking.keys()));
   allow_quotients(kernel, blocking.workgroups(work));
 
-  const std::int64_t result_lanes = blocking.team_size > 0 ? 4 : value_lanes;
-  std::optional<SplitResults> parts;
+  const std::int64_t result_lanes = blocking.cluster_size > 0 ? 4 : value_lanes;
+  std::optional<SplitResults> split_results;
   if (blocking.splits > 1) {
-    parts = store_splits(encoder, kernel, size_, blocking.splits, result_lanes);
+    split_results = store_splits(encoder, kernel, size_, blocking.splits, result_lanes);
   } else {
     kernel.result(operation, {batch, size_.heads(), queries, value_head_size}, result_lanes);
   }
@@ -237,7 +237,7 @@ void Attention::encode(Encoder& encoder, const Operation& operation) const {
   kernel.count_arithmetic(2.0 * static_cast<double>(work.heads * work.rows) *
                           static_cast<double>(work.keys * (head_size + value_head_size)));
   encoder.dispatch(std::move(kernel), blocking.threads(), blocking.splits * batch * kv_heads * tiles, blocking.name());
-  if (parts) join_splits(encoder, operation, parts->partials, parts->statistics);
+  if (split_results) join_splits(encoder, operation, split_results->partials, split_results->statistics);
 }
 
 }  // namespace hekla

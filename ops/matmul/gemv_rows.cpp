@@ -11,7 +11,7 @@
 namespace hekla {
 namespace {
 
-/// Matrix units take halves, and the weights of both products in one order.
+/// Cooperative matrices take halves, and both matmuls of a gated unit need their weights in one format.
 bool suits_spans(const Encoder& encoder, const GemvRows::Form& form, const GemvRows::Operands& operands) {
   const std::shared_ptr<const WeightFormat> format = encoder.tensor(operands.right).format;
   const auto suits = [&](const Value& weights) {
@@ -46,13 +46,13 @@ GemvTile choose_tile(Encoder& encoder, const GemvRows::Form& form, const GemvRow
 
 void define_spans(Kernel& kernel, const GemvTile& tile, const GemvRows::Form& form, const Capabilities& capabilities) {
   const Fragments matrices = Fragments::swapped(capabilities).value();
-  const std::int64_t teams = tile.threads / matrices.tier().subgroup_threads / tile.sharers;
+  const std::int64_t slices = tile.threads / matrices.tier().subgroup_threads / tile.sharers;
   matrices.define_for_matmul(kernel, 1);
   kernel.define_flag("SUBGROUP_ARITHMETIC", true);
   kernel.define("SHARERS", tile.sharers);
   kernel.define("USED_RESULTS", matrices.results_within(tile.rows));
   kernel.define_flag("SCALED", form.epsilon || form.branch);
-  kernel.define_flag("GUARDED", !always_multiple(form.size.k, teams * span_step(matrices)));
+  kernel.define_flag("GUARDED", !always_multiple(form.size.k, slices * span_step(matrices)));
 }
 
 }  // namespace

@@ -10,10 +10,11 @@
 namespace hekla {
 namespace {
 
+/// A workgroup of shaders/gemv_spans.comp has `slices` along K, each of `sharers` subgroups along N.
 struct SpanGrid {
   std::int64_t most_rows;
   std::int64_t sharers;
-  std::int64_t teams;
+  std::int64_t slices;
 };
 
 // On an H100 the first that suits is within a tenth of the best, for Llama's sizes and 1 to 16 rows.
@@ -81,10 +82,10 @@ bool spans_fit(const GemvTile& tile, const GemvWorkload& work, const Fragments& 
   const std::int64_t row_words = 9 * span_step(matrices) / SpanDecoder::span | 4;
   const std::int64_t sum_words =
       work.products * divide_up(matrices.results_within(tile.rows), 4) * tile.sharers * lanes;
-  const std::int64_t team_bytes = 16 * std::max(tile.rows * row_words, sum_words) + 4 * (tile.rows + 1);
+  const std::int64_t slice_bytes = 16 * std::max(tile.rows * row_words, sum_words) + 4 * (tile.rows + 1);
   return std::cmp_less_equal(tile.threads, capabilities.invocations) && (tile.sharers == 1 || !work.normalizes) &&
          capabilities.registers.hold(span_words(tile, work, matrices), tile.threads) &&
-         tile.threads / lanes / tile.sharers * team_bytes <= capabilities.shared_bytes;
+         tile.threads / lanes / tile.sharers * slice_bytes <= capabilities.shared_bytes;
 }
 
 }  // namespace
@@ -111,10 +112,10 @@ std::vector<GemvTile> span_gemv_tiles(const GemvWorkload& work, const Capabiliti
   const Tier& tier = matrices.tier();
   const std::int64_t rows = tile_rows(work, tier.fragment.m);
   std::vector<GemvTile> tiles;
-  for (const auto& [most_rows, sharers, teams] : span_grids) {
+  for (const auto& [most_rows, sharers, slices] : span_grids) {
     const GemvTile tile{.rows = std::min(rows, most_rows),
                         .columns = sharers * tier.fragment.n,
-                        .threads = sharers * teams * tier.subgroup_threads,
+                        .threads = sharers * slices * tier.subgroup_threads,
                         .lanes = 8,
                         .sharers = sharers};
     if ((sharers == 1 || rows > 4) && spans_fit(tile, work, matrices, capabilities) &&

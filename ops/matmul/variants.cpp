@@ -16,14 +16,14 @@ bool is_gemm(const MatmulTask& task) { return !task.narrow_groups && !has_double
 
 bool is_gemv(const MatmulTask& task) { return is_gemm(task) && task.size.m == 1 && !task.slides(); }
 
-bool suits_subgroup_matrices(const MatmulTask& task) {
+bool suits_cooperative_matrices(const MatmulTask& task) {
   if (task.has_bytes()) return is_gemm(task) && task.capabilities().byte_matrix();
   return is_gemm(task) && task.operand_type() == DataType::float16 && task.capabilities().half_matrix();
 }
 
 bool suits_registers(const MatmulTask& task) {
   return task.capabilities().fragments && !task.has_bytes() && !task.capabilities().registers.scarce &&
-         suits_subgroup_matrices(task) && has_plain_words(task);
+         suits_cooperative_matrices(task) && has_plain_words(task);
 }
 
 bool is_depthwise(const MatmulTask& task) {
@@ -47,7 +47,7 @@ constexpr auto matmul_kernels = std::to_array<MatmulKernel>({
     {"", has_doubles, add_plain},
     {"gemv.comp", is_gemv, add_gemv},
     {"matmul_registers.comp", suits_registers, add_register_tiles, true},
-    {"matmul.comp", suits_subgroup_matrices, add_cooperative_tiles},
+    {"matmul.comp", suits_cooperative_matrices, add_cooperative_tiles},
     {"matmul.comp", is_gemm, add_scalar_tiles},
     {"depthwise_strips.comp", suits_strips, add_depthwise_strips},
     {"grouped_strips.comp", suits_grouped_strips, add_grouped_strips},
