@@ -1,5 +1,5 @@
-// How the sums of a row of attention become its result. Expects the flag SINKS, with which `sinks` has a score for each
-// head that weighs on no value, and EMPTY_ROWS, an `EmptyRows`.
+// The denominator of attention's softmax. Expects the flag SINKS, with which `sinks` has a score for each head that
+// weighs on no value, and EMPTY_ROWS, an `EmptyRows`.
 
 const float lowest_score = -3.4028234663852886e38;
 

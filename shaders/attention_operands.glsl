@@ -1,5 +1,5 @@
-// Queries, keys and values, a word at a time, and their way into shared memory. Rows past the end are zeros, so that
-// whatever lies in the unfilled part of a cache does no harm.
+// Reads queries, keys and values a word at a time, and stages them in shared memory. Rows past the end are zeros, so
+// that whatever lies in the unfilled part of a cache does no harm.
 
 #include "attention_masking.glsl"
 

@@ -1,7 +1,7 @@
 // Flash attention with an online softmax, on cooperative matrices whose layout is known. Subgroups stand in a grid of
 // SUBGROUPS_M by SUBGROUPS_N, and each has FRAGMENTS_M fragments of rows and FRAGMENTS_N of a block's keys. Queries,
-// scores, maxima, weights and sums never leave its registers, so subgroups meet only to share a block of keys and
-// values, and at the end to join what those along N have made of a row.
+// scores, maxima, weights and accumulators never leave its registers, so subgroups meet only to share a block of keys
+// and values, and at the end to join what those along N have made of a row.
 //
 // Expects HEAD_SIZE and VALUE_HEAD_SIZE, each with a PADDED_ twin, the macros of fragments.glsl and
 // attention_masking.glsl, and:
@@ -14,8 +14,7 @@
 //   PLAIN_BLOCKS, EDGE_BLOCKS  whether there is a loop for blocks in which no key is hidden, and one for any block
 //   PASS_FRAGMENTS         how many fragments of its results a subgroup turns into whole words at once
 //   ALL_ROWS(DO), ALL_PASSES(DO)  DO(i, r) and DO(i, pass) for each, written out. A loop with a shuffle or a barrier
-//   may
-//                          stay rolled, and every array that it touches then goes to memory
+//                          may stay rolled, and every array that it touches then goes to memory
 
 const uint tile_m = SUBGROUPS_M * FRAGMENTS_M * FRAGMENT_M, block_keys = SUBGROUPS_N * FRAGMENTS_N * FRAGMENT_N;
 const uint head_fragments = PADDED_HEAD_SIZE / FRAGMENT_K, result_fragments = PADDED_VALUE_HEAD_SIZE / FRAGMENT_N;
@@ -188,7 +187,7 @@ void join_rows() {
 #endif
 }
 
-// Returns the least of the greatest scores.
+// Returns the lowest maximum among this lane's rows, for `takes_all_keys_again`.
 float add_blocks() {
   // The greatest starts finite, so that scores of minus infinity weigh zero and not NaN.
   EACH(row, FRAGMENTS_M * SUM_ROWS) greatest[row] = lowest_score, totals[row] = 0, shares[row] = 1;

@@ -1,4 +1,5 @@
-// Goes through the bits that the two types have in the model, whatever their storage on the device.
+// Reinterprets each element of `source`. TO_BITS and FROM_BITS go through the bits that the two types have in the
+// model, whatever their storage on the device.
 
 void main() {
   if (item_index() >= ITEMS) return;

@@ -1,4 +1,5 @@
-// Copies whole texels from one image to another. Neighbouring threads take neighbouring pixels.
+// Copies whole texels from one image to another. Neighbouring threads take neighbouring pixels. Expects PIXELS, and
+// SOURCE_GROUP and TARGET_GROUP: the first group of four channels on each side.
 
 void main() {
   if (item_index() >= ITEMS) return;

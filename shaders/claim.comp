@@ -1,4 +1,5 @@
-// Raises claims[outer, places[outer, pick, inner], inner] to pick + 1. A maximum is the same in any order of threads.
+// Resolves a scatter with an atomic maximum, which is the same in any order of threads: raises
+// claims[outer, places[outer, pick, inner], inner] to pick + 1. Expects PICKS and INNER.
 
 void main() {
   if (item_index() >= ITEMS) return;

@@ -101,8 +101,8 @@ double apply_exp(double x) { return exp_of_pair(dvec2(x, 0)); }
 double apply_expm1(double x) { return abs(x) < 0.34 ? x + exp_tail(x) : apply_exp(x) - 1; }
 double apply_sigmoid(double x) { return 1 / (1 + apply_exp(-x)); }
 
-// The logarithm of a finite x above zero as a sum of two parts, which a power needs. log(m) = 2 atanh((m - 1) / (m +
-// 1)).
+// The logarithm of a finite x above zero as a sum of two parts, which a power needs.
+// log(m) = 2 atanh((m - 1) / (m + 1)).
 dvec2 log_as_pair(double x) {
   int exponent, more;
   const uint64_t mantissa = mantissa_of(double(mantissa_of(x, exponent)), more);

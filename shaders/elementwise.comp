@@ -1,4 +1,4 @@
-// The epilogue does all the work.
+// A fused elementwise expression. The epilogue does all the work, so this expects only a result.
 
 void main() {
   if (item_index() >= ITEMS) return;

@@ -1,4 +1,6 @@
-// result[outer, pick, inner] = table[outer, indices[outer, pick, inner], inner]. All lanes share one index.
+// Gather: result[outer, pick, inner] = table[outer, indices[outer, pick, inner], inner]. All lanes share one index.
+// Expects PICKS, INNER and the number of CHOICES. An index out of range sets the error flag. A table that is bound in
+// part has the HELD choices from FIRST_HELD on.
 
 void main() {
   if (item_index() >= ITEMS) return;

@@ -5,7 +5,7 @@
 //   EPSILON    the left rows pass an RMS norm
 //   `gains`    factors along K
 //   `experts`  the matrix of `right` for each of the batch
-//   `second`   further weights: the result is `of_first` of the one product times `of_second` of the other
+//   `second`   further weights: the result is `of_first` of the one matmul times `of_second` of the other
 //   `stream`   the one left row is `joined` of `left` after an RMS norm with BRANCH_EPSILON, and is stored here
 
 #ifdef second_LANES

@@ -1,4 +1,5 @@
-// One product of gemv_spans.comp, which includes this with OWN(name) making its weights' own name of any.
+// Loads one matrix of weights for gemv_spans.comp, and accumulates its matmul. That file includes this once for each,
+// with OWN(name) putting the operand's name before `name`.
 
 uint OWN(rows)[right_ROWS];
 OWN(Span) OWN(spans)[right_ROWS * right_ROW_WORDS];

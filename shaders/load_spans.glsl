@@ -1,4 +1,4 @@
-// Takes the place of load.glsl for a quantized weight that goes onto matrix units. Decoding to floats cannot keep up
+// Takes the place of load.glsl for a quantized weight that goes onto tensor cores. Decoding to floats cannot keep up
 // with memory there, so a lane reads a span of 64 elements in the widest units, and makes two halves at a time from
 // their bits. Expects what load_blocks.glsl does, and the same bytes in those units as OPERAND_wide.
 //

@@ -1,5 +1,5 @@
-// A matrix product in which a row group sums each result, for doubles, which no tile holds. `source` is the left
-// operand. Expects M, N and the macros of rows.glsl.
+// A matmul in which a row group sums each result, for doubles, which no tile holds. `source` is the left operand.
+// Expects M, N and the macros of rows.glsl.
 
 #define Partial source_TYPE
 Partial combine(Partial a, Partial b) { return a + b; }

@@ -1,5 +1,5 @@
-// GEMM on cooperative matrices whose layout is known. With WINDOW it is a
-// convolution, as an implicit GEMM. result[batch, m, n] = sum over k of left[batch, m, k] * right[batch, n, k].
+// Register-tiled GEMM on cooperative matrices (tensor cores) whose layout is known, with optional split-K. With WINDOW
+// it is a convolution, as an implicit GEMM. result[batch, m, n] = sum over k of left[batch, m, k] * right[batch, n, k].
 //
 // Operands go from memory straight into fragments, or through shared memory where several subgroups want the same. The
 // rows of the right operand are so ordered that a lane's results are neighbours: the epilogue runs on the accumulators
@@ -18,7 +18,7 @@ const uint run_fragments = SUM_RUN / SUM_COLUMNS, runs = right_FRAGMENTS / run_f
 // A lane's results, row by row, and the parts of them that are stored at once.
 const uint results = left_FRAGMENTS * SUM_ROWS * runs * SUM_RUN, parts = results / target_LANES;
 
-// The stage has two halves, which steps take in turn. At the end it holds the sums of the subgroups along K.
+// The stage has two halves, which steps take in turn. At the end it holds the accumulators of the subgroups along K.
 const uint left_share = left_SHARERS == 1 ? 0 : CHUNKS * left_FRAGMENTS * left_ROWS * left_ROW_WORDS * SUBGROUP_SIZE;
 const uint right_share =
     right_SHARERS == 1 ? 0 : CHUNKS * right_FRAGMENTS * right_ROWS * right_ROW_WORDS * SUBGROUP_SIZE;

@@ -1,5 +1,5 @@
-// One operand's way from memory into fragments, through a ring of RING steps in registers. matmul_registers.comp
-// includes this once for each, with OWN(name) making the operand's own name of any, and with Fragment as its type.
+// Loads one operand from memory into fragments, through a ring buffer of RING steps in registers. matmul_registers.comp
+// includes this once for each, with OWN(name) putting the operand's name before `name`, and with Fragment as its type.
 //
 // The order of K is free, so long as both operands agree. So a lane reads whole words from plain rows, and takes the
 // same halves of each word for each multiplication. A piece is what the lanes hold of one fragment's rows in a chunk

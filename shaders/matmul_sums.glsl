@@ -3,7 +3,7 @@
 //   SUM_ROWS, SUM_COLUMNS  what a lane has of an accumulator, at SUM_ELEMENT(row * SUM_COLUMNS + column)
 //   SUM_LANE_ROW(lane), SUM_ROW(row), SUM_LANE_COLUMN(lane)  where that lies in the result
 //   SUM_RUN                how many neighbouring results a lane has
-//   PASSES                 in how many parts the subgroups along K add up their sums
+//   PASSES                 in how many passes the subgroups along K add up their accumulators
 //   EARLY                  whether the epilogue's reads start before the operands'
 //   AHEAD                  or else, by how many parts they run ahead of its stores
 //   ROLLED                 whether the epilogue is a loop over the rows of fragments

@@ -6,7 +6,7 @@
 // every tap before it goes on to the next ones, so that neighbouring taps find their pixels in the cache.
 // With GUARDED, words past the end of K are zeros. Without, K is whole steps, and those past its end repeat the last.
 
-// Both count words.
+// The indices in both count words.
 struct Row {
   int index;
   uint inside;  // For each axis, a bit for each tap that falls within the image.
@@ -76,8 +76,8 @@ uvec4 left_word(Row row, Column column) {
 #if right_HALVES
 uvec4 right_word(Row row, Column column) { return column.found ? right_unit_at(row.index + column.right) : uvec4(0); }
 #else
-// A quantized weight is decoded on its way, and its row is only a number. A branch would make its reads wait for
-// others.
+// A quantized weight is decoded as it is read, so `row.index` is the number of its row and no address. A branch would
+// make its reads wait for others.
 uvec4 right_word(Row row, Column column) {
   const uvec4 word = pack_word(right(batch, row.index, column.found ? column.right * WORD_LANES : 0));
   return column.found ? word : uvec4(0);

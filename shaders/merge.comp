@@ -1,5 +1,8 @@
-// Merges every WAYS sorted runs of positions. An entry's place is the number of entries that precede it, which its
-// thread counts by searching the other runs, so threads share nothing.
+// One pass of a merge sort by ranks. An entry's place is the number of entries that precede it, which its thread counts
+// by binary search in the other runs, so threads share nothing.
+//
+// Expects `keys`, and `order`, whose rows have ENTRIES positions in sorted runs of length RUN. Every WAYS runs become
+// one, which may be DESCENDING, and of which the first MERGED are kept.
 
 // NaN needs a place in the order, or two entries could claim one place and leave another unwritten.
 bool is_below(keys_TYPE a, keys_TYPE b) { return is_less(a, b) || (is_nan(b) && !is_nan(a)); }

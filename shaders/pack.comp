@@ -1,4 +1,4 @@
-// Moves a tensor from a buffer into its image, with zeros in the channels past the last.
+// Moves a tensor from a buffer into its image (NC4HW4), with zeros in the channels past the last. Expects PIXELS.
 
 void main() {
   if (item_index() >= ITEMS) return;

@@ -1,5 +1,8 @@
-// The mean or the maximum of bilinear samples in each bin of each region, channels last: see ops/sample/regions.cpp.
-// As ONNX's RoiAlign has it, the maximum is that of the weighted corners, not of their sums.
+// RoiAlign: the mean or the MAXIMUM of bilinear samples in each bin of each region: see ops/sample/regions.cpp. As ONNX
+// has it, the maximum is that of the weighted corners, not of their sums.
+//
+// Expects `source` as [IMAGES, HEIGHT, WIDTH, CHANNELS], `regions`, a result, the ROWS and COLUMNS of a region's bins,
+// and among how many PARTS a bin's rows of samples are shared.
 
 // The samples of a bin along one axis. Those before `first` and from `last` on lie outside the image, and are zero.
 struct Line {

@@ -1,4 +1,5 @@
-// Kernels that give each row of a matrix to a row group: ROW_GROUP_SIZE threads that share it.
+// Kernels that give each row of a matrix to a row group: ROW_GROUP_SIZE threads that share it. `RowGroups::dispatch`
+// gives that, `source` with its ROWS and COLUMNS, and INTERLEAVED.
 
 // Neighbouring threads read neighbouring memory: along the row or, where rows are interleaved, across them.
 #define ROW_GROUPS (THREADS / ROW_GROUP_SIZE)

@@ -1,4 +1,5 @@
-// Each thread accumulates one stretch of the middle axis of source[outer, step, inner].
+// An inclusive scan (prefix sum) along the middle axis of source[outer, LENGTH, INNER]. Each thread takes one of its
+// STRETCHES, of STRETCH steps. COMBINE is one of the macros below. With `segments`, it restarts wherever those change.
 
 #define combine_add(a, b) apply_add(a, b)
 #define combine_mul(a, b) apply_mul(a, b)

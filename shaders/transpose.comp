@@ -1,5 +1,6 @@
-// A copy whose source lies along ALONG and whose target lies along ACROSS. Each thread turns a block in its registers.
-// The blocks of neighbouring threads make a patch, so that both sides move whole lines of the cache.
+// A transpose in registers, from `source` [outer, MIDDLE, ACROSS, ALONG] to a result [outer, ALONG, MIDDLE, ACROSS].
+// Each thread turns one block. A workgroup's blocks make a patch, PATCH_WIDTH of them across, so that both sides move
+// whole lines of the cache. Expects also PATCHES_ACROSS and PATCHES_ALONG.
 
 void main() {
   if (workgroup_index() >= WORKGROUPS) return;

@@ -1,5 +1,6 @@
 // A window that slides over images of up to three dimensions. Unused dimensions come first, with constants that let
-// the compiler drop them.
+// the compiler drop them. Expects what `Window::define` gives: DIMENSIONS, TRANSPOSED, and as ivec3 WINDOW, STRIDE,
+// DILATION, PADDING, INPUT_SIZE and OUTPUT_SIZE.
 
 const int taps = WINDOW.x * WINDOW.y * WINDOW.z;
 

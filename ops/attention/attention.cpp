@@ -105,7 +105,7 @@ std::string Attention::describe() const {
 }
 
 Value attention(Builder& b, AttentionOperands operands, const AttentionOptions& options) {
-  // Only the steps have kernels in doubles.
+  // Flash attention has no kernel in doubles.
   if (operands.queries.type == DataType::float64 || operands.values.type == DataType::float64) {
     return written_out_attention(b, std::move(operands), options).result;
   }

@@ -15,17 +15,18 @@ class GemvRows final : public Primitive {
     Value right;  ///< [batch, n, k], or [expert, n, k]
     /// [batch] integers: the matrix of `right` that each takes.
     std::optional<Value> experts;
-    /// Like `right`, for the second product of a gated unit.
+    /// Like `right`, for the second matmul of a gated unit.
     std::optional<Value> second;
     /// [k]: factors for the left operand.
     std::optional<Value> gains;
   };
-  /// The result is `first` of one product times `second` of the other. Neither has operands.
+  /// The result is `first` of one matmul times `second` of the other. Neither has operands.
   struct Gate {
     Expression first;
     Expression second;
   };
-  /// The one left row is first made from `left`, by an RMS norm and then this epilogue. It is also the second output.
+  /// A residual branch that ends in a norm, as in Gemma. The one left row is first made from `left`, by an RMS norm and
+  /// then this epilogue. It is also the second output.
   struct Branch {
     double epsilon = 0;
     Expression epilogue;

@@ -7,7 +7,7 @@
 namespace hekla {
 
 // Both primitives take two operands of one type, or else bytes: int8 on the right, and int8 or uint8 on the left. The
-// result is then int32, and the left ones count less their `excess_of`, since matrix units do not mix signs.
+// result is then int32, and the left ones count less their `excess_of`, since tensor cores do not mix signs.
 
 constexpr std::int64_t excess_of(DataType type) { return type == DataType::uint8 ? 128 : 0; }
 

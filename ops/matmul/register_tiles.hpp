@@ -24,7 +24,8 @@ struct RegisterTile {
   [[nodiscard]] std::int64_t ring() const { return pipelined ? 2 : 1; }
   /// The accumulators and the fetched operands of all threads.
   [[nodiscard]] std::int64_t held_words(const Fragments& matrices) const;
-  /// In how many parts the subgroups along K add up their sums, for lack of shared memory. 0 if the tile does not fit.
+  /// In how many passes the subgroups along K add up their accumulators, for lack of shared memory. 0 if the tile does
+  /// not fit.
   [[nodiscard]] std::int64_t passes(const Fragments& matrices, const Capabilities& capabilities) const;
   [[nodiscard]] std::string name(const Fragments& matrices) const;
 };

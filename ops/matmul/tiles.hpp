@@ -35,7 +35,8 @@ struct Extent {
   void define(Kernel& kernel, const std::string& name) const;
 };
 
-/// A quantized weight that is read so is not rounded to the model's narrow floats, which costs more than decoding it.
+/// A view that reads a quantized weight as float32. Rounding it to the model's narrow floats would cost more than
+/// decoding it.
 inline Value decoded_as_floats(Value weight) {
   weight.type = DataType::float32;
   return weight;

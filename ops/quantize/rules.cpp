@@ -225,7 +225,7 @@ Values dynamic_quantize_linear(Builder& b, const Call& call) {
   return {quantized(b, call, b.div(x, scale()), zero()), scale(), zero()};
 }
 
-/// For a parameter of the whole of a product's operand, or of each row (axis -2) or column (axis -1).
+/// For a parameter of the whole of a matmul's operand, or of each row (axis -2) or column (axis -1).
 Value along_matrix(Builder& b, const Value& parameter, const Value& x, std::int64_t axis) {
   if (parameter.count() == 1 || x.rank() < 2) return scalar(b, parameter);
   if (parameter.rank() == 1) return whole_or_along(b, parameter, x, axis);

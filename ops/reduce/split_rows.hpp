@@ -42,7 +42,7 @@ class SplitRows {
   /// How many partial results a row has.
   [[nodiscard]] std::int64_t pieces() const { return parts_ * pieces_across(); }
 
-  /// What `store_slot` addresses: [outer, part, slot among all].
+  /// What a kernel stores its partial results as: [outer, part, slot among all].
   [[nodiscard]] Sizes partial_extents() const { return {layout_.outer, parts_, layout_.groups * pieces_across()}; }
   /// Partial results [row, piece, …] in that order.
   [[nodiscard]] Value as_stored(const Value& partials) const;
