@@ -19,6 +19,7 @@ from zoo.accuracy import expected_outputs, relative_error, run_session, session_
 from zoo.inputs import images
 
 PROVIDER = "HeklaExecutionProvider"
+CPU = "CPUExecutionProvider"
 X = {"x": np.random.default_rng(0).standard_normal((4, 4), np.float32)}
 
 
@@ -97,14 +98,14 @@ def test_a_model_with_an_unsupported_node_runs_split(provided):
     model = serialized("""g (float[4, 4] x) => (float[4, 4] y, float[4, 4] aside) <float[4] w = {1, 2, 3, 4}> {
         a = Mul(x, w) b = Tanh(a) c = ai.onnx.ml.Normalizer<norm = "L2">(b) aside = Exp(x) d = Add(c, a) y = Mul(d, w)
     }""")
-    check(provided(model, whole=False), model, X, [PROVIDER, "CPUExecutionProvider", PROVIDER])
+    check(provided(model, whole=False), model, X, [PROVIDER, CPU, PROVIDER])
     with pytest.raises(Exception, match="fallback"):
         provided(model)
 
 
 def test_doubles_are_left_to_the_runtime(provided):
     model = serialized("g (double[4, 4] x) => (double[4, 4] y) { y = Mul(x, x) }")
-    check(provided(model, whole=False), model, {"x": X["x"].astype(np.float64)}, ["CPUExecutionProvider"], 0)
+    check(provided(model, whole=False), model, {"x": X["x"].astype(np.float64)}, [CPU], 0)
 
 
 def test_subgraphs_optional_inputs_and_attributes_of_every_kind(provided):
@@ -125,9 +126,6 @@ def test_subgraphs_optional_inputs_and_attributes_of_every_kind(provided):
 def branch_on(value):
     return f"""If(c) <then_branch = t () => (float[4, 4] p) {{ p = Mul({value}, w) }},
                       else_branch = e () => (float[4, 4] q) {{ q = Neg({value}) }}>"""
-
-
-CPU = "CPUExecutionProvider"
 
 
 @pytest.mark.parametrize(
@@ -165,7 +163,8 @@ def test_doubles_within_a_loop_are_left_to_the_runtime(provided):
 
 
 def test_precision_is_an_option(provided):
-    model = serialized("g (float[4, 4] x) => (float[4, 4] y) { a = MatMul(x, x) y = Softmax(a) }")
+    """Without cooperative matrices, only what is stored between two matmuls is rounded."""
+    model = serialized("g (float[4, 4] x) => (float[4, 4] y) { a = MatMul(x, x) b = Tanh(a) y = MatMul(b, x) }")
     assert 1e-5 < relative_error(run_session(provided(model, precision="fp16"), X), expected_outputs(model, X)) < 1e-2
     with pytest.raises(Exception, match="must be model, fp32 or fp16"):
         provided(model, precision="int8")
@@ -174,7 +173,7 @@ def test_precision_is_an_option(provided):
 def test_nodes_can_be_kept_in_fp32(provided):
     model = serialized("""g (float[4, 4] x) => (float[4, 4] y) {
         first = Tanh(x) split = ai.onnx.ml.Scaler<scale = [1.0], offset = [0.0]>(first)
-        [exact_product] a = MatMul(split, x) [exact_softmax] y = Softmax(a)
+        [exact_matmul] a = MatMul(split, x) [exact_softmax] y = Softmax(a)
     }""")
     session = provided(model, whole=False, precision="fp16", keep_fp32="^exact")
     assert relative_error(run_session(session, X), expected_outputs(model, X)) < 1e-5
@@ -259,7 +258,7 @@ def test_bound_tensors_stay_on_the_device_between_runs_and_sessions(provided, si
 
 
 def test_a_node_that_only_its_rule_refuses_is_left_to_the_runtime(provided):
-    """Between the two products, tensors have more axes than Hekla's limit."""
+    """Between the two multiplications, tensors have more axes than Hekla's limit."""
     model = serialized(f"""g (float[n] x) => (float[n] y) <int64[32] axes = {{{", ".join(map(str, range(32)))}}}> {{
         a = Mul(x, x) b = Unsqueeze(a, axes) c = Softmax(b) d = Squeeze(c, axes) y = Mul(d, x)
     }}""")

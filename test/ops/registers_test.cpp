@@ -17,8 +17,9 @@ namespace {
 Gpu gpu_with_fragments() {
   if (!gpu().capabilities.half_matrix()) SKIP("the device has no cooperative matrices");
   if (!gpu().capabilities.fragments) SKIP("the layout of the device's matrices is of no known kind");
+  if (gpu().capabilities.registers.scarce) SKIP("the device has too few registers for these kernels");
   Gpu device = gpu();
-  // Wide enough that K and keys may be split.
+  // Enough cores that K and keys may be split.
   device.capabilities.compute_units = 256;
   return device;
 }

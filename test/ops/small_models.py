@@ -2,7 +2,9 @@
 
 import functools
 
+import numpy as np
 import onnx
+import pytest
 
 import hekla
 
@@ -24,3 +26,19 @@ def model_of(nodes, inputs, constants=None, opset=23):
 
 def run(nodes, inputs, constants=None, opset=23, limits="device", **options):
     return hekla.Session(model_of(nodes, inputs, constants, opset), device=device(limits), **options).run(inputs)["y"]
+
+
+@functools.cache
+def has_doubles():
+    try:
+        run("y = Add(x, x)", {"x": np.ones(1)})
+    except hekla.UnsupportedError as error:
+        if "float64, which the device lacks" not in str(error):
+            raise
+        return False
+    return True
+
+
+def need_doubles():
+    if not has_doubles():
+        pytest.skip("the device lacks shaderFloat64 or shaderInt64")

@@ -1,4 +1,4 @@
-// Quantized weights on matrix units, for few rows. A GPU runs every variant, and a driver for the CPU the first.
+// Quantized weights on cooperative matrices, for few rows. A GPU runs every variant, and a CPU driver the first.
 
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
@@ -15,6 +15,7 @@ using enum DataType;
 
 void check_spans(const Network& network) {
   if (!gpu().capabilities.fragments) SKIP("the device has no cooperative matrices of a known layout");
+  if (gpu().capabilities.registers.scarce) SKIP("the device has too few registers for spans");
   Gpu device = gpu();
   device.capabilities.unrolls = true;
   // A CPU's subgroups are small, so that each lane holds much.

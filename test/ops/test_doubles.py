@@ -5,7 +5,7 @@ import onnx
 import onnx.reference
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from small_models import model_of, run
+from small_models import model_of, need_doubles, run
 
 import hekla
 
@@ -28,7 +28,7 @@ COMPUTED = {
     "close maxima": ("y = ArgMax<axis = 1>(x)", {"x": 1 + 1e-12 * normal(3, 50)}, {}),
     "a sort": ("top, y = TopK(x, k)", {"x": 1 + 1e-12 * normal(2, 50)}, {"k": np.int64([9])}),
     "a scan": ("y = CumSum(x, axis)", {"x": normal(2, 300)}, {"axis": np.array(1)}),
-    "batched products": ("y = MatMul(a, b)", {"a": normal(2, 5, 33), "b": normal(2, 33, 7)}, {}),
+    "a batched matmul": ("y = MatMul(a, b)", {"a": normal(2, 5, 33), "b": normal(2, 33, 7)}, {}),
     "a layer": (
         "y = Gemm<alpha = 0.5, transB = 1>(x, w, b)",
         {"x": normal(6, 64)},
@@ -83,6 +83,7 @@ def expected_of(nodes, inputs, constants):
 
 @pytest.mark.parametrize("name", COMPUTED)
 def test_doubles_are_computed_as_doubles(name):
+    need_doubles()
     assert_allclose(run(*COMPUTED[name]), expected_of(*COMPUTED[name]), 1e-15, 1e-13, strict=True)
 
 
@@ -134,9 +135,11 @@ ODD = 2**24 + 1
     ],
 )
 def test_large_integers_stay_exact(nodes, inputs, expected):
+    need_doubles()
     assert run(nodes, inputs).tolist() == expected
 
 
 def test_roots_of_squares_are_whole():
+    need_doubles()
     roots = np.random.default_rng(6).integers(1, 2**26, 2001)
     assert_array_equal(run("y = Pow(x, e)", {"x": roots**2}, {"e": np.float32([0.5])}), roots)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from small_models import run
+from small_models import need_doubles, run
 
 TYPES = [np.float32, np.float64]
 # Relative. An exponential multiplies the rounding of its argument by that argument.
@@ -105,6 +105,8 @@ def numbers(random, kind, count=4000):
 
 def check(op, function, operands):
     kind = operands[0].dtype.type
+    if kind == np.float64:
+        need_doubles()
     tiny = np.finfo(kind).tiny
     if op not in SEE_SUBNORMALS:
         operands = [np.where(np.abs(x) < tiny, 0, x) for x in operands]
@@ -193,6 +195,8 @@ def test_halves_round_to_the_nearest_even(limits, storage):
     ],
 )
 def test_casts_out_of_range_are_the_same_on_the_device_and_when_folded(kind, limits, to, expected):
+    if kind == np.float64:
+        need_doubles()
     x = {"x": np.array([np.nan, -2.9, 300.5, 3 * 2.0**30, 3 * 2.0**62, -(2.0**40), np.inf, -1e30], kind)}
     assert run(f"y = Cast<to = {to}>(x)", x, limits=limits).tolist() == expected
     assert run(f"y = Cast<to = {to}>(x)", {}, x, limits=limits).tolist() == expected

@@ -8,6 +8,8 @@ import numpy as np
 import onnx
 import pytest
 
+import hekla
+
 MODEL = "g (float[n] x) => (float[n] y) { a = Softmax(x) y = Mul(a, x) }"
 
 
@@ -36,7 +38,8 @@ def test_cache_that_processes_write_at_once(command, cache):
     for output, process in processes.items():
         check(command, process, output)
     check(command, start(command, cache))
-    assert {path.suffix for path in cache.iterdir()} == {".shaders", ".pipelines", ".devices"}
+    probed = {".devices"} if hekla.Device().info.cooperative_matrices else set()
+    assert {path.suffix for path in cache.iterdir()} == {".shaders", ".pipelines"} | probed
 
 
 def test_cache_that_cannot_be_written(command, cache):

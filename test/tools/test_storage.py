@@ -3,6 +3,8 @@
 import json
 import os
 
+import hekla
+
 MODEL = """g (float[1, 9, 9, 8] x) => (float[1, 9, 9, 8] y) {
   planes = Transpose<perm = [0, 3, 1, 2]>(x)
   a = MaxPool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(planes)
@@ -39,6 +41,8 @@ def test_cache_shows_and_clears_only_its_own_files(command):
         return {line.split()[0]: int(line.split()[1]) for line in lines[1:]}
 
     assert command.call("bench", command.save(MODEL), "--runs", "1", env=environment).returncode == 0
-    assert files() == {"shaders": 4, "pipelines": 1, "tuning": 0, "devices": 1}
+    # Cooperative matrices are probed for their layout, by one more shader.
+    probes = int(hekla.Device().info.cooperative_matrices)
+    assert files() == {"shaders": 3 + probes, "pipelines": 1, "tuning": 0, "devices": probes}
     assert files("--clear") == {"shaders": 0, "pipelines": 0, "tuning": 0, "devices": 0}
     assert [path.name for path in command.folder.iterdir()] == ["model.onnx"]

@@ -92,10 +92,17 @@ PFN_vkVoidFunction with_faults(std::string_view name, PFN_vkVoidFunction real) {
   return real != nullptr && hooks.contains(name) ? hooks.at(name) : real;
 }
 
+/// The Vulkan version of the device whose properties `with_small_buffers` has given last.
+std::uint32_t& last_api_version() {
+  static std::uint32_t shared = 0;
+  return shared;
+}
+
 PFN_vkVoidFunction with_small_buffers(VkInstance instance, const char* name) {
   if (std::string_view(name) != "vkGetPhysicalDeviceProperties2") return vkGetInstanceProcAddr(instance, name);
   const PFN_vkGetPhysicalDeviceProperties2 lowered = [](VkPhysicalDevice physical, VkPhysicalDeviceProperties2* all) {
     vkGetPhysicalDeviceProperties2(physical, all);
+    last_api_version() = all->properties.apiVersion;
     auto* const first = static_cast<VkPhysicalDeviceMaintenance4Properties*>(all->pNext);
     if (first != nullptr && first->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES) {
       first->maxBufferSize = 4096;
@@ -108,9 +115,9 @@ PFN_vkVoidFunction with_small_buffers(VkInstance instance, const char* name) {
 class Life {
  public:
   Life() {
-    const std::string product =
+    const std::string matmul =
         network_.add("MatMul", {network_.add(random({4, 8})), network_.add(weight(random({8, 8})))});
-    const std::string rows = network_.add("Gather", {product, network_.add(values({2}, {3, 1}, DataType::int32))});
+    const std::string rows = network_.add("Gather", {matmul, network_.add(values({2}, {3, 1}, DataType::int32))});
     network_.expose(network_.add("Add", {rows, network_.add(random({2, 8}))}));
     network_.add("Neg", {"made2"});
   }
@@ -199,7 +206,7 @@ TEST_CASE("out of memory says how much was needed and how much there is", "[vulk
 TEST_CASE("a buffer past the device's largest is refused before the driver sees it", "[vulkan][faults]") {
   const vulkan::Device device([](auto /*devices*/) { return 0; }, {.get_instance_proc_addr = with_small_buffers},
                               false);
-  if (device.capabilities().subgroup_size == 0) SKIP("only Vulkan 1.3 states a largest buffer");
+  if (last_api_version() < VK_API_VERSION_1_3) SKIP("only Vulkan 1.3 states a largest buffer");
   CHECK(allocate(device, 4096, vulkan::Memory::host, "enough").size == 4096);
   CHECK_THROWS_WITH(allocate(device, 4097, vulkan::Memory::device, "arena"),
                     Catch::Matchers::Matches(R"(cannot allocate 4097 bytes for "arena": .* at most 4096)"));

@@ -128,6 +128,7 @@ TEST_CASE("under minimum limits, a use past them fails where it is encoded", "[v
 
 // The validation layer reports an object that is made with callbacks and destroyed without, and the reverse.
 TEST_CASE("the host's allocation callbacks get back all that they gave", "[vulkan]") {
+  if (!gpu().capabilities.graphics) SKIP("the device cannot draw");
   Heap heap;
   {
     const VkAllocationCallbacks callbacks = heap.callbacks();
