@@ -4,6 +4,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <filesystem>
+#include <map>
 #include <random>
 
 #include "backend/base/files.hpp"
@@ -267,14 +268,20 @@ TEST_CASE("a bad call of the C API gives a status, a message and no handle", "[h
   const auto session = made(hekla_session_free, hekla_session_create, model.get(), device.get(), nullptr);
   const std::array<std::int64_t, 2> huge{std::int64_t{1} << 40, std::int64_t{1} << 40};
   const std::int64_t negative = -2;
-  for (const hekla_tensor& x :
-       {hekla_tensor{"x", 8, 1, &two, ones.data()}, hekla_tensor{"x", 257, 1, &two, ones.data()},
-        hekla_tensor{"x", HEKLA_FLOAT32, 1, &two}, hekla_tensor{"x", HEKLA_FLOAT32, 1, nullptr, ones.data()},
-        hekla_tensor{"x", HEKLA_FLOAT32, 2, huge.data(), ones.data()},
-        hekla_tensor{"x", HEKLA_FLOAT32, 1, &negative, ones.data()}, pair_of(nullptr, ones), pair_of("sum", ones)}) {
+  const std::map<std::string, hekla_tensor> refused{
+      {"8 is not a data type", hekla_tensor{"x", 8, 1, &two, ones.data()}},
+      {"type cannot be 257", hekla_tensor{"x", 257, 1, &two, ones.data()}},
+      {"data is null", hekla_tensor{"x", HEKLA_FLOAT32, 1, &two}},
+      {"shape is null", hekla_tensor{"x", HEKLA_FLOAT32, 1, nullptr, ones.data()}},
+      {"too many elements", hekla_tensor{"x", HEKLA_FLOAT32, 2, huge.data(), ones.data()}},
+      {"negative size", hekla_tensor{"x", HEKLA_FLOAT32, 1, &negative, ones.data()}},
+      {"name is null", pair_of(nullptr, ones)},
+      {"is given twice", pair_of("sum", ones)}};
+  for (const auto& [cause, x] : refused) {
     const std::array inputs{x, pair_of("sum", ones)};
     hekla_tensors* outputs = nullptr;
     CHECK(hekla_session_run(session.get(), inputs.data(), inputs.size(), &outputs) != HEKLA_OK);
+    CHECK_THAT(hekla_last_error(), ContainsSubstring(cause));
     CHECK(outputs == nullptr);
   }
 }
