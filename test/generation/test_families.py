@@ -1,4 +1,4 @@
-"""A tiny decoder of each family against ONNX Runtime. The soak has them all in batches, and at minimum limits."""
+"""A tiny decoder of each family against ONNX Runtime. The soak has all in batches, and more at minimum limits."""
 
 import pytest
 from tiny_decoders import FAMILIES, TOKENS, check_decoder, error
@@ -13,7 +13,7 @@ def test_logits(decoder, device, family):
 
 
 @pytest.mark.parametrize("family", [*(name for name in FAMILIES if name != "optimum"), "large"])
-def test_logits_of_a_wider_decoder_on_matrix_units(decoder, device, family):
+def test_logits_of_a_wider_decoder_on_cooperative_matrices(decoder, device, family):
     if device().info.kind == "cpu" or not device().info.cooperative_matrices:
         pytest.skip("only a GPU with cooperative matrices decodes weights in spans by default")
     changes = FAMILIES.get(family, {"residual_size": 4e4}) | {"width": 320, "hidden": 2368, "head_size": 64}

@@ -64,7 +64,7 @@ def test_only_what_follows_a_common_prefix_is_computed(generator, decoder, devic
 
 @pytest.mark.parametrize("family", ["llama", "qwen3", "gemma3"])
 def test_a_decoded_token_is_one_submit_of_six_dispatches_a_layer_and_no_plan(decoder, device, family):
-    """A long cache takes a seventh, which joins the parts of its keys."""
+    """A long cache takes a seventh, which joins the splits of its keys."""
 
     def statistics(layers):
         generator = hekla.Generator(decoder(**FAMILIES[family], layers=layers), device=device())

@@ -22,7 +22,7 @@ import hekla
 EXAMPLES = Path(__file__).parents[2] / "examples/python"
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 NEGATE = "g (float[] x) => (float[] y) { y = Neg(x) }"
-# Two hundred products, each in a submission of its own.
+# Two hundred matmuls, each in a submission of its own.
 SLOW = """g (float[256, 256] x) => (float[256, 256] y) <int64 n = {200}> {
     y = Loop(n, "", x) <body = b (int64 i, bool c, float[] a) => (bool d, float[] z) {
         d = Identity(c) z = MatMul(a, x)

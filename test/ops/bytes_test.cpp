@@ -15,7 +15,7 @@ Input codes(const Shape& shape, DataType type) {
   return type == DataType::int8 ? between(-128, 128, shape, type) : between(0, 256, shape, type);
 }
 
-/// As 16 bits the same codes are centred before they are multiplied, which shares nothing with the way for bytes.
+/// As 16 bits the same codes are centred before they are multiplied, which shares nothing with the kernels for bytes.
 Tensor centred_first(const MakeNetwork& make, Inputs inputs) {
   for (Input& input : inputs) {
     if (input.tensor && bits_of(input.tensor->type()) == 8) input.tensor = convert(*input.tensor, DataType::int16);
@@ -104,9 +104,11 @@ void check_cases(int all, int on_device) {
 
 }  // namespace
 
-TEST_CASE("products of bytes are exact, with any signs and zero points", "[ops][bytes]") { check_cases(300, 4); }
+TEST_CASE("matmuls and convolutions of bytes are exact, with any signs and zero points", "[ops][bytes]") {
+  check_cases(300, 4);
+}
 
-TEST_CASE("many more products of bytes", "[.][long][bytes]") { check_cases(100, 100); }
+TEST_CASE("many more matmuls and convolutions of bytes", "[.][long][bytes]") { check_cases(100, 100); }
 
 TEST_CASE("the longest sum of bytes is exact at their extremes, with K split", "[ops][bytes]") {
   constexpr std::int64_t k = 32768;

@@ -7,10 +7,9 @@
 namespace hekla::test {
 namespace {
 
-constexpr double inf = std::numeric_limits<double>::infinity();
 constexpr double nan = std::numeric_limits<double>::quiet_NaN();
 
-/// One kernel for several operators, whose results stand side by side.
+/// Several operators on the same inputs, each with an output of its own.
 Network side_by_side(std::initializer_list<const char*> ops, const std::vector<Input>& inputs) {
   Network network;
   std::vector<std::string> names;
@@ -69,18 +68,18 @@ TEST_CASE("casts agree with their reference", "[ops][quick]") {
   const std::string x = there_and_back.add(values({4}, {1e5, 2049, 2051, 1.75 * 0x1p-24}));
   there_and_back.add("Mul", {there_and_back.add("Cast", {there_and_back.add("Cast", {x}, {{"to", 10}})}, {{"to", 1}}),
                              there_and_back.add(values({4}, {1, 1, 1, 0x1p35}))});
-  expect(there_and_back, values({4}, {inf, 2048, 2052, 4096}));
+  expect(there_and_back, values({4}, {infinity, 2048, 2052, 4096}));
   expect("Cast", {{"to", 10}}, {values({4}, {1e5, -1e5, 2049, 2051})},
-         values({4}, {inf, -inf, 2048, 2052}, DataType::float16));
+         values({4}, {infinity, -infinity, 2048, 2052}, DataType::float16));
 }
 
 TEST_CASE("arithmetic that GLSL leaves undefined has ONNX's values", "[ops]") {
   expect("Pow", {}, {values({6}, {-2, -2, -1.5, 0, -8, 0}), values({6}, {2, 3, 0, 0, 0.5, 0.5})},
          values({6}, {4, -8, 1, 1, nan, 0}));
-  expect("Max", {}, {values({3}, {nan, 1, -inf}), values({3}, {1, nan, 2})}, values({3}, {nan, nan, 2}));
-  expect("Tanh", {}, {values({3}, {-200, 200, inf})}, values({3}, {-1, 1, 1}));
+  expect("Max", {}, {values({3}, {nan, 1, -infinity}), values({3}, {1, nan, 2})}, values({3}, {nan, nan, 2}));
+  expect("Tanh", {}, {values({3}, {-200, 200, infinity})}, values({3}, {-1, 1, 1}));
   expect("Sigmoid", {}, {values({3}, {-200, 200, 0})}, values({3}, {0, 1, 0.5}));
-  expect("Log", {}, {values({3}, {0, -1, 1})}, values({3}, {-inf, nan, 0}));
+  expect("Log", {}, {values({3}, {0, -1, 1})}, values({3}, {-infinity, nan, 0}));
   expect("Mod", {{"fmod", 1}}, {values({2}, {-5.5, 5.5}), values({2}, {2, -2})}, values({2}, {-1.5, 1.5}));
   expect("Gelu", {{"approximate", "tanh"}}, {values({3}, {-100, 13.25, 100})}, values({3}, {0, 13.25, 100}));
 

@@ -48,8 +48,7 @@ Network recurrent(const std::string& op, std::int64_t steps, const Input& length
       2);
 }
 
-/// Adds up the elements of a table until the sum reaches a bound. An iteration too many would index past the table's
-/// end.
+/// Adds up the elements of a table until the sum reaches a bound. An iteration too many would index past its end.
 Network sum_until(const Input& table, double bound, bool keeps) {
   Network n;
   const std::string elements = n.add(table);

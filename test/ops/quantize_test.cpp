@@ -20,7 +20,7 @@ TEST_CASE("dequantizing takes a short last block, and integers that halves canno
   check("DequantizeLinear", {}, {between(-1e6, 1e6, {3, 5}, DataType::int32), number(1e-5)});
 }
 
-TEST_CASE("integer products take a zero point for each row and column", "[ops][quick]") {
+TEST_CASE("integer matmuls take a zero point for each row and column", "[ops][quick]") {
   const Input square = values({2, 2}, {1, 2, 3, 5}, DataType::uint8);
   const Input zeros = values({2}, {1, 4}, DataType::uint8);
   expect("MatMulInteger", {}, {square, square, zeros, zeros}, values({2, 2}, {2, 1, 2, 3}, DataType::int32));

@@ -126,26 +126,27 @@ class RandomGraph {
   }
 
   Known multiply(Known x) {
-    const std::int64_t depth = std::exchange(x.shape[3], channels());
-    return {network_.add("MatMul", {x.name, small({depth, x.shape[3]}, depth)}), x.shape};
+    const std::int64_t k = std::exchange(x.shape[3], channels());
+    return {network_.add("MatMul", {x.name, small({k, x.shape[3]}, k)}), x.shape};
   }
 
   Known convolve(Known x) {
     const std::int64_t groups = roll(3) == 0 ? x.shape[1] : 1;
-    const std::int64_t depth = std::exchange(x.shape[1], groups > 1 ? groups : channels()) / groups;
+    const std::int64_t input_channels = std::exchange(x.shape[1], groups > 1 ? groups : channels()) / groups;
     const std::int64_t margin = roll(2);
     const std::int64_t side = 2 * margin + 1;
-    const std::string filters = small({x.shape[1], depth, side, side}, depth * side * side);
+    const std::string filters = small({x.shape[1], input_channels, side, side}, input_channels * side * side);
     return {
         network_.add("Conv", {x.name, filters, small({x.shape[1]})}, {{"group", groups}, {"pads", Shape(4, margin)}}),
         x.shape};
   }
 
   Known filter(Known x, std::int64_t filters, Attributes attributes = {}, const char* op = "Conv") {
-    const std::int64_t depth = std::exchange(x.shape[1], filters);
-    const Shape shape = op == std::string_view("Conv") ? Shape{filters, depth, 3, 3} : Shape{depth, filters, 3, 3};
+    const std::int64_t input_channels = std::exchange(x.shape[1], filters);
+    const Shape shape =
+        op == std::string_view("Conv") ? Shape{filters, input_channels, 3, 3} : Shape{input_channels, filters, 3, 3};
     attributes.try_emplace("pads", Shape(4, 1));
-    return {network_.add(op, {x.name, small(shape, 9 * depth)}, std::move(attributes)), x.shape};
+    return {network_.add(op, {x.name, small(shape, 9 * input_channels)}, std::move(attributes)), x.shape};
   }
 
   Known widen(Known x) { return filter(std::move(x), 24, {{"dilations", Shape{2, 1}}, {"pads", Shape{3, 1, 1, 1}}}); }
@@ -156,10 +157,10 @@ class RandomGraph {
   }
 
   Known enlarge(Known x) {
-    const std::int64_t way = roll(3);
+    const std::int64_t method = roll(3);
     x.shape[2] *= 2;
-    if (way == 0) return filter(x, 8, {{"strides", Shape{2, 1}}, {"output_padding", Shape{1, 0}}}, "ConvTranspose");
-    const std::string mode = way == 1 ? "nearest" : "linear";
+    if (method == 0) return filter(x, 8, {{"strides", Shape{2, 1}}, {"output_padding", Shape{1, 0}}}, "ConvTranspose");
+    const std::string mode = method == 1 ? "nearest" : "linear";
     return {network_.add("Resize", {x.name, "", "", constant(x.shape)}, {{"mode", mode}}), x.shape};
   }
 
@@ -222,7 +223,7 @@ TEST_CASE("many more random graphs run in bands", "[.][long]") {
   for (unsigned more = 0; more < 20; ++more) check_all_bandings(RandomGraph(1000 * seed + more, 33).grown_for_bands(9));
 }
 
-TEST_CASE("many more random graphs do too", "[.][long]") {
+TEST_CASE("many more random graphs give the unfused reference's results", "[.][long]") {
   const unsigned seed = GENERATE(range(16U, 64U));
   CAPTURE(seed);
   check(RandomGraph(seed).grown(14));

@@ -86,12 +86,12 @@ def test_maxima_of_regions(command):
 
 def test_multinomial_follows_its_logits(command):
     graph = "g (float[] x) => (int64[] y) { y = Multinomial<sample_size = 20000, seed = 1.0, dtype = 7>(x) }"
-    chances = np.float32([[0.1, 0.2, 0, 0.7], [0.97, 0.01, 0.02, 0]])
+    probabilities = np.float32([[0.1, 0.2, 0, 0.7], [0.97, 0.01, 0.02, 0]])
     with np.errstate(divide="ignore"):
-        drawn = run(command, graph, x=np.log(chances) + 50)["y"]
+        drawn = run(command, graph, x=np.log(probabilities) + 50)["y"]
     shares = np.array([np.bincount(row, minlength=4) for row in drawn]) / 20000
-    assert_allclose(shares, chances, atol=0.012)
-    assert_array_equal(shares == 0, chances == 0)
+    assert_allclose(shares, probabilities, atol=0.012)
+    assert_array_equal(shares == 0, probabilities == 0)
 
 
 @pytest.mark.parametrize("mode", ["IDF", "TFIDF"])

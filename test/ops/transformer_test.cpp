@@ -146,8 +146,8 @@ TEST_CASE("an encoder's lengths share their weights", "[passes]") {
 }
 
 TEST_CASE("attention takes any sizes, and hides masked keys", "[passes]") {
-  const auto attend = [](const Shape& queries, const Shape& keys, const Shape& contents) {
-    return single_node("Attention", {{"is_causal", 1}}, {random(queries), random(keys), random(contents)});
+  const auto attend = [](const Shape& queries, const Shape& keys, const Shape& value_shape) {
+    return single_node("Attention", {{"is_causal", 1}}, {random(queries), random(keys), random(value_shape)});
   };
   for (const Network& network :
        {attend({2, 4, 70, 12}, {2, 2, 150, 12}, {2, 2, 150, 5}), attend({1, 3, 1, 32}, {1, 3, 9, 32}, {1, 3, 9, 40})}) {

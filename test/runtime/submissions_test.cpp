@@ -68,11 +68,11 @@ TEST_CASE("a divided run gives the same bits as a whole one", "[session]") {
     Context whole(graph, registry(), gpu(), {.precision = precision});
     const Tensor wanted = whole.run(network.inputs())[0];
     CHECK(whole.statistics().submits == 1);
-    const double third = whole.plan().encoding.dispatches[0].row_seconds / 3;
-    Context divided(graph, registry(), gpu(), {.precision = precision, .submission_seconds = third - 10e-6 / 3});
+    // A third of the first dispatch's work, without what pacing.cpp counts for its launch.
+    const double third = whole.plan().encoding.dispatches[0].row_seconds / 3 - 10e-6 / 3;
+    Context divided(graph, registry(), gpu(), {.precision = precision, .submission_seconds = third});
     for (int run = 0; run < 2; ++run) check_close(divided.run(network.inputs())[0], wanted, 0);
-    Context shipped(graph, registry(), shipped_gpu(),
-                    {.precision = precision, .submission_seconds = third - 10e-6 / 3});
+    Context shipped(graph, registry(), shipped_gpu(), {.precision = precision, .submission_seconds = third});
     check_close(shipped.run(network.inputs())[0], wanted, 0);
     CHECK(divided.statistics().submits > divided.statistics().dispatches);
   }

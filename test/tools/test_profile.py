@@ -5,7 +5,7 @@ import json
 import pytest
 
 MODEL = "g (float[n, 8] x) => (float[n, 8] y) { s = Softmax(x)  t = Relu(s)  y = LogSoftmax(t) }"
-PRODUCT = "g (float[32, 64] a, float[64, 16] b) => (float[32, 16] y) { p = MatMul(a, b)  y = Softmax(p) }"
+MATMUL = "g (float[32, 64] a, float[64, 16] b) => (float[32, 16] y) { p = MatMul(a, b)  y = Softmax(p) }"
 
 
 def test_lists_each_dispatch_with_its_nodes_and_time(command):
@@ -20,7 +20,7 @@ def test_lists_each_dispatch_with_its_nodes_and_time(command):
 
 
 def test_json_and_trace_give_the_rates_of_the_work_done(command):
-    report = json.loads(command.succeed("profile", command.save(PRODUCT), "--json", "--trace", "new/trace.json").stdout)
+    report = json.loads(command.succeed("profile", command.save(MATMUL), "--json", "--trace", "new/trace.json").stdout)
     assert report["device"] in command.succeed("devices").stdout
     rows = report["dispatches"]
     assert list(rows[0]) == [
@@ -40,7 +40,7 @@ def test_json_and_trace_give_the_rates_of_the_work_done(command):
 
 
 def test_the_share_is_of_limits_that_are_measured_once(command):
-    first, second = (json.loads(command.succeed("profile", command.save(PRODUCT), "--json").stdout) for _ in range(2))
+    first, second = (json.loads(command.succeed("profile", command.save(MATMUL), "--json").stdout) for _ in range(2))
     limits = first["limits"]
     assert limits == second["limits"]
     for row in first["dispatches"]:

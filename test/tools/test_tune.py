@@ -3,15 +3,15 @@
 import json
 import os
 
-MODEL = """g (float[1, 8, 9, 9] x, float[8, 1, 3, 3] w) => (float[1, 8, 7, 7] y) {
+DEPTHWISE = """g (float[1, 8, 9, 9] x, float[8, 1, 3, 3] w) => (float[1, 8, 7, 7] y) {
     y = Conv<group = 8>(x, w)
 }"""
-PRODUCT = "g (float[40, 24] a, float[24, 40] b) => (float[40, 40] y) { y = MatMul(a, b) }"
+MATMUL = "g (float[40, 24] a, float[24, 40] b) => (float[40, 40] y) { y = MatMul(a, b) }"
 
 
 def test_later_runs_take_the_stored_variant(command, monkeypatch):
     monkeypatch.setenv("HEKLA_CACHE_DIR", os.fspath(command.folder / "cache"))
-    model = command.save(PRODUCT)
+    model = command.save(MATMUL)
     _, task, *variants, total = command.succeed("tune", model, "--all").stdout.splitlines()
     assert len(variants) > 1
     assert sum(variant.endswith("(usual)") for variant in variants) == 1
@@ -21,6 +21,6 @@ def test_later_runs_take_the_stored_variant(command, monkeypatch):
 
 
 def test_a_cache_that_cannot_be_written_is_an_error(command, monkeypatch):
-    model = command.save(MODEL)
+    model = command.save(DEPTHWISE)
     monkeypatch.setenv("HEKLA_CACHE_DIR", os.fspath(command.folder / model / "cache"))
     assert "cannot write to the cache folder" in command.refuse("tune", model)
