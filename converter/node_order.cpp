@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <queue>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "backend/base/fail.hpp"
 
@@ -13,29 +12,12 @@ namespace {
 using Names = std::vector<std::string_view>;
 using Edges = std::vector<std::vector<std::size_t>>;
 
-Names captured_by(const Graph& graph);
-
 Names read_by(const Node& node) {
   Names names(node.inputs.begin(), node.inputs.end());
   for (const Graph* const subgraph : subgraphs(node)) {
-    std::ranges::copy(captured_by(*subgraph), std::back_inserter(names));
+    std::ranges::copy(outer_names(*subgraph), std::back_inserter(names));
   }
   return names;
-}
-
-Names captured_by(const Graph& graph) {
-  std::unordered_set<std::string_view> known;
-  for (const TensorInfo& input : graph.inputs) known.insert(input.name);
-  for (const auto& [name, tensor] : graph.initializers) known.insert(name);
-  for (const Node& node : graph.nodes) known.insert(node.outputs.begin(), node.outputs.end());
-
-  Names captured;
-  const auto use = [&](std::string_view name) {
-    if (known.insert(name).second) captured.push_back(name);
-  };
-  for (const Node& node : graph.nodes) std::ranges::for_each(read_by(node), use);
-  for (const TensorInfo& output : graph.outputs) use(output.name);
-  return captured;
 }
 
 /// For each node, the nodes that it waits for. Values with no writer, or with two, are left for `verify` to name.

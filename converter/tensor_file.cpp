@@ -4,6 +4,7 @@
 
 #include "backend/base/fail.hpp"
 #include "backend/base/files.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/graph/file_format.hpp"
 #include "converter/tensor_reader.hpp"
 
@@ -11,7 +12,7 @@ namespace hekla {
 
 Tensor read_onnx_tensor(const std::filesystem::path& path) {
   const MappedFile file = map_file(path);
-  try {
+  return in_context(formatted("cannot read \"{}\"", utf8(path)), [&] {
     refuse_placeholder(file.bytes);
     if (file.bytes.size() > std::numeric_limits<int>::max()) fail("an ONNX tensor file cannot exceed 2 GiB");
     const auto stored = std::make_shared<onnx::TensorProto>();
@@ -19,9 +20,7 @@ Tensor read_onnx_tensor(const std::filesystem::path& path) {
       fail("the file is cut short, damaged or not an ONNX tensor");
     }
     return TensorReader(stored, path).read(*stored);
-  } catch (const Error& error) {
-    fail("cannot read \"{}\": {}", utf8(path), error.what());
-  }
+  });
 }
 
 }  // namespace hekla

@@ -82,13 +82,11 @@ Shape ranking(const Reals& scores) {
 
 std::vector<std::string> read_labels(const std::filesystem::path& path) {
   const MappedFile file = map_file(path);
-  try {
+  return in_context(formatted("cannot read \"{}\"", utf8(path)), [&] {
     std::vector<std::string> labels = trimmed_lines(decode_text(file.bytes));
     if (labels.empty()) fail("it has no labels");
     return labels;
-  } catch (const Error& error) {
-    fail("cannot read \"{}\": {}", utf8(path), error.what());
-  }
+  });
 }
 
 std::string best_classes(const Model& model, const Tensors& outputs, std::size_t count,

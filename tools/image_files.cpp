@@ -15,6 +15,7 @@
 
 #include "backend/base/fail.hpp"
 #include "backend/base/files.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/graph/file_format.hpp"
 #include "tools/file_kinds.hpp"
 
@@ -184,14 +185,12 @@ bool is_image_file(const std::filesystem::path& path) {
 Image read_image(const std::filesystem::path& path) {
   const MappedFile file = map_file(path);
   const Bytes bytes = bytes_of(file);
-  try {
+  return in_context(formatted("cannot read \"{}\"", utf8(path)), [&] {
     if (starts_with(bytes, png_signature)) return decode_png(bytes);
     if (starts_with(bytes, jpeg_signature)) return decode_jpeg(bytes);
     refuse_placeholder(file.bytes);
     fail("it is neither a PNG nor a JPEG; convert it to one of them");
-  } catch (const Error& error) {
-    fail("cannot read \"{}\": {}", utf8(path), error.what());
-  }
+  });
 }
 
 void write_png(const std::filesystem::path& path, const Image& image) {

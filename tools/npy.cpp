@@ -184,11 +184,7 @@ Tensor parse_npy(const MappedFile& file) {
 
 Tensor read_npy(const std::filesystem::path& path) {
   const MappedFile file = map_file(path);
-  try {
-    return parse_npy(file);
-  } catch (const Error& error) {
-    fail("cannot read \"{}\": {}", utf8(path), error.what());
-  }
+  return in_context(formatted("cannot read \"{}\"", utf8(path)), [&] { return parse_npy(file); });
 }
 
 NpyFile encode_npy(const Tensor& tensor) {

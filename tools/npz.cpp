@@ -7,6 +7,7 @@
 
 #include "backend/base/fail.hpp"
 #include "backend/base/files.hpp"
+#include "backend/base/formatted.hpp"
 #include "backend/graph/file_format.hpp"
 #include "tools/npy.hpp"
 
@@ -47,11 +48,9 @@ Tensors read_entries(zip_t* archive, std::optional<std::string_view> only) {
     std::string_view name = entry_name;
     if (name.ends_with(suffix)) name.remove_suffix(suffix.size());
     if (only && count > 1 && name != *only) continue;
-    try {
+    in_context(formatted("array \"{}\"", name), [&] {
       if (!tensors.emplace(name, parse_npy(read_entry(archive, index))).second) fail("the archive holds it twice");
-    } catch (const Error& error) {
-      fail("array \"{}\": {}", name, error.what());
-    }
+    });
   }
   if (only && tensors.empty()) fail("it has {} arrays, and none of that name", count);
   return tensors;
@@ -78,19 +77,17 @@ void add_entry(zip_t* archive, const std::string& name, const NpyFile& file) {
 
 Tensors read_npz(const std::filesystem::path& path, std::optional<std::string_view> only) {
   const MappedFile file = map_file(path);
-  try {
+  return in_context(formatted("cannot read \"{}\"", utf8(path)), [&] {
     refuse_placeholder(file.bytes);
     int code = 0;
     const Archive archive(zip_open(utf8(path).c_str(), ZIP_RDONLY, &code), zip_discard);
     if (!archive) fail("the file is cut short, damaged or not an .npz archive ({})", explain(code));
     return read_entries(archive.get(), only);
-  } catch (const Error& error) {
-    fail("cannot read \"{}\": {}", utf8(path), error.what());
-  }
+  });
 }
 
 void write_npz(const std::filesystem::path& path, const Tensors& tensors) {
-  try {
+  in_context(formatted("cannot write \"{}\"", utf8(path)), [&] {
     // libzip reads its sources only when the archive is closed, so they must stay where they are until then.
     std::deque<NpyFile> files;
     int code = 0;
@@ -101,9 +98,7 @@ void write_npz(const std::filesystem::path& path, const Tensors& tensors) {
     if (zip_close(closing) == 0) return;
     archive.reset(closing);
     fail("{}", zip_strerror(closing));
-  } catch (const Error& error) {
-    fail("cannot write \"{}\": {}", utf8(path), error.what());
-  }
+  });
 }
 
 }  // namespace hekla::tools

@@ -31,7 +31,6 @@ class Weights {
   /// if it does not lie within `data`.
   std::optional<std::uint64_t> add(Weight weight, const MappedFile& data, std::uint64_t offset);
 
-  [[nodiscard]] std::size_t count() const { return weights_.size(); }
   /// Null if there is none.
   [[nodiscard]] const Weight* find(const std::string& name) const;
   /// Throws unless it is there with this shape.
