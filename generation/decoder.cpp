@@ -158,7 +158,7 @@ class Rewriter {
     return &*std::ranges::find_if(node.inputs, varies);
   }
 
-  /// Drops the positions whose logits are not wanted before the last product, where it can be found.
+  /// Drops the positions whose logits are not wanted before the last matmul, where it can be found.
   void choose_positions() {
     after_.push_back(step_node("Wanted", {"logits"}, graph_.outputs[0].name));
     for (Node* node = producer("logits"); node != nullptr;) {

@@ -136,7 +136,7 @@ struct Generator::Parts {
     ready.push_back({.sequence = id, .token = token, .finish = finish, .logits = std::move(logits)});
   }
 
-  /// Computes so many tokens of each sequence, and draws for those that have no more.
+  /// Computes the next `count` tokens of each sequence, and samples for those that then have none waiting.
   void advance(std::span<const SequenceId> ids, std::int64_t count, const std::stop_token& stop) {
     std::vector<StepRow> rows;
     bool with_logits = false;

@@ -10,7 +10,7 @@ namespace hekla {
 enum class StepOutput : std::uint8_t {
   tokens,
   tokens_and_logits,
-  all_logits,  ///< Of every position, with no draw.
+  all_logits,  ///< Of every position, with no sampling.
 };
 
 /// The sizes of one run. Those of a decoder that batches leave `start` and `past` at 0.
@@ -42,7 +42,7 @@ std::int64_t batch_range(std::int64_t sequences);
 std::int64_t chunk_range(std::int64_t tokens);
 std::int64_t length_range(std::int64_t length);
 
-/// Makes the plans of a decoder, and owns their weights. A plan's inputs are those of `StepLowering`, the draws'
+/// Makes the plans of a decoder, and owns their weights. A plan's inputs are those of `StepLowering`, the sampling
 /// settings, the bits of the tokens seen, and the pools. Its outputs are the tokens, the logits or both, and the pools.
 class StepPlanner {
  public:

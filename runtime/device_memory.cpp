@@ -13,7 +13,7 @@ const vulkan::Device& vulkan_device(const Device& device) {
   return gpu->device;
 }
 
-/// The host writes the middle kind in place, as it does a run's inputs of that size.
+/// The host writes `Memory::parameters` in place, as it does a run's inputs of up to 2 MiB.
 vulkan::Memory memory_for(std::uint64_t bytes) {
   if (bytes <= 32 << 10) return vulkan::Memory::host;
   return bytes <= 2 << 20 ? vulkan::Memory::parameters : vulkan::Memory::device;
@@ -39,7 +39,7 @@ struct DeviceMemory::Parts {
   }
 
   [[nodiscard]] vulkan::Range staging() const {
-    return allocate(vulkan_device(device), range.size, vulkan::Memory::host, "a tensor on its way");
+    return allocate(vulkan_device(device), range.size, vulkan::Memory::host, "staging");
   }
 
   void copy(const vulkan::Range& from, const vulkan::Range& to) const {

@@ -41,7 +41,7 @@ struct Held {
 };
 
 std::optional<FragmentLayout> layout_of(const Held& held, std::uint32_t rows, std::uint32_t columns) {
-  // Kernels pass a lane's sums on four at a time.
+  // Kernels pass a lane's accumulators on four at a time.
   if (!std::has_single_bit(held.length) || held.length < 4 || held.length > most_lane_elements) return std::nullopt;
   std::uint32_t missing = (rows - 1) * fragment_pitch + columns - 1;
   const auto take = [&](float position) {
@@ -95,8 +95,8 @@ std::optional<FragmentLayouts> read_fragment_report(std::span<const std::byte> r
   };
   const std::optional<FragmentLayout> left = layout_of(held(0), shape.m, shape.k);
   const std::optional<FragmentLayout> right = layout_of(held(1), shape.n, shape.k);
-  const std::optional<FragmentLayout> sums = layout_of(held(2), shape.m, shape.n);
-  if (!left || !right || !sums || std::ranges::count(sums->lane_bits, 0) > 0) return std::nullopt;
+  const std::optional<FragmentLayout> accumulators = layout_of(held(2), shape.m, shape.n);
+  if (!left || !right || !accumulators || std::ranges::count(accumulators->lane_bits, 0) > 0) return std::nullopt;
 
   const auto product = [&](std::uint32_t position) {
     std::uint32_t sum = position;
@@ -106,9 +106,10 @@ std::optional<FragmentLayouts> read_fragment_report(std::span<const std::byte> r
     }
     return sum;
   };
-  if (lengths[3] != lengths[2] || !held(3).follow(*sums, product)) return std::nullopt;
-  const auto along_row = std::ranges::count_if(sums->element_bits, [](auto bit) { return bit < fragment_pitch; });
-  return FragmentLayouts{*left, *right, *sums, 2 * along_row < std::ssize(sums->element_bits)};
+  if (lengths[3] != lengths[2] || !held(3).follow(*accumulators, product)) return std::nullopt;
+  const auto along_row =
+      std::ranges::count_if(accumulators->element_bits, [](auto bit) { return bit < fragment_pitch; });
+  return FragmentLayouts{*left, *right, *accumulators, 2 * along_row < std::ssize(accumulators->element_bits)};
 }
 
 std::optional<FragmentLayouts> probe_fragments(const Gpu& gpu) {

@@ -19,7 +19,7 @@ constexpr double matmuls_a_round = 8;
 constexpr double multiplications_a_round = 64;
 constexpr std::uint64_t copied_bytes = 8192;
 
-/// They then copy 128 MiB, which every device can bind and which is more than its caches hold.
+/// So many workgroups copy 128 MiB, which every device can bind and which is more than its caches hold.
 constexpr std::uint32_t most_workgroups = 16384;
 constexpr double enough_seconds = 0.005;
 constexpr int repeats = 5;

@@ -11,7 +11,8 @@
 namespace hekla {
 namespace {
 
-// A run that needs more takes far longer than its planning, and a range's spare memory could be what does not fit.
+// Past this, a plan is for exact sizes. Such a run takes far longer than its planning, and the spare memory of a range
+// could be what does not fit.
 constexpr std::uint64_t most_ranged_arena_bytes = std::uint64_t{1} << 30;
 
 struct NeedsSegments : std::exception {
@@ -48,7 +49,7 @@ double usual_submission_seconds(const Gpu& gpu) {
 
 /// A program on its way to a segment.
 struct Planner::Draft {
-  /// The first, since all that follows may hold its sizes.
+  /// Declared first, and so destroyed last: the sizes in all other members may refer to it.
   std::shared_ptr<Symbols> symbols = std::make_shared<Symbols>();
   Program program;
   Lowering lowering{program};

@@ -10,7 +10,8 @@
 namespace hekla {
 namespace {
 
-/// Stands for all kernels on them. The staged ones share their shaders with the scalar tier, which is to remain.
+// What is noted as faulty in place of a shader's name. The staged kernels that use these features share their shaders
+// with the scalar tier, which must stay usable.
 constexpr std::string_view all_matrices = "cooperative matrices";
 constexpr std::string_view byte_matrices = "cooperative matrices of int8";
 constexpr std::string_view dot_products = "dot products of int8";

@@ -96,7 +96,7 @@ std::size_t trials_at_once(const Trial& usual, const Gpu& gpu) {
 
 void add_times(const Trial& usual, const Trial& trial, std::map<std::string, TaskTimes>& times) {
   if (!trial.agrees_with(usual))
-    fail("the outputs differ from run to run, so no variant to compute them can be checked");
+    fail("the outputs differ from run to run or between kernel variants, so no variant can be checked");
   const auto [usual_seconds, seconds] = time_in_turns(usual, trial);
   for (const auto& [task, variant] : trial.tuning()) {
     TaskTimes& own = times[task];

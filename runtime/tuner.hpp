@@ -4,7 +4,7 @@
 
 namespace hekla {
 
-/// The device time of each variant to do one of a model's tasks, over all the times that the model does it.
+/// The device time of each kernel variant for one of a model's tasks, over all the times that the model does it.
 struct TaskTimes {
   std::string usual;
   std::map<std::string, double> seconds;

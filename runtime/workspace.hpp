@@ -31,7 +31,7 @@ struct Places {
   std::vector<StatePlace> state;
   /// What passes between this segment and others.
   Placement carried;
-  /// For each of the plan's pool.
+  /// For each image of the plan's pool.
   std::vector<std::shared_ptr<const vulkan::Image>> images;
 
   bool operator==(const Places&) const = default;
@@ -41,7 +41,7 @@ struct Places {
 /// Whether one of `count` results in a buffer goes to the caller in place. Whoever keeps it holds the whole buffer.
 bool is_worth_lending(std::uint64_t bytes, std::uint64_t buffer_bytes, std::size_t count);
 
-/// The memory that all of a session's plans share.
+/// The memory that all of a context's plans share.
 class Workspace {
  public:
   /// `retire` is told of each buffer that no run will use again.

@@ -56,7 +56,7 @@ std::string half_warnings(const Model& model, Precision precision, const Tensors
   for (const TensorInfo& input : taking.inputs()) {
     const bool narrowed = precision == Precision::fp16 && is_float(input.type);
     if (!narrowed || !saturates(inputs.at(input.name))) continue;
-    lines += formatted("hekla: warning: input \"{}\" has values past ±{}, which fp16 may hold at that\n", input.name,
+    lines += formatted("hekla: warning: input \"{}\" has values past ±{}, which fp16 may saturate\n", input.name,
                        half_limit);
   }
   if (precision == Precision::fp32 || (precision == Precision::model && !has_halves(*ModelAccess::graph(model)))) {

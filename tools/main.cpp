@@ -29,7 +29,9 @@ struct Arguments {
 
 CLI::App& add_model_command(CLI::App& app, const std::string& name, const std::string& summary, Arguments& arguments) {
   CLI::App& command = *app.add_subcommand(name, summary);
-  command.add_option("MODEL", arguments.session.model, "An .onnx or .hekla file")->required()->type_name("");
+  command.add_option("MODEL", arguments.session.model, "An .onnx, .hekla or GGUF file, or a folder of safetensors")
+      ->required()
+      ->type_name("");
   return command;
 }
 
@@ -141,7 +143,7 @@ void add_generate(CLI::App& app, SessionArguments& session, GenerateArguments& a
       ->option_text("P");
   command.add_option("--repetition-penalty", options.repetition_penalty, "Weakens the tokens so far [1]")
       ->option_text("R");
-  command.add_option("--seed", options.seed, "Repeats a draw [a new one]")->option_text("S");
+  command.add_option("--seed", options.seed, "Makes sampling repeatable [a new one]")->option_text("S");
   command.add_flag("--ignore-end{false}", options.stops_at_end_tokens, "Go on past end tokens")->option_text(" ");
   command.add_option("--context", arguments.context_length, "The most tokens in all [the model's]")->option_text("N");
   add_precision_option(command, session, "How to store floats [fp16]");
@@ -203,7 +205,7 @@ void add_subcommands(CLI::App& app, Arguments& arguments) {
   add_generate(app, arguments.session, arguments.generate);
   add_text_commands(app);
 
-  CLI::App& converting = add_model_command(app, "convert", "Write an ONNX model as a .hekla file", arguments);
+  CLI::App& converting = add_model_command(app, "convert", "Write a model as a .hekla file", arguments);
   converting.add_option("-o,--output", arguments.output, "The file to write")->required()->type_name("MODEL.hekla");
   converting.callback([&] { convert(arguments.session.model, arguments.output); });
 

@@ -8,7 +8,7 @@ namespace hekla::tools {
 
 /// Writes all of the outputs or none: into one archive if `destination` ends in `.npz`, and otherwise as `.npy` files
 /// in that folder. Says on standard error where an output went whose name no file can have.
-/// A `destination` that ends in `.png` gets only the first output that is an image.
+/// A `destination` that ends in `.npy` gets the only output, and one in `.png` the first output that is an image.
 void write_outputs(const std::filesystem::path& destination, const Model& model, const Tensors& outputs);
 
 }  // namespace hekla::tools

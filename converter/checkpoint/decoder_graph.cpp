@@ -46,7 +46,7 @@ class DecoderGraph {
     for (std::size_t layer = 0; layer < model_.windows.size(); ++layer) x = add_layer(x, layer);
     x = norm(x, names_.final_norm);
     const Name head = names_.head + ".weight";
-    x = product(x, weights_.find(head) == nullptr ? embedding : weight(head, {vocabulary, model_.width}), names_.head);
+    x = matmul(x, weights_.find(head) == nullptr ? embedding : weight(head, {vocabulary, model_.width}), names_.head);
     if (model_.logit_soft_cap != 0) {
       const Name cap = real(model_.logit_soft_cap);
       add("Mul", {add("Tanh", {add("Div", {x, cap}, "logits/divided")}, "logits/bounded"), cap}, "logits/capped");
@@ -95,23 +95,23 @@ class DecoderGraph {
     return as_floats(weights_.take(name, shape));
   }
 
-  Name product(const Name& x, const Name& rows, const Name& name) {
-    return add("MatMul", {x, add("Transpose", {rows}, name + "/transposed")}, name + "/product");
+  Name matmul(const Name& x, const Name& rows, const Name& name) {
+    return add("MatMul", {x, add("Transpose", {rows}, name + "/transposed")}, name + "/matmul");
   }
 
   Name linear(const Name& x, const Name& name, std::int64_t from, std::int64_t to) {
-    Name y = product(x, weight(name + ".weight", {to, from}), name);
+    Name y = matmul(x, weight(name + ".weight", {to, from}), name);
     if (weights_.find(name + ".bias") == nullptr) return y;
     return add("Add", {y, weight(name + ".bias", {to})}, name + "/biased");
   }
 
-  /// The products with consecutive rows of one tensor.
+  /// Several linear layers whose weights are consecutive rows of one tensor.
   Names joined_linears(const Name& x, const Name& name, const std::vector<std::int64_t>& widths) {
     const Weight& whole = weights_.take(name + ".weight", {std::reduce(widths.begin(), widths.end()), model_.width});
     Names results;
     for (std::int64_t first = 0; const std::int64_t width : widths) {
       const Weight part = whole.rows(first, width);
-      results.push_back(product(x, as_floats(part), part.name));
+      results.push_back(matmul(x, as_floats(part), part.name));
       first += width;
     }
     return results;
