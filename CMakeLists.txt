@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(hekla VERSION 0.1.0 LANGUAGES C CXX)
+project(hekla VERSION 0.2.0 LANGUAGES C CXX)
 
 option(HEKLA_BUILD_TESTS "Build the test program and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(HEKLA_BUILD_PROVIDER "Build the execution provider for ONNX Runtime" OFF)

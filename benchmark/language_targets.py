@@ -27,7 +27,7 @@ def verdicts(name: str, record: Record) -> Iterator[Verdict]:
         return
     scalar = record["peers"].get("Vulkan, scalar")
     ratio = scalar and record["hekla_scalar"]["decode"] / scalar["decode"]
-    yield speed_at_least(f"{name}, 128 tokens without matrix units: over llama.cpp Vulkan", 1, ratio, {})
+    yield speed_at_least(f"{name}, 128 tokens without tensor cores: over llama.cpp Vulkan", 1, ratio, {})
     yield speed_at_least(f"{name}, 16 sequences: over one", 8, own["decode_together"] / own["decode"], {})
     # The embedding, the last matmul and sampling belong to no layer.
     yield at_most(f"{name}, dispatches a layer", 7, (own["dispatches"] - 3) / record["layers"], {})

@@ -51,7 +51,7 @@ def against_cuda(results: Results) -> str:
 def against_vulkan(results: Results) -> str:
     parts = {
         "In fp16": tables.latency_table(results, VULKAN_PEERS),
-        "Without matrix units, and in fp32": tables.tier_table(results),
+        "Without tensor cores, and in fp32": tables.tier_table(results),
         "The peers' settings": tables.peer_table(results, VULKAN_PEERS),
         "Targets": tables.verdict_table(targets.against_vulkan(results)),
     }

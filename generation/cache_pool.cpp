@@ -1,7 +1,6 @@
 #include "generation/cache_pool.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 #include <ranges>
 #include <utility>
@@ -20,7 +19,7 @@ std::int64_t with_room(std::int64_t rows) { return round_up(rows + std::max(rows
 
 /// Each size of the pool has its own plans, so sizes are half an octave apart.
 std::int64_t pool_size(std::int64_t rows) {
-  const auto power = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(rows)));
+  const auto power = next_power_of_two(rows);
   return rows <= power / 4 * 3 ? power / 4 * 3 : power;
 }
 

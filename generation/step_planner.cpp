@@ -1,8 +1,8 @@
 #include "generation/step_planner.hpp"
 
-#include <bit>
 #include <ranges>
 
+#include "backend/base/arithmetic.hpp"
 #include "backend/base/formatted.hpp"
 #include "generation/cache_write.hpp"
 #include "generation/sampling.hpp"
@@ -13,10 +13,6 @@
 
 namespace hekla {
 namespace {
-
-std::int64_t next_power(std::int64_t size) {
-  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(size)));
-}
 
 /// A residual stream grows from layer to layer, in trained models up to and past the range of halves.
 void widen_residual_stream(Program& program, const Capabilities& /*capabilities*/) {
@@ -39,15 +35,15 @@ void check_memory(const Graph& model, const DeviceInfo& device, Precision precis
 
 }  // namespace
 
-std::int64_t batch_range(std::int64_t sequences) { return next_power(sequences); }
+std::int64_t batch_range(std::int64_t sequences) { return next_power_of_two(sequences); }
 
 std::int64_t chunk_range(std::int64_t tokens) {
   if (tokens == 1) return 1;
-  return tokens <= 16 ? 16 : std::max<std::int64_t>(next_power(tokens), 64);
+  return tokens <= 16 ? 16 : std::max<std::int64_t>(next_power_of_two(tokens), 64);
 }
 
 std::int64_t length_range(std::int64_t length) {
-  return length < 2 ? length : std::max<std::int64_t>(next_power(length), 256);
+  return length < 2 ? length : std::max<std::int64_t>(next_power_of_two(length), 256);
 }
 
 StepPlanner::StepPlanner(const Graph& model, Gpu gpu, const GeneratorOptions& options)

@@ -1,6 +1,7 @@
 #include "generation/steps.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
@@ -97,6 +98,7 @@ Steps::Result Steps::run(std::span<const StepRow> rows, bool is_long, StepOutput
   for (const vulkan::Range& buffer : pool_.buffers()) places.state.push_back({.read = buffer, .written = buffer});
   Placement carried;
   phases_.restart();
+  if (std::ranges::count(stepped_, &planned) > 0) overwritten_seconds_ += planned.replay.device_seconds().value_or(0);
   const std::vector<Tensor> outputs =
       planned.replay.run(inputs_of(rows, kind), planned.sizes, std::move(places), carried, workspace_, checkpoint, {});
   stepped_.push_back(&planned);
@@ -106,7 +108,10 @@ Steps::Result Steps::run(std::span<const StepRow> rows, bool is_long, StepOutput
   return {.tokens = {tokens.begin(), tokens.end()}, .logits = output == StepOutput::tokens ? Tensor() : outputs[1]};
 }
 
-void Steps::begin_step() { stepped_.clear(); }
+void Steps::begin_step() {
+  stepped_.clear();
+  overwritten_seconds_ = 0;
+}
 
 GeneratorStatistics Steps::statistics() const {
   GeneratorStatistics statistics{.weight_bytes = planner_.weight_bytes(),
@@ -117,8 +122,10 @@ GeneratorStatistics Steps::statistics() const {
   for (const Planned* const planned : stepped_) {
     for (const auto& level : planned->executable->plan().levels) statistics.dispatches += level.size();
     statistics.submits += planned->replay.submissions();
+  }
+  for (const Planned* const planned : std::set(stepped_.begin(), stepped_.end())) {
     if (const std::optional<double> seconds = planned->replay.device_seconds())
-      statistics.device_seconds = statistics.device_seconds.value_or(0) + *seconds;
+      statistics.device_seconds = statistics.device_seconds.value_or(overwritten_seconds_) + *seconds;
   }
   return statistics;
 }

@@ -75,6 +75,7 @@ class Steps {
   std::list<Planned> planned_;  ///< The latest used first.
   /// The plans that the latest step has run.
   std::vector<const Planned*> stepped_;
+  double overwritten_seconds_ = 0;  ///< Of the step's runs whose plan has run again.
   std::uint64_t plans_ = 0;
   std::uint64_t computed_tokens_ = 0;
 };

@@ -69,6 +69,10 @@ void require_float(const Value& x) {
   if (!is_float(x.type)) throw Error(formatted("floats are expected, not {}", name_of(x.type)), Cause::unsupported);
 }
 
+void require_shape(const Value& x, std::string_view name, const Sizes& shape) {
+  if (x.shape != shape) fail("{} must have the shape {}, not {}", name, to_string(shape), to_string(x.shape));
+}
+
 Values split_along(const Value& x, std::int64_t axis, const Sizes& sizes) {
   Values parts;
   Size start;

@@ -130,6 +130,9 @@ DataType working_type(DataType type);
 /// Throws unless `x` holds floats.
 void require_float(const Value& x);
 
+/// Throws unless `x`, which the message calls `name`, has this shape.
+void require_shape(const Value& x, std::string_view name, const Sizes& shape);
+
 /// Consecutive parts of an axis, whose sizes must add up to it.
 Values split_along(const Value& x, std::int64_t axis, const Sizes& sizes);
 

@@ -1,6 +1,7 @@
 #include "hekla/device_memory.hpp"
 
 #include "backend/base/formatted.hpp"
+#include "backend/base/parallel.hpp"
 #include "runtime/inputs.hpp"
 #include "runtime/session_parts.hpp"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <span>
 
+#include "backend/base/arithmetic.hpp"
 #include "backend/base/formatted.hpp"
 
 namespace hekla {
@@ -12,10 +12,6 @@ namespace {
 
 constexpr std::int64_t least_open = 2;
 constexpr std::int64_t least_capacity = 256;
-
-std::int64_t power_of_two_from(std::int64_t size) {
-  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(size)));
-}
 
 /// Memory and tiles are chosen for the end of a range. So ranges are long while a large GPU has idle cores, shortest
 /// where it runs out of them, and half an octave from there on. A batch runs out of them at once.
@@ -27,7 +23,7 @@ Bounds input_range(std::int64_t size, bool is_batch) {
     const auto end = std::ranges::lower_bound(ends, size);
     return {*std::prev(end) + 1, *end};
   }
-  const std::int64_t end = power_of_two_from(size);
+  const std::int64_t end = next_power_of_two(size);
   const std::int64_t middle = end / 4 * 3;
   return size <= middle ? Bounds{end / 2 + 1, middle} : Bounds{middle + 1, end};
 }
@@ -40,7 +36,7 @@ Bounds capacity_range(std::int64_t length) {
 
 }  // namespace
 
-std::int64_t cache_capacity(std::int64_t length) { return std::max(power_of_two_from(length), least_capacity); }
+std::int64_t cache_capacity(std::int64_t length) { return std::max(next_power_of_two(length), least_capacity); }
 
 std::vector<Shape> ShapeHistory::note(std::span<const Shape> shapes) {
   if (shapes_.empty()) shapes_.assign(shapes.begin(), shapes.end());

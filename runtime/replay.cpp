@@ -6,24 +6,6 @@
 #include "runtime/guards.hpp"
 
 namespace hekla {
-namespace {
-
-// One core cannot fill the memory's bandwidth, but a thread is worth starting only for this much.
-constexpr std::size_t bytes_per_thread = std::size_t{2} << 20;
-
-}  // namespace
-
-void copy_bytes(std::span<const std::byte> from, std::byte* to) {
-  const std::size_t parts = from.size() / bytes_per_thread;
-  if (parts < 2) {
-    std::ranges::copy(from, to);
-    return;
-  }
-  for_each_in_parallel(parts, [&](std::size_t part) {
-    const std::size_t start = part * bytes_per_thread;
-    std::ranges::copy(from.subspan(start, part + 1 == parts ? std::dynamic_extent : bytes_per_thread), to + start);
-  });
-}
 
 std::vector<double> Replay::time_dispatches(const SizeValues& sizes) const {
   const Plan& plan = executable_.plan();

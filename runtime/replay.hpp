@@ -7,9 +7,6 @@
 
 namespace hekla {
 
-/// On several cores, if they are many.
-void copy_bytes(std::span<const std::byte> from, std::byte* to);
-
 /// One context's recordings of an executable: a run copies the inputs, submits what is recorded, and waits.
 class Replay {
  public:

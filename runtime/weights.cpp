@@ -104,7 +104,9 @@ vulkan::Range Weights::send_in_pieces(const Program& program, const Upload& uplo
 
 Placement Weights::place(const Program& program, const Plan& plan, const Progress& progress) {
   const std::scoped_lock lock(mutex_);
-  const auto is_gone = [](const auto& entry) { return entry.second.buffer.expired(); };
+  // Meanwhile another context may drop the last plan that holds one.
+  std::vector<std::shared_ptr<const vulkan::Buffer>> held;
+  const auto is_gone = [&](const auto& entry) { return !held.emplace_back(entry.second.buffer.lock()); };
   std::erase_if(by_identity_, is_gone);
   std::erase_if(by_content_, is_gone);
 

@@ -22,14 +22,14 @@ source_TYPE[reach] channels_at(uint image, ivec3 at, uint first) {
   return all;
 }
 
-void add_line(Stand stand, uint line, uint first_filter) {
+void add_line(Anchor anchor, uint line, uint first_filter) {
   ivec3 place;
-  locate(stand, line * WINDOW.z, place);
+  locate(anchor, line * WINDOW.z, place);
   const uint first_channel = first_filter / GROUP_FILTERS * GROUP_CHANNELS;
   EACH(tap, WINDOW.z) {
     source_TYPE x[STRIP][reach];
     EACH(pixel, STRIP) {
-      x[pixel] = channels_at(stand.image, place + ivec3(0, 0, pixel * STRIDE.z + tap * DILATION.z), first_channel);
+      x[pixel] = channels_at(anchor.image, place + ivec3(0, 0, pixel * STRIDE.z + tap * DILATION.z), first_channel);
     }
     EACH(channel, GROUP_CHANNELS) {
       const source_TYPE weight[] = weights(line * WINDOW.z + tap, channel, first_filter);
@@ -44,9 +44,9 @@ void main() {
   if (item_index() >= ITEMS) return;
   const uint first_filter = item_index() * target_LANES % FILTERS, strip = item_index() * target_LANES / FILTERS;
   const uint column = strip % STRIPS * STRIP, first = strip / STRIPS * OUTPUT_SIZE.z + column;
-  const Stand stand = stand_at(first);
+  const Anchor anchor = anchor_at(first);
   EACH(pixel, STRIP) EACH(lane, target_LANES) sums[pixel][lane] = source_TYPE(0);
-  for (uint line = 0; line < WINDOW.x * WINDOW.y; ++line) add_line(stand, line, first_filter);
+  for (uint line = 0; line < WINDOW.x * WINDOW.y; ++line) add_line(anchor, line, first_filter);
   EACH(pixel, STRIP) {
     if (column + pixel < OUTPUT_SIZE.z) store_result(first + pixel, first_filter, sums[pixel]);
   }

@@ -1,6 +1,6 @@
 // Takes the place of load.glsl for a quantized weight that goes onto tensor cores. Decoding to floats cannot keep up
 // with memory there, so a lane reads a span of 64 elements in the widest units, and makes two halves at a time from
-// their bits. Expects what load_blocks.glsl does, and the same bytes in those units as OPERAND_wide.
+// their bits. Expects what load_blocks.glsl does, and the same bytes in those units as OPERAND_vectors.
 //
 // The format's own file follows, and defines:
 //   OPERAND_Span, OPERAND_read_span(block, first)  the span that stands for the 64 elements from `first` on, undecoded
@@ -15,11 +15,11 @@ uint OPERAND_index(OPERAND_COORDINATES) { return OPERAND_INDEX; }
 // Both take a multiple of their unit's bytes.
 uint OPERAND_word(uint byte) { return OPERAND_bytes_unit(OPERAND_bytes_index(byte)); }
 uvec4 OPERAND_words(uint byte) {
-  const uint at = OPERAND_wide_index(byte);
-#if OPERAND_wide_UNIT_BITS == 128
-  return OPERAND_wide_unit(at);
+  const uint at = OPERAND_vectors_index(byte);
+#if OPERAND_vectors_UNIT_BITS == 128
+  return OPERAND_vectors_unit(at);
 #else
-  return uvec4(OPERAND_wide_unit(at), OPERAND_wide_unit(at + 8));
+  return uvec4(OPERAND_vectors_unit(at), OPERAND_vectors_unit(at + 8));
 #endif
 }
 

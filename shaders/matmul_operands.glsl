@@ -6,8 +6,8 @@
 
 #ifdef WINDOW
 #include "window.glsl"
-#define LeftRow Stand
-#define left_row stand_at
+#define LeftRow Anchor
+#define left_row anchor_at
 #define FIND_LEFT(k) \
   ivec3 place;       \
   const bool found = locate(row, (k) / CHANNELS, place) && (k) < K

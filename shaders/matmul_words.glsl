@@ -37,11 +37,11 @@ const ivec3 first_bits = ivec3(0, WINDOW.x, WINDOW.x + WINDOW.y);
 Row left_row(uint fragment, uint within) {
   const uint m = min(own_m + fragment * FRAGMENT_M + within, M - 1);
 #ifdef WINDOW
-  const Stand stand = stand_at(m);
-  Row row = Row(in_words(left_index(stand.image, stand.origin.x, stand.origin.y, stand.origin.z, batch, 0)), 0);
+  const Anchor anchor = anchor_at(m);
+  Row row = Row(in_words(left_index(anchor.image, anchor.origin.x, anchor.origin.y, anchor.origin.z, batch, 0)), 0);
 #if PADDED
   EACH(axis, 3) EACH(tap, WINDOW[axis]) {
-    const bool inside = uint(stand.origin[axis]) + tap * DILATION[axis] < uint(INPUT_SIZE[axis]);
+    const bool inside = uint(anchor.origin[axis]) + tap * DILATION[axis] < uint(INPUT_SIZE[axis]);
     if (inside) row.inside |= 1u << first_bits[axis] + tap;
   }
 #endif

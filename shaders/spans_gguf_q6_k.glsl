@@ -14,7 +14,7 @@ OPERAND_Span OPERAND_read_span(uint block, uint first) {
   OPERAND_Span span;
   EACH(read, 2) span.low[read] = OPERAND_words(block + 64 * side + 32 * read + byte);
   span.high = OPERAND_words(block + 128 + 32 * side + byte);
-  span.scales = OPERAND_wide_unit(OPERAND_wide_index(block + 192 + 8 * side));
+  span.scales = OPERAND_vectors_unit(OPERAND_vectors_index(block + 192 + 8 * side));
   span.factor = OPERAND_word(block + 208);
   return span;
 }

@@ -12,7 +12,7 @@ struct Input {
   bool constant = false;
 };
 
-/// Seeded by the shape and by how many came before. Floats are normal and exact in fp16; integers are within ±100.
+/// From a generator that starts anew in each test.
 Input random(const Shape& shape, DataType type = DataType::float32);
 /// Integers from `low` up to `high`, or floats that are spread evenly between them.
 Input between(double low, double high, const Shape& shape, DataType type = DataType::float32);

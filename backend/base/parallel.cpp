@@ -128,4 +128,18 @@ void for_each_in_parallel(std::size_t count, const std::function<void(std::size_
   if (failure) std::rethrow_exception(failure);
 }
 
+void copy_bytes(std::span<const std::byte> from, std::byte* to) {
+  // One core cannot fill the memory's bandwidth, but a thread is worth starting only for this much.
+  constexpr std::size_t bytes_per_thread = std::size_t{2} << 20;
+  const std::size_t parts = from.size() / bytes_per_thread;
+  if (parts < 2) {
+    std::ranges::copy(from, to);
+    return;
+  }
+  for_each_in_parallel(parts, [&](std::size_t part) {
+    const std::size_t start = part * bytes_per_thread;
+    std::ranges::copy(from.subspan(start, part + 1 == parts ? std::dynamic_extent : bytes_per_thread), to + start);
+  });
+}
+
 }  // namespace hekla

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <span>
 #include <string_view>
 
 namespace hekla {
@@ -13,5 +14,8 @@ using Progress = std::function<void(std::string_view task, std::size_t done, std
 /// thread calls `first`, until whose end `progress` is told nothing.
 void for_each_in_parallel(std::size_t count, const std::function<void(std::size_t)>& work, std::string_view task = {},
                           const Progress& progress = {}, const std::function<void()>& first = {});
+
+/// On several cores, if they are many.
+void copy_bytes(std::span<const std::byte> from, std::byte* to);
 
 }  // namespace hekla

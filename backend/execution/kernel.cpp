@@ -185,7 +185,7 @@ void Kernel::read_spans(std::string_view name, const Value& x, const Sizes& exte
   const std::string own(name);
   count_traffic(x, tensor);
   add_bytes(own + "_bytes", x, 32);
-  add_bytes(own + "_wide", x, tensor.format->block_bytes % 16 == 0 ? 128 : 64);
+  add_bytes(own + "_vectors", x, tensor.format->block_bytes % 16 == 0 ? 128 : 64);
   pass(own + "_ZERO", 0);
   parts_.emplace_back(BlocksPart{.signature = {own, DataType::float32, extents.size(), SpanDecoder::span},
                                  .index = glsl_index(x, extents, parameters_),

@@ -49,7 +49,7 @@ class Lowering {
   /// The loop whose body is being lowered.
   LoopId open_loop = 0;
   /// Whether that loop takes no iteration, so that only the shapes of its body count.
-  bool imagines = false;
+  bool is_dry_run = false;
   /// How often rules have lowered the body of a loop.
   std::int64_t bodies_lowered = 0;
   /// Two uint32 for random numbers: how many runs the session has made, and a number that it drew at its start.

@@ -80,7 +80,7 @@ class Primitive : public VulkanExecution {
   }
 
   /// Whether its kernel takes one binding beyond its operands, as `Encoder::add_error_flag` does.
-  [[nodiscard]] virtual bool has_error_flag() const { return false; }
+  [[nodiscard]] virtual bool takes_extra_binding() const { return false; }
   /// Where the operation can be split if its tensors take more bindings than the device has.
   [[nodiscard]] virtual std::vector<SplitAxis> split_axes(const Operation& /*operation*/) const { return {}; }
 };

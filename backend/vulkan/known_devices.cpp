@@ -44,7 +44,7 @@ constexpr auto known_devices = std::to_array<KnownDevice>({
     {.name = "NVK", .vendor = vendors::nvidia, .driver = nvk_driver, .registers = {.reserved = 56}},
     {.name = "NVIDIA", .vendor = vendors::nvidia, .fills_cores = false},
 
-    // VK_AMD_shader_core_properties2 counts the cores. Matrix units and mixed dot products both came with RDNA3
+    // VK_AMD_shader_core_properties2 counts the cores. Matrix cores and mixed dot products both came with RDNA3
     // (src/amd/vulkan/radv_physical_device.c), but AMD's own drivers offer matrices on any chip (llama.cpp's
     // ggml_vk_khr_cooperative_matrix_support).
     {.name = "AMD from RDNA3 on", .vendor = vendors::amd, .mixed_dot_products = true, .registers = radeon},
@@ -65,7 +65,7 @@ constexpr auto known_devices = std::to_array<KnownDevice>({
     // Subgroups of 8 went with Xe2 (src/intel/vulkan/anv_physical_device.c).
     intel("Intel from Xe2 on", 0, 0xFFFF, 8, 16),
     // The rest lack `has_systolic`, and Iris Xe has 6 cores (src/intel/dev/intel_device_info.c).
-    {.name = "Intel without matrix units",
+    {.name = "Intel without XMX",
      .vendor = vendors::intel,
      .cores = 6,
      .registers = xe,

@@ -70,7 +70,7 @@ struct Pipelines::State {
   Layouts layouts{context};
   SharedObjects<Digest, Module> modules;
   std::mutex mutex;
-  std::shared_ptr<const vk::raii::PipelineCache> cache;  ///< Null until a pipeline is made.
+  std::shared_ptr<const vk::raii::PipelineCache> cache;  ///< Null from `drop` until a pipeline is made.
   Clock::time_point next_save;
   bool unsaved = false;
   std::size_t saved_bytes = 0;

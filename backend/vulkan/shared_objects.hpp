@@ -20,15 +20,15 @@ class SharedObjects {
     auto made = std::make_shared<const Object>(make());
     lock.lock();
     if (auto known = objects_[key].lock()) return known;
+    std::erase_if(objects_, [](const auto& entry) { return entry.second.expired(); });
     objects_[key] = made;
     return made;
   }
 
-  /// How many are alive. The others are forgotten.
+  /// How many are alive.
   std::size_t count() {
     const std::scoped_lock lock(mutex_);
-    std::erase_if(objects_, [](const auto& entry) { return entry.second.expired(); });
-    return objects_.size();
+    return std::ranges::count_if(objects_, [](const auto& entry) { return !entry.second.expired(); });
   }
 
  private:

@@ -8,6 +8,8 @@ namespace hekla::ort {
 namespace {
 
 constexpr std::size_t alignment = 256;
+constexpr std::size_t most_spare_blocks = 8;
+constexpr std::size_t most_spare_block_bytes = std::size_t{2} << 20;
 
 /// Unlike `Ort::GetEpApi`, it cannot throw.
 const OrtEpApi& provider_api() { return *Ort::GetApi().GetEpApi(); }
@@ -49,8 +51,10 @@ std::shared_ptr<SharedDevice> Allocator::open() {
 // The interface has no status. The runtime's own allocators throw too, and it reports that as a run's error.
 void* Allocator::allocate(std::size_t bytes) {
   const std::shared_ptr<SharedDevice> shared = open();
-  Block block{shared, DeviceMemory(shared->device, bytes)};
   const std::scoped_lock lock(mutex_);
+  const auto spare = std::ranges::find(shared->spare, bytes, &DeviceMemory::size);
+  Block block{shared, spare == shared->spare.end() ? DeviceMemory(shared->device, bytes) : *spare};
+  if (spare != shared->spare.end()) shared->spare.erase(spare);
   const std::uintptr_t address = std::exchange(next_address_, next_address_ + (bytes / alignment + 1) * alignment);
   blocks_.emplace(address, std::move(block));
   return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
@@ -58,7 +62,11 @@ void* Allocator::allocate(std::size_t bytes) {
 
 void Allocator::release(void* address) {
   const std::scoped_lock lock(mutex_);
-  blocks_.erase(reinterpret_cast<std::uintptr_t>(address));
+  const auto freed = blocks_.extract(reinterpret_cast<std::uintptr_t>(address));
+  if (freed.empty() || freed.mapped().memory.size() > most_spare_block_bytes) return;
+  std::deque<DeviceMemory>& spare = freed.mapped().device->spare;
+  if (spare.size() == most_spare_blocks) spare.pop_front();
+  spare.push_back(freed.mapped().memory);
 }
 
 DeviceMemory Allocator::memory_of(const Ort::ConstValue& tensor) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <mutex>
 
 #include "hekla/device_memory.hpp"
@@ -12,6 +13,8 @@ namespace hekla::ort {
 struct SharedDevice {
   Device device;
   std::atomic<bool> lost = false;
+  /// Small blocks that were freed, since the runtime asks for the same ones in every run. Under the allocator's lock.
+  std::deque<DeviceMemory> spare;
 };
 
 /// One device's memory, for any number of threads. The runtime adds offsets to the addresses that it gets, but only a

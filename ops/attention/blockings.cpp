@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <span>
 #include <utility>
 
+#include "backend/base/arithmetic.hpp"
 #include "backend/base/formatted.hpp"
 #include "ops/matmul/fragments.hpp"
 
@@ -199,8 +199,7 @@ std::optional<Blocking> for_decoding(const Workload& work, const Capabilities& c
       work.value_head_size == 0 || !capabilities.trusts("attention_decoding.comp"))
     return std::nullopt;
   const std::int64_t runs = std::max(work.head_size, work.value_head_size) / run;
-  const auto power_from = [](std::int64_t x) { return static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(x)); };
-  Blocking blocking{.fragments = {1, cluster_keys}, .cluster_size = std::min(power_from(runs), subgroup)};
+  Blocking blocking{.fragments = {1, cluster_keys}, .cluster_size = std::min(next_power_of_two(runs), subgroup)};
   std::int64_t& rows = blocking.fragments.m;
   std::int64_t& threads = blocking.subgroups.n;
   const auto held = [&] { return (rows + cluster_keys) * 2 * run * divide_up(runs, blocking.cluster_size); };
@@ -209,7 +208,7 @@ std::optional<Blocking> for_decoding(const Workload& work, const Capabilities& c
            threads / subgroup * rows * (work.value_head_size + 2) * 4 <= capabilities.shared_bytes;
   };
   if (work.keys > most_lone_keys)
-    rows = std::min(power_from(work.rows), most_decoding_rows / (capabilities.registers.scarce ? 2 : 1));
+    rows = std::min(next_power_of_two(work.rows), most_decoding_rows / (capabilities.registers.scarce ? 2 : 1));
   while (rows > 1 && !capabilities.registers.hold(held(), subgroup)) rows /= 2;
   // A CPU has no waits to fill.
   threads = subgroup * (!capabilities.unrolls ? 2 : blocking.workgroups(work) > cores ? 8 : 16);

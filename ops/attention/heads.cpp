@@ -40,8 +40,4 @@ std::int64_t head_group(const Value& queries, const Value& keys, const Value& va
   return queries.size(1) / keys.size(1);
 }
 
-void require_shape(const Value& x, std::string_view name, const Sizes& shape) {
-  if (x.shape != shape) fail("{} must have the shape {}, not {}", name, to_string(shape), to_string(x.shape));
-}
-
 }  // namespace hekla

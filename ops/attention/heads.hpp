@@ -18,7 +18,4 @@ Value rotate(Builder& b, const Value& x, const Value& cosines, const Value& sine
 /// [batch, head, token, feature] and fit each other.
 std::int64_t head_group(const Value& queries, const Value& keys, const Value& values);
 
-/// Throws unless `x`, which the message calls `name`, has this shape.
-void require_shape(const Value& x, std::string_view name, const Sizes& shape);
-
 }  // namespace hekla

@@ -43,7 +43,7 @@ class NeededValues {
 class DryRun {
  public:
   explicit DryRun(Lowering& lowering)
-      : lowering_(lowering), ask_(lowering.ask), before_(std::exchange(lowering.imagines, true)) {
+      : lowering_(lowering), ask_(lowering.ask), before_(std::exchange(lowering.is_dry_run, true)) {
     if (!ask_) return;
     lowering.ask = [this](const Value& x) {
       asking_ = true;
@@ -58,7 +58,7 @@ class DryRun {
   DryRun& operator=(DryRun&&) = delete;
   ~DryRun() {
     lowering_.ask = std::move(ask_);
-    lowering_.imagines = before_;
+    lowering_.is_dry_run = before_;
   }
 
   /// Whether an error came from running a segment, after which lowering cannot go on.

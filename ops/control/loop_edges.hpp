@@ -27,7 +27,7 @@ class Fetch final : public LoopEdge {
 
   [[nodiscard]] std::string describe() const override;
   /// It has no such flag, but its counters of iterations take a binding just as one does.
-  [[nodiscard]] bool has_error_flag() const override { return true; }
+  [[nodiscard]] bool takes_extra_binding() const override { return true; }
   void encode(Encoder& encoder, const Operation& operation) const override;
 };
 

@@ -27,7 +27,7 @@ class Gather final : public Primitive {
     return formatted("gather {}x{}x{} from {}", outer_, picks_, inner_, choices_);
   }
   [[nodiscard]] bool moves_elements() const override { return true; }
-  [[nodiscard]] bool has_error_flag() const override { return true; }
+  [[nodiscard]] bool takes_extra_binding() const override { return true; }
 
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
                                              std::span<const Tensor> inputs) const override {
@@ -126,7 +126,7 @@ Value emit_gather(Builder& b, const Value& table, const Value& indices, std::int
   }
   if (table.count() == 0 && indices.count() > 0) {
     // A loop over the rows of an empty tensor still has rows of some shape.
-    if (b.lowering().imagines) return b.filled(indices.shape, 0, table.type);
+    if (b.lowering().is_dry_run) return b.filled(indices.shape, 0, table.type);
     fail("an index is out of range for an axis of size 0");
   }
   return b.emit(std::make_shared<Gather>(table, indices, axis, std::move(known)), {table, indices}, table.type,

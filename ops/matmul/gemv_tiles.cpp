@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <utility>
 
+#include "backend/base/arithmetic.hpp"
 #include "backend/base/formatted.hpp"
 
 namespace hekla {
@@ -22,7 +22,7 @@ constexpr auto span_grids =
     std::to_array<SpanGrid>({{16, 4, 2}, {8, 4, 2}, {8, 2, 4}, {8, 1, 8}, {8, 1, 4}, {8, 1, 2}});
 
 std::int64_t tile_rows(const GemvWorkload& work, std::int64_t most) {
-  return static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(std::min<std::int64_t>(work.most.m, most)));
+  return next_power_of_two(std::min<std::int64_t>(work.most.m, most));
 }
 
 std::int64_t workgroups_of(const GemvTile& tile, const MatmulSize& most) {

@@ -33,7 +33,7 @@ bool fits_bindings(const Program& program, const Operation& operation, const Cap
   operation.for_each_read([&](const Value& x) {
     if (std::ranges::count(tensors, x.tensor) == 0) tensors.push_back(x.tensor);
   });
-  std::uint64_t bindings = operation.primitive->has_error_flag() ? 1 : 0;
+  std::uint64_t bindings = operation.primitive->takes_extra_binding() ? 1 : 0;
   for (const TensorId tensor : tensors) {
     const Slot& slot = program.slot(tensor);
     // Storage is not chosen yet, and a float may be stored wider than its type.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 
+#include "backend/base/arithmetic.hpp"
 #include "backend/base/formatted.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "ops/raster/raster.hpp"
@@ -42,14 +42,11 @@ struct RecurrenceTiling {
   RecurrenceTiling(const Recurrence::Form& form, const Capabilities& device, std::int64_t lanes) {
     constexpr std::int64_t cached_weights = 65536;
     const std::int64_t most_threads = std::min<std::int64_t>(device.invocations, 512);
-    const auto ceiling = [](std::int64_t count) {
-      return static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(count));
-    };
-    row_group = std::min<std::int64_t>(ceiling(form.units / lanes), 32);
+    row_group = std::min<std::int64_t>(next_power_of_two(form.units / lanes), 32);
     resident = form.gates() * form.units * form.units <= cached_weights && form.units <= most_threads;
     if (resident) {
-      row_group = std::min(row_group, most_threads / ceiling(form.units));
-      threads = std::max(threads, row_group * ceiling(form.units));
+      row_group = std::min(row_group, most_threads / next_power_of_two(form.units));
+      threads = std::max(threads, row_group * next_power_of_two(form.units));
       // A driver may cut a long loop short, and a long dispatch cannot be paced.
       steps = 128;
     } else {

@@ -36,9 +36,9 @@ class Layer {
         gates_(cell.gates),
         direction_(call.choice("direction", {"forward", "reverse", "bidirectional"})),
         activations_(operators, call, cell.activations, directions()) {
-    require_shape("R", call.input(2), {directions(), gates_ * hidden(), hidden()});
-    require_shape("W", call.input(1), {directions(), gates_ * hidden(), call.input(0).size(-1)});
-    if (const auto bias = call.optional_input(3)) require_shape("B", *bias, {directions(), 2 * gates_ * hidden()});
+    require_shape(call.input(2), "R", {directions(), gates_ * hidden(), hidden()});
+    require_shape(call.input(1), "W", {directions(), gates_ * hidden(), call.input(0).size(-1)});
+    if (const auto bias = call.optional_input(3)) require_shape(*bias, "B", {directions(), 2 * gates_ * hidden()});
   }
 
   [[nodiscard]] const Call& call() const { return call_; }
@@ -112,10 +112,6 @@ class Layer {
   }
 
  private:
-  static void require_shape(std::string_view name, const Value& x, const Shape& shape) {
-    if (x.shape != shape) fail("{} must have shape {}, not {}", name, to_string(shape), to_string(x.shape));
-  }
-
   Builder& b_;
   const Call& call_;
   std::int64_t gates_;

@@ -1,9 +1,9 @@
 #include "ops/reduce/split_rows.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
+#include "backend/base/arithmetic.hpp"
 #include "backend/base/formatted.hpp"
 
 namespace hekla {
@@ -19,10 +19,6 @@ constexpr std::int64_t partial_bytes = 16;
 constexpr std::int64_t least_together = 4;
 /// Longer running sums would lose accuracy.
 constexpr std::int64_t most_steps = 1024;
-
-std::int64_t power_of_two_from(std::int64_t count) {
-  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(count)));
-}
 
 /// So many steps of a thread take less time than another dispatch would.
 std::int64_t few_steps(std::int64_t lanes) { return std::min<std::int64_t>(16, 64 / lanes); }
@@ -79,7 +75,7 @@ SplitRows::SplitRows(const Encoder& encoder, const Value& x, const RowLayout& la
   const std::int64_t items = length * chunk_;
   const auto side_by_side = [&](std::int64_t reach) {
     const std::int64_t most = chunk_ > 1 ? 1 : std::clamp<std::int64_t>(reach / (lanes_ * bytes), 1, 32);
-    return std::min(power_of_two_from(words().upper_bound()), most);
+    return std::min(next_power_of_two(words().upper_bound()), most);
   };
   const auto is_quick = [&](std::int64_t across) { return items <= few_steps(lanes_) * most_members(across); };
   const std::int64_t tasks = (layout_.outer * words()).upper_bound();
@@ -90,7 +86,7 @@ SplitRows::SplitRows(const Encoder& encoder, const Value& x, const RowLayout& la
       std::min(std::max({device.compute_units * threads_a_core / tasks, divide_up(items, most_steps), covering}),
                divide_up(items, least_together));
   if (wanted > most_members(across) && is_quick(side_by_side(sector_bytes))) across = side_by_side(sector_bytes);
-  row_group_ = std::min(power_of_two_from(wanted), most_members(across));
+  row_group_ = std::min(next_power_of_two(wanted), most_members(across));
   threads_ = row_group_ * across > least_threads ? most_members(across) * across : least_threads;
   if (!whole && !is_quick(across)) parts_ = std::max<std::int64_t>(wanted / row_group_, 1);
   // Narrow reads need more of them to keep the memory busy.

@@ -15,10 +15,6 @@ Shape joined(std::initializer_list<Shape> parts) {
   return shape;
 }
 
-void require_shape(const Value& x, const Shape& shape, std::string_view name) {
-  if (x.shape != shape) fail("{} must have the shape {}, not {}", name, to_string(shape), to_string(x.shape));
-}
-
 /// A grid runs from -1 to 1, and names the last dimension first.
 Values grid_coordinates(Builder& b, const Value& x, const Value& grid, bool align_corners) {
   const Value points = b.reshape(grid, {grid.size(0), grid.count(1, grid.rank() - 1), grid.size(-1)});
@@ -77,7 +73,7 @@ Value affine_grid(Builder& b, const Call& call) {
   const Shape size = b.integers(call.input(1));
   const std::int64_t rank = std::ssize(size) - 2;
   if (rank != 2 && rank != 3) fail("{} is not the size of images of 2 or 3 dimensions", to_string(size));
-  require_shape(theta, {size[0], rank, rank + 1}, "theta");
+  require_shape(theta, "theta", {size[0], rank, rank + 1});
   const Value matrix =
       b.reshape(b.cast(theta, working_type(theta.type)), joined({{size[0]}, Shape(rank, 1), {rank, rank + 1}}));
   Value grid = pick(matrix, -1, rank);
@@ -145,14 +141,14 @@ Value deformed_columns(Builder& b, const Call& call, const Window& window) {
   const std::int64_t pixels = element_count(window.output);
   const std::int64_t channels = x.size(1) / groups;
   const std::int64_t images = element_count(Shape{x.size(0), groups});
-  require_shape(call.input(2), joined({{x.size(0), element_count(Shape{groups, taps, rank})}, window.output}),
-                "offset");
+  require_shape(call.input(2), "offset",
+                joined({{x.size(0), element_count(Shape{groups, taps, rank})}, window.output}));
   const Values coordinates = deformed_coordinates(b, b.reshape(call.input(2), {images, taps, rank, pixels}), window);
   const Value grouped = b.reshape(x, joined({{images, channels}, window.input}));
   Value columns = b.reshape(interpolate(b, grouped, coordinates, Interpolation::linear, PaddingMode::zeros),
                             {x.size(0), groups, pixels, taps, channels});
   if (const std::optional<Value> mask = call.optional_input(4)) {
-    require_shape(*mask, joined({{x.size(0), groups * taps}, window.output}), "mask");
+    require_shape(*mask, "mask", joined({{x.size(0), groups * taps}, window.output}));
     columns = b.mul(columns, move_axis(b.reshape(*mask, {x.size(0), groups, taps, pixels, 1}), 2, 3));
   }
   return b.reshape(move_axis(columns, 1, 3), {x.size(0), pixels, taps, x.size(1)});
@@ -205,7 +201,7 @@ Value columns_to_image(Builder& b, const Call& call) {
   const Shape image = b.integers(call.input(1));
   const Window window = window_of(call, b.filled(joined({{1, 1}, image}), 0, x.type), b.integers(call.input(2)));
   const std::int64_t channels = x.size(1) / window.taps();
-  require_shape(x, {x.size(0), channels * window.taps(), element_count(window.output)}, "the input");
+  require_shape(x, "the input", {x.size(0), channels * window.taps(), element_count(window.output)});
   const Shape shape = joined({{x.size(0), channels}, image});
   if (element_count(shape) == 0) return b.filled(shape, 0, x.type);
   // One dimension at a time: its blocks and taps become one axis at the end, and then its pixels.

@@ -15,15 +15,11 @@ std::optional<Function> reduction_of(const Call& call) {
   return std::nullopt;
 }
 
-void require_shape(const Value& updates, const Sizes& shape) {
-  if (updates.shape != shape) fail("the updates have shape {}, not {}", to_string(updates.shape), to_string(shape));
-}
-
 Value scatter_elements(Builder& b, const Call& call) {
   const Value& data = call.input(0);
   const Value& indices = call.input(1);
   const std::int64_t axis = data.axis(call.integer("axis", 0));
-  require_shape(call.input(2), indices.shape);
+  require_shape(call.input(2), "the updates", indices.shape);
   // Exporters expand one list of indices across the other axes. It is then checked and sorted only once.
   Sizes distinct = unbroadcast(indices).shape;
   distinct[indices.axis(axis)] = indices.shape[axis];
@@ -39,7 +35,7 @@ Value scatter_nd(Builder& b, const Call& call) {
   const Value places = flat_indices(b, tuples, std::span(data.shape).first(axes));
   Sizes shape = places.shape;
   shape.insert(shape.end(), data.shape.begin() + axes, data.shape.end());
-  require_shape(call.input(2), shape);
+  require_shape(call.input(2), "the updates", shape);
   const Size inner = data.count(axes, data.rank());
   const Value y = scatter(b, b.reshape(data, {data.count(0, axes), inner}), b.reshape(places, {places.count(), 1}),
                           b.reshape(call.input(2), {places.count(), inner}), 0, reduction_of(call));
@@ -56,7 +52,7 @@ Value tensor_scatter(Builder& b, const Call& call) {
   const Size capacity = cache.shape[axis];
   Sizes shape = cache.shape;
   shape[axis] = std::min(update.size(axis), capacity);
-  require_shape(update, shape);
+  require_shape(update, "the updates", shape);
 
   const std::optional<Value> given = call.optional_input(2);
   Value starts = given ? along_axis(*given, cache, 0) : b.filled({}, 0, DataType::int64);

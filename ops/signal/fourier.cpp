@@ -1,9 +1,9 @@
 #include "ops/signal/fourier.hpp"
 
-#include <bit>
 #include <complex>
 #include <numbers>
 
+#include "backend/base/arithmetic.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "ops/matmul/matmul.hpp"
 
@@ -74,7 +74,7 @@ Value by_factors(Builder& b, const Value& x, const Fourier& fourier, std::int64_
 
 /// Bluestein's method, for a prime length: a convolution with a chirp, done by transforms of a power of two.
 Value by_chirp(Builder& b, const Value& x, const Fourier& fourier) {
-  const auto size = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(2 * fourier.length)));
+  const auto size = next_power_of_two(2 * fourier.length);
   const auto at = [&](std::int64_t place) { return root(place * place, 2 * fourier.length, fourier.inverse); };
   const Value chirp =
       complex_table(b, x.type, 1, fourier.length, [&](std::int64_t, std::int64_t place) { return at(place); });

@@ -103,10 +103,10 @@ def main() -> None:
     parser.add_argument("--devices", nargs="+", choices=list(TARGETS), default=list(TARGETS))
     parser.add_argument("--models", nargs="+", choices=models, default=models)
     parser.add_argument("--precisions", nargs="+", choices=["fp16", "fp32"], default=["fp16", "fp32"])
-    parser.add_argument("--only-products", action="store_true", help="leave out most kernels that are not judged")
+    parser.add_argument("--only-matmuls", action="store_true", help="leave out most kernels that are not judged")
     parser.add_argument("--exports", type=Path, default=DEFAULT_EXPORTS, metavar="DIR", help="the zoo's")
     arguments = parser.parse_args()
-    options = [{"precision": name, "only_products": arguments.only_products} for name in arguments.precisions]
+    options = [{"precision": name, "only_matmuls": arguments.only_matmuls} for name in arguments.precisions]
     requests = [(model, request_for(model, arguments.exports) | own) for model in arguments.models for own in options]
     results = {name: [check(name, *item) for item in requests] for name in arguments.devices}
     print(f"\n{'device':<12} {'most spills':>11} {'faults':>6}")

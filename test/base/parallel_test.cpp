@@ -10,6 +10,7 @@
 #include <mutex>
 #include <set>
 #include <thread>
+#include <vector>
 
 #include "backend/base/fail.hpp"
 
@@ -49,6 +50,26 @@ TEST_CASE("a parallel loop throws the failure of the lowest index", "[parallel]"
     if (index >= 7) fail("index {}", index);
   };
   for (int call = 0; call < 50; ++call) CHECK_THROWS_WITH(for_each_in_parallel(100, work), "index 7");
+}
+
+TEST_CASE("a parallel loop's caller does other work first, and progress waits for that", "[parallel]") {
+  for (const std::size_t count : {0, 1, 30}) {
+    std::thread::id first_thread;
+    std::vector<std::size_t> reported;
+    for_each_in_parallel(
+        count, [](std::size_t /*index*/) {}, "task",
+        [&](std::string_view /*task*/, std::size_t done, std::size_t /*total*/) { reported.push_back(done); },
+        [&] {
+          std::this_thread::sleep_for(std::chrono::milliseconds(5));
+          first_thread = std::this_thread::get_id();
+          reported.push_back(0);
+        });
+    CHECK(first_thread == std::this_thread::get_id());
+    CHECK(reported.front() == 0);
+    CHECK(reported.back() == count);
+    CHECK_THROWS_WITH(
+        for_each_in_parallel(count, [](std::size_t) { fail("work"); }, {}, {}, [] { fail("first"); }), "first");
+  }
 }
 
 TEST_CASE("a forked child has a pool of its own", "[parallel]") {

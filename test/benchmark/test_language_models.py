@@ -28,7 +28,7 @@ def test_each_target_is_judged_against_the_vulkan_peer_alone():
         "8b, `hekla serve` with 16 clients: over its generator": False,
     }
     assert [verdict.subject for verdict in judged if verdict.met is None] == [
-        "8b, 128 tokens without matrix units: over llama.cpp Vulkan"
+        "8b, 128 tokens without tensor cores: over llama.cpp Vulkan"
     ]
     assert len(judged) == 12
 

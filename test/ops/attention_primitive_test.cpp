@@ -57,6 +57,7 @@ std::vector<std::vector<std::string>> attend_on_many_cores(const AttentionOption
   const Tensor wanted = run_reference(graph, fused, network.inputs())[0];
   Gpu device = gpu();
   device.capabilities.compute_units = 64;
+  device.capabilities.registers = {};
   std::vector<std::vector<std::string>> all;
   for (const Precision precision : {Precision::fp32, Precision::fp16}) {
     Context context(graph, fused, device, {.precision = precision});

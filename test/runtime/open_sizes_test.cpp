@@ -232,7 +232,7 @@ void check_open_graph(unsigned seed, int runs) {
     try {
       wanted = run_reference(graph, registry(), inputs);
     } catch (const Error& refusal) {
-      CHECK_THROWS_WITH(context.run(inputs), Catch::Matchers::StartsWith(std::string(refusal.what()).substr(0, 5)));
+      CHECK_THROWS_WITH(context.run(inputs), refusal.what());
       continue;
     }
     const std::vector<Tensor> got = context.run(inputs);

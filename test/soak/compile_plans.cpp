@@ -41,7 +41,7 @@ void add_model(const Json& request, const Gpu& gpu, Precision precision, Json& r
   std::vector<const Dispatch*> dispatches;
   std::vector<const vulkan::Shader*> shaders;
   for (const Dispatch& dispatch : plan.encoding.dispatches) {
-    if (dispatch.arithmetic == 0 && request.at("only_products").get<bool>()) continue;
+    if (dispatch.arithmetic == 0 && request.at("only_matmuls").get<bool>()) continue;
     dispatches.push_back(&dispatch);
     shaders.push_back(&dispatch.shader);
   }
