@@ -82,7 +82,11 @@ constexpr auto known_devices = std::to_array<KnownDevice>({
 
     // Found by running the tests.
     {.name = "lavapipe", .vendor = vendors::mesa, .last_model = 0, .fills_cores = false, .largest_sound_subgroup = 8},
-    {.name = "SwiftShader", .vendor = vendors::google, .fills_cores = false, .packs_infinity = false},
+    {.name = "SwiftShader",
+     .vendor = vendors::google,
+     .fills_cores = false,
+     .packs_infinity = false,
+     .bears_unrolling = false},
     {.name = "unknown"},
 });
 

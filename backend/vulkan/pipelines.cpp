@@ -114,6 +114,7 @@ struct Pipelines::State {
   void create_compute(const Shader& shader, Pipeline& pipeline, const vk::raii::PipelineCache& through) {
     std::vector<std::uint32_t> spirv = spirv_of(shader.source(), shader.name, target(shader), Stage::compute);
     validate(shader, spirv);
+    if (!known_device(context->identity).bears_unrolling) keep_loops_rolled(spirv);
     pipeline.interface = shader.foreign ? reflect(spirv, shader.entry, shader.constants) : reflect(spirv, shader.entry);
     if (!pipeline.interface.computes) fail("its entry point is not a compute shader");
     check_support(*context, pipeline.interface);

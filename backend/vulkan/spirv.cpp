@@ -67,4 +67,11 @@ std::vector<std::uint32_t> move_push_constants(std::span<const std::uint32_t> sp
   return moved;
 }
 
+void keep_loops_rolled(std::span<std::uint32_t> spirv) {
+  for (const Instruction& instruction : parse_spirv(spirv)) {
+    if (instruction.op != spv::Op::OpLoopMerge) continue;
+    spirv[instruction.words.data() - spirv.data() + 3] &= ~word_of(spv::LoopControlMask::Unroll);
+  }
+}
+
 }  // namespace hekla::vulkan

@@ -34,4 +34,7 @@ std::vector<Instruction> parse_spirv(std::span<const std::uint32_t> spirv);
 /// The same module, with its block of push constants as the uniform buffer at binding 0 of `set`.
 std::vector<std::uint32_t> move_push_constants(std::span<const std::uint32_t> spirv, std::uint32_t set);
 
+/// Takes back the module's requests to unroll loops.
+void keep_loops_rolled(std::span<std::uint32_t> spirv);
+
 }  // namespace hekla::vulkan
