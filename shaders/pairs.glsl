@@ -18,7 +18,6 @@ struct UnsignedLong {
   bool is_set(T x) { return x != 0; }                    \
   bool is_less(T a, T b) { return a < b; }               \
   int apply_less_equal(T a, T b) { return int(a <= b); } \
-  T apply_neg(T x) { return -x; }                        \
   T apply_add(T a, T b) { return a + b; }                \
   T apply_sub(T a, T b) { return a - b; }                \
   T apply_mul(T a, T b) { return a * b; }                \

@@ -79,6 +79,13 @@ uint divided(uint x, uint divisor) {
 #define INFINITY uintBitsToFloat(0x7F800000u)
 #define NOT_A_NUMBER uintBitsToFloat(0x7FC00000u)
 
+#ifdef EXP_LOSES_NAN
+float exp_or_nan(float x) { return isnan(x) ? x : exp(x); }
+float exp2_or_nan(float x) { return isnan(x) ? x : exp2(x); }
+#define exp exp_or_nan
+#define exp2 exp2_or_nan
+#endif
+
 // A device's quotient may be 2.5 ulp off, which floor and ceil turn into a whole unit. One step mends it.
 float exact_quotient(float a, float b) {
   precise const float rough = a / b;

@@ -9,8 +9,7 @@ layout(binding = OPERAND_BINDING, rgba32f) restrict writeonly uniform image2D OP
 #endif
 
 void OPERAND_put(uint pixel, uint group, vec4 texel) {
-  // Rounded here, since a device may truncate as it stores, which drifts and hides an overflow.
-  if (OPERAND_BITS == 16) EACH(lane, 4) texel[lane] = nearest_half(texel[lane]);
+  if (OPERAND_BITS == 16) EACH(lane, 4) texel[lane] = convertible_half(texel[lane]);
   imageStore(OPERAND_image, OPERAND_place(pixel, group), texel);
 }
 

@@ -32,18 +32,22 @@ float nearest_half(float x) {
   return isnan(x) ? x : abs(normal) > half_limit ? sign(x) * INFINITY : normal;
 }
 
+// What a device is given to convert to a half. It may truncate, which drifts and hides an overflow.
+float convertible_half(float x) {
+#ifdef MISPACKS_INFINITY
+  // 2^16 has the bits of a half's infinity.
+  const float rounded = nearest_half(x);
+  return isinf(rounded) ? sign(x) * 65536.0 : rounded;
+#else
+  return nearest_half(x);
+#endif
+}
+
 uint pack_halves(vec2 pair) {
 #if FLOAT16 && ROUNDS_HALVES
   return packFloat2x16(f16vec2(pair));
-#elif defined(MISPACKS_INFINITY)
-  const uvec2 bits = floatBitsToUint(vec2(nearest_half(pair.x), nearest_half(pair.y))), size = bits & 0x7FFFFFFFu;
-  const bvec2 finite = lessThan(size, uvec2(0x7F800000u));
-  const uvec2 others = bits >> 16 & 0x8000u | mix(uvec2(0x7E00u), uvec2(0x7C00u), equal(size, uvec2(0x7F800000u)));
-  const uvec2 by_hand = mix(others, uvec2(0), finite);
-  return packHalf2x16(uintBitsToFloat(mix(uvec2(0), bits, finite))) | by_hand.x | by_hand.y << 16;
 #else
-  // A conversion may truncate, which drifts and hides an overflow. So it gets values that are already rounded.
-  return packHalf2x16(vec2(nearest_half(pair.x), nearest_half(pair.y)));
+  return packHalf2x16(vec2(convertible_half(pair.x), convertible_half(pair.y)));
 #endif
 }
 

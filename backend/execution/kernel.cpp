@@ -273,6 +273,7 @@ Dispatch Kernel::finish(std::int64_t threads, Size workgroups) && {
   define("PRESERVED_WIDTHS", capabilities_.preserved_widths);
   define_flag("ROUNDS_TO_EVEN", capabilities_.rounds_to_even);
   if (!capabilities_.packs_infinity) define_flag("MISPACKS_INFINITY", true);
+  if (!capabilities_.exp_keeps_nan) define_flag("EXP_LOSES_NAN", true);
   define_flag("STORAGE8", capabilities_.storage8);
   define_flag("STORAGE16", capabilities_.storage16);
   std::vector<std::uint32_t> words = parameters_.words();

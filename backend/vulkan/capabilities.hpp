@@ -89,8 +89,10 @@ struct Capabilities {
   std::uint32_t preserved_widths = 0;
   /// False where the driver's `roundEven` takes a tie away from zero.
   bool rounds_to_even = true;
-  /// False where its `packHalf2x16` makes NaN of infinity, and spoils the other half.
+  /// False where its conversion to halves makes NaN of infinity.
   bool packs_infinity = true;
+  /// False where its `exp` makes infinity of NaN.
+  bool exp_keeps_nan = true;
   /// Whether one instruction sums the products of four pairs of bytes.
   bool dot_products = false;
   /// What a subgroup can multiply with VK_KHR_cooperative_matrix.

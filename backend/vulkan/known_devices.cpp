@@ -86,6 +86,7 @@ constexpr auto known_devices = std::to_array<KnownDevice>({
      .vendor = vendors::google,
      .fills_cores = false,
      .packs_infinity = false,
+     .exp_keeps_nan = false,
      .bears_unrolling = false},
     {.name = "unknown"},
 });

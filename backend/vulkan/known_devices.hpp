@@ -48,6 +48,7 @@ struct KnownDevice {
   /// With larger subgroups the compiler crashes on 64-bit integers, matrices and depth tests, and rounds ties wrongly.
   std::uint32_t largest_sound_subgroup = 128;
   bool packs_infinity = true;
+  bool exp_keeps_nan = true;
   /// Otherwise the compiler takes minutes over a kernel whose loops are unrolled.
   bool bears_unrolling = true;
 };

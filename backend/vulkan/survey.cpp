@@ -139,6 +139,7 @@ Capabilities capabilities_of(const vk::raii::PhysicalDevice& physical, const vk:
   const KnownDevice& known = known_device(identity);
   offered.registers = known.registers;
   offered.packs_infinity = known.packs_infinity;
+  offered.exp_keeps_nan = known.exp_keeps_nan;
   offered.fills_cores = known.fills_cores;
   offered.compute_units = offered.unrolls ? known.cores : 4;
   if (const std::uint32_t cores = counted_cores(physical); cores != 0) offered.compute_units = cores;
