@@ -9,20 +9,20 @@
 namespace hekla::test {
 namespace {
 
-/// From one of the hooked calls on, all of them fail: the allocator tries again after one failure.
+/// From one of the hooked calls on, all of them fail: the allocator tries again after one failure. Each function's
+/// calls are counted by themselves, since threads take them in any order.
 struct Faults {
   std::mutex mutex;
-  std::size_t calls = 0;
-  std::size_t first_failing = std::numeric_limits<std::size_t>::max();
-  VkResult result = VK_ERROR_OUT_OF_HOST_MEMORY;
-  std::set<std::string_view> failed;
+  std::map<std::string_view, std::size_t> calls;
+  std::pair<std::string_view, std::size_t> first_failing;
+  VkResult result = VK_SUCCESS;
 
-  void fail_from(std::size_t call, VkResult with = VK_ERROR_OUT_OF_HOST_MEMORY) {
-    calls = 0;
-    first_failing = call;
-    result = with;
+  void fail_from(std::string_view function, std::size_t call) {
+    calls.clear();
+    first_failing = {function, call};
+    result = VK_SUCCESS;
   }
-  void heal() { fail_from(std::numeric_limits<std::size_t>::max()); }
+  void heal() { fail_from({}, 0); }
 };
 
 Faults& faults() {
@@ -37,9 +37,10 @@ PFN_vkVoidFunction hooked(std::string_view name, VkResult (*real)(Arguments...))
   own = {name, real};
   return reinterpret_cast<PFN_vkVoidFunction>(+[](Arguments... arguments) {
     std::unique_lock lock(faults().mutex);
-    const std::size_t call = faults().calls++;
-    if (call == faults().first_failing) faults().failed.insert(own.first);
-    if (call >= faults().first_failing) return faults().result;
+    if (std::pair(own.first, faults().calls[own.first]++) == faults().first_failing) {
+      faults().result = VK_ERROR_OUT_OF_HOST_MEMORY;
+    }
+    if (faults().result != VK_SUCCESS) return faults().result;
     lock.unlock();
     return own.second(arguments...);
   });
@@ -165,25 +166,27 @@ TEST_CASE("each allocation, creation and submission may fail, and nothing is los
   faults().heal();
   life.live(&callbacks);
   life.end();
-  const std::size_t calls = faults().calls;
-  for (std::size_t call = 0; call < calls; ++call) {
-    faults().fail_from(call);
-    const std::optional<Error> error = failure_of([&] { life.live(&callbacks); });
-    INFO("call " << call << " of " << calls << ": " << (error ? error->what() : "no error"));
-    CHECK((error && error->cause() == Cause::out_of_memory));
-    faults().heal();
-    check_close(life.live(&callbacks), life.expected(), 1e-5);
-    life.end();
-    REQUIRE(heap.held() == 0);
+  const std::map<std::string_view, std::size_t> calls = faults().calls;
+  CHECK(calls.size() == 24);
+  for (const auto& [function, count] : calls) {
+    for (std::size_t call = 0; call < count; ++call) {
+      faults().fail_from(function, call);
+      const std::optional<Error> error = failure_of([&] { life.live(&callbacks); });
+      INFO("call " << call << " of " << function << ": " << (error ? error->what() : "no error"));
+      CHECK((error && error->cause() == Cause::out_of_memory));
+      faults().heal();
+      check_close(life.live(&callbacks), life.expected(), 1e-5);
+      life.end();
+      REQUIRE(heap.held() == 0);
+    }
   }
-  CHECK(faults().failed.size() == 24);
 }
 
 TEST_CASE("a lost device is reported as such, and a new one can be opened", "[vulkan][faults]") {
   Life life;
   faults().heal();
   life.live(nullptr);
-  faults().fail_from(0, VK_ERROR_DEVICE_LOST);
+  faults().result = VK_ERROR_DEVICE_LOST;
   const std::optional<Error> error = failure_of([&] { life.live(nullptr); });
   REQUIRE(error);
   CHECK(error->cause() == Cause::device_lost);
