@@ -21,7 +21,8 @@ def test_code_is_from_an_example(page):
 
 @pytest.mark.parametrize("page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
-    for name, anchor in re.findall(r"\]\(([^:#)]*)#?([^:)]*)\)", page.read_text()):
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    for name, anchor in re.findall(r"\]\(([^:#)]*)#?([^:)]*)\)", prose):
         text = (page.parent / name if name else page).read_text()
         titles = re.findall(r"^#+ (.+)", text.lower(), re.MULTILINE)
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles], name
