@@ -155,8 +155,10 @@ TEST_CASE("the keys of few queries are split among workgroups", "[ops]") {
 
 TEST_CASE("one query takes the kernel for decoding, with any group and with heads of whole runs", "[ops]") {
   if (gpu().capabilities.subgroup_size == 0) SKIP("the device has no shuffles");
-  const auto [group, keys, size, value_size, variant] = GENERATE(
-      table<int, int, int, int, std::string>({{5, 70, 80, 24, "decoding 1x"}, {3, 1300, 24, 72, "decoding 4x"}}));
+  // Four lanes have too few registers for four rows of this head.
+  const std::string grouped = gpu().capabilities.subgroup_size > 4 ? "decoding 4x" : "decoding 2x";
+  const auto [group, keys, size, value_size, variant] = GENERATE_COPY(
+      table<int, int, int, int, std::string>({{5, 70, 80, 24, "decoding 1x"}, {3, 1300, 24, 72, grouped}}));
   // What lies past a sequence's keys must not be read.
   const auto cache = [&, length = keys](std::int64_t features) {
     Reals elements = reals_of(random({3, 1, length, features}).tensor.value());
