@@ -64,6 +64,11 @@ def test_swiftshader(program):
     assert "SwiftShader" in operator_tests(program, SWIFTSHADER.launcher())
 
 
+def test_the_whole_range_of_functions_on_swiftshader():
+    tests = ROOT / "test/ops/test_functions.py"
+    subprocess.run([*SWIFTSHADER.launcher(), sys.executable, "-m", "pytest", "-q", tests], check=True)
+
+
 @pytest.mark.parametrize("driver", ["default", "swiftshader"])
 def test_selftest(program, tmp_path, driver):
     launcher = SWIFTSHADER.launcher() if driver == "swiftshader" else []
