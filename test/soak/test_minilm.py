@@ -1,6 +1,7 @@
 """A published transformer, which is a download of 90 MB."""
 
 import onnxruntime
+import pytest
 
 import hekla
 from zoo.accuracy import expected_outputs, relative_error, run_session, session_options
@@ -22,10 +23,12 @@ def test_in_images_it_passes_validation(program, monkeypatch):
     assert report.passed, report
 
 
-def test_it_gives_the_same_bits_in_every_run_and_session(minilm):
+@pytest.mark.parametrize("ranged", [False, True], ids=["exact plan", "plan for a range"])
+def test_sessions_that_met_the_same_shapes_give_the_same_bits_in_every_run(minilm, ranged):
     model, inputs = minilm
     sessions = [hekla.Session(model, precision="fp16") for _ in range(2)]
-    sessions[1].run({name: x[:1, :5] for name, x in inputs.items()})
+    for session in sessions if ranged else []:
+        session.run({name: x[:1, :5] for name, x in inputs.items()})
     results = [session.run(inputs) for session in sessions * 2]
     assert relative_error(results[0], expected_outputs(model, inputs)) < 1e-2
     assert len({outputs["last_hidden_state"].tobytes() for outputs in results}) == 1
