@@ -28,6 +28,8 @@ std::size_t check_all_bandings(const Network& network) {
     program.slot(program.inputs[index++].tensor).data = input;
   }
   const std::vector<Tensor> wanted = program.evaluate(program.outputs);
+  const std::vector<Tensor> unfused = run_reference(graph, registry(), network.inputs());
+  for (std::size_t index = 0; index < wanted.size(); ++index) check_close(wanted[index], unfused[index], 1e-5);
 
   std::size_t most_bands = 0;
   const ChainFinder finder(program, work, MemoryLimits::none);

@@ -8,7 +8,7 @@ namespace hekla::test {
 std::uint64_t least_in(const std::string& refusal);
 
 /// Cuts the network into chains in every way, and checks what the reference makes of their bands against what it makes
-/// of the whole. No device takes part. Returns the most bands that one way has.
+/// of the whole, and that against the unfused graph. No device takes part. Returns the most bands that one way has.
 std::size_t check_all_bandings(const Network& network);
 
 /// Runs on the device under the least memory limit that is accepted, and compares with the reference. Returns the

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "backend/base/fail.hpp"
+#include "backend/execution/expression_reference.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "backend/execution/loop_edge.hpp"
 #include "backend/graph/graph.hpp"
@@ -16,6 +17,18 @@ namespace {
 constexpr std::int64_t kept_on_the_way = 64;
 
 bool has_data(const Slot& slot) { return slot.data.has_value(); }
+
+/// The primitive's results, the first after its epilogue.
+std::vector<Tensor> results_of(const Operation& step, std::span<const Tensor> operands) {
+  const auto result = std::ranges::find(step.epilogue.terms, Function::result, &Term::function);
+  if (result == step.epilogue.terms.end()) return step.primitive->evaluate(step, operands);
+  Operation unfused{.primitive = step.primitive, .inputs = step.inputs, .outputs = step.outputs};
+  unfused.outputs[0].type = result->type;
+  std::vector<Tensor> results = step.primitive->evaluate(unfused, operands.first(step.inputs.size()));
+  results[0] =
+      evaluate_expression(step.epilogue, operands.subspan(step.inputs.size()), step.outputs[0].shape, results[0]);
+  return results;
+}
 
 /// Runs operations, and keeps each tensor until its last reader has run, or to the end if a loop reads it.
 class Evaluation {
@@ -80,7 +93,7 @@ class Evaluation {
     try {
       std::vector<Tensor> operands;
       step.for_each_read([&](const Value& x) { operands.push_back(read(x)); });
-      const std::vector<Tensor> results = step.primitive->evaluate(step, operands);
+      const std::vector<Tensor> results = results_of(step, operands);
       for (std::size_t output = 0; output < results.size(); ++output) write(step.outputs[output], results[output]);
     } catch (const Error& error) {
       if (step.sources.empty()) throw;

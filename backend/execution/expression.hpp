@@ -9,7 +9,7 @@
 
 namespace hekla {
 
-// Each function has a definition for the host in ops/elementwise/reference.cpp, and one for the device in
+// Each function has a definition for the host in expression_reference.cpp, and one for the device in
 // shaders/functions.glsl and doubles.glsl. Whatever these can express together as well is a lowering rule instead.
 // clang-format off
 #define HEKLA_FUNCTIONS(ROW)                                                                                   \

@@ -89,6 +89,7 @@ class Primitive : public VulkanExecution {
 struct Operation {
   std::shared_ptr<const Primitive> primitive;
   std::vector<Value> inputs;
+  /// Fusion and splitting keep the order of the elements, not the shape: a primitive takes its sizes from the inputs.
   std::vector<Value> outputs;
   /// Applied to the first output before it is stored. Without terms it changes nothing.
   Expression epilogue;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/execution/expression_reference.hpp"
 #include "backend/execution/host_tensor.hpp"
 #include "backend/execution/split_axes.hpp"
 #include "ops/builder.hpp"
@@ -50,6 +51,10 @@ std::int64_t streaming_lanes(const Encoder& encoder, const Operation& operation,
   const Value& y = operation.outputs[0];
   const auto word_lanes = static_cast<std::int64_t>(128 / bits_of(encoder.tensor(y).storage));
   return lanes_for(extent, std::clamp<std::int64_t>(word_lanes, 4, 8));
+}
+
+std::vector<Tensor> Elementwise::evaluate(const Operation& operation, std::span<const Tensor> inputs) const {
+  return {evaluate_expression(operation.epilogue, inputs, operation.outputs[0].shape)};
 }
 
 std::vector<SplitAxis> Elementwise::split_axes(const Operation& operation) const {

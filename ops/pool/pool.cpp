@@ -23,11 +23,11 @@ class Pool final : public Primitive {
   [[nodiscard]] std::vector<Tensor> evaluate(const Operation& operation,
                                              std::span<const Tensor> inputs) const override {
     const Value& result = operation.outputs[0];
-    const std::int64_t channels = result.size(-1);
+    const std::int64_t channels = inputs[0].shape().back();
     const std::int64_t pixels = element_count(window_.output);
     const Reals x = reals_of(inputs[0]);
     Reals y = Reals::Zero(result.count());
-    for (std::int64_t place = 0; place < result.size(0) * pixels; ++place) {
+    for (std::int64_t place = 0; place < inputs[0].shape()[0] * pixels; ++place) {
       auto pooled = y.segment(place * channels, channels);
       double count = 0;
       for (std::int64_t tap = 0; tap < window_.taps(); ++tap) {

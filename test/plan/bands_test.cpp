@@ -107,6 +107,18 @@ TEST_CASE("mirrored borders and filtered resizing do not keep a picture whole", 
   }
 }
 
+TEST_CASE("a pool runs in bands when it stores its result in another shape", "[bands]") {
+  Network n;
+  const auto convolve = [&](const std::string& x, std::int64_t from, std::int64_t to) {
+    return n.add("Conv", {x, n.add(weight(random({to, from, 3, 1})))});
+  };
+  const std::string x = convolve(n.add(random({2, 1, 40, 1})), 1, 16);
+  const std::string pooled = n.add("MaxPool", {x}, {{"kernel_shape", Shape{3, 1}}});
+  const std::string turned = n.add("Transpose", {pooled}, {{"perm", Shape{0, 3, 2, 1}}});
+  convolve(n.add("Tanh", {turned}), 1, 1);
+  CHECK(check_all_bandings(n) > 0);
+}
+
 TEST_CASE("an upscaler in bands gives the reference's picture", "[bands]") {
   const Network network = upscaler({2, 3, 32, 3}, 16, 1);
   CHECK(check_all_bandings(network) > 4);

@@ -1,9 +1,10 @@
+#include "backend/execution/expression_reference.hpp"
+
 #include <cmath>
 #include <utility>
 
 #include "backend/base/fail.hpp"
 #include "backend/execution/host_tensor.hpp"
-#include "ops/elementwise/elementwise.hpp"
 
 namespace hekla {
 namespace {
@@ -115,17 +116,18 @@ Tensor evaluate_literal(const Term& term, const Shape& shape) {
 
 }  // namespace
 
-std::vector<Tensor> Elementwise::evaluate(const Operation& operation, std::span<const Tensor> inputs) const {
-  const Shape& shape = operation.outputs[0].shape;
+Tensor evaluate_expression(const Expression& expression, std::span<const Tensor> operands, const Shape& shape,
+                           const Tensor& result) {
   std::vector<Tensor> values;
-  for (const Term& term : operation.epilogue.terms) {
-    if (term.function == Function::operand) {
-      values.push_back(inputs[term.operand]);
-    } else {
-      values.push_back(term.arguments.empty() ? evaluate_literal(term, shape) : evaluate_call(term, values, shape));
+  for (const Term& term : expression.terms) {
+    switch (term.function) {
+      case Function::result: values.push_back(result); break;
+      case Function::operand: values.push_back(operands[term.operand]); break;
+      case Function::literal: values.push_back(evaluate_literal(term, shape)); break;
+      default: values.push_back(evaluate_call(term, values, shape));
     }
   }
-  return {values.back()};
+  return values.back();
 }
 
 }  // namespace hekla
