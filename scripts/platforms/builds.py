@@ -82,7 +82,7 @@ class Target:
         names = [os.path.relpath(self.folder / path, self.folder) for path in objects]
         own = [name for name in names if "/hekla" in name and not name.startswith(("test/", "benchmark/", "examples/"))]
         self._compile(*own)
-        return [self.folder / name for name in own]
+        return [self.folder / name for name in own if not name.endswith(".pch")]
 
     def _compile(self, *names: str) -> None:
         run("ninja", "-C", self.folder, "-j", str(len(os.sched_getaffinity(0))), *names)
