@@ -29,7 +29,7 @@ std::size_t check_all_bandings(const Network& network) {
   }
   const std::vector<Tensor> wanted = program.evaluate(program.outputs);
   const std::vector<Tensor> unfused = run_reference(graph, registry(), network.inputs());
-  for (std::size_t index = 0; index < wanted.size(); ++index) check_close(wanted[index], unfused[index], 1e-5);
+  check_close(wanted, unfused, 1e-5);
 
   std::size_t most_bands = 0;
   const ChainFinder finder(program, work, MemoryLimits::none);
@@ -40,7 +40,7 @@ std::size_t check_all_bandings(const Network& network) {
     if (banded.bands == 0) continue;
     most_bands = std::max(most_bands, banded.bands);
     const std::vector<Tensor> got = copy.evaluate(copy.outputs);
-    for (std::size_t index = 0; index < wanted.size(); ++index) check_close(got[index], wanted[index], 1e-6);
+    check_close(got, wanted, 1e-6);
   }
   return most_bands;
 }
@@ -59,7 +59,7 @@ std::size_t check_in_least_memory(const Network& network, const Gpu& device) {
   const std::vector<Tensor> got = context.run(network.inputs());
   CHECK(context.statistics().activation_bytes <= least);
   const std::vector<Tensor> wanted = run_reference(graph, registry(), network.inputs());
-  for (std::size_t index = 0; index < wanted.size(); ++index) check_close(got[index], wanted[index], 1e-4);
+  check_close(got, wanted, 1e-4);
   return context.plans().back()->bands;
 }
 

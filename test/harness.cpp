@@ -143,7 +143,7 @@ void check_as_shipped(const Context& validated, const Graph& graph, const Sessio
   Gpu device = shipped_gpu();
   device.capabilities = validated.model()->gpu().capabilities;
   const std::vector<Tensor> shipped = Context(graph, registry(), device, options).run(inputs);
-  for (std::size_t index = 0; index < got.size(); ++index) check_close(shipped[index], got[index], 0);
+  check_close(shipped, got, 0);
 }
 
 std::vector<Tensor> compare(const Network& network, const Gpu& device, std::initializer_list<Precision> precisions) {
@@ -286,6 +286,11 @@ void check_close(const Tensor& got, const Tensor& wanted, double tolerance) {
   const std::string found = difference(got, wanted, tolerance);
   INFO(found);
   CHECK(found.empty());
+}
+
+void check_close(std::span<const Tensor> got, std::span<const Tensor> wanted, double tolerance) {
+  REQUIRE(got.size() == wanted.size());
+  for (std::size_t index = 0; index < wanted.size(); ++index) check_close(got[index], wanted[index], tolerance);
 }
 
 std::string difference(const Tensor& got, const Tensor& wanted, double tolerance) {

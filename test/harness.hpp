@@ -68,6 +68,7 @@ std::string difference(const Tensor& got, const Tensor& wanted, double tolerance
 
 /// Fails the test on any `difference`.
 void check_close(const Tensor& got, const Tensor& wanted, double tolerance);
+void check_close(std::span<const Tensor> got, std::span<const Tensor> wanted, double tolerance);
 
 /// What the device would do, worked out without one.
 Plan plan_of(const Network& network,

@@ -35,7 +35,7 @@ TEST_CASE("a loop whose state grows takes a plan for each capacity, not for each
     const std::uint64_t before = context.statistics().plans;
     const std::vector<Tensor> got = context.run(inputs);
     const std::vector<Tensor> wanted = run_reference(graph, registry(), inputs);
-    for (std::size_t index = 0; index < wanted.size(); ++index) check_close(got[index], wanted[index], 1e-5);
+    check_close(got, wanted, 1e-5);
     CHECK(context.statistics().plans - before <= 6);
   }
 }

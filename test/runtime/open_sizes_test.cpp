@@ -236,7 +236,7 @@ void check_open_graph(unsigned seed, int runs) {
       continue;
     }
     const std::vector<Tensor> got = context.run(inputs);
-    for (std::size_t index = 0; index < wanted.size(); ++index) check_close(got[index], wanted[index], 2e-4);
+    check_close(got, wanted, 2e-4);
   }
 }
 
