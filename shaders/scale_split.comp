@@ -43,13 +43,12 @@ void finish(Share share, Partial own[SLOTS]) {
 void finish(Share share, Partial own[SLOTS]) {
   vec2 factors[SLOTS];
   EACH(slot, SLOTS) factors[slot] = factors_of(own[slot]);
-  const uint reach = TOGETHER * ITEM_STRIDE;
-  for (uint batch = (ITEMS + reach - 1) / reach; batch-- > 0;) {
-    const uint first = first_item(share) + batch * reach;
+  const uint first = first_batch(share.part);
+  for (uint batch = first_batch(share.part + 1); batch-- > first;) {
     float x[TOGETHER][source_LANES];
-    EACH(step, TOGETHER) x[step] = source(AT(share, min(first + step * ITEM_STRIDE, ITEMS - 1)));
+    EACH(step, TOGETHER) x[step] = source(AT(share, min(item_at(share, batch, step), ITEMS - 1)));
     EACH(step, TOGETHER) {
-      const uint item = first + step * ITEM_STRIDE;
+      const uint item = item_at(share, batch, step);
       EACH(lane, source_LANES) x[step][lane] = scaled(x[step][lane], factors[lane / SPAN]);
       const target_TYPE values[] = epilogue(AT(share, min(item, ITEMS - 1)), x[step]);
       if (item < ITEMS) target_store(AT(share, item), values);

@@ -1,7 +1,7 @@
 // Reductions of rows that are long or lie across memory, as with channels last. `source` is [outer, position, channel].
-// A row group takes one word of channels, or CHUNK of them, at one in PARTS of the positions. Neighbouring threads
-// belong to different row groups, and so read neighbouring words. A word has SLOTS stretches of SPAN lanes, each in a
-// row of its own.
+// A row group takes one word of channels, or CHUNK of them, at the positions of one of PARTS parts. Neighbouring
+// threads belong to different row groups, and so read neighbouring words. A word has SLOTS stretches of SPAN lanes,
+// each in a row of its own.
 //
 // The includer defines `Partial`, `Partial combine(Partial, Partial)`, and `Partial partial_of(x, inside)` for
 // TOGETHER stretches. Those that are not inside repeat an element of the row. `SplitRows::dispatch` gives the macros.
@@ -20,31 +20,36 @@ Share own_share() {
   return Share(line % OUTER, line / OUTER, nearest % WORDS, thread_index() / ROW_GROUPS, index < all);
 }
 
-// An item is one word of a position. A thread's items lie this far apart.
-#define ITEM_STRIDE (PARTS * ROW_GROUP_SIZE)
-uint first_item(Share share) { return share.part * ROW_GROUP_SIZE + share.member; }
+// An item is one word of a position, and a row group reads a batch of them at once. The parts follow each other, since
+// an H100 takes a tenth longer over parts that interleave. They are as even as can be, and empty past the last batch.
+#define BATCH_ITEMS (TOGETHER * ROW_GROUP_SIZE)
+uint first_batch(uint part) {
+  const uint batches = (ITEMS + BATCH_ITEMS - 1) / BATCH_ITEMS;
+  return part * (batches / PARTS) + min(part, batches % PARTS);
+}
+uint item_at(Share share, uint batch, uint step) { return batch * BATCH_ITEMS + step * ROW_GROUP_SIZE + share.member; }
 #define AT(share, item) share.outer, (item) / CHUNK, (share.word * CHUNK + (item) % CHUNK) * source_LANES
 
 // What this thread's items come to. Reads past the end are moved and not skipped, since a branch would make them wait
 // for each other.
 Partial[SLOTS] read_share(Share share) {
   Partial own[SLOTS];
-  uint first = first_item(share);
+  const uint first = first_batch(share.part), end = first_batch(share.part + 1);
+  uint batch = first;
   do {
     source_TYPE x[SLOTS][TOGETHER][SPAN];
     bool inside[TOGETHER];
     EACH(step, TOGETHER) {
-      const uint item = first + step * ITEM_STRIDE, nearest = min(item, ITEMS - 1);
+      const uint item = item_at(share, batch, step), nearest = min(item, ITEMS - 1);
       const source_TYPE word[] = source(AT(share, nearest));
       EACH(lane, source_LANES) x[lane / SPAN][step][lane % SPAN] = word[lane];
       inside[step] = item < ITEMS;
     }
     EACH(slot, SLOTS) {
       const Partial more = partial_of(x[slot], inside);
-      own[slot] = first < ITEM_STRIDE ? more : combine(own[slot], more);
+      own[slot] = batch == first ? more : combine(own[slot], more);
     }
-    first += TOGETHER * ITEM_STRIDE;
-  } while (first < ITEMS);
+  } while (++batch < end);
   return own;
 }
 
@@ -56,7 +61,8 @@ Partial[SLOTS] read_share(Share share) {
 #endif
 #define SUBGROUPS (ROW_GROUP_SIZE / SHUFFLED_MEMBERS)
 #if SUBGROUPS > 1
-shared Partial of_subgroups[SUBGROUPS][SLOTS * ROW_GROUPS];
+#define COLUMNS (SLOTS * ROW_GROUPS)
+shared Partial of_subgroups[SUBGROUPS * COLUMNS];
 #endif
 
 // Combines what all members of a row group hold, for each of them. Every thread of the workgroup must call it, once.
@@ -69,15 +75,15 @@ void across_members(Share share, inout Partial own[SLOTS]) {
 #if SUBGROUPS > 1
   const uint place = thread_index() % ROW_GROUPS;
   if (share.member % SHUFFLED_MEMBERS == 0) {
-    EACH(slot, SLOTS) of_subgroups[share.member / SHUFFLED_MEMBERS][slot * ROW_GROUPS + place] = own[slot];
+    EACH(slot, SLOTS) of_subgroups[share.member / SHUFFLED_MEMBERS * COLUMNS + slot * ROW_GROUPS + place] = own[slot];
   }
   barrier();
-  for (uint column = thread_index(); column < SLOTS * ROW_GROUPS; column += THREADS) {
-    Partial all = of_subgroups[0][column];
-    for (uint subgroup = 1; subgroup < SUBGROUPS; ++subgroup) all = combine(all, of_subgroups[subgroup][column]);
-    of_subgroups[0][column] = all;
+  // In pairs: a mean that took in one subgroup after another would be rounded as many times.
+  [[unroll]] for (uint apart = SUBGROUPS / 2 * COLUMNS; apart >= COLUMNS; apart /= 2) {
+    for (uint index = thread_index(); index < apart; index += THREADS)
+      of_subgroups[index] = combine(of_subgroups[index], of_subgroups[index + apart]);
+    barrier();
   }
-  barrier();
-  EACH(slot, SLOTS) own[slot] = of_subgroups[0][slot * ROW_GROUPS + place];
+  EACH(slot, SLOTS) own[slot] = of_subgroups[slot * ROW_GROUPS + place];
 #endif
 }

@@ -1,4 +1,5 @@
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <random>
@@ -301,6 +302,25 @@ TEST_CASE("a new length within a planned range needs no plan and no pipeline", "
   run(80);
   const auto planned = run(81);
   for (std::int64_t length = 65; length <= 128; ++length) CHECK(run(length) == planned);
+}
+
+TEST_CASE("the parts of a long row take each element once, also where some are empty", "[sizes][ops]") {
+  Network n;
+  n.add("ReduceSum", {n.add(random({1}, DataType::int32))});
+  n.add("LogSoftmax", {n.add(random({1}))});
+  const Graph graph = n.graph();
+  Gpu device = gpu();
+  device.capabilities.compute_units = GENERATE(3U, 132U);
+  Context context(graph, registry(), device, {});
+  // The last four share a plan, whose parts are made for the longest.
+  for (const std::int64_t length : {100003, 40001, 32769, 45000, 49151}) {
+    const std::array inputs{*between(1, 100, {length}, DataType::int32).tensor, *between(-9, 9, {length}).tensor};
+    const std::vector<Tensor> got = context.run(inputs);
+    const std::vector<Tensor> wanted = run_reference(graph, registry(), inputs);
+    CHECK(got[0].values<std::int32_t>()[0] == wanted[0].values<std::int32_t>()[0]);
+    check_close(got[1], wanted[1], 1e-5);
+  }
+  CHECK(context.statistics().plans == 2);
 }
 
 TEST_CASE("a session that plans for every run warns once, and names the node", "[sizes]") {
