@@ -147,8 +147,13 @@ void nest_tensors(Program& program, std::vector<std::size_t>& live, std::span<co
   // The largest concatenation goes first, since the others may be parts of it.
   const auto target = [&](std::size_t index) { return program.operation(index).outputs[0].tensor; };
   std::ranges::stable_sort(copies, std::greater(), [&](std::size_t index) { return tensors[target(index)].count; });
+  std::vector<bool> tried(program.tensor_count());
   for (const std::size_t index : copies) {
-    if (!nester.is_dropped(index)) nester.nest_result(target(index));
+    // Once for each tensor, since this looks at all of its parts.
+    if (!nester.is_dropped(index) && !tried[target(index)]) {
+      tried[target(index)] = true;
+      nester.nest_result(target(index));
+    }
     if (!nester.is_dropped(index)) nester.nest_source(index);
   }
   std::erase_if(live, [&](std::size_t index) { return nester.is_dropped(index); });
