@@ -41,6 +41,17 @@ def fan(count: int) -> list[onnx.NodeProto]:
     return [*nodes, helper.make_node("Concat", [node.output[0] for node in nodes], [f"v{count}"], axis=0)]
 
 
+def rows(count: int) -> list[onnx.NodeProto]:
+    """A tensor that is made of many parts, and has as many readers."""
+    parts = [f"v{index}" for index in range(1, count - 2)]
+    return [
+        helper.make_node("Concat", ["v0"] * len(parts), ["whole"], axis=0),
+        helper.make_node("Split", ["whole"], [f"{part}-in" for part in parts], num_outputs=len(parts)),
+        *(helper.make_node("Softmax", [f"{part}-in"], [part]) for part in parts),
+        helper.make_node("Concat", parts, [f"v{count}"], axis=0),
+    ]
+
+
 def elementwise(count: int) -> list[onnx.NodeProto]:
     """In reverse order, which the converter must sort."""
     return [helper.make_node("Add", [f"v{index}", "w"], [f"v{index + 1}"]) for index in reversed(range(count))]
@@ -72,7 +83,7 @@ def seconds_of(command: list[str | Path], folder: Path, status: int) -> float:
 
 
 def verdicts(hekla: Path, folder: Path) -> Iterator[Verdict]:
-    forms: list[Callable[[int], list[onnx.NodeProto]]] = [chain, fan, elementwise]
+    forms: list[Callable[[int], list[onnx.NodeProto]]] = [chain, fan, rows, elementwise]
     for form in forms:
         for count in NODE_COUNTS:
             save(form(count), folder / f"{count}.onnx")

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
@@ -122,27 +123,35 @@ void Program::update_loops(std::span<const std::size_t> live) {
 template <class Given, class IsNew>
 std::vector<std::size_t> Program::walk(std::span<const Value> roots, Given given, IsNew is_new) const {
   struct Visit {
-    std::size_t operation;
+    /// A tensor whose producers are wanted, or an operation that is ready.
+    std::size_t index;
     bool ready;
   };
   std::vector<Visit> stack;
-  const auto push_producers = [&](std::span<const Value> values) {
+  const auto push_tensors = [&](std::span<const Value> values) {
     for (const Value& x : values | std::views::reverse) {
-      const Slot& read = slots_[x.tensor];
-      if (given(read)) continue;
-      for (const std::size_t index : read.producers) stack.push_back({index, false});
+      if (!given(slots_[x.tensor])) stack.push_back({x.tensor, false});
     }
   };
+  // Of each tensor with several producers, so that its readers do not each go through them all.
+  std::unordered_map<std::size_t, std::size_t> taken;
   std::vector<std::size_t> order;
-  for (push_producers(roots); !stack.empty();) {
+  for (push_tensors(roots); !stack.empty();) {
     const Visit visit = stack.back();
     stack.pop_back();
     if (visit.ready) {
-      order.push_back(visit.operation);
-    } else if (is_new(visit.operation)) {
-      stack.push_back({visit.operation, true});
-      push_producers(operations_[visit.operation].epilogue.operands);
-      push_producers(operations_[visit.operation].inputs);
+      order.push_back(visit.index);
+      continue;
+    }
+    const auto& producers = slots_[visit.index].producers;
+    const std::size_t left = producers.size() - (producers.size() > 1 ? taken[visit.index] : 0);
+    if (left == 0) continue;
+    if (producers.size() > 1) ++taken[visit.index];
+    if (left > 1) stack.push_back(visit);
+    if (const std::size_t index = producers[left - 1]; is_new(index)) {
+      stack.push_back({index, true});
+      push_tensors(operations_[index].epilogue.operands);
+      push_tensors(operations_[index].inputs);
     }
   }
   return order;

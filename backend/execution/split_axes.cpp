@@ -15,18 +15,15 @@ std::optional<Halves> split_at(const Operation& operation, const SplitAxis& spli
 
 /// Near the middle. Where an operand's axis is made of several, only a multiple of the inner ones will do.
 std::optional<Halves> split(const Operation& operation, const SplitAxis& split_axis) {
-  Shape places;
-  if (split_axis.size >= 2 * lanes) places.push_back(split_axis.size / 2 / lanes * lanes);
-  for (std::int64_t factor = 1; factor * factor <= split_axis.size; ++factor) {
+  std::optional<Halves> halves;
+  if (split_axis.size >= 2 * lanes) halves = split_at(operation, split_axis, split_axis.size / 2 / lanes * lanes);
+  for (std::int64_t factor = 1; !halves && factor * factor <= split_axis.size; ++factor) {
     if (split_axis.size % factor != 0) continue;
     for (const std::int64_t parts : {split_axis.size / factor, factor}) {
-      if (parts > 1) places.push_back(parts / 2 * (split_axis.size / parts));
+      if (!halves && parts > 1) halves = split_at(operation, split_axis, parts / 2 * (split_axis.size / parts));
     }
   }
-  for (const std::int64_t place : places) {
-    if (std::optional<Halves> halves = split_at(operation, split_axis, place)) return halves;
-  }
-  return std::nullopt;
+  return halves;
 }
 
 /// The memory that those operands span which take more than one binding.
