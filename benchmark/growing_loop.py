@@ -14,6 +14,7 @@ from benchmark.targets import Verdict, at_most
 
 ITERATIONS = (400, 4000)
 MOST_GROWTH = 12
+ROUNDS = 9
 MODEL = """
 <ir_version: 10, opset_import: ["": 18]>
 counting (float[1] start, float end) => (float[n] numbers) <bool go = {1}, float[1] one = {1}> {
@@ -36,7 +37,9 @@ def measure(hekla: Path, folder: Path, iterations: int) -> dict[str, float]:
         if not np.array_equal(outputs["numbers"], np.arange(iterations + 1)):
             sys.exit(f"benchmark: the loop of {iterations} iterations gives other numbers")
     command = [str(hekla), "bench", *arguments, "--runs", "5", "--json"]
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as bench:
+    # On one core: lavapipe's threads would spend most of the time waking each other, which varies and hides the growth.
+    pinned = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0))), *command]
+    with subprocess.Popen(pinned, cwd=folder, stdout=subprocess.PIPE, text=True) as bench:
         assert bench.stdout is not None
         printed = bench.stdout.read()
         _, status, usage = os.wait4(bench.pid, 0)
@@ -52,7 +55,9 @@ def measure(hekla: Path, folder: Path, iterations: int) -> dict[str, float]:
 
 def verdicts(hekla: Path, folder: Path) -> Iterator[Verdict]:
     onnx.save(onnx.parser.parse_model(MODEL), folder / "loop.onnx")
-    short, long = (measure(hekla, folder, iterations) for iterations in ITERATIONS)
-    for name, small in short.items():
+    rounds = [[measure(hekla, folder, iterations) for iterations in ITERATIONS] for _ in range(ROUNDS)]
+    for name in rounds[0][0]:
+        # The least counts, since whatever else the machine does only adds time.
+        short, long = (min(record[name] for record in records) for records in zip(*rounds, strict=True))
         subject = f"growing loop, {name}: 4,000 iterations over 400"
-        yield at_most(subject, MOST_GROWTH, long[name] / small, {}, f" ({small:.0f} and {long[name]:.0f})")
+        yield at_most(subject, MOST_GROWTH, long / short, {}, f" ({short:.0f} and {long:.0f})")

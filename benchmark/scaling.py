@@ -83,6 +83,8 @@ def seconds_of(command: list[str | Path], folder: Path, status: int) -> float:
 
 
 def verdicts(hekla: Path, folder: Path) -> Iterator[Verdict]:
+    # First, since a child's peak memory counts from this process's, which the large graphs raise.
+    yield from growing_loop.verdicts(hekla, folder)
     forms: list[Callable[[int], list[onnx.NodeProto]]] = [chain, fan, rows, elementwise]
     for form in forms:
         for count in NODE_COUNTS:
@@ -93,7 +95,6 @@ def verdicts(hekla: Path, folder: Path) -> Iterator[Verdict]:
             )
             subject = f"{form.__name__}, {work}: 100,000 nodes over 10,000"
             yield at_most(subject, MOST_GROWTH, large / small, {}, f" ({small:.2f} and {large:.2f} s)")
-    yield from growing_loop.verdicts(hekla, folder)
     for name in OVERSIZED:
         seconds = seconds_of([hekla, *write_case(name, folder)], folder, 1)
         yield at_most(f"{name}: seconds to the refusal", REFUSAL_SECONDS, seconds, {})
