@@ -5,6 +5,9 @@
 #include <numeric>
 #include <ranges>
 
+#include "backend/base/fail.hpp"
+#include "backend/base/formatted.hpp"
+#include "backend/graph/graph.hpp"
 #include "backend/graph/graph_limits.hpp"
 
 namespace hekla {
@@ -65,6 +68,7 @@ ChainFinder::ChainFinder(const Program& program, const Work& work, std::uint64_t
   for (const Value& y : program.outputs) spans_[y.tensor].last = work.live.size();
   std::erase_if(spans_, [&](const auto& span) { return program.slot(span.first).residence != Residence::arena; });
   find_bandable();
+  check_whole_tensors();
   find_passing_bytes(buffer_bytes);
 }
 
@@ -103,6 +107,19 @@ void ChainFinder::rule_out_wide_reads(const Operation& operation) {
   std::map<TensorId, Interval> needed;
   for (const Operation& part : parts) part.for_each_read([&](const Value& x) { needed[x.tensor].add(interval_of(x)); });
   for (const auto& [tensor, interval] : needed) rule_out_if_wide(tensor, interval);
+}
+
+// Its kernel would refuse it too, but only after everything else has been divided into bands.
+void ChainFinder::check_whole_tensors() const {
+  for (const std::size_t index : work_.live) {
+    const Operation& operation = program_.operation(index);
+    for (const Value& y : operation.outputs) {
+      if (bandable_[y.tensor] || work_.tensors[y.tensor].count <= max_elements) continue;
+      const std::string cause = formatted("a tensor has more than {} elements, and cannot be in bands", max_elements);
+      if (operation.sources.empty()) throw Error(cause);
+      fail_in(describe(*operation.sources[0]), Error(cause));
+    }
+  }
 }
 
 void ChainFinder::find_passing_bytes(std::uint64_t buffer_bytes) {

@@ -35,7 +35,7 @@ std::optional<Halves> halves_for_bands(const Operation& operation, const std::ve
 /// takes, and the wider the halos that neighbouring bands both compute.
 class ChainFinder {
  public:
-  /// Both must outlive this.
+  /// Both must outlive this. Refuses a tensor that has too many elements and must exist whole.
   ChainFinder(const Program& program, const Work& work, std::uint64_t buffer_bytes);
 
   /// Falling values for `cut`, from one that leaves all tensors whole to one that makes as few whole as can be.
@@ -53,6 +53,7 @@ class ChainFinder {
   void find_bandable();
   void rule_out_if_wide(TensorId tensor, const Interval& needed);
   void rule_out_wide_reads(const Operation& operation);
+  void check_whole_tensors() const;
   void find_passing_bytes(std::uint64_t buffer_bytes);
   void find_inner(Chain& chain, const std::vector<bool>& banded) const;
   void count_whole_bytes(Chains& chains) const;

@@ -77,7 +77,7 @@ TEST_CASE("only a tensor that exists whole is limited in its elements", "[bands]
     return plan.encoding.tensors[placed.first].count <= max_elements;
   }));
   CHECK_THROWS_WITH(plan_for_picture(graph, {1, 3, 8000, 8000}, {}),
-                    Catch::Matchers::ContainsSubstring("has more than 2147483647 elements"));
+                    Catch::Matchers::ContainsSubstring("has more than 2147483647 elements, and cannot be in bands"));
 }
 
 TEST_CASE("the device's free memory is the limit by default", "[bands]") {
